@@ -1,0 +1,33 @@
+//! What the compiler knows about a device.
+
+use crate::intrinsic::NativeTypes;
+
+/// The features and limits of a device that code generation depends on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The optional types that it has.
+    pub native: NativeTypes,
+    /// The fewest threads in a subgroup; 1 where there are no subgroup operations.
+    pub subgroup: u32,
+    /// The most threads in a one-dimensional workgroup.
+    pub max_threads: u32,
+    /// The most workgroups along one dimension of a dispatch.
+    pub max_workgroups: u32,
+    /// The most storage buffers in one shader.
+    pub max_buffers: u32,
+    /// The most bytes in one storage binding.
+    pub max_buffer_bytes: u64,
+    /// Whether storing one component of a vector leaves the others untouched. Metal may rewrite
+    /// them.
+    pub component_stores: bool,
+    /// Whether the driver ends long loops early without an error, as old versions of Mesa's
+    /// software driver do.
+    pub cuts_loops: bool,
+}
+
+/// The bytes of uniform memory that a dispatch's parameters may take.
+pub const MAX_PARAMETER_BYTES: usize = 4096;
+
+/// The `u32`s in a dispatch's fault record. The record starts as zeros, and its first word stays
+/// zero unless something fails.
+pub const FAULT_RECORD_WORDS: usize = 1024;
