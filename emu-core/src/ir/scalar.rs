@@ -102,6 +102,11 @@ impl Scalar {
         (number & ((1 << self.bits()) - 1)) as u64
     }
 
+    /// The bits of the value at the start of `bytes`, which are in the device's order.
+    pub fn read(self, bytes: &[u8]) -> u64 {
+        bytes[..self.bytes() as usize].iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte))
+    }
+
     /// The number that `bits` stand for in this integer type.
     pub fn number(self, bits: u64) -> i128 {
         let number = i128::from(bits);

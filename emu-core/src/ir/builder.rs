@@ -1,0 +1,339 @@
+//! Appends statements to a nest, folding constants and reusing values on the way.
+
+use super::*;
+use crate::intrinsic::{Method, result_type};
+use std::collections::HashMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+pub(crate) struct Builder {
+    nest: Nest,
+    /// The open blocks, outermost first, each with the values that it added to `known`.
+    open: Vec<(Block, Vec<Value>)>,
+    /// The pure values in scope.
+    known: HashMap<(Def, Scalar), Value>,
+    /// Whether types are unknown, as they are in the macro. Every number is then an `i64`.
+    pub untyped: bool,
+}
+
+impl Deref for Builder {
+    type Target = Nest;
+
+    fn deref(&self) -> &Nest {
+        &self.nest
+    }
+}
+
+impl DerefMut for Builder {
+    fn deref_mut(&mut self) -> &mut Nest {
+        &mut self.nest
+    }
+}
+
+impl Builder {
+    /// Starts a new body for `nest`, and gives back its old one.
+    pub fn reopen(mut nest: Nest) -> (Builder, Block) {
+        let body = std::mem::take(&mut nest.body);
+        let floating = nest.values.iter().enumerate().filter(|(_, info)| info.def.floats());
+        let known = floating.map(|(id, info)| ((info.def.clone(), info.ty), Value::new(id)));
+        let known = known.collect();
+        (Builder { known, nest, open: vec![Default::default()], untyped: false }, body)
+    }
+
+    pub fn finish(mut self) -> Nest {
+        self.nest.body = self.close();
+        self.nest
+    }
+
+    pub fn push(&mut self, stmt: Stmt) {
+        let (block, _) = self.open.last_mut().expect("a block is open");
+        if !matches!(block.last(), Some(Stmt::Exit(_))) {
+            block.push(stmt);
+        }
+    }
+
+    /// Makes a block the one that statements go to, until [`Builder::close`].
+    pub fn open(&mut self) {
+        self.open.push(Default::default());
+    }
+
+    pub fn close(&mut self) -> Block {
+        let (block, values) = self.open.pop().expect("a block is open");
+        for value in values {
+            self.known.remove(&(self.nest.def(value).clone(), self.nest.ty(value)));
+        }
+        block
+    }
+
+    pub fn block(&mut self, fill: impl FnOnce(&mut Builder)) -> Block {
+        self.open();
+        fill(self);
+        self.close()
+    }
+
+    /// A new value that no statement defines yet.
+    pub fn value(&mut self, def: Def, ty: Scalar) -> Value {
+        self.nest.values.push(ValueInfo { def, ty, name: None, payload: None });
+        Value::new(self.nest.values.len() - 1)
+    }
+
+    /// The value of `def` here.
+    pub fn define(&mut self, def: Def, ty: Scalar) -> Value {
+        let ty = if self.untyped && ty != Scalar::Bool { Scalar::I64 } else { ty };
+        if let Some(simpler) = self.simplify(&def, ty) {
+            return simpler;
+        }
+        let pure = match &def {
+            Def::Load(access) => self.is_read_only(access.space),
+            Def::Exchange(..) | Def::Stopped(_) | Def::Unknown | Def::Index => false,
+            _ => true,
+        };
+        let key = (def, ty);
+        if let Some(value) = self.known.get(&key) {
+            return *value;
+        }
+        let value = self.value(key.0.clone(), ty);
+        if !key.0.floats() {
+            self.push(Stmt::Let(value));
+            if pure {
+                self.open.last_mut().expect("a block is open").1.push(value);
+            }
+        }
+        if pure {
+            self.known.insert(key, value);
+        }
+        value
+    }
+
+    pub fn int(&mut self, ty: Scalar, number: impl Into<i128>) -> Value {
+        self.define(Def::Const(ty.wrap(number.into())), ty)
+    }
+
+    pub fn bool(&mut self, truth: bool) -> Value {
+        self.int(Scalar::Bool, truth)
+    }
+
+    pub fn op(&mut self, op: Op, operands: &[Value]) -> Value {
+        let types: Vec<Scalar> = operands.iter().map(|operand| self.ty(*operand)).collect();
+        let ty = result_type(op, &types).or(self.untyped.then_some(Scalar::I64));
+        let ty = ty.unwrap_or_else(|| panic!("no {op:?} on {types:?}"));
+        self.define(Def::Op(op, operands.to_vec()), ty)
+    }
+
+    /// `value op number`, with the number in the value's type.
+    pub fn op_by(&mut self, op: Op, value: Value, number: impl Into<i128>) -> Value {
+        let number = self.int(self.ty(value), number);
+        self.op(op, &[value, number])
+    }
+
+    pub fn method(&mut self, name: &str, operands: &[Value]) -> Value {
+        let method = Method::named(name, operands.len()).expect("the method is in the table");
+        self.op(Op::Method(method), operands)
+    }
+
+    pub fn cast(&mut self, value: Value, ty: Scalar) -> Value {
+        self.define(Def::Op(Op::Cast(ty), vec![value]), ty)
+    }
+
+    pub fn and(&mut self, a: Value, b: Value) -> Value {
+        self.op(Op::And, &[a, b])
+    }
+
+    pub fn not(&mut self, value: Value) -> Value {
+        self.op(Op::Not, &[value])
+    }
+
+    /// The `ty` that leaves any other unchanged under `op`.
+    pub fn identity(&mut self, op: Op, ty: Scalar) -> Value {
+        let float = match op {
+            Op::Add => -0.0,
+            Op::Mul => 1.0,
+            // `min` and `max` ignore a NaN.
+            _ => f64::NAN,
+        };
+        let bits = match (ty, op) {
+            (Scalar::F16, _) => half::f16::from_f64(float).to_bits().into(),
+            (Scalar::F32, _) => (float as f32).to_bits().into(),
+            (Scalar::F64, _) => float.to_bits(),
+            (_, Op::Mul) => 1,
+            (_, Op::And) => ty.wrap(-1),
+            (_, Op::Min) => ty.wrap(ty.greatest()),
+            (_, Op::Max) => ty.wrap(ty.least()),
+            _ => 0,
+        };
+        self.define(Def::Const(bits), ty)
+    }
+
+    pub fn new_var(&mut self, name: Arc<str>, ty: Scalar, len: usize) -> Var {
+        self.nest.vars.push(Variable { name, ty, len, table: None, accumulates: false });
+        Var::new(self.nest.vars.len() - 1)
+    }
+
+    /// Declares a variable like `model`.
+    pub fn declare_like(&mut self, model: Var) -> Var {
+        self.nest.vars.push(self.nest.var(model).clone());
+        let var = Var::new(self.nest.vars.len() - 1);
+        self.push(Stmt::Declare(var));
+        var
+    }
+
+    /// An access that is known to be in range.
+    pub fn access(&mut self, space: Space, address: Value, size: u64) -> Access {
+        Access { space, address, offset: 0, size, valid: self.bool(true), iteration: 0 }
+    }
+
+    /// The whole of a variable that is not an array.
+    pub fn whole(&mut self, var: Var) -> Access {
+        let first = self.int(Scalar::U32, 0);
+        self.access(Space::Var(var), first, 1)
+    }
+
+    pub fn get(&mut self, var: Var) -> Value {
+        let access = self.whole(var);
+        self.define(Def::Load(access), self.var(var).ty)
+    }
+
+    pub fn set(&mut self, var: Var, value: Value) {
+        let access = self.whole(var);
+        self.store(access, value);
+    }
+
+    pub fn store(&mut self, access: Access, value: Value) {
+        if self.number(access.valid) != Some(0) {
+            self.push(Stmt::Store(access, value));
+        }
+    }
+
+    pub fn check(&mut self, check: Check) {
+        if !self.is_true(check.ok) {
+            self.push(Stmt::Check(check));
+        }
+    }
+
+    pub fn builtin(&mut self, builtin: Builtin) -> Value {
+        self.define(Def::Builtin(builtin), Scalar::U32)
+    }
+
+    /// The position of a check in loop number `part`, before the loops are distributed.
+    pub fn position(&mut self, part: u32) -> Position {
+        let (iteration, step) = (self.builtin(Builtin::Iteration), self.builtin(Builtin::Step));
+        Position { part, iteration, step }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.nest.labels += 1;
+        Label(self.nest.labels - 1)
+    }
+
+    pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
+        match self.number(condition) {
+            Some(0) => self.extend(otherwise),
+            Some(_) => self.extend(then),
+            None if then.is_empty() && otherwise.is_empty() => {}
+            None => self.push(Stmt::If(condition, then, otherwise)),
+        }
+    }
+
+    pub fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Builder)) {
+        let then = self.block(fill);
+        self.branch(condition, then, Vec::new());
+    }
+
+    /// Adds a serial loop over `0..end`.
+    pub fn count_to(&mut self, end: Value, fill: impl FnOnce(&mut Builder, Value)) {
+        let (start, index) = (self.int(self.ty(end), 0), self.value(Def::Index, self.ty(end)));
+        let body = self.block(|b| fill(b, index));
+        self.push(Stmt::For(For::serial(index, start, end, body)));
+    }
+
+    /// Adds `body` so that an exit to `label` leaves it. Exits become branches where they can.
+    pub fn scope(&mut self, label: Label, mut body: Block) {
+        absorb_exits(&mut body, label);
+        if escapes(&body).contains(&label) {
+            self.push(Stmt::Scope(label, body));
+        } else {
+            self.extend(body);
+        }
+    }
+
+    pub fn extend(&mut self, block: Block) {
+        block.into_iter().for_each(|stmt| self.push(stmt));
+    }
+
+    fn simplify(&mut self, def: &Def, ty: Scalar) -> Option<Value> {
+        let (op, operands) = match def {
+            Def::Op(op, operands) => (*op, operands.as_slice()),
+            Def::Load(Access { space: Space::Var(var), address, offset, .. }) => {
+                let at = self.number(*address)? + i128::from(*offset);
+                return self.var(*var).table.as_ref()?.get(usize::try_from(at).ok()?).copied();
+            }
+            _ => return None,
+        };
+        let numbers: Vec<Option<i128>> = operands.iter().map(|v| self.number(*v)).collect();
+        if let Some(all) = numbers.iter().copied().collect::<Option<Vec<i128>>>()
+            && let Some(result) = fold(op, self.ty(operands[0]), &all)
+        {
+            return Some(self.int(ty, result));
+        }
+        let truth = ty == Scalar::Bool;
+        Some(match (op, operands, numbers.as_slice()) {
+            (Op::Cast(to), [a], _) if self.ty(*a) == to || self.untyped => *a,
+            (Op::Cast(to), [a], _) => return self.shorten_casts(*a, to),
+            (Op::Select, [_, a, b], [Some(c), ..]) => *if *c != 0 { a } else { b },
+            (Op::Select, [_, a, b], _) if a == b => *a,
+            (Op::Not, [a], _) => match self.def(*a) {
+                Def::Op(Op::Not, inner) => inner[0],
+                _ => return None,
+            },
+            (Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::Shr, [a, _], [_, Some(0)])
+            | (Op::Add | Op::Or | Op::Xor, [_, a], [Some(0), _])
+            | (Op::Mul | Op::Div, [a, _], [_, Some(1)])
+            | (Op::Mul, [_, a], [Some(1), _])
+            | (Op::Mul | Op::And, [_, a], [_, Some(0)])
+            | (Op::Mul | Op::And, [a, _], [Some(0), _]) => *a,
+            (Op::And, [a, _], [_, Some(1)])
+            | (Op::And, [_, a], [Some(1), _])
+            | (Op::Or, [_, a], [_, Some(1)])
+            | (Op::Or, [a, _], [Some(1), _])
+                if truth =>
+            {
+                *a
+            }
+            (Op::And | Op::Or, [a, b], _) if a == b => *a,
+            _ => return None,
+        })
+    }
+
+    /// Skips an integer cast that lost none of the bits that a cast to `to` keeps.
+    fn shorten_casts(&mut self, value: Value, to: Scalar) -> Option<Value> {
+        let Def::Op(Op::Cast(via), inner) = self.def(value) else { return None };
+        let from = inner[0];
+        let integers = [self.ty(from), *via, to].iter().all(|ty| ty.is_integer());
+        (integers && via.bits() >= to.bits()).then(|| self.cast(from, to))
+    }
+}
+
+impl For {
+    pub fn serial(index: Value, start: Value, end: Value, body: Block) -> For {
+        let (role, reductions) = (Role::Serial, Vec::new());
+        For { index, start, end, inclusive: false, role, reductions, body }
+    }
+}
+
+/// Turns `if c { …; exit } rest` into `if c { … } else { rest }` in a block that ends at `label`.
+fn absorb_exits(block: &mut Block, label: Label) {
+    let exits = |block: &Block| matches!(block.last(), Some(Stmt::Exit(to)) if *to == label);
+    if exits(block) {
+        block.pop();
+    }
+    let guard = |stmt: &Stmt| matches!(stmt, Stmt::If(_, a, b) if exits(a) || exits(b));
+    let rest = block.iter().position(guard).map_or(Vec::new(), |at| block.split_off(at + 1));
+    if let Some(Stmt::If(_, then, otherwise)) = block.last_mut() {
+        let carries_on = if exits(then) { &mut *otherwise } else { &mut *then };
+        if !matches!(carries_on.last(), Some(Stmt::Exit(_))) {
+            carries_on.extend(rest);
+        }
+        absorb_exits(then, label);
+        absorb_exits(otherwise, label);
+    }
+}

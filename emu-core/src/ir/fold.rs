@@ -1,0 +1,44 @@
+//! Integer arithmetic on the host, for constants and launch values.
+
+use super::{Op, Scalar};
+
+/// `op` on integers or `bool`s whose first is a `ty`, before wrapping into the result's type.
+/// `None` for what is left to the device.
+pub(crate) fn fold(op: Op, ty: Scalar, operands: &[i128]) -> Option<i128> {
+    let shift = |count: i128| count as u32 & (ty.bits() - 1);
+    let overflows = |exact: i128| i128::from(exact < ty.least() || exact > ty.greatest());
+    Some(match (op, operands) {
+        (Op::Add, [a, b]) => a + b,
+        (Op::Sub, [a, b]) => a - b,
+        (Op::Mul, [a, b]) => a.wrapping_mul(*b),
+        (Op::Div, [a, b]) => a.checked_div(*b)?,
+        (Op::Rem, [a, b]) => a.checked_rem(*b)?,
+        (Op::Neg, [a]) => -a,
+        (Op::Not, [a]) => !a,
+        (Op::And, [a, b]) => a & b,
+        (Op::Or, [a, b]) => a | b,
+        (Op::Xor, [a, b]) => a ^ b,
+        (Op::Shl, [a, b]) => a << shift(*b),
+        (Op::Shr, [a, b]) => a >> shift(*b),
+        (Op::Eq, [a, b]) => (a == b).into(),
+        (Op::Ne, [a, b]) => (a != b).into(),
+        (Op::Lt, [a, b]) => (a < b).into(),
+        (Op::Le, [a, b]) => (a <= b).into(),
+        (Op::Gt, [a, b]) => (a > b).into(),
+        (Op::Ge, [a, b]) => (a >= b).into(),
+        (Op::Min, [a, b]) => *a.min(b),
+        (Op::Max, [a, b]) => *a.max(b),
+        (Op::Cast(to), [a]) if to.is_integer() => *a,
+        (Op::Method(method), _) => match (method.name(), operands) {
+            ("add_overflows", [a, b]) => overflows(a + b),
+            ("sub_overflows", [a, b]) => overflows(a - b),
+            ("mul_overflows", [a, b]) => overflows(a.saturating_mul(*b)),
+            ("saturating_add", [a, b]) => (a + b).clamp(ty.least(), ty.greatest()),
+            ("saturating_sub", [a, b]) => (a - b).clamp(ty.least(), ty.greatest()),
+            ("div_ceil", [a, b]) if *a >= 0 && *b > 0 => (a + b - 1) / b,
+            ("pow", [a, b]) => a.wrapping_pow(*b as u32),
+            _ => return None,
+        },
+        _ => return None,
+    })
+}

@@ -1,0 +1,393 @@
+//! The nest: typed loops, accesses and arithmetic on primitives, with every helper inlined.
+//!
+//! A [`Value`] is defined once, and is in scope from its [`Stmt::Let`] to the end of that block.
+//! Anything that changes lives in a [`Var`] or a buffer. A failed [`Check`] is recorded and the
+//! code carries on, so nothing may rely on a check for safety: an [`Access`] has its own `valid`.
+
+use super::{FloatMode, Op, Scalar, handles};
+use std::sync::Arc;
+
+handles! {
+    /// A primitive that never changes.
+    Value,
+    /// A thread's own variable, or array of them.
+    Var,
+    /// An argument of the launch or, after those, scratch memory.
+    BufferId,
+    /// The end of a [`Stmt::Scope`].
+    Label,
+    /// One way in which the loops can panic. Numbered in the order of the code.
+    SiteId,
+}
+
+pub(crate) type Block = Vec<Stmt>;
+
+/// Passes rebuild `body` and only ever add to the tables, so old handles keep their meaning.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Nest {
+    pub values: Vec<ValueInfo>,
+    pub vars: Vec<Variable>,
+    pub buffers: Vec<Buffer>,
+    pub labels: u32,
+    pub floats: FloatMode,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ValueInfo {
+    pub def: Def,
+    pub ty: Scalar,
+    /// The user's name for it.
+    pub name: Option<Arc<str>>,
+    /// The WGSL that the macro wrote for the expression that ends here.
+    pub payload: Option<Arc<Payload>>,
+}
+
+/// A WGSL function with holes, and the expression that it computes.
+#[derive(Debug)]
+pub(crate) struct Payload {
+    pub text: &'static str,
+    /// Operations with their operand counts in postfix order, and `None` for each parameter.
+    pub steps: Vec<Option<(Op, u8)>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub name: Arc<str>,
+    pub ty: Scalar,
+    pub len: usize,
+    /// The elements of a read-only table, which is never declared.
+    pub table: Option<Arc<[Value]>>,
+    /// Whether loops only ever accumulate into it, so that its float sums may be regrouped.
+    pub accumulates: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Buffer {
+    pub name: String,
+    /// Whether the nest may store to it.
+    pub written: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Def {
+    Const(u64),
+    Param(Param),
+    Builtin(Builtin),
+    /// The index of a [`For`].
+    Index,
+    Op(Op, Vec<Value>),
+    Load(Access),
+    /// The value in the thread whose number differs from this one's in the given bit. Every thread
+    /// of the workgroup must get here.
+    Exchange(Value, u32),
+    /// Whether this thread has failed a check at or before the position.
+    Stopped(Position),
+    /// Four words as one vector, for a 16-byte access.
+    Quad([Value; 4]),
+    /// One word of such a vector.
+    Lane(Value, u32),
+    /// The result of a helper that the macro cannot see into.
+    Unknown,
+}
+
+/// A number that the host supplies at each launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Param {
+    /// The primitive at this byte of an argument that is passed by value.
+    Field(BufferId, u32),
+    /// An argument's number of elements.
+    Len(BufferId),
+    /// The byte of its buffer at which an argument starts.
+    Start(BufferId),
+    /// The iterations along an axis.
+    Count(u8),
+    /// The workgroup-sized tiles along an axis.
+    Tiles(u8),
+    /// The workgroups of a stage's first kernel.
+    Workgroups,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Builtin {
+    /// The thread's number in its workgroup.
+    Thread,
+    /// The workgroup's number.
+    Workgroup,
+    /// Stands for [`Position::iteration`] until the loops are distributed.
+    Iteration,
+    /// Stands for [`Position::step`] until the loops are distributed.
+    Step,
+    /// Stands for the number of earlier iterations of an axis, until it is distributed.
+    Ordinal(u8),
+}
+
+/// Where a check stands in the plain program's order, so that the first failure is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Position {
+    /// Which of several fused loops.
+    pub part: u32,
+    /// Which iteration of the parallel axes.
+    pub iteration: Value,
+    /// How far into an iteration that threads share.
+    pub step: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Space {
+    /// Addressed in bytes.
+    Buffer(BufferId),
+    /// Addressed in elements.
+    Var(Var),
+}
+
+/// The memory at `address + offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    pub space: Space,
+    pub address: Value,
+    pub offset: i32,
+    /// The size, in the space's unit.
+    pub size: u64,
+    /// Where this is false the address may be anything: a store does nothing, and a load gives an
+    /// arbitrary value.
+    pub valid: Value,
+    /// Accesses with different non-zero numbers belong to different iterations, so neither stores
+    /// to what the other uses.
+    pub iteration: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Stmt {
+    Let(Value),
+    /// Brings a variable into scope, holding zeros.
+    Declare(Var),
+    Store(Access, Value),
+    Check(Check),
+    If(Value, Block, Block),
+    For(For),
+    /// Repeats until an [`Stmt::Exit`].
+    Loop(Block),
+    Scope(Label, Block),
+    Exit(Label),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Check {
+    pub ok: Value,
+    pub site: SiteId,
+    /// What the panic's message shows.
+    pub shown: Vec<Value>,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct For {
+    pub index: Value,
+    pub start: Value,
+    pub end: Value,
+    pub inclusive: bool,
+    pub role: Role,
+    /// The variables that its iterations share, when it is not serial.
+    pub reductions: Vec<Reduction>,
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Serial,
+    /// Spread over the whole dispatch.
+    Axis(u8),
+    /// Spread over the team of threads that runs one iteration of the axes.
+    Shared,
+}
+
+/// A variable that starts as `op`'s identity and that a loop only accumulates into.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reduction {
+    pub op: Op,
+    pub total: Var,
+    /// For a checked integer sum, how often it has wrapped upwards less downwards.
+    pub carries: Option<Var>,
+}
+
+impl Nest {
+    pub fn def(&self, value: Value) -> &Def {
+        &self.values[value.index()].def
+    }
+
+    pub fn ty(&self, value: Value) -> Scalar {
+        self.values[value.index()].ty
+    }
+
+    pub fn var(&self, var: Var) -> &Variable {
+        &self.vars[var.index()]
+    }
+
+    /// The number that `value` is, if it is an integer or `bool` constant.
+    pub fn number(&self, value: Value) -> Option<i128> {
+        match self.def(value) {
+            Def::Const(bits) if !self.ty(value).is_float() => Some(self.ty(value).number(*bits)),
+            _ => None,
+        }
+    }
+
+    pub fn is_true(&self, value: Value) -> bool {
+        self.number(value) == Some(1)
+    }
+
+    /// Whether loads from `space` always give the same.
+    pub fn is_read_only(&self, space: Space) -> bool {
+        match space {
+            Space::Buffer(buffer) => !self.buffers[buffer.index()].written,
+            Space::Var(var) => self.var(var).table.is_some(),
+        }
+    }
+
+    /// The access that `stmt` makes, and whether it stores.
+    pub fn access<'a>(&'a self, stmt: &'a Stmt) -> Option<(&'a Access, bool)> {
+        match stmt {
+            Stmt::Store(access, _) => Some((access, true)),
+            Stmt::Let(value) => match self.def(*value) {
+                Def::Load(access) => Some((access, false)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The values that `stmt` itself reads, leaving aside the blocks in it.
+    pub fn reads(&self, stmt: &Stmt) -> Vec<Value> {
+        match stmt {
+            Stmt::Let(value) => self.def(*value).operands(),
+            Stmt::Store(access, value) => vec![access.address, access.valid, *value],
+            Stmt::Check(Check { ok, shown, position, .. }) => {
+                [*ok, position.iteration, position.step].iter().chain(shown).copied().collect()
+            }
+            Stmt::If(condition, ..) => vec![*condition],
+            Stmt::For(each) => vec![each.start, each.end],
+            Stmt::Declare(_) | Stmt::Loop(_) | Stmt::Scope(..) | Stmt::Exit(_) => Vec::new(),
+        }
+    }
+
+    /// The spaces that `block` stores to.
+    pub fn stored(&self, block: &[Stmt]) -> std::collections::BTreeSet<Space> {
+        let stores = statements(block).filter_map(|stmt| self.access(stmt));
+        stores.filter(|(_, stores)| *stores).map(|(access, _)| access.space).collect()
+    }
+}
+
+impl Def {
+    /// Whether the value is in scope everywhere, with no [`Stmt::Let`].
+    pub fn floats(&self) -> bool {
+        matches!(self, Def::Const(_) | Def::Param(_) | Def::Builtin(_))
+    }
+
+    pub fn operands(&self) -> Vec<Value> {
+        let mut operands = Vec::new();
+        self.map(|operand| {
+            operands.push(operand);
+            operand
+        });
+        operands
+    }
+
+    /// The same definition over other operands.
+    pub fn map(&self, mut f: impl FnMut(Value) -> Value) -> Def {
+        match self {
+            Def::Op(op, operands) => Def::Op(*op, operands.iter().copied().map(f).collect()),
+            Def::Load(a) => Def::Load(Access { address: f(a.address), valid: f(a.valid), ..*a }),
+            Def::Exchange(value, bit) => Def::Exchange(f(*value), *bit),
+            Def::Stopped(position) => Def::Stopped(position.map(f)),
+            Def::Quad(words) => Def::Quad(words.map(f)),
+            Def::Lane(quad, lane) => Def::Lane(f(*quad), *lane),
+            Def::Const(_) | Def::Param(_) | Def::Builtin(_) | Def::Index | Def::Unknown => {
+                self.clone()
+            }
+        }
+    }
+}
+
+impl Position {
+    pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Position {
+        Position { part: self.part, iteration: f(self.iteration), step: f(self.step) }
+    }
+}
+
+impl Access {
+    /// Whether the two may touch the same memory, judging by their fields alone.
+    pub fn may_overlap(&self, other: &Access) -> bool {
+        if self.space != other.space {
+            false
+        } else if self.address == other.address {
+            let gap = i64::from(other.offset) - i64::from(self.offset);
+            -(other.size as i64) < gap && gap < self.size as i64
+        } else {
+            self.iteration == other.iteration || self.iteration == 0 || other.iteration == 0
+        }
+    }
+}
+
+impl Reduction {
+    pub fn vars(&self) -> impl Iterator<Item = Var> + use<> {
+        [self.total].into_iter().chain(self.carries)
+    }
+}
+
+impl Stmt {
+    /// The blocks directly inside.
+    pub fn blocks(&self) -> [&[Stmt]; 2] {
+        match self {
+            Stmt::If(_, then, otherwise) => [then, otherwise],
+            Stmt::For(For { body, .. }) | Stmt::Loop(body) | Stmt::Scope(_, body) => [body, &[]],
+            _ => [&[], &[]],
+        }
+    }
+
+    pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
+        match self {
+            Stmt::If(_, then, otherwise) => vec![then, otherwise],
+            Stmt::For(For { body, .. }) | Stmt::Loop(body) | Stmt::Scope(_, body) => vec![body],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Stmt::For(_) | Stmt::Loop(_))
+    }
+
+    /// This statement and all that are inside it.
+    pub fn statements(&self) -> impl Iterator<Item = &Stmt> {
+        statements(std::slice::from_ref(self))
+    }
+}
+
+/// Every statement in `block` at any depth, in the order of the code.
+pub(crate) fn statements(block: &[Stmt]) -> impl Iterator<Item = &Stmt> {
+    let mut open = vec![block.iter()];
+    std::iter::from_fn(move || {
+        loop {
+            let Some(stmt) = open.last_mut()?.next() else {
+                open.pop();
+                continue;
+            };
+            open.extend(stmt.blocks().iter().rev().filter(|b| !b.is_empty()).map(|b| b.iter()));
+            return Some(stmt);
+        }
+    })
+}
+
+/// The labels outside `block` that it jumps to.
+pub(crate) fn escapes(block: &[Stmt]) -> Vec<Label> {
+    let (mut inside, mut outside) = (Vec::new(), Vec::new());
+    for stmt in statements(block) {
+        match stmt {
+            Stmt::Scope(label, _) => inside.push(*label),
+            Stmt::Exit(label) if !inside.contains(label) && !outside.contains(label) => {
+                outside.push(*label);
+            }
+            _ => {}
+        }
+    }
+    outside
+}

@@ -1,0 +1,152 @@
+//! The skeleton of a pass: copy every statement, and do something else for some.
+
+use super::*;
+use std::collections::HashMap;
+
+/// What the handles of the old code stand for in the new. Those not listed stand for themselves.
+#[derive(Clone, Default)]
+pub(crate) struct Renames {
+    pub values: HashMap<Value, Value>,
+    pub vars: HashMap<Var, Var>,
+    pub labels: HashMap<Label, Label>,
+}
+
+impl Renames {
+    pub fn value(&self, old: Value) -> Value {
+        self.values.get(&old).copied().unwrap_or(old)
+    }
+
+    pub fn var(&self, old: Var) -> Var {
+        self.vars.get(&old).copied().unwrap_or(old)
+    }
+
+    pub fn access(&self, old: &Access) -> Access {
+        let space = match old.space {
+            Space::Var(var) => Space::Var(self.var(var)),
+            buffer => buffer,
+        };
+        Access { space, address: self.value(old.address), valid: self.value(old.valid), ..*old }
+    }
+
+    pub fn check(&self, old: &Check) -> Check {
+        Check {
+            ok: self.value(old.ok),
+            site: old.site,
+            shown: old.shown.iter().map(|value| self.value(*value)).collect(),
+            position: old.position.map(|value| self.value(value)),
+        }
+    }
+
+    pub fn reduction(&self, old: &Reduction) -> Reduction {
+        let carries = old.carries.map(|var| self.var(var));
+        Reduction { op: old.op, total: self.var(old.total), carries }
+    }
+
+    /// Makes `new` stand for `old`, and passes on the user's name and payload.
+    pub fn replace(&mut self, nest: &mut Nest, old: Value, new: Value) {
+        self.values.insert(old, new);
+        if new > old && !nest.def(new).floats() {
+            let ValueInfo { name, payload, .. } = nest.values[old.index()].clone();
+            let info = &mut nest.values[new.index()];
+            info.name = info.name.take().or(name);
+            info.payload = info.payload.take().or(payload);
+        }
+    }
+
+    /// Defines `old` afresh as `def`.
+    pub fn redefine(&mut self, b: &mut Builder, old: Value, def: Def) {
+        let new = b.define(def, b.ty(old));
+        self.replace(b, old, new);
+    }
+
+    /// A copy of a loop's header, with a new index and no body yet.
+    pub fn header(&mut self, b: &mut Builder, old: &For) -> For {
+        let start = self.value(old.start);
+        let index = b.value(Def::Index, b.ty(start));
+        self.replace(b, old.index, index);
+        let reductions = old.reductions.iter().map(|r| self.reduction(r)).collect();
+        For { index, start, end: self.value(old.end), reductions, body: Vec::new(), ..*old }
+    }
+
+    /// Computes `value` again here from its definition, for use outside the block that defined it.
+    /// It must not depend on anything that changes. Values up to `in_scope` are not recomputed.
+    pub fn recompute(&self, b: &mut Builder, value: Value, in_scope: Value) -> Value {
+        if value <= in_scope || b.def(value).floats() {
+            return self.value(value);
+        }
+        let def = b.def(value).clone().map(|operand| self.recompute(b, operand, in_scope));
+        b.define(def, b.ty(value))
+    }
+}
+
+/// A pass. `()` is the one that changes nothing.
+pub(crate) trait Rewrite: Sized {
+    /// Adds what `stmt` becomes.
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        self.copy(b, names, stmt);
+    }
+
+    /// Adds what each statement of `block` becomes.
+    fn statements(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) {
+        block.iter().for_each(|stmt| self.statement(b, names, stmt));
+    }
+
+    /// What `block` becomes.
+    fn block(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) -> Block {
+        b.block(|b| self.statements(b, names, block))
+    }
+
+    /// Adds `stmt` as it is, with the blocks in it rewritten.
+    fn copy(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        match stmt {
+            Stmt::Let(old) => {
+                let def = match b.def(*old) {
+                    Def::Load(access) => Def::Load(names.access(access)),
+                    def => def.map(|operand| names.value(operand)),
+                };
+                names.redefine(b, *old, def);
+            }
+            Stmt::Declare(old) => {
+                names.vars.insert(*old, b.declare_like(*old));
+            }
+            Stmt::Store(access, value) => b.store(names.access(access), names.value(*value)),
+            Stmt::Check(check) => b.check(names.check(check)),
+            Stmt::If(condition, then, otherwise) => {
+                let condition = names.value(*condition);
+                match b.number(condition) {
+                    Some(0) => self.statements(b, names, otherwise),
+                    Some(_) => self.statements(b, names, then),
+                    None => {
+                        let then = self.block(b, names, then);
+                        let otherwise = self.block(b, names, otherwise);
+                        b.branch(condition, then, otherwise);
+                    }
+                }
+            }
+            Stmt::For(old) => {
+                let header = names.header(b, old);
+                let body = self.block(b, names, &old.body);
+                b.push(Stmt::For(For { body, ..header }));
+            }
+            Stmt::Loop(body) => {
+                let body = self.block(b, names, body);
+                b.push(Stmt::Loop(body));
+            }
+            Stmt::Scope(old, body) => {
+                let label = b.label();
+                names.labels.insert(*old, label);
+                let body = self.block(b, names, body);
+                b.scope(label, body);
+            }
+            Stmt::Exit(old) => b.push(Stmt::Exit(*names.labels.get(old).unwrap_or(old))),
+        }
+    }
+
+    fn rewrite(mut self, nest: Nest) -> Nest {
+        let (mut b, body) = Builder::reopen(nest);
+        self.statements(&mut b, &mut Renames::default(), &body);
+        b.finish()
+    }
+}
+
+impl Rewrite for () {}

@@ -1,0 +1,189 @@
+//! The user's code as the macro leaves it: names resolved and sugar removed, but with no types.
+//! It is embedded in their program, and [`crate::link`] turns it into a nest.
+
+use super::{FloatMode, Op, Scalar, handles};
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
+
+handles! {
+    /// A binding inside the loop or helper.
+    Local,
+    /// A block or loop that can be left early.
+    Target,
+    /// A question that rustc answers: see [`crate::link::Witness`].
+    Slot,
+    /// A place in the user's text that can panic or be blamed.
+    Spot,
+}
+
+/// A run of adjacent `#[gpu]` loops, or one helper.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Source {
+    /// The variables that the loops use from outside.
+    pub captures: Vec<Capture>,
+    /// A helper's parameters.
+    pub parameters: Vec<Pattern>,
+    /// How a helper that is a method takes `self`.
+    pub receiver: Receiver,
+    /// The loops, or the helper's one body.
+    pub bodies: Vec<Expr>,
+    /// The name of each [`Local`].
+    pub locals: Vec<String>,
+    /// The operations of each payload in postfix order, with `None` for an operand. The payloads'
+    /// text is embedded beside the source.
+    pub payloads: Vec<Vec<Option<(Op, u8)>>>,
+    pub floats: FloatMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Receiver {
+    #[default]
+    Value,
+    Shared,
+    Mutable,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Capture {
+    pub name: String,
+    pub slot: Slot,
+    /// Whether the loops borrow it mutably.
+    pub exclusive: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum TypeRef {
+    Known(Scalar),
+    Slot(Slot),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Literal {
+    Integer(i128),
+    /// Rounded once to each width, since the type is not known yet.
+    Float(f32, f64),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Expr {
+    Literal(Literal, TypeRef),
+    Local(Local),
+    Capture(u32, Spot),
+    /// A `const`, a `static` or a unit variant.
+    Constant(Slot),
+    Apply(Operator, Vec<Expr>),
+    /// Arithmetic for which the macro wrote the WGSL with this index.
+    Payload(u32, Box<Expr>),
+    Cast(Box<Expr>, TypeRef),
+    /// `&&` when the flag is set, else `||`.
+    ShortCircuit(bool, Box<Expr>, Box<Expr>),
+    Field(Box<Expr>, String),
+    Index { base: Box<Expr>, index: Box<Expr>, spot: Spot },
+    Borrow { place: Box<Expr>, mutable: bool },
+    Deref(Box<Expr>),
+    Range { start: Option<Box<Expr>>, end: Option<Box<Expr>>, inclusive: bool },
+    Tuple(Vec<Expr>),
+    Array(Vec<Expr>),
+    /// `[value; N]`, with the array's type.
+    Repeat(Box<Expr>, Slot),
+    Some(Box<Expr>),
+    /// A struct, or the variant `name` of an enum.
+    Construct { ty: Slot, name: String, fields: Vec<(String, Expr)>, rest: Option<Box<Expr>> },
+    Assign { place: Box<Expr>, value: Box<Expr> },
+    /// `+=` and the like.
+    Update { place: Box<Expr>, operator: Operator, value: Box<Expr>, payload: Option<u32> },
+    /// Binds the pattern, and gives whether it matched.
+    Let(Pattern, Box<Expr>),
+    /// `let name;`.
+    Declare(Local, Slot),
+    /// Evaluates each in turn and gives the last.
+    Block(Vec<Expr>),
+    Labelled(Target, Box<Expr>),
+    /// `break`, `continue` and `return`.
+    Leave(Target, Box<Expr>, Spot),
+    If(Box<Expr>, Box<Expr>, Box<Expr>),
+    Match(Box<Expr>, Vec<Arm>),
+    For { pattern: Pattern, items: Box<Expr>, body: Box<Expr>, spot: Spot },
+    Loop(Box<Expr>),
+    /// A `#[gpu_fn]`. With `dotted`, the first argument is borrowed or copied as the method asks.
+    Call { callee: Slot, arguments: Vec<Expr>, dotted: bool },
+    Method(Box<MethodCall>),
+    Closure(Rc<Closure>),
+    /// A call of a closure.
+    Invoke(Box<Expr>, Vec<Expr>),
+    /// A panic, with the values that its message shows.
+    Panic(Spot, Vec<Expr>),
+}
+
+/// An operator, or one of std's methods on primitives.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Operator {
+    pub op: Op,
+    /// Whether overflow is allowed even under `debug_assertions`.
+    pub wrapping: bool,
+    /// The user's own meaning for it, if the operands may not be primitives.
+    pub overload: Option<Slot>,
+    pub spot: Spot,
+}
+
+/// A call of one of std's methods on slices, iterators, `Option`s and the like.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct MethodCall {
+    pub name: String,
+    /// The receiver, then the arguments.
+    pub operands: Vec<Expr>,
+    /// The user's own method of that name, if the receiver may be their type.
+    pub overload: Option<Slot>,
+    /// The result's type, where the operands do not settle it.
+    pub result: Option<Slot>,
+    pub spot: Spot,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Closure {
+    pub parameters: Vec<Pattern>,
+    pub body: Expr,
+    /// The mutable locals that a `move` closure takes its own copy of.
+    pub moved: Vec<Local>,
+    /// Whether it may change something outside itself.
+    pub has_effects: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Pattern {
+    Wild,
+    Bind { local: Local, mutable: bool, by_ref: bool, inner: Option<Box<Pattern>> },
+    Deref(Box<Pattern>),
+    /// A tuple or struct, or the variant `name` of an enum.
+    Record { name: String, fields: Vec<(Member, Pattern)> },
+    /// An array or slice. With `rest`, the `back` patterns match its last elements.
+    Elements { front: Vec<Pattern>, rest: Option<Box<Pattern>>, back: Vec<Pattern> },
+    Equal(Bound),
+    Range { start: Option<Bound>, end: Option<Bound>, inclusive: bool },
+    Or(Vec<Pattern>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Member {
+    Named(String),
+    /// The position counted from the last field, after a `..`.
+    FromEnd(usize),
+}
+
+/// A value in a pattern. A literal takes the type of what it is matched against.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Bound {
+    Literal(Literal),
+    Constant(Slot),
+}
+
+impl Expr {
+    pub const UNIT: Expr = Expr::Tuple(Vec::new());
+}

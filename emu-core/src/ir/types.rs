@@ -1,0 +1,165 @@
+//! The types of user data, and how the device lays them out.
+
+use super::Scalar;
+use crate::link::Overload;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+/// A type that loops can hold in locals and buffers.
+#[derive(Clone, Debug)]
+pub enum Type {
+    /// A primitive.
+    Scalar(Scalar),
+    /// `[T; N]`.
+    Array(Arc<Type>, usize),
+    /// A struct, tuple or enum, with the types of its parts. An enum's parts are its tag, then the
+    /// fields of every variant side by side.
+    Record(Arc<Shape>, Arc<[Type]>),
+    /// A type that the macro cannot see, taking up this many made-up bytes.
+    Unknown(u64),
+}
+
+/// The names in a struct, tuple or enum.
+#[derive(Debug, Default)]
+pub struct Shape {
+    /// The type's name; empty for a tuple.
+    pub name: &'static str,
+    /// The names of a struct's fields. A tuple needs none.
+    pub fields: &'static [&'static str],
+    /// An enum's variants, in the order of their tags; empty for anything else.
+    pub variants: Vec<Variant>,
+    /// The type's operators on itself, for generic code that cannot name them. A derived
+    /// comparison is listed with no unit.
+    pub operators: Vec<Overload>,
+}
+
+/// One variant of an enum.
+#[derive(Debug)]
+pub struct Variant {
+    /// Its name.
+    pub name: &'static str,
+    /// The names of its fields.
+    pub fields: &'static [&'static str],
+    /// What `as` gives for it.
+    pub discriminant: i128,
+}
+
+impl Shape {
+    /// The shape of every tuple.
+    pub fn tuple() -> Arc<Shape> {
+        static SHAPE: LazyLock<Arc<Shape>> = LazyLock::new(Arc::default);
+        SHAPE.clone()
+    }
+
+    /// The shape of `Option`, whose tag is a `bool`.
+    pub fn option() -> Arc<Shape> {
+        static SHAPE: LazyLock<Arc<Shape>> = LazyLock::new(|| {
+            let variants = vec![
+                Variant { name: "None", fields: &[], discriminant: 0 },
+                Variant { name: "Some", fields: &["0"], discriminant: 1 },
+            ];
+            Arc::new(Shape { name: "Option", variants, ..Shape::default() })
+        });
+        SHAPE.clone()
+    }
+
+    /// The shape of [`std::cmp::Ordering`], whose tag is a `u8`.
+    pub fn ordering() -> Arc<Shape> {
+        static SHAPE: LazyLock<Arc<Shape>> = LazyLock::new(|| {
+            let variants = [("Less", -1), ("Equal", 0), ("Greater", 1)]
+                .map(|(name, discriminant)| Variant { name, fields: &[], discriminant });
+            Arc::new(Shape { name: "Ordering", variants: variants.into(), ..Shape::default() })
+        });
+        SHAPE.clone()
+    }
+
+    /// Whether this is one of std's shapes, whose comparisons go part by part.
+    pub(crate) fn is_std(self: &Arc<Shape>) -> bool {
+        [Shape::tuple(), Shape::option(), Shape::ordering()].iter().any(|s| Arc::ptr_eq(s, self))
+    }
+
+    /// The part that holds a struct's or tuple's field.
+    pub(crate) fn field(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| *field == name).or_else(|| name.parse().ok())
+    }
+
+    /// The tag of an enum's variant, and the parts that hold its fields.
+    pub(crate) fn variant(&self, name: &str) -> Option<(usize, Range<usize>)> {
+        let tag = self.variants.iter().position(|variant| variant.name == name)?;
+        let first = 1 + self.variants[..tag].iter().map(|v| v.fields.len()).sum::<usize>();
+        Some((tag, first..first + self.variants[tag].fields.len()))
+    }
+}
+
+/// The size and alignment of a type on the device, where parts lie in order as in `#[repr(C)]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// The size in bytes, a multiple of the alignment.
+    pub size: usize,
+    /// The alignment in bytes.
+    pub align: usize,
+}
+
+impl Layout {
+    /// The layout of a primitive.
+    pub const fn of_scalar(ty: Scalar) -> Layout {
+        Layout { size: ty.bytes() as usize, align: ty.bytes() as usize }
+    }
+
+    /// The layout of a record with these parts.
+    pub const fn of_record(parts: &[Layout]) -> Layout {
+        let (mut end, mut align, mut next) = (0, 1, 0);
+        while next < parts.len() {
+            parts[next].place(&mut end);
+            if parts[next].align > align {
+                align = parts[next].align;
+            }
+            next += 1;
+        }
+        Layout { size: end.next_multiple_of(align), align }
+    }
+
+    /// The layout of an array of `len` of these.
+    pub const fn repeat(self, len: usize) -> Layout {
+        Layout { size: self.size * len, align: self.align }
+    }
+
+    /// The bytes of a part that follows `end`, which moves past it.
+    #[inline]
+    pub const fn place(self, end: &mut usize) -> Range<usize> {
+        let start = end.next_multiple_of(self.align);
+        *end = start + self.size;
+        start..*end
+    }
+}
+
+impl Type {
+    /// The type's size and alignment on the device.
+    pub fn layout(&self) -> Layout {
+        match self {
+            Type::Scalar(ty) => Layout::of_scalar(*ty),
+            Type::Array(element, len) => element.layout().repeat(*len),
+            Type::Record(_, parts) => {
+                Layout::of_record(&parts.iter().map(Type::layout).collect::<Vec<_>>())
+            }
+            Type::Unknown(bytes) => Layout { size: *bytes as usize, align: 1 },
+        }
+    }
+
+    /// The byte offset of each of a record's `parts`.
+    pub(crate) fn offsets(parts: &[Type]) -> impl Iterator<Item = usize> {
+        parts.iter().scan(0, |end, part| Some(part.layout().place(end).start))
+    }
+
+    /// Each primitive field, with how many of it the type holds: more than one inside an array.
+    pub(crate) fn leaves(&self) -> Vec<(Scalar, usize)> {
+        match self {
+            Type::Scalar(ty) => vec![(*ty, 1)],
+            Type::Array(element, len) => {
+                element.leaves().into_iter().map(|(ty, count)| (ty, count * len)).collect()
+            }
+            Type::Record(_, parts) => parts.iter().flat_map(Type::leaves).collect(),
+            Type::Unknown(_) => vec![(Scalar::I64, 1)],
+        }
+    }
+}

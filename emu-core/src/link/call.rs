@@ -1,0 +1,109 @@
+//! Inlines helpers and closures.
+
+use super::*;
+use crate::ir::source::{Closure, Expr, Pattern, Receiver};
+
+/// The deepest that helpers may call each other. Only recursion gets near it.
+const MAX_DEPTH: u32 = 48;
+/// The most values that a run of loops may grow to as its helpers are inlined.
+const MAX_VALUES: usize = 1 << 20;
+
+impl Linker {
+    pub(super) fn helper(describe: Describe) -> Eval<Rc<Code>> {
+        let reason = "a function or `impl` that the loop reaches has no `#[gpu_fn]`";
+        describe().map(Code::load).ok_or_else(|| Stop::Unsupported(reason.to_owned()))
+    }
+
+    pub(super) fn call(&mut self, callee: Slot, arguments: &[Expr], dotted: bool) -> Eval {
+        let Some(describe) = self.overload(Some(callee)) else {
+            return self.sketch_call(arguments, dotted);
+        };
+        self.call_helper(describe, arguments, dotted)
+    }
+
+    pub(super) fn call_helper(&mut self, describe: Describe, arguments: &[Expr], dotted: bool) -> Eval {
+        let code = Self::helper(describe)?;
+        let mut values = Vec::new();
+        if dotted {
+            let mutable = code.source.receiver == Receiver::Mutable;
+            let place = if mutable { self.mutable_place(&arguments[0]) } else { self.place(&arguments[0]) };
+            let place = self.peel(place?);
+            values.push(match code.source.receiver {
+                Receiver::Value => self.read(&place)?,
+                _ => Val::Ref(place, mutable),
+            });
+        }
+        values.extend(self.eval_all(&arguments[values.len()..])?);
+        self.inline(code, values)
+    }
+
+    pub(super) fn inline(&mut self, code: Rc<Code>, arguments: Vec<Val>) -> Eval {
+        let source = &code.source;
+        self.enter(Frame::new(code.clone()), &source.parameters, arguments, &source.bodies[0])
+    }
+
+    pub(super) fn closure(&mut self, closure: &Rc<Closure>) -> Eval {
+        let mut frame = self.frame.clone();
+        for local in &closure.moved {
+            let value = self.read(&frame.locals[local])?;
+            frame.locals.insert(*local, self.variable(value, &self.local_name(*local))?);
+        }
+        Ok(Val::Closure(closure.clone(), Rc::new(frame)))
+    }
+
+    pub(super) fn invoke(&mut self, callee: &Val, arguments: Vec<Val>) -> Eval {
+        match self.peeled(callee.clone())? {
+            Val::Closure(closure, frame) => {
+                self.enter(Frame::clone(&frame), &closure.parameters, arguments, &closure.body)
+            }
+            _ => self.unknown_or("something other than a closure is called"),
+        }
+    }
+
+    fn enter(&mut self, frame: Frame, parameters: &[Pattern], arguments: Vec<Val>, body: &Expr) -> Eval {
+        if self.depth == MAX_DEPTH {
+            return unsupported(format!("helpers recurse, or nest over {MAX_DEPTH} deep"));
+        }
+        if self.b.values.len() > MAX_VALUES {
+            return unsupported(format!("with its helpers inlined it has over {MAX_VALUES} steps"));
+        }
+        let caller = std::mem::replace(&mut self.frame, frame);
+        self.depth += 1;
+        let mut pairs = parameters.iter().zip(arguments);
+        let bound = pairs.try_for_each(|(pattern, value)| self.bind(pattern, value.into()).map(drop));
+        let result = bound.and_then(|()| self.eval(body));
+        self.depth -= 1;
+        self.frame = caller;
+        result
+    }
+
+    /// All that the macro knows of a call: the helper may write what it is lent with `&mut`.
+    fn sketch_call(&mut self, arguments: &[Expr], dotted: bool) -> Eval {
+        for (k, argument) in arguments.iter().enumerate() {
+            // Whether a whole captured variable is copied, lent or indexed depends on its type.
+            let whole = |expr: &Expr| matches!(expr, Expr::Capture(..));
+            match argument {
+                Expr::Borrow { place, mutable: false } if whole(place) => continue,
+                _ if whole(argument) => continue,
+                _ => {}
+            }
+            let place = self.place(argument)?;
+            let (place, mutable) = self.referent(&place).unwrap_or((place, false));
+            let local = matches!(&place, Place::Stored(Stored { home: Home::Vars(_), .. }));
+            let writes = mutable || (dotted && k == 0 && local);
+            let touch = |linker: &mut Linker, place: &Place| {
+                linker.read(place)?;
+                let unknown = linker.unknown();
+                if writes { linker.write(place, unknown) } else { Ok(()) }
+            };
+            match &place {
+                Place::Slice(first, len) => self.count_to(*len, &mut |linker, index| {
+                    let element = linker.element(first, index);
+                    touch(linker, &Place::Stored(element))
+                })?,
+                _ => touch(self, &place)?,
+            }
+        }
+        Ok(self.unknown())
+    }
+}

@@ -1,0 +1,275 @@
+//! Evaluates expressions, in Rust's order.
+
+use super::value::Range;
+use super::*;
+use crate::ir::source::{Expr, Literal, Local};
+
+impl Linker {
+    pub(super) fn eval(&mut self, expr: &Expr) -> Eval {
+        Ok(match expr {
+            Expr::Literal(literal, ty) => Val::Scalar(self.literal(*literal, self.scalar_type(*ty))),
+            Expr::Local(_)
+            | Expr::Capture(..)
+            | Expr::Constant(_)
+            | Expr::Field(..)
+            | Expr::Index { .. }
+            | Expr::Deref(_) => {
+                let place = self.place(expr)?;
+                self.read(&place)?
+            }
+            Expr::Apply(operator, operands) => {
+                let operands = self.eval_all(operands)?;
+                self.apply(operator, operands)?
+            }
+            Expr::Payload(payload, arithmetic) => {
+                let value = self.eval(arithmetic)?;
+                self.attach_payload(*payload, &value);
+                value
+            }
+            Expr::Cast(operand, ty) => {
+                let operand = self.eval(operand)?;
+                self.cast(operand, self.scalar_type(*ty))?
+            }
+            Expr::ShortCircuit(and, left, right) => {
+                let left = self.eval_scalar(left)?;
+                Val::Scalar(self.short_circuit(*and, left, right)?)
+            }
+            Expr::Borrow { place, mutable } => {
+                let place = if *mutable { self.mutable_place(place)? } else { self.place(place)? };
+                self.borrow(place, *mutable)
+            }
+            Expr::Range { start, end, inclusive } => {
+                let start = start.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
+                let end = end.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
+                Val::Range(Range { start, end, inclusive: *inclusive })
+            }
+            Expr::Tuple(parts) => Val::tuple(self.eval_all(parts)?),
+            Expr::Array(elements) => Val::Array(self.eval_all(elements)?),
+            Expr::Repeat(element, ty) => {
+                let element = self.eval(element)?;
+                let Some(ty @ Type::Array(_, len)) = self.slot_type(*ty) else {
+                    return Ok(self.unknown());
+                };
+                place::fits_in_thread(&ty)?;
+                Val::Array(vec![element; len])
+            }
+            Expr::Some(content) => {
+                let content = self.eval(content)?;
+                Val::option(self.b.bool(true), content)
+            }
+            Expr::Construct { ty, name, fields, rest } => {
+                self.construct(*ty, name, fields, rest.as_deref())?
+            }
+            Expr::Assign { place, value } => {
+                let value = self.eval(value)?;
+                self.assign(place, value)?;
+                Val::unit()
+            }
+            Expr::Update { place, operator, value, payload } => {
+                self.update(place, operator, value, *payload)?;
+                Val::unit()
+            }
+            Expr::Let(pattern, value) => {
+                let place = self.place(value)?;
+                Val::Scalar(self.bind(pattern, place)?)
+            }
+            Expr::Declare(local, ty) => {
+                let ty = self.slot_type(*ty).unwrap_or(Type::Unknown(place::UNKNOWN_BYTES));
+                let stored = self.allocate(ty, &self.local_name(*local))?;
+                self.frame.locals.insert(*local, Place::Stored(stored));
+                Val::unit()
+            }
+            Expr::Block(exprs) => exprs.iter().try_fold(Val::unit(), |_, expr| self.eval(expr))?,
+            Expr::Labelled(target, body) => self.labelled(*target, body)?,
+            Expr::Leave(target, value, _) => {
+                let (value, exit) = (self.eval(value)?, self.frame.exits[target].clone());
+                self.leave(&exit, value)?
+            }
+            Expr::If(condition, then, otherwise) => {
+                let condition = self.eval_scalar(condition)?;
+                self.branch(condition, |l, truth| l.eval(if truth { then } else { otherwise }))?
+            }
+            Expr::Match(scrutinee, arms) => {
+                let scrutinee = self.place(scrutinee)?;
+                self.arms(&scrutinee, arms)?
+            }
+            Expr::For { pattern, items, body, .. } => {
+                let items = self.place(items)?;
+                self.each(items, &mut |linker, item| {
+                    linker.bind(pattern, item.into())?;
+                    linker.eval(body).map(drop)
+                })?;
+                Val::unit()
+            }
+            Expr::Loop(body) => {
+                let body = self.block(|linker| linker.eval(body).map(drop))?;
+                self.b.push(Stmt::Loop(body));
+                return Err(Stop::Diverged);
+            }
+            Expr::Call { callee, arguments, dotted } => self.call(*callee, arguments, *dotted)?,
+            Expr::Method(call) => self.method(call)?,
+            Expr::Closure(closure) => self.closure(closure)?,
+            Expr::Invoke(callee, arguments) => {
+                let (callee, arguments) = (self.eval(callee)?, self.eval_all(arguments)?);
+                self.invoke(&callee, arguments)?
+            }
+            Expr::Panic(spot, shown) => {
+                let shown = self.eval_all(shown)?.into_iter().map(|value| self.peeled(value));
+                let (shown, never) = (shown.collect::<Eval<Vec<_>>>()?, self.b.bool(false));
+                self.require(never, *spot, Cause::Written, &shown)?;
+                return Err(Stop::Diverged);
+            }
+        })
+    }
+
+    pub(super) fn eval_all(&mut self, exprs: &[Expr]) -> Eval<Vec<Val>> {
+        exprs.iter().map(|expr| self.eval(expr)).collect()
+    }
+
+    fn eval_scalar(&mut self, expr: &Expr) -> Eval<Value> {
+        let value = self.eval(expr)?;
+        self.scalar(value)
+    }
+
+    /// The primitive that `value` is or refers to.
+    pub(super) fn scalar(&mut self, value: Val) -> Eval<Value> {
+        match self.peeled(value)? {
+            Val::Scalar(scalar) => Ok(scalar),
+            _ => Ok(self.unknown_or("a number is expected")?.scalars()[0]),
+        }
+    }
+
+    /// The place that `expr` names, or a temporary that holds its value.
+    pub(super) fn place(&mut self, expr: &Expr) -> Eval<Place> {
+        match expr {
+            Expr::Local(local) => Ok(self.frame.locals[local].clone()),
+            Expr::Capture(number, spot) => Ok(self.captures[*number as usize].clone().at(*spot)),
+            Expr::Constant(slot) => Ok(self.constant(*slot)),
+            Expr::Field(base, name) => {
+                let base = self.place(base)?;
+                self.field(base, name)
+            }
+            Expr::Index { base, index, spot } => {
+                let (base, index) = (self.place(base)?, self.eval(index)?);
+                self.index(base, index, *spot)
+            }
+            Expr::Deref(reference) => {
+                let reference = self.place(reference)?;
+                Ok(self.deref(reference))
+            }
+            _ => Ok(self.eval(expr)?.into()),
+        }
+    }
+
+    /// Like [`Linker::place`], but a temporary can be changed.
+    pub(super) fn mutable_place(&mut self, expr: &Expr) -> Eval<Place> {
+        let place = self.place(expr)?;
+        let named = matches!(
+            expr,
+            Expr::Local(_) | Expr::Capture(..) | Expr::Field(..) | Expr::Index { .. } | Expr::Deref(_)
+        );
+        if named {
+            return Ok(place);
+        }
+        match self.read(&place)? {
+            value if value.plain_type(&self.b).is_some() => self.variable(value, "temporary"),
+            _ => Ok(place),
+        }
+    }
+
+    fn assign(&mut self, target: &Expr, value: Val) -> Eval<()> {
+        match (target, value) {
+            (Expr::Tuple(targets) | Expr::Array(targets), value) => {
+                let values = match value {
+                    Val::Record(_, values) | Val::Array(values) => values,
+                    other => vec![other; targets.len()],
+                };
+                targets.iter().zip(values).try_for_each(|(target, value)| self.assign(target, value))
+            }
+            // `_`
+            (Expr::Block(_), _) => Ok(()),
+            (_, value) => {
+                let place = self.place(target)?;
+                self.write(&place, value)
+            }
+        }
+    }
+
+    pub(super) fn literal(&mut self, literal: Literal, ty: Scalar) -> Value {
+        let bits = match (literal, ty) {
+            (Literal::Integer(number), _) => ty.wrap(number),
+            (Literal::Float(single, _), Scalar::F32) => single.to_bits().into(),
+            (Literal::Float(_, double), Scalar::F64) => double.to_bits(),
+            // A sketch: a launch value keeps float arithmetic from being folded as integers.
+            (Literal::Float(_, double), _) => return self.sketched_constant(double.to_string()),
+        };
+        self.b.define(Def::Const(bits), ty)
+    }
+
+    fn sketched_constant(&mut self, name: String) -> Value {
+        let param = Param::Field(BufferId(u32::MAX), self.intern(name));
+        self.b.define(Def::Param(param), Scalar::I64)
+    }
+
+    pub(super) fn constant(&mut self, slot: Slot) -> Place {
+        let code = self.frame.code.clone();
+        let Some(Witness::Constant(data, bytes)) = code.witness(slot) else {
+            return Val::Scalar(self.sketched_constant(format!("{slot:?}"))).into();
+        };
+        let ty = match (data.sequence, data.element.layout().size) {
+            (true, size) => Type::Array(data.element.clone().into(), bytes.len() / size.max(1)),
+            _ => data.element.clone(),
+        };
+        let value = self.assemble(&ty, 0, &|at, ty| Def::Const(ty.read(&bytes[at..])));
+        let place = self.table(value, "table");
+        if data.reference { Val::Ref(place, false).into() } else { place }
+    }
+
+    pub(super) fn zeros(&mut self, ty: &Type) -> Val {
+        self.assemble(ty, 0, &|_, _| Def::Const(0))
+    }
+
+    fn construct(&mut self, ty: Slot, name: &str, fields: &[(String, Expr)], rest: Option<&Expr>) -> Eval {
+        let values = fields.iter().map(|(_, expr)| self.eval(expr)).collect::<Eval<Vec<_>>>()?;
+        let base = match (rest, self.slot_type(ty)) {
+            (_, None) => return Ok(self.unknown()),
+            (Some(rest), _) => self.eval(rest)?,
+            (None, Some(ty)) => self.zeros(&ty),
+        };
+        let not_a_constructor = || Stop::Unsupported(format!("`{name}` is not a constructor"));
+        let Val::Record(shape, mut parts) = base else { return Err(not_a_constructor()) };
+        let (tag, names) = Self::members(&shape, name).ok_or_else(not_a_constructor)?;
+        if let Some(tag) = tag {
+            let ty = self.b.ty(parts[0].scalars()[0]);
+            parts[0] = Val::Scalar(self.b.int(ty, tag as u64));
+        }
+        for ((field, _), value) in fields.iter().zip(values) {
+            let (_, part) = names.iter().find(|(n, _)| n == field).ok_or_else(not_a_constructor)?;
+            parts[*part] = value;
+        }
+        Ok(Val::Record(shape, parts))
+    }
+
+    /// The tag of the variant `name`, if `shape` is an enum's, and the part that holds each of the
+    /// variant's or the struct's fields.
+    #[allow(clippy::type_complexity)]
+    pub(super) fn members(shape: &Shape, name: &str) -> Option<(Option<usize>, Vec<(&'static str, usize)>)> {
+        if shape.variants.is_empty() {
+            return Some((None, shape.fields.iter().copied().zip(0..).collect()));
+        }
+        let (tag, parts) = shape.variant(name)?;
+        Some((Some(tag), shape.variants[tag].fields.iter().copied().zip(parts).collect()))
+    }
+
+    pub(super) fn local_name(&self, local: Local) -> String {
+        self.frame.code.source.locals[local.index()].clone()
+    }
+
+    pub(super) fn attach_payload(&mut self, payload: u32, value: &Val) {
+        if let (Val::Scalar(value), Some(payload)) = (value, self.frame.code.payloads.get(payload as usize))
+            && matches!(self.b.def(*value), Def::Op(..))
+        {
+            self.b.values[value.index()].payload.get_or_insert_with(|| payload.clone());
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Methods of numbers and other plain values that give more than one primitive, and std's free
+//! functions, which the macro passes on as methods named by their paths.
+
+use super::super::value::Range;
+use super::*;
+use crate::intrinsic::{Method, failures};
+
+pub(crate) const NUMBER_METHODS: &[Signature] = &[
+    ("clone", 0), ("into", 0), ("cmp", 1), ("partial_cmp", 1), ("total_cmp", 1), ("sin_cos", 0),
+    ("then", 1), ("then_some", 1), ("to_le_bytes", 0), ("to_be_bytes", 0), ("to_f32", 0),
+    ("to_f64", 0), ("is_lt", 0), ("is_le", 0), ("is_eq", 0), ("is_ne", 0), ("is_gt", 0), ("is_ge", 0),
+];
+
+/// The operation that `checked_…` or `overflowing_…` makes, given its number of operands.
+pub(crate) fn checked_form(name: &str, operands: usize) -> Option<Op> {
+    let plain = name.strip_prefix("checked_").or(name.strip_prefix("overflowing_"))?;
+    Op::named(plain, operands).or_else(|| Method::named(plain, operands).map(Op::Method))
+}
+
+impl Linker {
+    pub(super) fn value_method(&mut self, call: &Call, receiver: Place, value: Val) -> Eval {
+        let argument = |k: usize| call.arguments[k].clone();
+        match (call.name, value) {
+            ("clone", value) => Ok(value),
+            ("into" | "to_f32" | "to_f64", value) => match call.result {
+                Some(Type::Scalar(to)) if matches!(value, Val::Scalar(_)) => self.cast(value, to),
+                None => Ok(value),
+                _ => self.no_method(call),
+            },
+            ("mem::swap", _) => {
+                let other = self.deref(argument(0).into());
+                self.swap(&receiver, &other).map(|()| Val::unit())
+            }
+            ("mem::replace", old) => self.write(&receiver, argument(0)).map(|()| old),
+            ("array::from_fn", f) => {
+                let Some(ty @ Type::Array(_, len)) = &call.result else { return self.no_method(call) };
+                place::fits_in_thread(ty)?;
+                let elements = (0..*len).map(|k| {
+                    let index = Val::Scalar(self.usize(k));
+                    self.invoke(&f, vec![index])
+                });
+                Ok(Val::Array(elements.collect::<Eval<_>>()?))
+            }
+            ("map", Val::Array(elements)) => {
+                let mapped = elements.into_iter().map(|element| self.invoke(&argument(0), vec![element]));
+                Ok(Val::Array(mapped.collect::<Eval<_>>()?))
+            }
+            ("into_iter", Val::Array(_) | Val::Ref(..)) => Ok(Val::Iter(self.iterator(receiver)?)),
+            ("from_le_bytes" | "from_be_bytes", Val::Array(bytes)) => self.join_bytes(call, bytes),
+            ("cmp" | "partial_cmp", value) => {
+                let order = self.order(Op::Lt, None, value, argument(0))?;
+                let ordering = self.ordering(order);
+                let differ = self.b.op(Op::Or, &[order.less, order.greater]);
+                let comparable = self.b.op(Op::Or, &[differ, order.equal]);
+                Ok(if call.name == "cmp" { ordering } else { Val::option(comparable, ordering) })
+            }
+            ("contains", Val::Range(Range { start, end, inclusive })) => {
+                let (item, mut inside) = (self.scalar_argument(call, 0)?, self.b.bool(true));
+                for (op, bound) in [(Op::Ge, start), (if inclusive { Op::Le } else { Op::Lt }, end)] {
+                    if let Some(bound) = bound {
+                        let holds = self.b.op(op, &[item, bound]);
+                        inside = self.b.and(inside, holds);
+                    }
+                }
+                Ok(Val::Scalar(inside))
+            }
+            ("len" | "is_empty", items @ (Val::Range(_) | Val::Iter(_))) => {
+                let Some(len) = self.iterator(items.into())?.len() else { return self.no_method(call) };
+                Ok(Val::Scalar(if call.name == "len" { len } else { self.b.op_by(Op::Eq, len, 0) }))
+            }
+            (name, Val::Record(shape, tag)) if Arc::ptr_eq(&shape, &Shape::ordering()) => {
+                let (tag, equal) = (tag[0].scalars()[0], self.b.int(Scalar::U8, 1));
+                match (name, name.strip_prefix("is_").and_then(|test| Op::named(test, 2))) {
+                    (_, Some(test)) => Ok(Val::Scalar(self.b.op(test, &[tag, equal]))),
+                    ("then", _) => {
+                        let tie = self.b.op(Op::Eq, &[tag, equal]);
+                        let tag = self.b.op(Op::Select, &[tie, argument(0).scalars()[0], tag]);
+                        Ok(Val::Record(shape, vec![Val::Scalar(tag)]))
+                    }
+                    ("reverse", _) => {
+                        let greater = self.b.int(Scalar::U8, 2);
+                        Ok(Val::Record(shape, vec![Val::Scalar(self.b.op(Op::Sub, &[greater, tag]))]))
+                    }
+                    _ => self.no_method(call),
+                }
+            }
+            (_, Val::Scalar(number)) if !self.is_sketch() => self.number_method(call, number),
+            _ => self.no_method(call),
+        }
+    }
+
+    fn number_method(&mut self, call: &Call, number: Value) -> Eval {
+        let ty = self.b.ty(number);
+        if let Some(op) = checked_form(call.name, call.arguments.len() + 1) {
+            let others = (0..call.arguments.len()).map(|k| self.scalar_argument(call, k));
+            let operands = [vec![number], others.collect::<Eval<_>>()?].concat();
+            return self.checked(call, op, &operands);
+        }
+        Ok(match call.name {
+            "then_some" => Val::option(number, call.arguments[0].clone()),
+            "then" => self.option_if(number, |linker| {
+                Ok(Val::option(number, linker.invoke(&call.arguments[0], Vec::new())?))
+            })?,
+            "sin_cos" if ty.is_float() => {
+                Val::tuple(["sin", "cos"].map(|name| Val::Scalar(self.b.method(name, &[number]))))
+            }
+            "total_cmp" if ty.is_float() => {
+                let other = self.scalar_argument(call, 0)?;
+                let sign = self.b.method("total_cmp", &[number, other]);
+                let tag = self.b.op_by(Op::Add, sign, 1);
+                Val::Record(Shape::ordering(), vec![Val::Scalar(self.b.cast(tag, Scalar::U8))])
+            }
+            "to_le_bytes" | "to_be_bytes" => {
+                let bytes = (0..ty.bytes()).map(|k| {
+                    let k = if call.name == "to_le_bytes" { k } else { ty.bytes() - 1 - k };
+                    let word = self.b.op(Op::Word((k / 4) as u8), &[number]);
+                    let shifted = self.b.op_by(Op::Shr, word, k % 4 * 8);
+                    Val::Scalar(self.b.cast(shifted, Scalar::U8))
+                });
+                Val::Array(bytes.collect())
+            }
+            _ => return self.no_method(call),
+        })
+    }
+
+    /// `checked_…` or `overflowing_…`: what the plain form would panic for, as a value.
+    fn checked(&mut self, call: &Call, op: Op, operands: &[Value]) -> Eval {
+        let (ty, wants_option) = (self.operand_type(op, operands)?, call.name.starts_with("checked"));
+        let mut failed = self.b.bool(false);
+        for failure in failures(op, ty) {
+            let fails = self.b.op(failure.test, operands);
+            if wants_option || failure.message.contains("overflow") {
+                failed = self.b.op(Op::Or, &[failed, fails]);
+            } else {
+                let ok = self.b.not(fails);
+                self.insist(ok, call, failure.message)?;
+            }
+        }
+        let result = Val::Scalar(self.b.op(op, operands));
+        Ok(match wants_option {
+            true => Val::option(self.b.not(failed), result),
+            false => Val::tuple([result, Val::Scalar(failed)]),
+        })
+    }
+
+    fn join_bytes(&mut self, call: &Call, mut bytes: Vec<Val>) -> Eval {
+        let Some(Type::Scalar(ty)) = call.result else { return self.no_method(call) };
+        if call.name == "from_be_bytes" {
+            bytes.reverse();
+        }
+        let mut words = vec![self.b.int(Scalar::U32, 0); bytes.len().div_ceil(4)];
+        for (k, byte) in bytes.iter().enumerate() {
+            let byte = self.b.cast(byte.scalars()[0], Scalar::U32);
+            let shifted = self.b.op_by(Op::Shl, byte, k as u64 % 4 * 8);
+            words[k / 4] = self.b.op(Op::Or, &[words[k / 4], shifted]);
+        }
+        Ok(Val::Scalar(self.b.op(Op::FromWords(ty), &words)))
+    }
+}

@@ -1,0 +1,255 @@
+//! Turns source trees into a nest.
+//!
+//! The linker runs the user's code symbolically. Structs, references, closures and iterators exist
+//! only here, as [`Val`]s; what is left for the nest is arithmetic on primitives, accesses and
+//! loops. Helpers are inlined as they are met.
+//!
+//! The macro runs the same code before any type is known, to get a [`Sketch`] of the accesses.
+
+mod call;
+mod compare;
+mod control;
+mod expr;
+mod library;
+mod operator;
+mod pattern;
+mod place;
+mod value;
+mod witness;
+
+#[cfg(feature = "syntax")]
+pub(crate) use library::{Signature, methods};
+pub use witness::{DataType, Describe, Overload, Unit, Witness};
+
+use crate::fault::{Cause, SHOWN_WORDS, Site};
+use crate::ir::source::{Slot, Source, Spot, TypeRef};
+use crate::ir::*;
+use control::Exit;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use value::{Home, Place, Stored, Val};
+
+/// The most bytes of a read-only value that go with a launch's parameters, not in a buffer.
+const MAX_BYTES_BY_VALUE: usize = 256;
+
+/// A run of loops, with types.
+#[derive(Debug)]
+pub(crate) struct Linked {
+    /// The tables that the loops share. Its body is empty.
+    pub nest: Nest,
+    /// Each loop, after the statements that compute its bounds.
+    pub loops: Vec<Block>,
+    pub sites: Vec<Site>,
+    /// For each argument, whether it is passed by value.
+    pub by_value: Vec<bool>,
+}
+
+/// Why loops that compiled cannot run on a device.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);
+
+pub(crate) fn link(unit: Unit) -> Result<Linked, Unsupported> {
+    let mut linker = Linker::new(Code::load(unit));
+    let (loops, by_value) = linker.loops()?;
+    Ok(Linked { nest: linker.b.finish(), loops, sites: linker.sites, by_value })
+}
+
+/// The accesses of a run of loops, as far as they can be told without types or helpers' bodies.
+#[cfg(feature = "syntax")]
+pub(crate) struct Sketch {
+    pub nest: Nest,
+    pub loops: Vec<Block>,
+    /// Where each load (`false`) and store (`true`) stands in the user's text.
+    pub spots: HashMap<(Access, bool), Spot>,
+}
+
+#[cfg(feature = "syntax")]
+pub(crate) fn sketch(source: Source) -> Result<Sketch, Unsupported> {
+    let mut linker = Linker::new(Rc::new(Code { source, unit: None, payloads: Vec::new() }));
+    let (loops, _) = linker.loops()?;
+    Ok(Sketch { nest: linker.b.finish(), loops, spots: linker.spots })
+}
+
+/// Why there is no value.
+enum Stop {
+    /// The code has jumped away or panicked.
+    Diverged,
+    Unsupported(String),
+}
+
+type Eval<T = Val> = Result<T, Stop>;
+
+fn unsupported<T>(what: impl Into<String>) -> Eval<T> {
+    Err(Stop::Unsupported(what.into()))
+}
+
+/// A decoded unit. A sketch has only the source.
+struct Code {
+    source: Source,
+    unit: Option<Unit>,
+    payloads: Vec<Arc<Payload>>,
+}
+
+impl Code {
+    fn load(unit: Unit) -> Rc<Code> {
+        let source: Source = postcard::from_bytes(unit.source).expect("the macro encoded it");
+        let payloads = unit.payloads.iter().zip(&source.payloads);
+        let payloads = payloads.map(|(text, steps)| Arc::new(Payload { text, steps: steps.clone() }));
+        Rc::new(Code { payloads: payloads.collect(), source, unit: Some(unit) })
+    }
+
+    fn witness(&self, slot: Slot) -> Option<&Witness> {
+        Some(&self.unit.as_ref()?.witnesses[slot.index()])
+    }
+}
+
+/// One activation of a helper, a closure or the loops.
+#[derive(Clone)]
+struct Frame {
+    code: Rc<Code>,
+    locals: HashMap<source::Local, Place>,
+    exits: HashMap<source::Target, Rc<Exit>>,
+}
+
+impl Frame {
+    fn new(code: Rc<Code>) -> Frame {
+        Frame { code, locals: HashMap::new(), exits: HashMap::new() }
+    }
+}
+
+struct Linker {
+    b: Builder,
+    frame: Frame,
+    captures: Vec<Place>,
+    sites: Vec<Site>,
+    /// The number of the loop being linked.
+    part: u32,
+    /// How many helpers are being inlined into each other.
+    depth: u32,
+    /// In a sketch, a number for each field name and each distinct launch value.
+    interned: HashMap<String, u32>,
+    spots: HashMap<(Access, bool), Spot>,
+}
+
+impl Linker {
+    fn new(code: Rc<Code>) -> Linker {
+        let (mut b, _) = Builder::reopen(Nest { floats: code.source.floats, ..Nest::default() });
+        b.untyped = code.unit.is_none();
+        let (captures, sites, interned, spots) = Default::default();
+        Linker { b, frame: Frame::new(code), captures, sites, part: 0, depth: 0, interned, spots }
+    }
+
+    fn loops(&mut self) -> Result<(Vec<Block>, Vec<bool>), Unsupported> {
+        let code = self.frame.code.clone();
+        let by_value = code.source.captures.iter().map(|capture| self.capture(capture)).collect();
+        let mut loops = Vec::new();
+        for body in &code.source.bodies {
+            self.b.open();
+            if let Err(Stop::Unsupported(reason)) = self.eval(body) {
+                return Err(Unsupported(reason));
+            }
+            loops.push(self.b.close());
+            self.part += 1;
+        }
+        Ok((loops, by_value))
+    }
+
+    /// Gives the next argument its place, and says whether it is passed by value.
+    fn capture(&mut self, capture: &source::Capture) -> bool {
+        let id = BufferId::new(self.captures.len());
+        let data = match self.frame.code.witness(capture.slot) {
+            Some(Witness::Data(data)) => data.clone(),
+            _ => {
+                let element = Type::Unknown(place::UNKNOWN_BYTES);
+                DataType { element, sequence: false, reference: false, writable: true }
+            }
+        };
+        let written = capture.exclusive && data.writable;
+        self.b.buffers.push(Buffer { name: capture.name.clone(), written });
+        let by_value = !data.sequence && !written && data.element.layout().size <= MAX_BYTES_BY_VALUE;
+        let place = if by_value {
+            let field = |at: usize, _| Def::Param(Param::Field(id, at as u32));
+            let value = self.assemble(&data.element, 0, &field);
+            self.table(value, &capture.name)
+        } else {
+            let address = match data.sequence {
+                true => self.b.define(Def::Param(Param::Start(id)), Scalar::Usize),
+                false => self.usize(0),
+            };
+            let first = self.stored(data.element, Home::Buffer(id), address);
+            match data.sequence {
+                true => Place::Slice(first, self.b.define(Def::Param(Param::Len(id)), Scalar::Usize)),
+                false => Place::Stored(first),
+            }
+        };
+        self.captures.push(if data.reference { Val::Ref(place, written).into() } else { place });
+        by_value
+    }
+
+    fn stored(&mut self, ty: Type, home: Home, address: Value) -> Stored {
+        Stored { ty, home, address, valid: self.b.bool(true), spot: None }
+    }
+
+    fn is_sketch(&self) -> bool {
+        self.b.untyped
+    }
+
+    fn unknown(&mut self) -> Val {
+        Val::Scalar(self.b.define(Def::Unknown, Scalar::I64))
+    }
+
+    /// A stand-in in a sketch, where the types that would explain this are missing.
+    fn unknown_or(&mut self, what: impl Into<String>) -> Eval {
+        if self.is_sketch() { Ok(self.unknown()) } else { unsupported(what) }
+    }
+
+    fn intern(&mut self, name: String) -> u32 {
+        let next = self.interned.len() as u32;
+        *self.interned.entry(name).or_insert(next)
+    }
+
+    fn usize(&mut self, number: usize) -> Value {
+        self.b.int(Scalar::Usize, number as u64)
+    }
+
+    /// The type in `slot`; `None` in a sketch.
+    fn slot_type(&self, slot: Slot) -> Option<Type> {
+        match self.frame.code.witness(slot)? {
+            Witness::Type(ty) => Some(ty.clone()),
+            _ => None,
+        }
+    }
+
+    fn scalar_type(&self, ty: TypeRef) -> Scalar {
+        match ty {
+            TypeRef::Known(ty) if !self.is_sketch() || ty == Scalar::Bool => ty,
+            TypeRef::Slot(slot) => match self.slot_type(slot) {
+                Some(Type::Scalar(ty)) => ty,
+                _ => Scalar::I64,
+            },
+            TypeRef::Known(_) => Scalar::I64,
+        }
+    }
+
+    /// Panics at `spot` unless `ok`.
+    fn require(&mut self, ok: Value, spot: Spot, cause: Cause, shown: &[Val]) -> Eval<()> {
+        let Some(unit) = self.frame.code.unit.as_ref().filter(|_| !self.b.is_true(ok)) else {
+            return Ok(());
+        };
+        let Some(types) = shown.iter().map(|value| value.plain_type(&self.b)).collect() else {
+            return unsupported("a panic's message shows something other than plain values");
+        };
+        let shown: Vec<Value> = shown.iter().flat_map(Val::scalars).collect();
+        let words = shown.iter().map(|value| self.b.ty(*value).bytes().div_ceil(4)).sum::<u32>();
+        if words as usize > SHOWN_WORDS {
+            return unsupported(format!("a panic's message shows over {SHOWN_WORDS} words of data"));
+        }
+        let site = SiteId::new(self.sites.len());
+        self.sites.push(Site { raise: unit.raise, spot: spot.0, cause, shown: types });
+        let position = self.b.position(self.part);
+        self.b.check(Check { ok, site, shown, position });
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! What the generated Rust tells the linker: the code, and rustc's answers about its types.
+
+use crate::fault::Raise;
+use crate::ir::{Op, Type};
+
+/// A run of loops or a helper, for one choice of generic arguments.
+#[derive(Debug)]
+pub struct Unit {
+    /// The encoded source tree.
+    pub source: &'static [u8],
+    /// The WGSL of each payload, with its holes.
+    pub payloads: &'static [&'static str],
+    /// The answer for each of the source's slots.
+    pub witnesses: Vec<Witness>,
+    /// Panics at one of the source's spots.
+    pub raise: Raise,
+    /// Whether its crate has `debug_assertions`.
+    pub debug: bool,
+}
+
+/// Gives a helper's unit, or `None` if the function that Rust calls has no `#[gpu_fn]`.
+pub type Describe = fn() -> Option<Unit>;
+
+/// One thing that only rustc knows.
+#[derive(Debug)]
+pub enum Witness {
+    /// The type of an expression.
+    Type(Type),
+    /// The type of a captured variable.
+    Data(DataType),
+    /// A constant, and its bytes on the device.
+    Constant(DataType, Vec<u8>),
+    /// The helper that a call or an operator reaches.
+    Callee(Describe),
+    /// An operator or method that means what it does in std, or whose operands are generic.
+    Std,
+}
+
+/// The type of something that a loop uses from outside.
+#[derive(Clone, Debug)]
+pub struct DataType {
+    /// The value's type, or that of the sequence's elements.
+    pub element: Type,
+    /// Whether it is a slice, a vector or the like.
+    pub sequence: bool,
+    /// Whether the variable itself is a reference.
+    pub reference: bool,
+    /// Whether it can be changed through a mutable borrow of the variable.
+    pub writable: bool,
+}
+
+/// An operator between two values of one user type.
+#[derive(Debug)]
+pub struct Overload {
+    /// The operator. `Eq` stands for `PartialEq`, and `Lt` for `PartialOrd`.
+    pub op: Op,
+    /// Whether this is the assigning form, such as `+=`.
+    pub assigns: bool,
+    /// Its body, or `None` for a derived comparison.
+    pub describe: Option<Describe>,
+}
