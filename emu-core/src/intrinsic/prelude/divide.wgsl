@@ -1,0 +1,112 @@
+// Correctly rounded division and square root, and the exact remainder.
+//
+// The device's estimate is a few ulps off, and its exact residual gives the correction almost
+// exactly. Where a slightly smaller and a slightly larger correction round to the same float,
+// that is the answer. The rest, about one case in 100,000, join the extreme and special operands
+// on a slower path.
+
+#for float
+fn corrections_T(estimate: T, correction: T) -> vec2<T> {
+    let smaller = fma(correction, T(1.0 - 0x1p-18), estimate);
+    let larger = fma(correction, T(1.0 + 0x1p-18), estimate);
+    return vec2(hide_T(smaller), larger);
+}
+
+fn div_T(a: T, b: T) -> T {
+    let inverse = 1.0 / b;
+    let estimate = hide_T(a * inverse);
+    let both = corrections_T(estimate, residual_T(estimate, hide_T(b), hide_T(a)) * inverse);
+    if (both.x == both.y) & is_moderate_T(a) & is_moderate_T(estimate) {
+        return both.x;
+    }
+    return flip_T(flip_T(div_magnitudes_T(a, b), a), b);
+}
+
+fn div_magnitudes_T(a: T, b: T) -> T {
+    let x = magnitude_T(a);
+    let y = magnitude_T(b);
+    if max(x - 1, y - 1) >= EXPONENT - 1 {
+        return select(select(T(), infinity_T(), x > y), nan_T(), (x == y) | (max(x, y) > EXPONENT));
+    }
+    let top = significand_T(a);
+    let bottom = significand_T(b);
+    // The quotient lies between `near` and `other`, and never halfway.
+    let near = quotient_T(top, bottom);
+    let rest = residual_T(near, bottom, top);
+    let other = towards_T(near, rest);
+    let closer = abs(residual_T(other, bottom, top)) < abs(rest);
+    return scale_T(select(near, other, closer), binade_T(a) - binade_T(b));
+}
+
+// `a / b` to barely over half an ulp, for moderate operands.
+fn quotient_T(a: T, b: T) -> T {
+    let inverse = 1.0 / b;
+    let estimate = hide_T(a * inverse);
+    return hide_T(fma(residual_T(estimate, hide_T(b), hide_T(a)), inverse, estimate));
+}
+
+// The neighbour of the positive `a` on the side of `direction`'s sign.
+fn towards_T(a: T, direction: T) -> T {
+    return hide_T(from_bits_T(select(to_bits_T(a) + 1, to_bits_T(a) - 1, direction < 0.0)));
+}
+
+fn recip_T(a: T) -> T { return div_T(1.0, a); }
+
+fn sqrt_T(a: T) -> T {
+    let inverse = inverseSqrt(a);
+    let estimate = hide_T(a * inverse);
+    let both = corrections_T(estimate, residual_T(estimate, estimate, hide_T(a)) * (0.5 * inverse));
+    if (both.x == both.y) & is_moderate_T(a) & is_sign_positive_T(a) {
+        return both.x;
+    }
+    return sqrt_slowly_T(a);
+}
+
+fn sqrt_slowly_T(a: T) -> T {
+    if to_bits_T(a) - 1 >= EXPONENT - 1 {
+        return select(hide_T(a), nan_T(), to_bits_T(a) > SIGN);
+    }
+    let binade = binade_T(a);
+    let square = hide_T(significand_T(a) * power_of_two_T(binade & 1));
+    let inverse = inverseSqrt(square);
+    let estimate = hide_T(square * inverse);
+    let near = hide_T(fma(residual_T(estimate, estimate, square), 0.5 * inverse, estimate));
+    let other = towards_T(near, residual_T(near, near, square));
+    // Tuckerman's test: no float lies between this product and the square of the midpoint.
+    let root = select(min(near, other), max(near, other), residual_T(near, other, square) > 0.0);
+    return hide_T(root * power_of_two_T(binade >> 1u));
+}
+
+// Long division, with as many bits a step as the device's quotient gets right.
+fn rem_T(a: T, b: T) -> T {
+    if !is_finite_T(a) | is_nan_T(b) | is_zero_T(b) {
+        return nan_T();
+    }
+    if magnitude_T(a) < magnitude_T(b) {
+        return hide_T(a);
+    }
+    let divisor = significand_T(b);
+    let inverse = 1.0 / divisor;
+    var rest = significand_T(a);
+    var gap = binade_T(a) - binade_T(b);
+    loop {
+        let step = min(gap, FRACTION - 5);
+        let dividend = hide_T(rest * power_of_two_T(step));
+        rest = residual_T(hide_T(round(dividend * inverse)), divisor, dividend);
+        gap -= step;
+        if gap == 0 {
+            break;
+        }
+    }
+    return copysign_T(scale_T(select(rest, rest + divisor, rest < 0.0), binade_T(b)), a);
+}
+
+fn rem_euclid_T(a: T, b: T) -> T {
+    let rest = rem_T(a, b);
+    return hide_T(select(rest, rest + abs_T(b), rest < 0.0));
+}
+
+fn div_euclid_T(a: T, b: T) -> T {
+    let whole = trunc_T(div_T(a, b));
+    return hide_T(select(whole, whole - copysign_T(1.0, b), rem_T(a, b) < 0.0));
+}

@@ -1,0 +1,129 @@
+// The representation of floats, their comparisons, and rounding.
+//
+// Drivers treat float arithmetic as algebra on finite reals: they regroup, fuse and cancel. So
+// these files ask about NaN, infinity and signs through the bits, and pass a value through `hide`
+// wherever its rounding matters: on the way in, between compensated steps, and on the way out.
+
+#for float
+fn to_bits_T(a: T) -> U { return bitcast<U>(a); }
+fn from_bits_T(bits: U) -> T { return bitcast<T>(bits); }
+
+// With `^`, hiding twice would cancel.
+fn hide_T(a: T) -> T { return from_bits_T(to_bits_T(a) | cast_u32_U(opaque_zero())); }
+
+fn infinity_T() -> T { return hide_T(from_bits_T(EXPONENT)); }
+fn nan_T() -> T { return hide_T(from_bits_T(EXPONENT | (ONE_U << (FRACTION - 1)))); }
+
+// The exponent as stored, less its bias.
+fn exponent_T(a: T) -> i32 { return i32(u32(magnitude_T(a) >> FRACTION)) - BIAS; }
+
+// `2^n`, which must be normal.
+fn power_of_two_T(n: i32) -> T { return from_bits_T(U(u32(n + BIAS)) << FRACTION); }
+
+// The `m` and `n` for which `|a|` is `m * 2^n` with `1 <= m < 2`. `a` is finite and not zero.
+fn significand_T(a: T) -> T {
+    let fraction = to_bits_T(normalised_T(a)) & ~(SIGN | EXPONENT);
+    return hide_T(from_bits_T(fraction | to_bits_T(1.0)));
+}
+
+fn binade_T(a: T) -> i32 {
+    return exponent_T(normalised_T(a)) - select(0, BIAS + FRACTION - 1, is_subnormal_T(a));
+}
+
+// Scales a subnormal up without arithmetic on it, which could flush it.
+fn normalised_T(a: T) -> T { return select(a, T(magnitude_T(a)), is_subnormal_T(a)); }
+
+// `a * 2^n` for any `n`, and `a` not far from one.
+fn scale_T(a: T, n: i32) -> T {
+    let total = clamp(n, 2 - 2 * BIAS, 2 * BIAS);
+    let half = total >> 1u;
+    return hide_T(hide_T(hide_T(a) * power_of_two_T(half)) * power_of_two_T(total - half));
+}
+
+// `a`, negated if `sign` is negative.
+fn flip_T(a: T, sign: T) -> T {
+    return hide_T(from_bits_T(to_bits_T(a) ^ (to_bits_T(sign) & SIGN)));
+}
+
+fn neg_T(a: T) -> T { return flip_T(a, -1.0); }
+fn abs_T(a: T) -> T { return hide_T(from_bits_T(magnitude_T(a))); }
+fn copysign_T(a: T, b: T) -> T { return flip_T(from_bits_T(magnitude_T(a)), b); }
+fn signum_T(a: T) -> T { return select(copysign_T(1.0, a), nan_T(), is_nan_T(a)); }
+
+fn is_zero_T(a: T) -> bool { return magnitude_T(a) == 0; }
+fn is_nan_T(a: T) -> bool { return magnitude_T(a) > EXPONENT; }
+fn is_infinite_T(a: T) -> bool { return magnitude_T(a) == EXPONENT; }
+fn is_finite_T(a: T) -> bool { return magnitude_T(a) < EXPONENT; }
+fn is_sign_negative_T(a: T) -> bool { return to_bits_T(a) >= SIGN; }
+fn is_sign_positive_T(a: T) -> bool { return to_bits_T(a) < SIGN; }
+
+// Hidden, or `a == a` would be taken for true. WGSL's `!=` is false for NaN on Vulkan.
+fn eq_T(a: T, b: T) -> bool { return a == hide_T(b); }
+fn ne_T(a: T, b: T) -> bool { return (a != b) | is_nan_T(a) | is_nan_T(b); }
+fn lt_T(a: T, b: T) -> bool { return a < b; }
+fn le_T(a: T, b: T) -> bool { return a <= hide_T(b); }
+
+fn min_T(a: T, b: T) -> T { return select(a, b, (b < a) | is_nan_T(a)); }
+fn max_T(a: T, b: T) -> T { return select(a, b, (b > a) | is_nan_T(a)); }
+
+// Hidden, or the choices would become the device's `min` and `max`, which drop a NaN.
+fn clamp_T(a: T, low: T, high: T) -> T {
+    let raised = select(a, hide_T(low), a < low);
+    return select(raised, hide_T(high), a > high);
+}
+
+fn total_cmp_T(a: T, b: T) -> i32 { return i32(rank_T(a) > rank_T(b)) - i32(rank_T(a) < rank_T(b)); }
+fn rank_T(a: T) -> U { return select(to_bits_T(a) | SIGN, ~to_bits_T(a), is_sign_negative_T(a)); }
+
+// Rounding never changes the sign, though a device may lose that of a zero.
+fn floor_T(a: T) -> T { return copysign_T(floor(a), a); }
+fn ceil_T(a: T) -> T { return copysign_T(ceil(a), a); }
+fn trunc_T(a: T) -> T { return copysign_T(trunc(a), a); }
+fn round_ties_even_T(a: T) -> T { return copysign_T(round(a), a); }
+fn fract_T(a: T) -> T { return hide_T(hide_T(a) - trunc_T(a)); }
+
+// Adding a half would carry the float just below a half up to one.
+fn round_T(a: T) -> T { return copysign_T(trunc(abs_T(a) + from_bits_T(to_bits_T(0.5) - 1)), a); }
+
+fn midpoint_T(a: T, b: T) -> T {
+    let halves = hide_T(hide_T(a) * 0.5) + hide_T(hide_T(b) * 0.5);
+    let whole = hide_T(hide_T(a) + hide_T(b)) * 0.5;
+    return hide_T(select(halves, whole, max(exponent_T(a), exponent_T(b)) < BIAS));
+}
+
+// The same products as Rust's, in the same order.
+fn powi_T(a: T, n: i32) -> T {
+    var base = hide_T(a);
+    if n == 2 {
+        return hide_T(base * base);
+    }
+    var power = T(1.0);
+    for (var rest = u32(abs(n)); rest != 0u; rest >>= 1u) {
+        power = select(power, hide_T(power * base), (rest & 1u) != 0u);
+        base = hide_T(base * base);
+    }
+    if n < 0 {
+        return recip_T(power);
+    }
+    return power;
+}
+
+#for float|f16
+fn magnitude_T(a: T) -> U { return to_bits_T(a) & ~SIGN; }
+fn is_subnormal_T(a: T) -> bool { return magnitude_T(a) - 1 < (ONE_U << FRACTION) - 1; }
+
+fn is_normal_T(a: T) -> bool {
+    return magnitude_T(a) - (ONE_U << FRACTION) < EXPONENT - (ONE_U << FRACTION);
+}
+
+fn next_up_T(a: T) -> T {
+    let bits = to_bits_T(a);
+    let next = select(select(bits + 1, bits - 1, bits > SIGN), ONE_U, bits == SIGN);
+    return select(from_bits_T(next), a, (bits == EXPONENT) | (magnitude_T(a) > EXPONENT));
+}
+
+fn next_down_T(a: T) -> T { return neg_T(next_up_T(neg_T(a))); }
+
+#for any
+fn f32_from_bits_u32(bits: T) -> f32 { return from_bits_f32(bits); }
+fn f64_from_bits_u64(bits: T) -> f64 { return from_bits_f64(bits); }

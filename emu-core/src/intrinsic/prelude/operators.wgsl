@@ -1,0 +1,68 @@
+// The operators of `bool` and of the integers that the device has.
+
+#for any
+fn identity_T(a: T) -> T { return a; }
+fn select_T(condition: bool, a: T, b: T) -> T { return select(b, a, condition); }
+
+#for bool
+fn not_T(a: T) -> T { return !a; }
+fn xor_T(a: T, b: T) -> T { return a != b; }
+fn lt_T(a: T, b: T) -> bool { return !a & b; }
+fn le_T(a: T, b: T) -> bool { return !a | b; }
+fn min_T(a: T, b: T) -> T { return a & b; }
+fn max_T(a: T, b: T) -> T { return a | b; }
+
+#for narrow unsigned
+fn not_T(a: T) -> T { return a ^ MAX; }
+
+#for int|bool
+fn not_T(a: T) -> T { return ~a; }
+fn and_T(a: T, b: T) -> T { return a & b; }
+fn or_T(a: T, b: T) -> T { return a | b; }
+fn xor_T(a: T, b: T) -> T { return a ^ b; }
+fn eq_T(a: T, b: T) -> bool { return a == b; }
+fn ne_T(a: T, b: T) -> bool { return a != b; }
+fn lt_T(a: T, b: T) -> bool { return a < b; }
+fn le_T(a: T, b: T) -> bool { return a <= b; }
+fn min_T(a: T, b: T) -> T { return min(a, b); }
+fn max_T(a: T, b: T) -> T { return max(a, b); }
+fn clamp_T(a: T, low: T, high: T) -> T { return min_T(max_T(a, low), high); }
+
+#for int|bool|float
+fn gt_T(a: T, b: T) -> bool { return lt_T(b, a); }
+fn ge_T(a: T, b: T) -> bool { return le_T(b, a); }
+
+// A narrow integer is held extended to 32 bits; `wrap` restores that.
+#for narrow unsigned
+fn wrap_T(a: T) -> T { return a & MAX; }
+#for narrow signed
+fn wrap_T(a: T) -> T { return (a << (32u - BITS)) >> (32u - BITS); }
+
+#for narrow
+fn add_T(a: T, b: T) -> T { return wrap_T(a + b); }
+fn sub_T(a: T, b: T) -> T { return wrap_T(a - b); }
+fn mul_T(a: T, b: T) -> T { return wrap_T(a * b); }
+fn shl_T(a: T, count: u32) -> T { return wrap_T(a << (count & (BITS - 1u))); }
+
+#for int|float
+fn add_T(a: T, b: T) -> T { return a + b; }
+fn sub_T(a: T, b: T) -> T { return a - b; }
+fn mul_T(a: T, b: T) -> T { return a * b; }
+
+#for int
+fn neg_T(a: T) -> T { return sub_T(T(), a); }
+fn shl_T(a: T, count: u32) -> T { return a << (count & (BITS - 1u)); }
+fn shr_T(a: T, count: u32) -> T { return a >> (count & (BITS - 1u)); }
+fn shl_T_V(a: T, count: V) -> T { return shl_T(a, word0_V(count)); }
+fn shr_T_V(a: T, count: V) -> T { return shr_T(a, word0_V(count)); }
+
+// The divisions that Rust panics for are undefined on the device, so they divide by one instead.
+// That is also the wrapped result of `MIN / -1`.
+#for unsigned
+fn div_T(a: T, b: T) -> T { return a / max(b, ONE); }
+fn rem_T(a: T, b: T) -> T { return a % max(b, ONE); }
+
+#for signed
+fn div_T(a: T, b: T) -> T { return a / select(b, ONE, (b == 0) | div_overflows_T(a, b)); }
+// Vulkan leaves `%` undefined for negative operands.
+fn rem_T(a: T, b: T) -> T { return sub_T(a, mul_T(div_T(a, b), b)); }

@@ -1,0 +1,81 @@
+// Arithmetic that keeps its rounding errors. A *wide* number is a `vec2<T>` that stands for the
+// exact sum of its parts, of which `y` is much the smaller.
+
+#for float fused
+fn mul_add_T(a: T, b: T, c: T) -> T { return hide_T(fma(hide_T(a), hide_T(b), hide_T(c))); }
+
+// `c - a * b`, exact where the two nearly cancel. The operands must be hidden or constant.
+fn residual_T(a: T, b: T, c: T) -> T { return hide_T(fma(-a, b, c)); }
+
+// Whether `a` is so far from overflow and underflow that a residual beside it is exact.
+fn is_moderate_T(a: T) -> bool { return is_within_T(a, 2 * FRACTION - BIAS, BIAS - 1); }
+
+#for float
+// The upper half of `a`'s significand, rounded, so that products of halves are exact.
+fn upper_half_T(a: T) -> T {
+    let unit = ONE_U << (FRACTION / 2 + 1);
+    return hide_T(from_bits_T((to_bits_T(a) + unit / 2) & ~(unit - 1)));
+}
+
+// Dekker's product.
+fn residual_T(a: T, b: T, c: T) -> T {
+    let product = hide_T(a * b);
+    let a1 = upper_half_T(a);
+    let b1 = upper_half_T(b);
+    let a2 = hide_T(a - a1);
+    let b2 = hide_T(b - b1);
+    let error = hide_T(hide_T(hide_T(hide_T(a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2);
+    return hide_T(hide_T(c - product) - error);
+}
+
+// Narrower than with a fused `fma`: the halves of a quotient of two such numbers must be normal.
+fn is_moderate_T(a: T) -> bool {
+    return is_within_T(a, (FRACTION - BIAS) / 2 + 2, (BIAS - FRACTION) / 2 - 2);
+}
+
+// Whether `2^low <= |a| < 2^high`.
+fn is_within_T(a: T, low: i32, high: i32) -> bool {
+    let start = to_bits_T(power_of_two_T(low));
+    return magnitude_T(a) - start < to_bits_T(power_of_two_T(high)) - start;
+}
+
+fn exact_product_T(a: T, b: T) -> vec2<T> {
+    let product = hide_T(a * b);
+    return vec2(product, -residual_T(a, b, product));
+}
+
+// `a` must be zero or have no smaller an exponent than `b`.
+fn ordered_sum_T(a: T, b: T) -> vec2<T> {
+    let sum = hide_T(hide_T(a) + hide_T(b));
+    return vec2(sum, hide_T(hide_T(b) - hide_T(sum - hide_T(a))));
+}
+
+fn exact_sum_T(a: T, b: T) -> vec2<T> {
+    let swap = abs(a) < abs(b);
+    return ordered_sum_T(select(a, b, swap), select(b, a, swap));
+}
+
+// Boldo and Melquiond's method: the low parts are added with rounding to odd, which keeps enough
+// of them for the last sum to round correctly.
+fn mul_add_T(a: T, b: T, c: T) -> T {
+    if !is_finite_T(a) | !is_finite_T(b) | is_zero_T(a) | is_zero_T(b) {
+        return hide_T(hide_T(hide_T(a) * hide_T(b)) + hide_T(c));
+    }
+    if is_zero_T(c) {
+        return hide_T(hide_T(a) * hide_T(b));
+    }
+    let binade = binade_T(a) + binade_T(b);
+    let gap = binade_T(c) - binade;
+    if !is_finite_T(c) | (gap > FRACTION + 4) {
+        return hide_T(c);
+    }
+    let product = exact_product_T(flip_T(significand_T(a), a), flip_T(significand_T(b), b));
+    // Far below the product, all that matters of `c` is its sign.
+    let addend = flip_T(significand_T(c) * power_of_two_T(max(gap, -2 * FRACTION - 4)), c);
+    let high = exact_sum_T(product.x, addend);
+    let low = exact_sum_T(high.y, product.y);
+    let inexact = !is_zero_T(low.y);
+    let inwards = inexact & (is_sign_negative_T(low.x) != is_sign_negative_T(low.y));
+    let odd = from_bits_T((to_bits_T(low.x) - U(inwards)) | U(inexact));
+    return scale_T(high.x + hide_T(odd), binade);
+}
