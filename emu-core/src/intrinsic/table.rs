@@ -31,6 +31,7 @@ const LOG_BASE: Panic =
 const CLAMP: Panic = Panic::when("bounds_cross", "min > max. min = {1}, max = {2}");
 const CLAMP_FLOAT: Panic =
     Panic::when("bounds_are_unordered", "min > max, or either was NaN. min = {1}, max = {2}");
+const CLAMP_ASSERT: Panic = Panic::when("bounds_fail_assertion", "assertion failed: min <= max");
 
 const fn unary(name: &'static str, receivers: Types) -> Row {
     row(name, receivers, &[], Same)
@@ -86,7 +87,7 @@ pub static METHODS: &[Row] = &[
     // Integers and floats.
     unary("abs", SIGNED.or(FLOAT)).panics(&[NEG.in_debug()]),
     unary("signum", SIGNED.or(FLOAT)),
-    row("clamp", ANY, &[Same, Same], Same).panics(&[CLAMP, CLAMP_FLOAT]),
+    row("clamp", ANY, &[Same, Same], Same).panics(&[CLAMP, CLAMP_FLOAT, CLAMP_ASSERT]),
     binary("midpoint", NUMBER),
     binary("div_euclid", NUMBER).panics(&[DIV_ZERO, DIV]),
     binary("rem_euclid", NUMBER).panics(&[REM_ZERO, REM]),
@@ -124,6 +125,8 @@ pub static METHODS: &[Row] = &[
     unary("swap_bytes", INT),
     unary("to_be", INT).via("swap_bytes"),
     unary("to_le", INT).via("identity"),
+    unary("from_be", INT).via("swap_bytes").hidden(),
+    unary("from_le", INT).via("identity").hidden(),
 
     binary("wrapping_add", INT).via("add"),
     binary("wrapping_sub", INT).via("sub"),
@@ -195,8 +198,9 @@ pub static METHODS: &[Row] = &[
     predicate("is_below_one", INT, &[]).hidden(),
     predicate("first_is_below_one", INT, &[Same]).hidden(),
     predicate("base_is_below_two", INT, &[Same]).hidden(),
-    predicate("bounds_cross", INT.or(BOOL), &[Same, Same]).hidden(),
-    predicate("bounds_are_unordered", FLOAT, &[Same, Same]).hidden(),
+    predicate("bounds_cross", INT, &[Same, Same]).hidden(),
+    predicate("bounds_are_unordered", Types::of(&[F32, F64]), &[Same, Same]).hidden(),
+    predicate("bounds_fail_assertion", Types::of(&[Bool, F16]), &[Same, Same]).hidden(),
 
     // The representation of floats.
     row("to_bits", FLOAT, &[], Unsigned),
@@ -226,4 +230,35 @@ pub static METHODS: &[Row] = &[
     unary("sqrt", FLOAT),
     row("mul_add", FLOAT, &[Same, Same], Same),
     row("powi", FLOAT, &[Is(I32)], Same),
+    binary("abs_sub", FLOAT),
+    binary("hypot", FLOAT),
+    unary("cbrt", FLOAT),
+
+    // Exponentials and logarithms.
+    unary("exp", FLOAT),
+    unary("exp2", FLOAT),
+    unary("exp_m1", FLOAT),
+    unary("ln", FLOAT),
+    unary("ln_1p", FLOAT),
+    binary("log", FLOAT),
+    unary("log2", FLOAT),
+    unary("log10", FLOAT),
+    binary("powf", FLOAT),
+    unary("sinh", FLOAT),
+    unary("cosh", FLOAT),
+    unary("tanh", FLOAT),
+    unary("asinh", FLOAT),
+    unary("acosh", FLOAT),
+    unary("atanh", FLOAT),
+
+    // Trigonometry.
+    unary("sin", FLOAT),
+    unary("cos", FLOAT),
+    unary("tan", FLOAT),
+    unary("asin", FLOAT),
+    unary("acos", FLOAT),
+    unary("atan", FLOAT),
+    binary("atan2", FLOAT),
+    unary("to_degrees", FLOAT),
+    unary("to_radians", FLOAT),
 ];

@@ -33,6 +33,11 @@ const FILES: &[&str] = &[
     include_str!("prelude/float.wgsl"),
     include_str!("prelude/wide.wgsl"),
     include_str!("prelude/divide.wgsl"),
+    include_str!("prelude/root.wgsl"),
+    include_str!("prelude/series.wgsl"),
+    include_str!("prelude/exp.wgsl"),
+    include_str!("prelude/log.wgsl"),
+    include_str!("prelude/trig.wgsl"),
     include_str!("prelude/fast.wgsl"),
 ];
 
@@ -76,10 +81,9 @@ fn parse(file: &'static str) -> Vec<Item> {
         if let Some(words) = line.strip_prefix("#for") {
             condition = words;
         } else if let Some(header) = line.strip_prefix("fn ").or(line.strip_prefix("const ")) {
-            // An item ends with its first line, or else with a bracket in the first column.
+            // An item ends with its first line, or else with a brace in the first column.
             if !line.trim_end().ends_with(['}', ';']) {
-                let end = if line.starts_with("fn") { "\n}" } else { "\n);" };
-                length = rest.find(end).expect("every item is closed") + end.len();
+                length = rest.find("\n}").expect("every function is closed") + 2;
             }
             let (stem, suffixes) = split(&header[..word_length(header)]);
             items.push(Item { stem, suffixes, condition, text: &rest[..length] });

@@ -1,4 +1,4 @@
-// Correctly rounded division and square root, and the exact remainder.
+// Correctly rounded division, and the exact remainder.
 //
 // The device's estimate is a few ulps off, and its exact residual gives the correction almost
 // exactly. Where a slightly smaller and a slightly larger correction round to the same float,
@@ -51,31 +51,6 @@ fn towards_T(a: T, direction: T) -> T {
 }
 
 fn recip_T(a: T) -> T { return div_T(1.0, a); }
-
-fn sqrt_T(a: T) -> T {
-    let inverse = inverseSqrt(a);
-    let estimate = hide_T(a * inverse);
-    let both = corrections_T(estimate, residual_T(estimate, estimate, hide_T(a)) * (0.5 * inverse));
-    if (both.x == both.y) & is_moderate_T(a) & is_sign_positive_T(a) {
-        return both.x;
-    }
-    return sqrt_slowly_T(a);
-}
-
-fn sqrt_slowly_T(a: T) -> T {
-    if to_bits_T(a) - 1 >= EXPONENT - 1 {
-        return select(hide_T(a), nan_T(), to_bits_T(a) > SIGN);
-    }
-    let binade = binade_T(a);
-    let square = hide_T(significand_T(a) * power_of_two_T(binade & 1));
-    let inverse = inverseSqrt(square);
-    let estimate = hide_T(square * inverse);
-    let near = hide_T(fma(residual_T(estimate, estimate, square), 0.5 * inverse, estimate));
-    let other = towards_T(near, residual_T(near, near, square));
-    // Tuckerman's test: no float lies between this product and the square of the midpoint.
-    let root = select(min(near, other), max(near, other), residual_T(near, other, square) > 0.0);
-    return hide_T(root * power_of_two_T(binade >> 1u));
-}
 
 // Long division, with as many bits a step as the device's quotient gets right.
 fn rem_T(a: T, b: T) -> T {

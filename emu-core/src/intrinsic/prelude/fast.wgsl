@@ -20,3 +20,28 @@ fn fast_ceil_T(a: T) -> T { return ceil(a); }
 fn fast_trunc_T(a: T) -> T { return trunc(a); }
 fn fast_round_ties_even_T(a: T) -> T { return round(a); }
 fn fast_fract_T(a: T) -> T { return a - trunc(a); }
+fn fast_hypot_T(a: T, b: T) -> T { return sqrt(a * a + b * b); }
+
+// WGSL has none of these for `f64`.
+#for f32
+fn fast_exp_T(a: T) -> T { return exp(a); }
+fn fast_exp2_T(a: T) -> T { return exp2(a); }
+fn fast_ln_T(a: T) -> T { return log(a); }
+fn fast_log2_T(a: T) -> T { return log2(a); }
+fn fast_log10_T(a: T) -> T { return log2(a) * 0.30103; }
+fn fast_log_T(a: T, base: T) -> T { return log2(a) / log2(base); }
+fn fast_powf_T(a: T, b: T) -> T { return pow(a, b); }
+fn fast_sin_T(a: T) -> T { return sin(a); }
+fn fast_cos_T(a: T) -> T { return cos(a); }
+fn fast_tan_T(a: T) -> T { return tan(a); }
+fn fast_asin_T(a: T) -> T { return asin(a); }
+fn fast_acos_T(a: T) -> T { return acos(a); }
+fn fast_atan_T(a: T) -> T { return atan(a); }
+fn fast_atan2_T(y: T, x: T) -> T { return atan2(y, x); }
+fn fast_sinh_T(a: T) -> T { return sinh(a); }
+fn fast_cosh_T(a: T) -> T { return cosh(a); }
+// Some devices divide one exponential by another, which gives NaN once they overflow.
+fn fast_tanh_T(a: T) -> T { return tanh(clamp(a, -10.0, 10.0)); }
+fn fast_asinh_T(a: T) -> T { return asinh(a); }
+fn fast_acosh_T(a: T) -> T { return acosh(a); }
+fn fast_atanh_T(a: T) -> T { return atanh(a); }

@@ -85,6 +85,8 @@ fn fract_T(a: T) -> T { return hide_T(hide_T(a) - trunc_T(a)); }
 // Adding a half would carry the float just below a half up to one.
 fn round_T(a: T) -> T { return copysign_T(trunc(abs_T(a) + from_bits_T(to_bits_T(0.5) - 1)), a); }
 
+fn abs_sub_T(a: T, b: T) -> T { return hide_T(select(hide_T(a) - hide_T(b), T(), le_T(a, b))); }
+
 fn midpoint_T(a: T, b: T) -> T {
     let halves = hide_T(hide_T(a) * 0.5) + hide_T(hide_T(b) * 0.5);
     let whole = hide_T(hide_T(a) + hide_T(b)) * 0.5;

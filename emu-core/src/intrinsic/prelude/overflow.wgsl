@@ -128,9 +128,14 @@ fn divisor_is_zero_T(a: T, b: T) -> bool { return eq_T(b, T()); }
 fn is_below_one_T(a: T) -> bool { return lt_T(a, ONE); }
 fn first_is_below_one_T(a: T, base: T) -> bool { return lt_T(a, ONE); }
 fn base_is_below_two_T(a: T, base: T) -> bool { return le_T(base, ONE); }
-
-#for int|bool
 fn bounds_cross_T(a: T, low: T, high: T) -> bool { return gt_T(low, high); }
+
+#for any
+fn bounds_fail_assertion_bool(a: T, low: T, high: T) -> bool { return low & !high; }
+
+fn bounds_fail_assertion_f16(a: T, low: T, high: T) -> bool {
+    return bounds_are_unordered_f32(a, low, high);
+}
 
 #for float
 fn bounds_are_unordered_T(a: T, low: T, high: T) -> bool {

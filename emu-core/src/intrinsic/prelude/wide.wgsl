@@ -55,6 +55,17 @@ fn exact_sum_T(a: T, b: T) -> vec2<T> {
     return ordered_sum_T(select(a, b, swap), select(b, a, swap));
 }
 
+// `a` must be zero or have no smaller an exponent than `b`.
+fn wide_add_T(a: vec2<T>, b: vec2<T>) -> vec2<T> {
+    let sum = ordered_sum_T(a.x, b.x);
+    return vec2(sum.x, hide_T(sum.y + a.y + b.y));
+}
+
+fn wide_mul_T(a: vec2<T>, b: vec2<T>) -> vec2<T> {
+    let product = exact_product_T(a.x, b.x);
+    return vec2(product.x, fma(a.x, b.y, fma(a.y, b.x, product.y)));
+}
+
 // Boldo and Melquiond's method: the low parts are added with rounding to odd, which keeps enough
 // of them for the last sum to round correctly.
 fn mul_add_T(a: T, b: T, c: T) -> T {
