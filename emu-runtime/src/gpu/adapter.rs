@@ -1,0 +1,132 @@
+//! Finds the machine's adapters, and opens them with what the compiler can use.
+
+use super::driver::{Driver, contain, ready};
+use super::{Gpu, GpuError};
+use emu_core::intrinsic::NativeTypes;
+use emu_core::target::Target;
+use std::sync::Arc;
+use wgpu::{Backend, DeviceType, Features};
+
+/// A GPU, or a driver that imitates one on the CPU, not yet opened.
+pub(crate) struct Adapter {
+    raw: wgpu::Adapter,
+    pub(super) info: wgpu::AdapterInfo,
+}
+
+impl Adapter {
+    /// Every adapter, best first.
+    pub fn all() -> Vec<Adapter> {
+        let mut adapters = contain(enumerate).unwrap_or_else(|panic| {
+            log::warn!("no GPU could be listed: {panic}");
+            Vec::new()
+        });
+        adapters.sort_by_key(Adapter::rank);
+        // One card appears once for each API that reaches it; the best API is enough.
+        let mut kept: Vec<Adapter> = Vec::new();
+        for adapter in adapters {
+            let is_twin =
+                |a: &Adapter| a.name() == adapter.name() && a.info.backend != adapter.info.backend;
+            if !kept.iter().any(is_twin) {
+                kept.push(adapter);
+            }
+        }
+        kept
+    }
+
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    pub fn is_software(&self) -> bool {
+        self.info.device_type == DeviceType::Cpu
+    }
+
+    /// Opens a new device, with a stream of its own.
+    pub fn open(&self) -> Result<Arc<Gpu>, GpuError> {
+        let wanted = Features::SUBGROUP
+            | Features::SHADER_INT64
+            | Features::SHADER_F64
+            | Features::SHADER_FLOAT32_ATOMIC;
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("emu"),
+            required_features: wanted & self.raw.features(),
+            required_limits: self.raw.limits(),
+            ..Default::default()
+        };
+        let (device, queue) = contain(|| ready(self.raw.request_device(&descriptor)))
+            .and_then(|opened| opened.map_err(|error| error.to_string()))
+            .map_err(GpuError::Unavailable)?;
+        let target = self.target(device.features(), &device.limits());
+        Gpu::new(self, Driver::new(device, queue), target)
+    }
+
+    fn rank(&self) -> (u8, bool) {
+        let kind = match self.info.device_type {
+            DeviceType::DiscreteGpu => 0,
+            DeviceType::IntegratedGpu => 1,
+            DeviceType::VirtualGpu => 2,
+            DeviceType::Other => 3,
+            DeviceType::Cpu => 4,
+        };
+        // Only Vulkan has `f64`.
+        (kind, self.info.backend != Backend::Vulkan)
+    }
+
+    fn target(&self, features: Features, limits: &wgpu::Limits) -> Target {
+        let has_subgroups = features.contains(Features::SUBGROUP);
+        // Metal counts the parameters' uniform buffer with the storage buffers.
+        let beside_parameters =
+            limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
+        Target {
+            native: NativeTypes {
+                int64: features.contains(Features::SHADER_INT64),
+                float64: features.contains(Features::SHADER_F64),
+            },
+            subgroup: if has_subgroups { self.info.subgroup_min_size.max(1) } else { 1 },
+            max_threads: limits
+                .max_compute_invocations_per_workgroup
+                .min(limits.max_compute_workgroup_size_x),
+            max_workgroups: limits.max_compute_workgroups_per_dimension,
+            max_buffers: limits
+                .max_storage_buffers_per_shader_stage
+                .min(limits.max_bindings_per_bind_group)
+                .min(beside_parameters),
+            max_buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
+                & !15,
+            component_stores: self.info.backend != Backend::Metal,
+            cuts_loops: false,
+        }
+    }
+}
+
+fn enumerate() -> Vec<Adapter> {
+    // wgpu's default turns validation layers on in debug builds.
+    let descriptor = wgpu::InstanceDescriptor {
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    let instance = wgpu::Instance::new(descriptor.with_env());
+    let found = ready(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
+    found.into_iter().map(|raw| Adapter { info: raw.get_info(), raw }).collect()
+}
+
+/// Whether the driver ends a long loop early, which Mesa 22's does after 65,535 iterations.
+pub(super) fn cuts_loops(gpu: &Gpu) -> Result<bool, GpuError> {
+    // The state keeps the optimiser from replacing the loop by its trip count.
+    const PROBE: &str = "
+        @group(1) @binding(0) var<uniform> wanted: u32;
+        @group(1) @binding(1) var<storage, read_write> record: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            var state = 1u;
+            for (var i = 0u; i < wanted; i++) { state = state * 3u + (i ^ (state >> 7u)); }
+            record[0] = 1u;
+            record[1] = state;
+        }";
+    const ITERATIONS: u32 = 200_000;
+    let expected =
+        (0..ITERATIONS).fold(1u32, |state, i| state.wrapping_mul(3).wrapping_add(i ^ (state >> 7)));
+    let pipeline = gpu.compile("the loop probe", PROBE, &[], true)?;
+    let receipt = gpu.record_dispatch(&pipeline, &[], &ITERATIONS.to_le_bytes(), [1, 1, 1])?;
+    let record = receipt.expect("the probe has a fault record").wait()?;
+    Ok(record.is_none_or(|words| words[1] != expected))
+}

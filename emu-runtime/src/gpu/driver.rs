@@ -1,0 +1,108 @@
+//! Calls into wgpu, with its panics, error scopes and callbacks turned into [`GpuError`]s.
+
+use super::{GpuError, exit};
+use futures::FutureExt;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+/// An open device, and whether it still works.
+pub(super) struct Driver {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub health: Health,
+}
+
+/// The first failure of a device. Setting it takes no lock, because wgpu reports from any thread
+/// and under its own locks.
+#[derive(Clone, Default)]
+pub(super) struct Health(Arc<OnceLock<GpuError>>);
+
+impl Health {
+    pub fn check(&self) -> Result<(), GpuError> {
+        self.0.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    pub fn lose(&self, reason: impl Display) -> GpuError {
+        self.0.get_or_init(|| GpuError::Lost(reason.to_string())).clone()
+    }
+}
+
+impl Driver {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Arc<Driver> {
+        let health = Health::default();
+        let (on_loss, on_error) = (health.clone(), health.clone());
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.lose(if message.is_empty() { format!("{reason:?}") } else { message });
+        });
+        // wgpu drops the whole of a rejected submission, which leaves buffers stale.
+        device.on_uncaptured_error(Arc::new(move |error| {
+            on_error.lose(error);
+        }));
+        Arc::new(Driver { device, queue, health })
+    }
+
+    /// Runs calls whose failure loses the device.
+    pub fn call<T>(&self, calls: impl FnOnce() -> T) -> Result<T, GpuError> {
+        self.health.check()?;
+        let value = contain(calls).map_err(|panic| self.health.lose(panic))?;
+        self.health.check()?;
+        Ok(value)
+    }
+
+    /// Runs calls whose failure leaves the device usable; the inner error says what wgpu reported.
+    pub fn attempt<T>(&self, calls: impl FnOnce() -> T) -> Result<Result<T, String>, GpuError> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        self.health.check()?;
+        let result = contain(|| {
+            let scopes =
+                [Validation, Internal, OutOfMemory].map(|f| self.device.push_error_scope(f));
+            let value = catch_unwind(AssertUnwindSafe(calls)).map_err(panic_message);
+            let popped = scopes.into_iter().rev().filter_map(|scope| ready(scope.pop()));
+            let errors: Vec<String> = popped.map(|error| error.to_string()).collect();
+            if errors.is_empty() { value } else { Err(errors.join("\n")) }
+        });
+        self.health.check()?;
+        Ok(result.and_then(|result| result))
+    }
+
+    /// A buffer that starts mapped if the host may write it.
+    pub fn create_buffer(
+        &self,
+        label: &str,
+        size: u64,
+        usage: wgpu::BufferUsages,
+    ) -> Result<wgpu::Buffer, GpuError> {
+        let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
+        let descriptor =
+            wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
+        self.attempt(|| self.device.create_buffer(&descriptor))?
+            .map_err(|_| GpuError::OutOfMemory { bytes: size })
+    }
+
+    /// Runs the callbacks of finished work. A timeout is no error: callers watch those callbacks.
+    pub fn poll(&self, how: wgpu::PollType) -> Result<(), GpuError> {
+        match self.call(|| self.device.poll(how))? {
+            Ok(_) | Err(wgpu::PollError::Timeout) => Ok(()),
+            Err(error) => Err(self.health.lose(error)),
+        }
+    }
+}
+
+/// Runs `calls` with the process's exit held off, and gives a panic's message as an error.
+pub(super) fn contain<T>(calls: impl FnOnce() -> T) -> Result<T, String> {
+    let _exit = exit::hold();
+    catch_unwind(AssertUnwindSafe(calls)).map_err(panic_message)
+}
+
+fn panic_message(payload: Box<dyn std::any::Any + Send>) -> String {
+    match payload.downcast::<String>() {
+        Ok(message) => *message,
+        Err(payload) => payload.downcast_ref::<&str>().unwrap_or(&"wgpu panicked").to_string(),
+    }
+}
+
+/// The value of one of wgpu's futures. `block_on` would panic inside the user's executor.
+pub(super) fn ready<T>(future: impl Future<Output = T>) -> T {
+    future.now_or_never().expect("wgpu's native futures are ready at once")
+}

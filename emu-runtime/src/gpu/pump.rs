@@ -1,0 +1,100 @@
+//! The thread that keeps a stream moving when nobody waits for it: it submits batches that
+//! linger, lands those that finish, and runs callbacks.
+
+use super::GpuError;
+use super::stream::Stream;
+use crate::lock::lock;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+/// Work younger than this is left alone: the thread that recorded it may be about to wait.
+const LINGER: Duration = Duration::from_micros(100);
+/// The pump goes on ticking for this long after the last work, so that a busy caller never pays
+/// for the system call that wakes it.
+const DROWSE: Duration = Duration::from_millis(2);
+const LONGEST_PARK: Duration = Duration::from_millis(10);
+
+/// Dropping it finishes the stream's work.
+pub(super) struct Pump {
+    stream: Arc<Stream>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Pump {
+    pub fn start(stream: Arc<Stream>) -> Result<Pump, GpuError> {
+        let pumped = stream.clone();
+        let thread = thread::Builder::new().name("emu-pump".into()).spawn(move || run(&pumped));
+        let thread = thread.map_err(|error| GpuError::Unavailable(error.to_string()))?;
+        Ok(Pump { stream, thread: Some(thread) })
+    }
+}
+
+impl Drop for Pump {
+    fn drop(&mut self) {
+        self.stream.close();
+        // A callback may have owned the last handle to the device.
+        if let Some(pump) = self.thread.take().filter(|t| t.thread().id() != thread::current().id())
+        {
+            let _ = pump.join();
+        }
+    }
+}
+
+fn run(stream: &Stream) {
+    let (mut last_serial, mut last_work) = (0, Instant::now());
+    loop {
+        // An error stays in the driver's health, where every caller finds it.
+        let has_parked = advance(stream).unwrap_or(false);
+        run_callbacks(stream);
+
+        let mut state = lock(&stream.state);
+        let serial = state.last_serial();
+        let is_idle = is_over(stream, serial) && state.callbacks.is_empty();
+        if !is_idle || serial != last_serial {
+            (last_serial, last_work) = (serial, Instant::now());
+        }
+        if is_idle && state.is_closed {
+            return;
+        } else if last_work.elapsed() > DROWSE && is_idle {
+            state.pump_is_asleep = true;
+            let woken = stream.wake_pump.wait_while(state, |state| state.pump_is_asleep);
+            drop(woken.unwrap_or_else(PoisonError::into_inner));
+        } else if !has_parked {
+            drop(state);
+            thread::sleep(LINGER);
+        }
+    }
+}
+
+/// Returns whether it spent time waiting for the device.
+fn advance(stream: &Stream) -> Result<bool, GpuError> {
+    let state = lock(&stream.state);
+    let open = state.open.since.map(|since| (state.open.ticket.serial, since.elapsed()));
+    let oldest = state.flights.front().map(|flight| (flight.ticket.serial, flight.since.elapsed()));
+    drop(state);
+    if let Some((serial, _)) = open.filter(|&(_, age)| age >= LINGER) {
+        stream.try_submit(serial)?;
+    }
+    let Some((serial, age)) = oldest.filter(|&(_, age)| age >= LINGER) else { return Ok(false) };
+    // Short enough to submit what is recorded meanwhile before the device runs dry.
+    stream.park(serial, (age / 4).clamp(LINGER, LONGEST_PARK))?;
+    Ok(true)
+}
+
+fn run_callbacks(stream: &Stream) {
+    let mut state = lock(&stream.state);
+    let count = state.callbacks.partition_point(|&(serial, _)| is_over(stream, serial));
+    let due: Vec<_> = state.callbacks.drain(..count).collect();
+    drop(state);
+    for (_, callback) in due {
+        // The panic hook has reported it, and the stream must go on.
+        let _ = catch_unwind(AssertUnwindSafe(callback));
+    }
+}
+
+/// Whether batch `serial` has finished or never will.
+fn is_over(stream: &Stream, serial: u64) -> bool {
+    stream.has_finished(serial) || stream.driver.health.check().is_err()
+}

@@ -1,0 +1,120 @@
+use super::*;
+use std::process::Command;
+use std::sync::mpsc;
+use std::{env, thread};
+
+#[test]
+fn a_bad_shader_is_explained_and_harms_nothing() {
+    let gpu = gpu();
+    let unknown_name = "@compute @workgroup_size(1) fn main() { let a = nonesuch; }";
+    let message = gpu.compile("loop 7", unknown_name, &[], false).unwrap_err().to_string();
+    assert!(message.contains("loop 7") && message.contains("nonesuch"), "{message}");
+
+    let unbound = "
+        @group(0) @binding(0) var<storage, read_write> x: u32;
+        @compute @workgroup_size(1) fn main() { x = 1u; }";
+    assert!(matches!(gpu.compile("", unbound, &[], false), Err(GpuError::Shader { .. })));
+    assert_eq!(words(gpu, &buffer_of(gpu, &[7u32]), 1), [7]);
+}
+
+#[test]
+fn a_panic_in_wgpu_is_an_error() {
+    let gpu = open();
+    let driver = &gpu.stream.driver;
+    assert_eq!(driver.attempt(|| panic!("in naga")), Ok(Err::<(), _>("in naga".into())));
+    assert_eq!(words(&gpu, &buffer_of(&gpu, &[7u32]), 1), [7]);
+    assert_eq!(driver.call(|| panic!("in poll")), Err::<(), _>(GpuError::Lost("in poll".into())));
+    assert_eq!(gpu.wait(), Err(GpuError::Lost("in poll".into())));
+}
+
+#[test]
+fn too_large_a_buffer_names_the_limit() {
+    let limit = gpu().target().max_buffer_bytes;
+    for bytes in [limit + 1, u64::MAX] {
+        assert_eq!(gpu().allocate(bytes).unwrap_err(), GpuError::TooLarge { bytes, limit });
+    }
+}
+
+#[test]
+fn a_bad_request_is_refused_before_it_spoils_a_batch() {
+    let (gpu, step) = (gpu(), Step::new(gpu()));
+    let (x, y) = (buffer_of(gpu, &[1u32; 4]), buffer_of(gpu, &[2u32; 4]));
+    let foreign = open().allocate(16).unwrap();
+    let too_many = [gpu.target().max_workgroups.saturating_add(1), 1, 1];
+    let refusals = [
+        step.run(gpu, &y, &y, 0).err(),
+        step.run(gpu, &foreign, &y, 0).err(),
+        gpu.dispatch(&step.0, &[&x], &[0; 4], [1, 1, 1]).err(),
+        gpu.dispatch(&step.0, &[&x, &y], &[0; 4], too_many).err(),
+        gpu.upload(&x, 2, &[0u8], 1, |_, _| ()).err(),
+        gpu.copy(&x, &y, 17).err(),
+        try_read::<u32>(gpu, &x, 4, 4).err(),
+    ];
+    assert!(refusals.iter().all(|e| matches!(e, Some(GpuError::Invalid(_)))), "{refusals:?}");
+    assert_eq!(words(gpu, &y, 4), [2; 4]);
+}
+
+#[test]
+fn a_rejected_submission_never_gives_stale_data() {
+    let gpu = open();
+    let shader = "
+        @group(0) @binding(0) var<storage, read_write> x: array<u32, 64>;
+        @compute @workgroup_size(1) fn main() { x[0] = 2u; }";
+    let pipeline = gpu.compile("needs 256 bytes", shader, &[true], false).unwrap();
+    let x = buffer_of(&gpu, &[1u32]);
+    gpu.wait().unwrap();
+    gpu.dispatch(&pipeline, &[&x], &[], [1, 1, 1]).unwrap();
+    assert!(matches!(try_read::<u32>(&gpu, &x, 0, 1), Err(GpuError::Lost(_))));
+}
+
+#[test]
+fn a_lost_device_fails_every_wait_and_still_calls_back() {
+    let gpu = open();
+    let (x, y) = (buffer_of(&gpu, &[1u32; 4]), buffer_of(&gpu, &vec![2u32; 1 << 20]));
+    let step = Step::new(&gpu);
+    let before = step.run(&gpu, &x, &y, 0).unwrap();
+    gpu.wait().unwrap();
+    gpu.stream.driver.device.destroy();
+
+    let after = step.run(&gpu, &x, &y, 0);
+    let (sender, receiver) = mpsc::channel();
+    gpu.when_done(Box::new(move || sender.send(()).unwrap()));
+    receiver.recv().unwrap();
+    let failures = [
+        after.and_then(|receipt| receipt.wait()).err(),
+        try_read::<u32>(&gpu, &y, 0, 4).err(),
+        try_read::<u32>(&gpu, &y, 0, 1 << 20).err(),
+        gpu.allocate(16).err(),
+        gpu.wait().err(),
+    ];
+    assert!(failures.iter().all(|e| matches!(e, Some(GpuError::Lost(_)))), "{failures:?}");
+    assert_eq!(before.wait(), Ok(None));
+}
+
+#[test]
+fn the_process_exits_cleanly_with_work_in_flight() {
+    const IS_CHILD: &str = "EMU_TEST_EXIT";
+    if env::var_os(IS_CHILD).is_some() {
+        let (sender, receiver) = mpsc::channel();
+        for _ in 0..2 {
+            let sender = sender.clone();
+            thread::spawn(move || {
+                let (gpu, items) = (gpu(), vec![1u32; 1 << 20]);
+                loop {
+                    let (x, y) = (buffer_of(gpu, &items), buffer_of(gpu, &items));
+                    let step = Step::new(gpu);
+                    (0..300).for_each(|k| drop(step.run(gpu, &x, &y, k).unwrap()));
+                    sender.send(()).unwrap();
+                }
+            });
+        }
+        receiver.recv().unwrap();
+        std::process::exit(42);
+    }
+    let name = "the_process_exits_cleanly_with_work_in_flight";
+    for _ in 0..3 {
+        let mut child = Command::new(env::current_exe().unwrap());
+        let output = child.arg(name).env(IS_CHILD, "1").output().unwrap();
+        assert_eq!(output.status.code(), Some(42), "{output:?}");
+    }
+}

@@ -1,0 +1,137 @@
+//! Counts of the work that loops cause.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Counts of work, from [`stats`] or [`measure`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// Shaders started on a device. One loop may take several, and fused loops share one.
+    pub dispatches: u64,
+    /// Loops that ran on the host.
+    pub host_runs: u64,
+    /// Bytes of the program's data copied to a device.
+    pub bytes_uploaded: u64,
+    /// Bytes of the program's data copied from a device.
+    pub bytes_downloaded: u64,
+}
+
+/// The work of the whole process so far.
+pub fn stats() -> Stats {
+    TOTAL.read()
+}
+
+/// Runs `work`, and counts only what it does, whatever other threads are doing.
+///
+/// That includes nested calls of `measure` and the `gpu_async!` jobs that `work` starts and waits
+/// for, but not what it hands to other threads by other means.
+pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Stats) {
+    let node = Arc::new(Node { counters: Counters::new(), outer: Scope::current() });
+    let value = Scope(Some(node.clone())).enter(work);
+    (value, node.counters.read())
+}
+
+/// Adds to the process's counts, and to those of every enclosing [`measure`].
+pub(crate) fn count(work: Stats) {
+    TOTAL.add(work);
+    // A thread-local's destructor may run loops after `SCOPE` is gone.
+    let _ = SCOPE.try_with(|scope| {
+        let mut scope = &*scope.borrow();
+        while let Some(node) = &scope.0 {
+            node.counters.add(work);
+            scope = &node.outer;
+        }
+    });
+}
+
+static TOTAL: Counters = Counters::new();
+
+thread_local! {
+    static SCOPE: RefCell<Scope> = const { RefCell::new(Scope(None)) };
+}
+
+/// The calls of [`measure`] that enclose some work, innermost first.
+#[derive(Clone, Default)]
+pub(crate) struct Scope(Option<Arc<Node>>);
+
+struct Node {
+    counters: Counters,
+    outer: Scope,
+}
+
+impl Scope {
+    pub fn current() -> Scope {
+        SCOPE.try_with(|scope| scope.borrow().clone()).unwrap_or_default()
+    }
+
+    /// Runs `work` in this scope, in place of the thread's own.
+    pub fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+        crate::scoped::with(&SCOPE, self, work)
+    }
+}
+
+struct Counters([AtomicU64; 4]);
+
+impl Counters {
+    const fn new() -> Counters {
+        Counters([const { AtomicU64::new(0) }; 4])
+    }
+
+    fn add(&self, work: Stats) {
+        let amounts = [work.dispatches, work.host_runs, work.bytes_uploaded, work.bytes_downloaded];
+        for (counter, amount) in self.0.iter().zip(amounts).filter(|&(_, amount)| amount > 0) {
+            counter.fetch_add(amount, Relaxed);
+        }
+    }
+
+    fn read(&self) -> Stats {
+        let [dispatches, host_runs, bytes_uploaded, bytes_downloaded] =
+            self.0.each_ref().map(|counter| counter.load(Relaxed));
+        Stats { dispatches, host_runs, bytes_uploaded, bytes_downloaded }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::{panic, thread};
+
+    fn runs(host_runs: u64) -> Stats {
+        Stats { host_runs, ..Stats::default() }
+    }
+
+    #[test]
+    fn measures_nest() {
+        let all = Stats { dispatches: 1, host_runs: 2, bytes_uploaded: 3, bytes_downloaded: 4 };
+        let before = stats();
+        let (((), inner), outer) = measure(|| {
+            count(runs(10));
+            measure(|| count(all))
+        });
+        assert_eq!(inner, all);
+        assert_eq!(outer, Stats { host_runs: 12, ..all });
+        assert!(stats().host_runs >= before.host_runs + 12);
+    }
+
+    #[test]
+    fn other_threads_are_not_measured() {
+        let (_, counted) = measure(|| thread::spawn(|| count(runs(1))).join());
+        assert_eq!(counted, Stats::default());
+    }
+
+    #[test]
+    fn a_panic_ends_its_measure() {
+        let ((), counted) = measure(|| {
+            let outer = Scope::current().0.unwrap();
+            let failing = || {
+                count(runs(1));
+                panic!("on purpose")
+            };
+            panic::catch_unwind(|| measure(failing)).unwrap_err();
+            assert!(Arc::ptr_eq(&Scope::current().0.unwrap(), &outer));
+            count(runs(2));
+        });
+        assert_eq!(counted, runs(3));
+    }
+}
