@@ -62,8 +62,7 @@ fn run(stream: &Stream) {
             let woken = stream.wake_pump.wait_while(state, |state| state.pump_is_asleep);
             drop(woken.unwrap_or_else(PoisonError::into_inner));
         } else if !has_parked {
-            drop(state);
-            thread::sleep(LINGER);
+            drop(stream.wake_pump.wait_timeout(state, LINGER));
         }
     }
 }
@@ -73,11 +72,14 @@ fn advance(stream: &Stream) -> Result<bool, GpuError> {
     let state = lock(&stream.state);
     let open = state.open.since.map(|since| (state.open.ticket.serial, since.elapsed()));
     let oldest = state.flights.front().map(|flight| (flight.ticket.serial, flight.since.elapsed()));
+    let is_awaited = !state.callbacks.is_empty();
     drop(state);
     if let Some((serial, _)) = open.filter(|&(_, age)| age >= LINGER) {
         stream.try_submit(serial)?;
     }
-    let Some((serial, age)) = oldest.filter(|&(_, age)| age >= LINGER) else { return Ok(false) };
+    let Some((serial, age)) = oldest.filter(|&(_, age)| is_awaited || age >= LINGER) else {
+        return Ok(false);
+    };
     // Short enough to submit what is recorded meanwhile before the device runs dry.
     stream.park(serial, (age / 4).clamp(LINGER, LONGEST_PARK))?;
     Ok(true)

@@ -120,7 +120,11 @@ impl Stream {
         let mut state = lock(&self.state);
         let serial = state.last_serial();
         state.callbacks.push_back((serial, callback));
-        self.rouse_pump(state);
+        state.pump_is_asleep = false;
+        drop(state);
+        // Someone is waiting, so the batch need not linger. A failure here ends in the callback.
+        let _ = self.try_submit(serial);
+        self.wake_pump.notify_one();
     }
 
     /// Lets the pump end once nothing is left to do.
