@@ -1,0 +1,61 @@
+//! Emu's development commands. CI runs `lint` and `test`.
+
+mod adapter;
+mod shell;
+
+use shell::{Result, cargo, command, run};
+use std::env;
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+usage: cargo xtask <command>
+
+  test [--bless] [cargo test arguments]
+      Runs every test through wgpu. Installs a software driver if there is no adapter.
+      --bless accepts changed snapshots and compiler errors.
+  lint
+      Checks formatting, clippy, the documentation and the Python.";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let outcome = match arguments.as_slice() {
+        ["test", rest @ ..] => test(rest),
+        ["lint"] => lint(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => Err(format!("expected one of these commands\n\n{USAGE}").into()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test(arguments: &[&str]) -> Result {
+    let mut test = cargo(&["test", "--workspace"]);
+    test.envs(adapter::environment()?);
+    for &argument in arguments {
+        match argument {
+            "--bless" => test.env("INSTA_UPDATE", "always").env("TRYBUILD", "overwrite"),
+            _ => test.arg(argument),
+        };
+    }
+    run(&mut test)
+}
+
+fn lint() -> Result {
+    run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    run(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
+    run(cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
+    if !shell::exists("ruff") {
+        return Err("ruff is not on PATH\nhelp: install it with `pip install ruff`".into());
+    }
+    run(&mut command("ruff", &["check", "--no-cache", "benches"]))?;
+    run(&mut command("ruff", &["format", "--no-cache", "--check", "benches"]))
+}
