@@ -73,7 +73,7 @@ impl Builder {
 
     /// A new value that no statement defines yet.
     pub fn value(&mut self, def: Def, ty: Scalar) -> Value {
-        self.nest.values.push(ValueInfo { def, ty, name: None, payload: None });
+        self.nest.values.push(ValueInfo { def, ty, name: None, payload: None, accumulates: false });
         Value::new(self.nest.values.len() - 1)
     }
 
@@ -164,8 +164,28 @@ impl Builder {
         self.define(Def::Const(bits), ty)
     }
 
+    /// The `u32`s that hold `value`'s bits.
+    pub fn words(&mut self, value: Value) -> Vec<Value> {
+        let count = self.ty(value).bytes().div_ceil(4) as u8;
+        (0..count).map(|k| self.op(Op::Word(k), &[value])).collect()
+    }
+
+    pub fn param(&mut self, param: Param, ty: Scalar) -> Value {
+        self.define(Def::Param(param), ty)
+    }
+
+    /// Computes `value` again here, outside the loop that defined it. Values older than the loop's
+    /// `index` are in scope as they are.
+    pub fn recompute(&mut self, value: Value, index: Value) -> Value {
+        if value < index || self.def(value).floats() {
+            return value;
+        }
+        let def = self.def(value).clone().map(|operand| self.recompute(operand, index));
+        self.define(def, self.ty(value))
+    }
+
     pub fn new_var(&mut self, name: Arc<str>, ty: Scalar, len: usize) -> Var {
-        self.nest.vars.push(Variable { name, ty, len, table: None, accumulates: false });
+        self.nest.vars.push(Variable { name, ty, len, table: None });
         Var::new(self.nest.vars.len() - 1)
     }
 
@@ -279,6 +299,7 @@ impl Builder {
         Some(match (op, operands, numbers.as_slice()) {
             (Op::Cast(to), [a], _) if self.ty(*a) == to || self.untyped => *a,
             (Op::Cast(to), [a], _) => return self.shorten_casts(*a, to),
+            (Op::Word(0) | Op::FromWords(Scalar::U32), [a], _) if self.ty(*a) == Scalar::U32 => *a,
             (Op::Select, [_, a, b], [Some(c), ..]) => *if *c != 0 { a } else { b },
             (Op::Select, [_, a, b], _) if a == b => *a,
             (Op::Not, [a], _) => match self.def(*a) {

@@ -33,6 +33,8 @@ pub(crate) fn fold(op: Op, ty: Scalar, operands: &[i128]) -> Option<i128> {
             ("add_overflows", [a, b]) => overflows(a + b),
             ("sub_overflows", [a, b]) => overflows(a - b),
             ("mul_overflows", [a, b]) => overflows(a.saturating_mul(*b)),
+            ("neg_overflows", [a]) => overflows(-a),
+            ("divisor_is_zero", [_, b]) => (*b == 0).into(),
             ("saturating_add", [a, b]) => (a + b).clamp(ty.least(), ty.greatest()),
             ("saturating_sub", [a, b]) => (a - b).clamp(ty.least(), ty.greatest()),
             ("div_ceil", [a, b]) if *a >= 0 && *b > 0 => (a + b - 1) / b,

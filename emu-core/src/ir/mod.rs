@@ -40,4 +40,4 @@ macro_rules! handles {
         }
     )*};
 }
-use handles;
+pub(crate) use handles;

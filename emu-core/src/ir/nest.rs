@@ -41,6 +41,8 @@ pub(crate) struct ValueInfo {
     pub name: Option<Arc<str>>,
     /// The WGSL that the macro wrote for the expression that ends here.
     pub payload: Option<Arc<Payload>>,
+    /// Whether it is the running value of an accumulation, which may be regrouped.
+    pub accumulates: bool,
 }
 
 /// A WGSL function with holes, and the expression that it computes.
@@ -58,8 +60,6 @@ pub(crate) struct Variable {
     pub len: usize,
     /// The elements of a read-only table, which is never declared.
     pub table: Option<Arc<[Value]>>,
-    /// Whether loops only ever accumulate into it, so that its float sums may be regrouped.
-    pub accumulates: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -193,7 +193,7 @@ pub(crate) struct For {
     pub body: Block,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     Serial,
     /// Spread over the whole dispatch.
@@ -245,7 +245,7 @@ impl Nest {
     }
 
     /// The access that `stmt` makes, and whether it stores.
-    pub fn access<'a>(&'a self, stmt: &'a Stmt) -> Option<(&'a Access, bool)> {
+    pub fn access_of<'a>(&'a self, stmt: &'a Stmt) -> Option<(&'a Access, bool)> {
         match stmt {
             Stmt::Store(access, _) => Some((access, true)),
             Stmt::Let(value) => match self.def(*value) {
@@ -270,9 +270,21 @@ impl Nest {
         }
     }
 
+    /// How many low bits of the integer `value` are sure to be zero.
+    pub fn trailing_zeros(&self, value: Value) -> u32 {
+        let zeros = |value: &Value| self.trailing_zeros(*value);
+        match self.def(value) {
+            Def::Const(bits) => bits.trailing_zeros(),
+            Def::Op(Op::Add | Op::Sub, both) => zeros(&both[0]).min(zeros(&both[1])),
+            Def::Op(Op::And, both) => zeros(&both[0]).max(zeros(&both[1])),
+            Def::Op(Op::Mul, both) => both.iter().map(zeros).sum(),
+            _ => 0,
+        }
+    }
+
     /// The spaces that `block` stores to.
     pub fn stored(&self, block: &[Stmt]) -> std::collections::BTreeSet<Space> {
-        let stores = statements(block).filter_map(|stmt| self.access(stmt));
+        let stores = statements(block).filter_map(|stmt| self.access_of(stmt));
         stores.filter(|(_, stores)| *stores).map(|(access, _)| access.space).collect()
     }
 }
@@ -375,6 +387,10 @@ pub(crate) fn statements(block: &[Stmt]) -> impl Iterator<Item = &Stmt> {
             return Some(stmt);
         }
     })
+}
+
+pub(crate) fn has_checks(block: &[Stmt]) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Check(_)))
 }
 
 /// The labels outside `block` that it jumps to.

@@ -20,12 +20,12 @@ impl Renames {
         self.vars.get(&old).copied().unwrap_or(old)
     }
 
+    pub fn space(&self, old: Space) -> Space {
+        if let Space::Var(var) = old { Space::Var(self.var(var)) } else { old }
+    }
+
     pub fn access(&self, old: &Access) -> Access {
-        let space = match old.space {
-            Space::Var(var) => Space::Var(self.var(var)),
-            buffer => buffer,
-        };
-        Access { space, address: self.value(old.address), valid: self.value(old.valid), ..*old }
+        Access { space: self.space(old.space), address: self.value(old.address), valid: self.value(old.valid), ..*old }
     }
 
     pub fn check(&self, old: &Check) -> Check {
@@ -42,14 +42,15 @@ impl Renames {
         Reduction { op: old.op, total: self.var(old.total), carries }
     }
 
-    /// Makes `new` stand for `old`, and passes on the user's name and payload.
+    /// Makes `new` stand for `old`, and passes on what is noted about it.
     pub fn replace(&mut self, nest: &mut Nest, old: Value, new: Value) {
         self.values.insert(old, new);
         if new > old && !nest.def(new).floats() {
-            let ValueInfo { name, payload, .. } = nest.values[old.index()].clone();
+            let ValueInfo { name, payload, accumulates, .. } = nest.values[old.index()].clone();
             let info = &mut nest.values[new.index()];
             info.name = info.name.take().or(name);
             info.payload = info.payload.take().or(payload);
+            info.accumulates |= accumulates;
         }
     }
 
@@ -66,16 +67,6 @@ impl Renames {
         self.replace(b, old.index, index);
         let reductions = old.reductions.iter().map(|r| self.reduction(r)).collect();
         For { index, start, end: self.value(old.end), reductions, body: Vec::new(), ..*old }
-    }
-
-    /// Computes `value` again here from its definition, for use outside the block that defined it.
-    /// It must not depend on anything that changes. Values up to `in_scope` are not recomputed.
-    pub fn recompute(&self, b: &mut Builder, value: Value, in_scope: Value) -> Value {
-        if value <= in_scope || b.def(value).floats() {
-            return self.value(value);
-        }
-        let def = b.def(value).clone().map(|operand| self.recompute(b, operand, in_scope));
-        b.define(def, b.ty(value))
     }
 }
 

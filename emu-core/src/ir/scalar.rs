@@ -76,6 +76,11 @@ impl Scalar {
         self != Bool && !self.is_float()
     }
 
+    /// Whether this is a 64-bit integer type, which costs a device several instructions a step.
+    pub fn is_wide(self) -> bool {
+        self.is_integer() && self.bits() == 64
+    }
+
     /// The unsigned integer type of the same size.
     pub fn unsigned(self) -> Scalar {
         match self {

@@ -61,7 +61,7 @@ impl Verifier<'_> {
     fn uses(&self, stmt: &Stmt) -> Vec<Name> {
         let nest = self.nest;
         let values = nest.reads(stmt).into_iter().filter(|value| !nest.def(*value).floats());
-        let other = match (stmt, nest.access(stmt)) {
+        let other = match (stmt, nest.access_of(stmt)) {
             (Stmt::Exit(label), _) => Some(Name::Label(*label)),
             (_, Some((Access { space: Space::Var(var), .. }, _))) => {
                 nest.var(*var).table.is_none().then_some(Name::Var(*var))

@@ -1,0 +1,154 @@
+//! Integers as sums of multiples of unknowns.
+
+use super::interval::Interval;
+use crate::ir::handles;
+
+handles! {
+    /// An unknown from zero up: how far a loop has got, or how far a value that is not affine lies
+    /// above its least. Atoms are numbered in the order of the code.
+    Atom,
+}
+
+/// `constant` plus each atom times its coefficient.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Affine {
+    pub constant: i128,
+    /// Sorted by atom, with no zero coefficient.
+    pub terms: Vec<(Atom, i128)>,
+}
+
+impl Affine {
+    pub fn constant(constant: i128) -> Affine {
+        Affine { constant, terms: Vec::new() }
+    }
+
+    pub fn atom(atom: Atom) -> Affine {
+        Affine { constant: 0, terms: vec![(atom, 1)] }
+    }
+
+    pub fn offset(mut self, by: i128) -> Affine {
+        self.constant += by;
+        self
+    }
+
+    /// `self + factor * other`.
+    pub fn plus(&self, factor: i128, other: &Affine) -> Affine {
+        let mut terms = self.terms.clone();
+        for (atom, coefficient) in &other.terms {
+            let more = coefficient.saturating_mul(factor);
+            match terms.binary_search_by_key(atom, |term| term.0) {
+                Ok(at) => terms[at].1 = terms[at].1.saturating_add(more),
+                Err(at) => terms.insert(at, (*atom, more)),
+            }
+        }
+        terms.retain(|term| term.1 != 0);
+        Affine { constant: self.constant.saturating_add(other.constant.saturating_mul(factor)), terms }
+    }
+
+    pub fn scaled(&self, factor: i128) -> Affine {
+        Affine::default().plus(factor, self)
+    }
+
+    pub fn coefficient(&self, atom: Atom) -> i128 {
+        self.terms.iter().find(|term| term.0 == atom).map_or(0, |term| term.1)
+    }
+
+    /// Whether its numbers are small enough that no arithmetic on it can leave an `i128`.
+    pub fn is_tame(&self) -> bool {
+        self.constant.unsigned_abs() <= 1 << 66
+            && self.terms.len() <= 32
+            && self.terms.iter().all(|term| term.1.unsigned_abs() <= 1 << 48)
+    }
+}
+
+/// The ranges that atoms are confined to by the conditions around some code, beyond their own.
+pub(super) type Confined = Vec<(Atom, Interval)>;
+
+#[derive(Debug)]
+pub(super) struct AtomInfo {
+    pub greatest: i128,
+    /// The atom that it is a digit of, or itself.
+    pub root: Atom,
+    /// Whether its root counts a loop's iterations.
+    pub counts: bool,
+    /// Its high digit, the base and its low digit, once `/` or `%` has split it.
+    pub digits: Option<(Atom, i128, Atom)>,
+    /// What is added to it before it is split.
+    pub bias: i128,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Atoms(Vec<AtomInfo>);
+
+impl std::ops::Index<Atom> for Atoms {
+    type Output = AtomInfo;
+
+    fn index(&self, atom: Atom) -> &AtomInfo {
+        &self.0[atom.index()]
+    }
+}
+
+impl Atoms {
+    pub fn add(&mut self, greatest: i128, counts: bool) -> Atom {
+        let root = Atom::new(self.0.len());
+        self.0.push(AtomInfo { greatest, root, counts, digits: None, bias: 0 });
+        root
+    }
+
+    pub fn range_of(&self, atom: Atom, confined: &Confined) -> Interval {
+        let limits = confined.iter().filter(|limit| limit.0 == atom);
+        limits.fold(Interval::new(0, self[atom].greatest), |range, limit| range.meet(limit.1))
+    }
+
+    pub fn range(&self, form: &Affine, confined: &Confined) -> Interval {
+        form.terms.iter().fold(Interval::only(form.constant), |range, (atom, coefficient)| {
+            range.plus(self.range_of(*atom, confined).scaled(*coefficient))
+        })
+    }
+
+    /// The same number in terms of atoms that are not split.
+    pub fn expand(&self, form: &Affine) -> Affine {
+        form.terms.iter().fold(Affine::constant(form.constant), |sum, (atom, coefficient)| {
+            let term = match self[*atom].digits {
+                None => Affine::atom(*atom),
+                Some((high, base, low)) => {
+                    self.expand(&Affine::atom(low).plus(base, &Affine::atom(high)).offset(-self[*atom].bias))
+                }
+            };
+            sum.plus(*coefficient, &term)
+        })
+    }
+
+    /// The quotient, rounded down, and the remainder of `form` by a positive `divisor`, if they are
+    /// affine. For that an atom may be split into digits, as `i / w` and `i % w` split `i`.
+    pub fn divide(&mut self, form: &Affine, divisor: i128) -> Option<(Affine, Affine)> {
+        for may_split in [true, false] {
+            let form = self.expand(form);
+            let (whole, terms): (Vec<_>, Vec<_>) = form.terms.iter().partition(|t| t.1 % divisor == 0);
+            let rest = Affine { constant: form.constant, terms };
+            let range = self.range(&rest, &Vec::new());
+            let carry = range.lo.div_euclid(divisor);
+            if carry == range.hi.div_euclid(divisor) {
+                let terms = whole.into_iter().map(|(atom, coefficient)| (atom, coefficient / divisor));
+                return Some((Affine { constant: carry, terms: terms.collect() }, rest.offset(-carry * divisor)));
+            }
+            let &(atom, coefficient) = rest.terms.iter().max_by_key(|term| term.1)?;
+            if !may_split || !self[atom].counts || coefficient < 0 || divisor % coefficient != 0 {
+                break;
+            }
+            let base = divisor / coefficient;
+            self.split(atom, base, range.lo.div_euclid(coefficient).rem_euclid(base));
+        }
+        None
+    }
+
+    fn split(&mut self, atom: Atom, base: i128, bias: i128) {
+        let (root, greatest) = (self[atom].root, self[atom].greatest + bias);
+        let [high, low] = [greatest / base, base - 1].map(|greatest| {
+            let digit = self.add(greatest, true);
+            self.0[digit.index()].root = root;
+            digit
+        });
+        (self.0[atom.index()].digits, self.0[atom.index()].bias) = (Some((high, base, low)), bias);
+    }
+}

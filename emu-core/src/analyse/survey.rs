@@ -1,0 +1,212 @@
+//! The parallelism of a nest for one launch, and how each of its loops walks through memory.
+
+use super::affine::{Affine, Atom};
+use super::ranges::{Footprint, Launch, Ranges};
+use super::sharing::{Accumulator, Conflict, Pairs};
+use crate::ir::*;
+
+/// The most loops that become axes of a dispatch.
+const MAX_AXES: usize = 4;
+/// The most loops that a team shares; [`Position::step`] has room for no more.
+const MAX_SHARED: usize = 30;
+
+pub(crate) struct Survey {
+    pub ranges: Ranges,
+    /// The `#[gpu]` loop and the loops directly nested in it whose iterations are independent too.
+    /// Empty if there is no iteration.
+    pub axes: Vec<Parallel>,
+    /// The loops in the last axis that a team of threads could share: all of them, or none.
+    pub shareable: Vec<Parallel>,
+    /// Each access to a buffer.
+    pub traffic: Vec<Traffic>,
+}
+
+/// A loop whose iterations can run in any order.
+#[derive(Clone, Debug)]
+pub(crate) struct Parallel {
+    pub index: Value,
+    /// The most iterations that it has. An axis always has exactly these.
+    pub trips: u64,
+    pub has_fixed_trips: bool,
+    pub accumulators: Vec<Accumulator>,
+}
+
+/// Why a launch cannot run in parallel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Obstacle {
+    Conflict(Conflict),
+    /// Its bounds panic, or are not known until it runs.
+    Bounds,
+}
+
+/// How one access moves through its buffer.
+#[derive(Clone, Debug)]
+pub(crate) struct Traffic {
+    pub buffer: BufferId,
+    pub stores: bool,
+    pub size: u64,
+    /// The address with every atom at zero.
+    pub first: i128,
+    /// For each loop around it, outermost first.
+    pub steps: Vec<Step>,
+    /// Whether the address has a part that is not affine in the loops.
+    pub is_indirect: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    pub index: Value,
+    pub trips: u64,
+    /// The bytes from one iteration to the next; `None` if they vary.
+    pub stride: Option<i128>,
+}
+
+impl Traffic {
+    pub fn step(&self, index: Value) -> Option<&Step> {
+        self.steps.iter().find(|step| step.index == index)
+    }
+}
+
+impl Survey {
+    /// Surveys a nest whose body ends in its one loop.
+    pub fn of(nest: &Nest, launch: Launch) -> Result<Survey, Obstacle> {
+        let ranges = Ranges::of(nest, launch);
+        let (outer, header) = match nest.body.split_last() {
+            Some((Stmt::For(outer), header)) => (outer, header),
+            Some((Stmt::Scope(..), _)) => return Err(Obstacle::Conflict(Conflict::Break)),
+            _ => return Err(Obstacle::Bounds),
+        };
+        let fails = |stmt: &Stmt| matches!(stmt, Stmt::Check(c) if ranges.facts.unproved.contains(&c.ok));
+        if statements(header).any(fails) {
+            return Err(Obstacle::Bounds);
+        }
+        let mut survey = Survey { ranges, axes: Vec::new(), shareable: Vec::new(), traffic: Vec::new() };
+        if !survey.ranges.courses.contains_key(&outer.index) {
+            return Ok(survey);
+        }
+        let first = survey.parallel(nest, outer).map_err(Obstacle::Conflict)?;
+        if !first.has_fixed_trips {
+            return Err(Obstacle::Bounds);
+        }
+        survey.axes.push(first);
+        let mut last = outer;
+        while let Some(inner) = nested(nest, &last.body)
+            && let Ok(axis) = survey.parallel(nest, inner)
+            && survey.axes.len() < MAX_AXES
+            && axis.has_fixed_trips
+            && axis.accumulators.iter().all(|accumulator| survey.is_global(&accumulator.accesses[0]))
+        {
+            survey.axes.push(axis);
+            last = inner;
+        }
+        survey.shareable = survey.shareable(nest, last);
+        survey.traffic = survey.traffic();
+        Ok(survey)
+    }
+
+    fn parallel(&self, nest: &Nest, each: &For) -> Result<Parallel, Conflict> {
+        let accumulators = self.ranges.sharing(nest, each, &|_, _| false)?;
+        let trips = self.ranges.courses.get(&each.index).map(|course| course.trips);
+        let most = trips.map_or(0, |trips| u64::try_from(trips.hi).unwrap_or(u64::MAX));
+        let has_fixed_trips = trips.is_some_and(|trips| trips.lo == most.into());
+        Ok(Parallel { index: each.index, trips: most, has_fixed_trips, accumulators })
+    }
+
+    /// Whether the whole dispatch accumulates into `access`.
+    fn is_global(&self, access: &Access) -> bool {
+        self.axes[0].accumulators.iter().any(|accumulator| accumulator.accesses.contains(access))
+    }
+
+    /// A team's threads each run the whole iteration but for these loops, and only the first stores
+    /// outside them. So whatever is stored must be loaded by the thread that stored it.
+    fn shareable(&self, nest: &Nest, axis: &For) -> Vec<Parallel> {
+        let mut loops: Vec<(&For, Parallel)> = Vec::new();
+        for stmt in &axis.body {
+            if let Stmt::For(each) = stmt
+                && let Ok(shared) = self.parallel(nest, each)
+                && shared.trips > 1
+                && !(each.inclusive && shared.trips > u32::MAX.into())
+            {
+                loops.push((each, shared));
+            }
+        }
+        let Some((last, _)) = loops.last().filter(|_| loops.len() <= MAX_SHARED) else { return Vec::new() };
+        let course = |each: &For| &self.ranges.courses[&each.index];
+        // Both accesses belong to one iteration of the axis, so only later atoms can differ.
+        let later = Atom(course(axis).atom.0 + 1);
+        // Who makes each access: `Ok` a shared loop, `Err(true)` the first thread, `Err(false)` all.
+        let owner = |number: usize, footprint: &Footprint| {
+            match loops.iter().find(|(each, _)| course(each).footprints.contains(&number)) {
+                Some((each, shared)) if shared.accumulators.iter().any(|a| a.accesses.contains(&footprint.access)) => {
+                    // A total is stored after the loop whether or not any iteration added to it.
+                    Err(each.body.iter().any(|stmt| nest.access_of(stmt) == Some((&footprint.access, true))))
+                }
+                Some((each, _)) => Ok(*each),
+                None => Err(footprint.stores || number >= course(last).footprints.end),
+            }
+        };
+        let all = course(axis).footprints.clone().map(|number| (number, &self.ranges.footprints[number]));
+        let written = all.filter(|(_, footprint)| {
+            let Access { space, .. } = footprint.access;
+            matches!(space, Space::Buffer(_)) && !nest.is_read_only(space) && !self.is_global(&footprint.access)
+        });
+        let written: Vec<_> = written.map(|(number, footprint)| (footprint, owner(number, footprint))).collect();
+        let is_safe = written.iter().filter(|(store, _)| store.stores).all(|(store, stored_by)| {
+            written.iter().filter(|(other, _)| other.access.space == store.access.space).all(|(other, used_by)| {
+                match (stored_by, used_by) {
+                    (Err(true), Err(true)) => true,
+                    (Ok(a), Ok(b)) if a.index == b.index || self.are_twins(a, store, b, other) => true,
+                    _ => !self.ranges.may_meet(store, other, later, Pairs::Any),
+                }
+            })
+        });
+        if is_safe { loops.into_iter().map(|(_, shared)| shared).collect() } else { Vec::new() }
+    }
+
+    /// Whether two loops' accesses touch the same element at the same iteration, and no other.
+    fn are_twins(&self, a: &For, in_a: &Footprint, b: &For, in_b: &Footprint) -> bool {
+        let [(p, x), (q, y)] = [(a, in_a), (b, in_b)].map(|(each, footprint)| {
+            let atom = self.ranges.courses[&each.index].atom;
+            let stride = footprint.address.coefficient(atom);
+            (stride, footprint.address.plus(-stride, &Affine::atom(atom)))
+        });
+        p == q && p != 0 && x == y && in_a.access.size == in_b.access.size
+    }
+
+    fn traffic(&self) -> Vec<Traffic> {
+        let Ranges { courses, footprints, atoms, .. } = &self.ranges;
+        let mut courses: Vec<_> = courses.iter().collect();
+        courses.sort_by_key(|(index, _)| **index);
+        let traffic = footprints.iter().enumerate().filter_map(|(number, footprint)| {
+            let Space::Buffer(buffer) = footprint.access.space else { return None };
+            let address = atoms.expand(&footprint.address);
+            let opaque = address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts).max();
+            let around = courses.iter().filter(|(_, course)| course.footprints.contains(&number));
+            let steps = around.map(|(index, course)| {
+                let digits = atoms.expand(&Affine::atom(course.atom));
+                let lowest = digits.terms.iter().min_by_key(|term| term.1).expect("an atom has a digit").0;
+                let stride = opaque.is_none_or(|atom| atom < course.atom).then(|| address.coefficient(lowest));
+                Step { index: **index, trips: u64::try_from(course.trips.hi).unwrap_or(u64::MAX), stride }
+            });
+            let Footprint { access: Access { size, .. }, stores, .. } = *footprint;
+            let (first, is_indirect) = (footprint.address.constant, opaque.is_some());
+            Some(Traffic { buffer, stores, size, first, steps: steps.collect(), is_indirect })
+        });
+        traffic.collect()
+    }
+}
+
+/// The loop that `body` ends in, if the rest of it can be repeated for each iteration of that loop.
+fn nested<'a>(nest: &Nest, body: &'a [Stmt]) -> Option<&'a For> {
+    let is_repeatable = |block: &[Stmt]| {
+        statements(block).all(|stmt| match nest.access_of(stmt) {
+            Some((Access { space: space @ Space::Buffer(_), .. }, _)) => nest.is_read_only(*space),
+            _ => !stmt.is_loop(),
+        })
+    };
+    match body.split_last().filter(|(_, before)| is_repeatable(before))?.0 {
+        Stmt::For(each) => Some(each),
+        Stmt::If(_, only, other) | Stmt::If(_, other, only) if is_repeatable(other) => nested(nest, only),
+        _ => None,
+    }
+}

@@ -1,0 +1,113 @@
+//! Rewrites each address as a 32-bit base in one canonical form, plus a constant.
+//!
+//! Accesses that lie a constant apart then share their base, which is what lets loads be reused and
+//! merged. Only the low 32 bits of an address matter, and those of a sum or product depend only on
+//! the low bits of its operands, so this needs no facts about overflow.
+
+use crate::ir::*;
+use std::collections::{BTreeMap, HashMap};
+
+/// The most terms in a polynomial; anything larger stays as it is computed.
+const MAX_TERMS: usize = 24;
+const MAX_DEGREE: usize = 6;
+/// Larger constants join the base, which keeps that within [`crate::target::ADDRESS_SLACK`] of a
+/// real address.
+const MAX_OFFSET: u32 = crate::target::ADDRESS_SLACK / 2;
+
+/// The coefficient of each product of values, modulo 2³². Factors are sorted newest first, so the
+/// terms that change least come first.
+type Polynomial = BTreeMap<Vec<Value>, u32>;
+
+pub(super) fn normalise(nest: Nest) -> Nest {
+    Normalise::default().rewrite(nest)
+}
+
+#[derive(Default)]
+struct Normalise {
+    polynomials: HashMap<Value, Polynomial>,
+}
+
+impl Rewrite for Normalise {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        let Some((access, _)) = b.access_of(stmt) else { return self.copy(b, names, stmt) };
+        let access = self.normalised(b, names.access(access));
+        match stmt {
+            Stmt::Store(_, value) => b.store(access, names.value(*value)),
+            Stmt::Let(value) => names.redefine(b, *value, Def::Load(access)),
+            _ => unreachable!("nothing else makes an access"),
+        }
+    }
+}
+
+impl Normalise {
+    fn normalised(&mut self, b: &mut Builder, access: Access) -> Access {
+        let mut terms = self.polynomial(b, access.address);
+        let constant = terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
+        let offset = if constant.unsigned_abs() < MAX_OFFSET { constant } else { constant & 15 };
+        let mut address = b.int(Scalar::U32, constant - offset);
+        for (factors, coefficient) in terms {
+            let coefficient = b.int(Scalar::U32, coefficient);
+            let product = factors.into_iter().rfold(coefficient, |product, factor| {
+                let factor = b.cast(factor, Scalar::U32);
+                b.op(Op::Mul, &[product, factor])
+            });
+            address = b.op(Op::Add, &[address, product]);
+        }
+        Access { address, offset, ..access }
+    }
+
+    fn polynomial(&mut self, nest: &Nest, value: Value) -> Polynomial {
+        if let Some(known) = self.polynomials.get(&value) {
+            return known.clone();
+        }
+        let expanded = self.expand(nest, value).filter(|terms| {
+            terms.len() <= MAX_TERMS && terms.keys().all(|factors| factors.len() <= MAX_DEGREE)
+        });
+        let mut terms = expanded.unwrap_or_else(|| [(vec![value], 1)].into());
+        terms.retain(|_, coefficient| *coefficient != 0);
+        self.polynomials.insert(value, terms.clone());
+        terms
+    }
+
+    fn expand(&mut self, nest: &Nest, value: Value) -> Option<Polynomial> {
+        let constant = |number: u32| Polynomial::from([(Vec::new(), number)]);
+        if let Some(number) = nest.number(value) {
+            return Some(constant(number as u32));
+        }
+        let Def::Op(op, operands) = nest.def(value) else { return None };
+        let keeps_low_bits = |value: Value| nest.ty(value).is_integer() && nest.ty(value).bits() >= 32;
+        if !keeps_low_bits(value) || !keeps_low_bits(operands[0]) {
+            return None;
+        }
+        let mut operand = |k: usize| self.polynomial(nest, operands[k]);
+        Some(match op {
+            Op::Cast(_) => operand(0),
+            Op::Add => sum(operand(0), operand(1)),
+            Op::Sub => sum(operand(0), product(&operand(1), &constant(u32::MAX))),
+            Op::Neg => product(&operand(0), &constant(u32::MAX)),
+            Op::Mul => product(&operand(0), &operand(1)),
+            Op::Shl => {
+                let count = nest.number(operands[1]).filter(|count| (0..32).contains(count))?;
+                product(&operand(0), &constant(1 << count))
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn sum(mut terms: Polynomial, more: impl IntoIterator<Item = (Vec<Value>, u32)>) -> Polynomial {
+    for (factors, coefficient) in more {
+        let total = terms.entry(factors).or_default();
+        *total = total.wrapping_add(coefficient);
+    }
+    terms
+}
+
+fn product(a: &Polynomial, b: &Polynomial) -> Polynomial {
+    let terms = a.iter().flat_map(|x| b.iter().map(move |y| (x, y))).map(|(x, y)| {
+        let mut factors = [x.0.as_slice(), y.0].concat();
+        factors.sort_by(|a, b| b.cmp(a));
+        (factors, x.1.wrapping_mul(*y.1))
+    });
+    sum(Polynomial::new(), terms)
+}

@@ -1,0 +1,99 @@
+//! Replaces a load by the value that was last stored there or loaded from there.
+
+use crate::ir::*;
+use std::collections::HashMap;
+
+/// The most places remembered in one space, which keeps the pass linear.
+const MAX_REMEMBERED: usize = 256;
+
+pub(super) fn forward(nest: Nest) -> Nest {
+    Forward::default().rewrite(nest)
+}
+
+#[derive(Clone, Default)]
+struct Forward {
+    known: HashMap<Space, Vec<(Access, Value)>>,
+}
+
+impl Forward {
+    fn recall(&self, nest: &Nest, access: &Access, ty: Scalar) -> Option<Value> {
+        let place = |a: &Access| (a.address, a.offset, a.size);
+        let known = self.known.get(&access.space)?.iter().rfind(|(held, value)| {
+            place(held) == place(access)
+                && nest.ty(*value) == ty
+                && (nest.is_true(held.valid) || held.valid == access.valid)
+        });
+        known.map(|(_, value)| *value)
+    }
+
+    fn remember(&mut self, access: Access, value: Value) {
+        let known = self.known.entry(access.space).or_default();
+        if known.len() == MAX_REMEMBERED {
+            known.remove(0);
+        }
+        known.push((access, value));
+    }
+
+    fn store(&mut self, b: &mut Builder, mut access: Access, mut value: Value) {
+        // A variable that changes only sometimes is still known: as a choice between two values.
+        let always = Access { valid: b.bool(true), ..access };
+        if matches!(access.space, Space::Var(var) if b.var(var).len == 1)
+            && let Some(old) = self.recall(b, &always, b.ty(value))
+        {
+            (access, value) = (always, b.op(Op::Select, &[access.valid, value, old]));
+        }
+        let is_apart = |held: &Access| match (b.number(held.address), b.number(access.address)) {
+            (Some(x), Some(y)) if x != y => held.size == access.size && held.offset == access.offset,
+            _ => !held.may_overlap(&access),
+        };
+        self.known.entry(access.space).or_default().retain(|(held, _)| is_apart(held));
+        if b.number(access.valid) != Some(0) {
+            self.remember(access, value);
+        }
+        b.store(access, value);
+    }
+
+    fn forget(&mut self, nest: &Nest, names: &Renames, stmt: &Stmt) {
+        for space in nest.stored(std::slice::from_ref(stmt)) {
+            self.known.remove(&names.space(space));
+        }
+    }
+}
+
+impl Rewrite for Forward {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        match (stmt, b.access_of(stmt)) {
+            (Stmt::Let(old), Some((access, _))) if !b.is_read_only(access.space) => {
+                let access = names.access(access);
+                if let Some(value) = self.recall(b, &access, b.ty(*old)) {
+                    names.values.insert(*old, value);
+                } else {
+                    self.copy(b, names, stmt);
+                    self.remember(access, names.value(*old));
+                }
+            }
+            (Stmt::Store(access, value), _) => self.store(b, names.access(access), names.value(*value)),
+            (Stmt::Declare(old), _) => {
+                self.copy(b, names, stmt);
+                let var = names.var(*old);
+                if let Variable { len: 1, ty, .. } = *b.var(var) {
+                    self.remember(b.whole(var), b.define(Def::Const(0), ty));
+                }
+            }
+            (Stmt::If(..) | Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..), _) => {
+                if stmt.is_loop() {
+                    self.forget(b, names, stmt);
+                }
+                self.copy(b, names, stmt);
+                if !matches!(stmt, Stmt::If(condition, ..) if b.number(names.value(*condition)).is_some()) {
+                    self.forget(b, names, stmt);
+                }
+            }
+            _ => self.copy(b, names, stmt),
+        }
+    }
+
+    fn block(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) -> Block {
+        b.block(|b| self.clone().statements(b, names, block))
+    }
+}

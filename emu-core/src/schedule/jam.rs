@@ -1,0 +1,197 @@
+//! Runs several iterations in one thread, statement by statement.
+//!
+//! Each iteration is a *lane*. Interleaving them puts all their loads in flight at once, lets equal
+//! loads be shared, and leaves neighbouring accesses side by side for [`super::pack`].
+
+use super::Tiling;
+use crate::collective::reduce::{combine, fresh};
+use crate::ir::*;
+use std::collections::HashMap;
+
+/// The most statements in a branch that every lane runs under a predicate.
+const MAX_FLATTENED: usize = 96;
+
+/// One loop's part in a tile.
+pub(super) struct Extent {
+    pub tiling: Tiling,
+    /// What stands for the iteration's number in the body.
+    pub ordinal: Value,
+    /// The number of the thread's first iteration. It wraps if that lies before the loop's start.
+    pub first: Value,
+    pub count: Value,
+}
+
+impl Extent {
+    pub fn new(b: &mut Builder, tiling: Tiling, ordinal: Value, count: Value, tile: Value, thread: Value) -> Extent {
+        let (start, thread) = (b.op_by(Op::Mul, tile, tiling.tile()), b.cast(thread, b.ty(tile)));
+        let within = b.op_by(Op::Mul, thread, tiling.adjacent);
+        let first = b.op(Op::Add, &[start, within]);
+        Extent { tiling, ordinal, first: b.op_by(Op::Sub, first, tiling.lead), count }
+    }
+
+    fn has(&self, b: &mut Builder, offset: u32) -> (Value, Value) {
+        let ordinal = b.op_by(Op::Add, self.first, offset);
+        (ordinal, b.op(Op::Lt, &[ordinal, self.count]))
+    }
+}
+
+/// The renames that give each lane its own copy of a loop's reductions. The first has the originals.
+pub(super) struct Lanes {
+    names: Vec<Renames>,
+    reductions: Vec<Reduction>,
+}
+
+impl Lanes {
+    pub fn new(b: &mut Builder, names: &Renames, count: u32, reductions: &[Reduction]) -> Lanes {
+        let mut names = vec![names.clone(); count as usize];
+        for names in &mut names[1..] {
+            for reduction in reductions {
+                let own = fresh(b, names.reduction(reduction));
+                names.vars.extend(reduction.vars().zip(own.vars()));
+            }
+        }
+        Lanes { names, reductions: reductions.to_vec() }
+    }
+
+    /// Adds every lane's totals to the first's.
+    pub fn combine(self, b: &mut Builder) {
+        for names in &self.names[1..] {
+            for reduction in &self.reductions {
+                let part: Vec<Value> = names.reduction(reduction).vars().map(|var| b.get(var)).collect();
+                combine(b, self.names[0].reduction(reduction), &part);
+            }
+        }
+    }
+
+    /// Runs `body` for the thread's iterations of a tile. `locate` sets a lane's [`Position`].
+    ///
+    /// A thread whose iterations all exist runs code with no predicates; the others run a second
+    /// copy in which each lane has one.
+    pub fn run(&self, b: &mut Builder, extents: &[Extent], body: &[Stmt], locate: &dyn Fn(&mut Builder, &mut Renames)) {
+        let mut whole = b.bool(true);
+        for extent in extents {
+            for offset in [0, extent.tiling.offsets().last().expect("there is a lane")] {
+                let (_, exists) = extent.has(b, offset);
+                whole = b.and(whole, exists);
+            }
+        }
+        let [inside, edge] = [true, false].map(|is_whole| {
+            b.block(|b| {
+                if is_whole || self.names.len() > 1 {
+                    let mut lanes = self.lanes(b, extents, is_whole);
+                    lanes.iter_mut().for_each(|lane| locate(b, &mut lane.names));
+                    if_any(b, &mut lanes, |b, lanes| jam(b, lanes, body));
+                }
+            })
+        });
+        b.branch(whole, inside, edge);
+    }
+
+    fn lanes(&self, b: &mut Builder, extents: &[Extent], is_whole: bool) -> Vec<Lane> {
+        let lanes = self.names.iter().zip(0..).map(|(names, number)| {
+            let mut lane = Lane { names: names.clone(), number: number + 1, active: b.bool(true), own: HashMap::new() };
+            let mut rest = number;
+            for extent in extents.iter().rev() {
+                let offset = extent.tiling.offsets().nth((rest % extent.tiling.lanes()) as usize);
+                let (ordinal, exists) = extent.has(b, offset.expect("it is a lane"));
+                lane.names.values.insert(extent.ordinal, ordinal);
+                if !is_whole {
+                    lane.active = b.and(lane.active, exists);
+                }
+                rest /= extent.tiling.lanes();
+            }
+            lane
+        });
+        lanes.collect()
+    }
+}
+
+struct Lane {
+    names: Renames,
+    number: u32,
+    /// Whether the plain loop would be running this code.
+    active: Value,
+    /// What `active` was when each of its variables was declared.
+    own: HashMap<Space, Value>,
+}
+
+fn if_any(b: &mut Builder, lanes: &mut [Lane], fill: impl FnOnce(&mut Builder, &mut [Lane])) {
+    let none = b.bool(false);
+    let any = lanes.iter().fold(none, |any, lane| b.op(Op::Or, &[any, lane.active]));
+    b.when(any, |b| fill(b, lanes));
+}
+
+fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
+    for stmt in block {
+        let agree = |value: Value| lanes.iter().all(|lane| lane.names.value(value) == lanes[0].names.value(value));
+        let in_step = b.reads(stmt).into_iter().all(agree) && stmt.blocks().iter().all(|inner| escapes(inner).is_empty());
+        match stmt {
+            Stmt::If(condition, then, otherwise) if in_step => {
+                let [then, otherwise] = [then, otherwise].map(|inner| b.block(|b| jam(b, lanes, inner)));
+                b.branch(lanes[0].names.value(*condition), then, otherwise);
+            }
+            Stmt::If(condition, then, otherwise) if can_flatten(stmt) => {
+                let around: Vec<Value> = lanes.iter().map(|lane| lane.active).collect();
+                for (truth, inner) in [(true, then), (false, otherwise)] {
+                    for (lane, around) in lanes.iter_mut().zip(&around) {
+                        let condition = lane.names.value(*condition);
+                        let taken = if truth { condition } else { b.not(condition) };
+                        lane.active = b.and(*around, taken);
+                    }
+                    jam(b, lanes, inner);
+                }
+                lanes.iter_mut().zip(around).for_each(|(lane, around)| lane.active = around);
+            }
+            Stmt::For(each) if in_step => {
+                let header = lanes[0].names.header(b, each);
+                lanes.iter_mut().for_each(|lane| _ = lane.names.values.insert(each.index, header.index));
+                let body = b.block(|b| jam(b, lanes, &each.body));
+                b.push(Stmt::For(For { body, ..header }));
+            }
+            _ => lanes.iter_mut().for_each(|lane| lane.run(b, stmt)),
+        }
+    }
+}
+
+fn can_flatten(branch: &Stmt) -> bool {
+    let is_straight = |stmt: &Stmt| !matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..) | Stmt::Exit(_));
+    branch.statements().all(is_straight) && branch.statements().count() <= MAX_FLATTENED
+}
+
+impl Lane {
+    fn run(&mut self, b: &mut Builder, stmt: &Stmt) {
+        match (stmt, b.access_of(stmt).map(|(access, _)| self.names.access(access))) {
+            (Stmt::Let(value), Some(mut access)) => {
+                // A load that may not be wanted says only that, so that lanes can still share it.
+                let is_fixed = matches!(access.space, Space::Var(var) if b.var(var).len == 1);
+                access.valid = b.bool(is_fixed || (b.is_true(access.valid) && b.is_true(self.active)));
+                let access = self.tagged(b, access);
+                self.names.redefine(b, *value, Def::Load(access));
+            }
+            (Stmt::Store(_, value), Some(mut access)) => {
+                let is_free = matches!(access.space, Space::Var(var) if b.var(var).len == 1)
+                    && self.own.get(&access.space) == Some(&self.active);
+                if !is_free {
+                    access.valid = b.and(access.valid, self.active);
+                }
+                b.store(self.tagged(b, access), self.names.value(*value));
+            }
+            (Stmt::Check(check), _) => {
+                let (check, idle) = (self.names.check(check), b.not(self.active));
+                let ok = b.op(Op::Or, &[check.ok, idle]);
+                b.check(Check { ok, ..check });
+            }
+            (Stmt::Declare(var), _) => {
+                ().copy(b, &mut self.names, stmt);
+                self.own.insert(Space::Var(self.names.var(*var)), self.active);
+            }
+            (Stmt::Let(_), _) => ().copy(b, &mut self.names, stmt),
+            _ => b.when(self.active, |b| ().copy(b, &mut self.names, stmt)),
+        }
+    }
+
+    fn tagged(&self, nest: &Nest, access: Access) -> Access {
+        let is_shared = matches!(access.space, Space::Buffer(_)) && !nest.is_read_only(access.space);
+        Access { iteration: if is_shared { self.number } else { 0 }, ..access }
+    }
+}

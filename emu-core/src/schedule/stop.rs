@@ -1,0 +1,61 @@
+//! Ends a thread's loops once it has failed a check.
+//!
+//! The code after a failed check runs on with made-up values. That is safe, but a loop that
+//! searches for something, or whose bound has wrapped, might never end.
+
+use crate::ir::*;
+
+pub(super) fn stop_after_faults(nest: Nest) -> Nest {
+    Stop { latest: None }.rewrite(nest)
+}
+
+struct Stop {
+    /// The position of the last check passed.
+    latest: Option<Position>,
+}
+
+/// The position of the first check in `block`.
+pub(super) fn first_check(block: &[Stmt]) -> Option<Position> {
+    statements(block).find_map(|stmt| if let Stmt::Check(check) = stmt { Some(check.position) } else { None })
+}
+
+/// Leaves for `label` if this thread has failed a check at or before `position`.
+pub(super) fn exit_if_stopped(b: &mut Builder, position: Position, label: Label) {
+    let stopped = b.define(Def::Stopped(position), Scalar::Bool);
+    b.when(stopped, |b| b.push(Stmt::Exit(label)));
+}
+
+impl Rewrite for Stop {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        let may_run_on = match stmt {
+            Stmt::Loop(_) => true,
+            Stmt::For(each) => each.role == Role::Serial && b.reads(stmt).iter().any(|v| b.number(*v).is_none()),
+            Stmt::Check(check) => {
+                self.latest = Some(check.position);
+                false
+            }
+            _ => false,
+        };
+        let inside = first_check(stmt.blocks()[0]).filter(|_| may_run_on);
+        let Some(position) = inside.or(self.latest).filter(|_| may_run_on) else {
+            return self.copy(b, names, stmt);
+        };
+        let label = b.label();
+        let body = b.block(|b| {
+            if inside.is_none() {
+                exit_if_stopped(b, position, label);
+                return self.copy(b, names, stmt);
+            }
+            let header = if let Stmt::For(each) = stmt { Some(names.header(b, each)) } else { None };
+            let body = b.block(|b| {
+                exit_if_stopped(b, position, label);
+                self.statements(b, names, stmt.blocks()[0]);
+            });
+            b.push(match header {
+                Some(header) => Stmt::For(For { body, ..header }),
+                None => Stmt::Loop(body),
+            });
+        });
+        b.scope(label, body);
+    }
+}

@@ -1,0 +1,105 @@
+//! Lets a team of threads share the inner loops of one iteration.
+//!
+//! Every member runs the code between those loops, so they all hold its values, but only the first
+//! stores there.
+
+use super::Tiling;
+use super::distribute::enter;
+use super::jam::{Extent, Lanes};
+use super::stop::{exit_if_stopped, first_check};
+use crate::collective::reduce::share;
+use crate::ir::*;
+
+/// The low bits of a [`Position::step`], which count a shared loop's iterations.
+const ORDINAL_BITS: u32 = 26;
+
+pub(super) struct Team {
+    tiling: Tiling,
+    /// The thread's place in the team.
+    member: Value,
+    /// The bit of a thread's number at which that starts.
+    shift: u32,
+    /// Whether the team's iteration is one of the loop's.
+    exists: Value,
+    /// The variables that total over the whole dispatch.
+    global: Vec<Space>,
+    /// Counts the shared loops and the stretches between them.
+    phase: u32,
+    latest_check: Option<Position>,
+}
+
+impl Team {
+    pub fn new(tiling: Tiling, member: Value, shift: u32, exists: Value, global: &[Reduction]) -> Team {
+        let global = global.iter().flat_map(Reduction::vars).map(Space::Var).collect();
+        Team { tiling, member, shift, exists, global, phase: 0, latest_check: None }
+    }
+
+    fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
+        let count = self.count(b, names, each);
+        let ty = b.ty(count);
+        let ordinal = b.define(Def::Builtin(Builtin::Ordinal(u8::MAX)), ty);
+        let body = b.block(|b| {
+            let mut names = Renames::default();
+            enter(b, &mut names, each, ordinal);
+            ().statements(b, &mut names, &each.body);
+        });
+        let (step, phase) = (b.builtin(Builtin::Step), (self.phase + 1) << ORDINAL_BITS);
+        let step_at = |b: &mut Builder, ordinal| {
+            let capped = b.op_by(Op::Min, ordinal, (1 << ORDINAL_BITS) - 1);
+            let capped = b.cast(capped, Scalar::U32);
+            b.op_by(Op::Or, capped, phase)
+        };
+        self.latest_check = first_check(&body).or(self.latest_check);
+        let lanes = Lanes::new(b, names, self.tiling.lanes(), &each.reductions);
+        let (label, tile) = (b.label(), b.int(ty, self.tiling.tile()));
+        let tiles = b.method("div_ceil", &[count, tile]);
+        let turns = b.block(|b| {
+            b.count_to(tiles, |b, tile| {
+                let extent = Extent::new(b, self.tiling, ordinal, count, tile, self.member);
+                if let Some(position) = self.latest_check {
+                    let position = Position { step: step_at(b, extent.first), ..position.map(|v| names.value(v)) };
+                    exit_if_stopped(b, position, label);
+                }
+                lanes.run(b, &[extent], &body, &|b, names| {
+                    names.values.insert(step, step_at(b, names.value(ordinal)));
+                });
+            });
+        });
+        b.scope(label, turns);
+        lanes.combine(b);
+        let reductions: Vec<Reduction> = each.reductions.iter().map(|r| names.reduction(r)).collect();
+        share(b, &reductions, self.shift..self.shift + self.tiling.threads.ilog2());
+        self.phase += 2;
+        names.values.insert(step, b.int(Scalar::U32, self.phase << ORDINAL_BITS));
+    }
+
+    /// The iterations of `each`, in an unsigned type of at least 32 bits.
+    fn count(&self, b: &mut Builder, names: &Renames, each: &For) -> Value {
+        let bounds = [each.start, each.end].map(|bound| names.value(bound));
+        let ty = if b.ty(bounds[0]).is_wide() { Scalar::U64 } else { Scalar::U32 };
+        let [start, end] = bounds.map(|bound| b.cast(bound, ty));
+        let gap = b.op(Op::Sub, &[end, start]);
+        let (count, runs) = (b.op_by(Op::Add, gap, each.inclusive), b.op(if each.inclusive { Op::Le } else { Op::Lt }, &bounds));
+        let (runs, none) = (b.and(runs, self.exists), b.int(ty, 0));
+        b.op(Op::Select, &[runs, count, none])
+    }
+}
+
+impl Rewrite for Team {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        match stmt {
+            Stmt::For(each) if each.role == Role::Shared => self.share(b, names, each),
+            Stmt::Store(access, value) if matches!(access.space, Space::Buffer(_)) || self.global.contains(&access.space) => {
+                let (access, is_first) = (names.access(access), b.op_by(Op::Eq, self.member, 0));
+                let leads = b.and(is_first, self.exists);
+                let valid = b.and(access.valid, leads);
+                b.store(Access { valid, ..access }, names.value(*value));
+            }
+            Stmt::Check(check) => {
+                self.latest_check = Some(check.position);
+                self.copy(b, names, stmt);
+            }
+            _ => self.copy(b, names, stmt),
+        }
+    }
+}

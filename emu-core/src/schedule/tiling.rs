@@ -1,0 +1,142 @@
+//! A schedule, as data.
+
+use crate::target::Target;
+use std::fmt;
+
+/// The most workgroups in a dispatch that gives each tile its own.
+const MAX_DIRECT_TILES: u64 = 1 << 30;
+
+/// How the iterations of a stage are spread over threads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Schedule {
+    /// For each parallel loop, outermost first.
+    pub axes: Vec<Tiling>,
+    /// The axis along which neighbouring threads lie.
+    pub major: usize,
+    /// For the inner loops that a team of threads shares. With one thread there is no team.
+    pub team: Tiling,
+    /// Whether a team's threads lie apart in the workgroup, so that the major axis keeps its
+    /// neighbours.
+    pub team_apart: bool,
+    /// How tiles are dealt to workgroups.
+    pub sweep: Sweep,
+    /// Whether an axis is so long that positions along it need 64 bits.
+    pub wide: bool,
+}
+
+/// How a workgroup covers a stretch of one loop, its *tile*. Each thread runs `spread` runs of
+/// `adjacent` iterations, with their statements interleaved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tiling {
+    /// A power of two.
+    pub threads: u32,
+    /// Neighbouring iterations, whose accesses can merge and whose loads can be reused.
+    pub adjacent: u32,
+    /// Runs that lie all the threads apart, which keeps narrow accesses coalesced.
+    pub spread: u32,
+    /// How far the first tile starts before the first iteration, to align the runs in memory.
+    pub lead: u32,
+}
+
+/// How tiles are dealt to workgroups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sweep {
+    /// Each tile has its own.
+    Direct,
+    /// At most this many take tiles in turn. One workgroup needs no second kernel for its totals.
+    Strided(u32),
+}
+
+impl Tiling {
+    /// One thread that runs one iteration.
+    pub const ONE: Tiling = Tiling { threads: 1, adjacent: 1, spread: 1, lead: 0 };
+
+    /// The iterations that each thread runs.
+    pub fn lanes(self) -> u32 {
+        self.adjacent * self.spread
+    }
+
+    pub(crate) fn tile(self) -> u32 {
+        self.threads * self.lanes()
+    }
+
+    /// The tiles that cover `count` iterations.
+    pub(crate) fn tiles(self, count: u64) -> u64 {
+        (u128::from(count) + u128::from(self.lead)).div_ceil(self.tile().into()) as u64
+    }
+
+    /// How far each of a thread's iterations lies from its first.
+    pub(crate) fn offsets(self) -> impl Iterator<Item = u32> {
+        (0..self.lanes()).map(move |k| k / self.adjacent * self.threads * self.adjacent + k % self.adjacent)
+    }
+}
+
+impl Schedule {
+    /// The threads in a workgroup.
+    pub fn threads(&self) -> u32 {
+        self.axes.iter().map(|axis| axis.threads).product::<u32>() * self.team.threads
+    }
+
+    /// The axes from the one whose threads and tiles are neighbours to the one furthest from that.
+    pub(crate) fn order(&self) -> impl Iterator<Item = usize> {
+        [self.major].into_iter().chain((0..self.axes.len()).rev().filter(|axis| *axis != self.major))
+    }
+
+    fn tiles(&self, counts: &[u64]) -> u64 {
+        self.axes.iter().zip(counts).fold(1, |all, (axis, n)| all.saturating_mul(axis.tiles(*n)))
+    }
+
+    pub(crate) fn workgroups(&self, counts: &[u64]) -> u32 {
+        match self.sweep {
+            Sweep::Direct => self.tiles(counts) as u32,
+            Sweep::Strided(most) => self.tiles(counts).min(most.into()) as u32,
+        }
+    }
+
+    /// The nearest schedule that is right for axes of these `counts`.
+    pub(crate) fn legal(mut self, counts: &[u64], reduces: bool, max_team: u32, target: &Target) -> Schedule {
+        self.team = Tiling { threads: self.team.threads.min(max_team), lead: 0, ..self.team };
+        if self.team.threads == 1 {
+            (self.team, self.team_apart) = (Tiling::ONE, false);
+        } else {
+            self.axes.iter_mut().for_each(|axis| *axis = Tiling { threads: axis.threads, ..Tiling::ONE });
+        }
+        while self.threads() > target.max_threads {
+            let widest = self.axes.iter_mut().chain([&mut self.team]).max_by_key(|t| t.threads);
+            widest.expect("there is a team").threads /= 2;
+        }
+        let tiles = self.tiles(counts);
+        let most = match self.sweep {
+            Sweep::Direct if !reduces && tiles <= MAX_DIRECT_TILES => None,
+            _ if tiles == 1 => Some(1),
+            Sweep::Direct => Some(target.max_workgroups),
+            Sweep::Strided(most) => Some(most.min(target.max_workgroups)),
+        };
+        self.sweep = most.map_or(Sweep::Direct, Sweep::Strided);
+        self.wide |= counts.iter().chain([&tiles]).any(|count| *count > 1 << 31);
+        self
+    }
+}
+
+impl fmt::Display for Tiling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} threads x {} runs x {} adjacent", self.threads, self.spread, self.adjacent)
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (number, axis) in self.axes.iter().enumerate() {
+            let major = if number == self.major && self.axes.len() > 1 { " (major)" } else { "" };
+            write!(f, "axis {number}{major}: {axis}; ")?;
+        }
+        if self.team.threads > 1 {
+            write!(f, "team: {}; ", self.team)?;
+        }
+        match self.sweep {
+            Sweep::Direct => f.write_str("a workgroup a tile"),
+            Sweep::Strided(1) => f.write_str("one workgroup"),
+            Sweep::Strided(_) => f.write_str("workgroups take tiles in turn"),
+        }
+    }
+}
