@@ -2,8 +2,8 @@
 //
 // The device's estimate is a few ulps off, and its exact residual gives the correction almost
 // exactly. Where a slightly smaller and a slightly larger correction round to the same float,
-// that is the answer. The rest, about one case in 100,000, join the extreme and special operands
-// on a slower path.
+// that is the answer. The rest, about one case in 100,000, take a slower path. So do tiny
+// operands, and special ones and overflows, which make the corrections NaN.
 
 #for float
 fn corrections_T(estimate: T, correction: T) -> vec2<T> {
@@ -16,7 +16,7 @@ fn div_T(a: T, b: T) -> T {
     let inverse = 1.0 / b;
     let estimate = hide_T(a * inverse);
     let both = corrections_T(estimate, residual_T(estimate, hide_T(b), hide_T(a)) * inverse);
-    if (both.x == both.y) & is_moderate_T(a) & is_moderate_T(estimate) {
+    if (both.x == both.y) & is_moderate_T(abs(a)) & is_moderate_T(abs(estimate)) {
         return both.x;
     }
     return flip_T(flip_T(div_magnitudes_T(a, b), a), b);

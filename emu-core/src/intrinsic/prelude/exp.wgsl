@@ -16,7 +16,7 @@ fn unshift_T(shifted: T) -> T { return hide_T(shifted - shifter_T); }
 fn reduce_exp_T(a: T) -> vec2<T> {
     let shifted = hide_T(fma(a, log2_e_T, shifter_T));
     let k = unshift_T(shifted);
-    return vec2(hide_T(fma(k, -ln_2_T.y, hide_T(fma(k, -ln_2_T.x, hide_T(a))))), shifted);
+    return vec2(fma(k, -ln_2_T.y, hide_T(fma(k, -ln_2_T.x, hide_T(a)))), shifted);
 }
 
 fn small_exp_m1_T(r: T) -> T { return hide_T(fma(r * r, exp_series_T(r), r)); }
@@ -26,7 +26,7 @@ fn small_exp_T(r: T) -> T { return fma(fma(exp_series_T(r), r, 1.0), r, 1.0); }
 fn times_shifted_T(value: T, shifted: T) -> T {
     let whole = to_bits_T(shifted) - to_bits_T(shifter_T);
     if whole + (BIAS - 2) <= 2 * (BIAS - 2) {
-        return hide_T(from_bits_T(to_bits_T(value) + (whole << FRACTION)));
+        return from_bits_T(to_bits_T(value) + (whole << FRACTION));
     }
     let k = unshift_T(shifted);
     let limit = select(select(infinity_T(), T(), is_sign_negative_T(k)), k, is_nan_T(k));

@@ -63,8 +63,9 @@ fn ne_T(a: T, b: T) -> bool { return (a != b) | is_nan_T(a) | is_nan_T(b); }
 fn lt_T(a: T, b: T) -> bool { return a < b; }
 fn le_T(a: T, b: T) -> bool { return a <= hide_T(b); }
 
-fn min_T(a: T, b: T) -> T { return select(a, b, (b < a) | is_nan_T(a)); }
-fn max_T(a: T, b: T) -> T { return select(a, b, (b > a) | is_nan_T(a)); }
+// Only `b` is tested for NaN, which costs nothing where it is a constant: `x.max(0.0)`.
+fn min_T(a: T, b: T) -> T { return select(b, a, (a <= b) | is_nan_T(b)); }
+fn max_T(a: T, b: T) -> T { return select(b, a, (a >= b) | is_nan_T(b)); }
 
 // Hidden, or the choices would become the device's `min` and `max`, which drop a NaN.
 fn clamp_T(a: T, low: T, high: T) -> T {

@@ -4,8 +4,9 @@
 // `ln(1 + f)` is `2 atanh(s)` for `s = f / (2 + f)`.
 
 #for float
-const log10_e_f32 = vec2<T>(0.4342945, -1.010305e-08);
-const log10_e_f64 = vec2<T>(0.4342944819032518, 1.098319650216765e-17);
+// As with `ln_2`, the first part is short.
+const log10_2_f32 = vec2<T>(0.301025390625, 4.605039e-06);
+const log10_2_f64 = vec2<T>(0.30102999566361177, 3.694239077158931e-13);
 const two_thirds_f32 = vec2<T>(0.6666667, -1.9868216e-08);
 const two_thirds_f64 = vec2<T>(0.6666666666666666, 3.700743415417188e-17);
 
@@ -20,14 +21,14 @@ fn reduce_log_T(a: T) -> vec2<T> {
     }
     let k = S(bits - to_bits_T(0.7071067811865476)) >> FRACTION;
     let f = hide_T(from_bits_T(bits - (U(k) << FRACTION)) - 1.0);
-    return vec2(f, hide_T(T(i32(k)) + offset));
+    return vec2(f, T(i32(k)) + offset);
 }
 
 // `2s` is `f - s f`, which keeps the error of the division out of the leading term.
 fn small_ln_1p_T(f: T) -> T {
-    let s = hide_T(f / (2.0 + f));
+    let s = f / (2.0 + f);
     let z = s * s;
-    return hide_T(fma(s, hide_T(fma(z, fma(z, atanh_series_T(z), two_thirds_T.x), -f)), f));
+    return fma(s, fma(z, fma(z, atanh_series_T(z), two_thirds_T.x), -f), f);
 }
 
 fn ln_T(a: T) -> T {
@@ -38,6 +39,13 @@ fn ln_T(a: T) -> T {
 fn log2_T(a: T) -> T {
     let reduced = reduce_log_T(a);
     return hide_T(fma(small_ln_1p_T(reduced.x), log2_e_T, reduced.y));
+}
+
+// Powers of ten have whole logarithms.
+fn log10_T(a: T) -> T {
+    let reduced = reduce_log_T(a);
+    let small = fma(small_ln_1p_T(reduced.x), 0.4342944819032518, reduced.y * log10_2_T.y);
+    return hide_T(fma(reduced.y, log10_2_T.x, hide_T(small)));
 }
 
 fn ln_1p_T(a: T) -> T {
@@ -54,7 +62,7 @@ fn ln_1p_T(a: T) -> T {
 fn wide_ln_T(a: T) -> vec2<T> {
     let reduced = reduce_log_T(a);
     let f = reduced.x;
-    let k = reduced.y;
+    let k = hide_T(reduced.y);
     let divisor = ordered_sum_T(2.0, f);
     let inverse = 1.0 / divisor.x;
     let estimate = hide_T(f * inverse);
@@ -66,13 +74,7 @@ fn wide_ln_T(a: T) -> vec2<T> {
     return select(vec2(k, 0.0), ordered_sum_T(sum.x, sum.y), is_finite_T(k));
 }
 
-// These two are wide so that powers of the base have whole logarithms wherever Rust's do.
-fn log10_T(a: T) -> T {
-    let natural = wide_ln_T(a);
-    let product = wide_mul_T(natural, log10_e_T);
-    return hide_T(select(natural.x, product.x + hide_T(product.y), is_finite_T(natural.x)));
-}
-
+// Wide, so that powers of the base have whole logarithms wherever Rust's do.
 fn log_T(a: T, base: T) -> T { return div_T(wide_ln_T(a).x, wide_ln_T(base).x); }
 
 fn powf_T(a: T, b: T) -> T {

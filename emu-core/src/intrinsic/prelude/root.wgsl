@@ -5,7 +5,7 @@ fn sqrt_T(a: T) -> T {
     let inverse = inverseSqrt(a);
     let estimate = hide_T(a * inverse);
     let both = corrections_T(estimate, residual_T(estimate, estimate, hide_T(a)) * (0.5 * inverse));
-    if (both.x == both.y) & is_moderate_T(a) & is_sign_positive_T(a) {
+    if (both.x == both.y) & is_moderate_T(a) {
         return both.x;
     }
     return sqrt_slowly_T(a);

@@ -7,8 +7,8 @@ fn mul_add_T(a: T, b: T, c: T) -> T { return hide_T(fma(hide_T(a), hide_T(b), hi
 // `c - a * b`, exact where the two nearly cancel. The operands must be hidden or constant.
 fn residual_T(a: T, b: T, c: T) -> T { return hide_T(fma(-a, b, c)); }
 
-// Whether `a` is so far from overflow and underflow that a residual beside it is exact.
-fn is_moderate_T(a: T) -> bool { return is_within_T(a, 2 * FRACTION - BIAS, BIAS - 1); }
+// Whether `a` is positive, and of a size at which a finite residual beside it is exact.
+fn is_moderate_T(a: T) -> bool { return a > power_of_two_T(2 * FRACTION - BIAS); }
 
 #for float
 // The upper half of `a`'s significand, rounded, so that products of halves are exact.
@@ -30,13 +30,8 @@ fn residual_T(a: T, b: T, c: T) -> T {
 
 // Narrower than with a fused `fma`: the halves of a quotient of two such numbers must be normal.
 fn is_moderate_T(a: T) -> bool {
-    return is_within_T(a, (FRACTION - BIAS) / 2 + 2, (BIAS - FRACTION) / 2 - 2);
-}
-
-// Whether `2^low <= |a| < 2^high`.
-fn is_within_T(a: T, low: i32, high: i32) -> bool {
-    let start = to_bits_T(power_of_two_T(low));
-    return magnitude_T(a) - start < to_bits_T(power_of_two_T(high)) - start;
+    let limit = (BIAS - FRACTION) / 2 - 2;
+    return (a > power_of_two_T(-limit)) & (a < power_of_two_T(limit));
 }
 
 fn exact_product_T(a: T, b: T) -> vec2<T> {
@@ -69,7 +64,7 @@ fn wide_mul_T(a: vec2<T>, b: vec2<T>) -> vec2<T> {
 // Boldo and Melquiond's method: the low parts are added with rounding to odd, which keeps enough
 // of them for the last sum to round correctly.
 fn mul_add_T(a: T, b: T, c: T) -> T {
-    if !is_finite_T(a) | !is_finite_T(b) | is_zero_T(a) | is_zero_T(b) {
+    if !is_finite_T(a) | !is_finite_T(b) | (a == 0.0) | (b == 0.0) {
         return hide_T(hide_T(hide_T(a) * hide_T(b)) + hide_T(c));
     }
     if is_zero_T(c) {
