@@ -58,7 +58,7 @@ fn cast_T_V(a: T) -> V { return select(V(clamp(a, T(MIN_V), T(MAX_V))), V(), is_
 // WGSL saturates at the greatest integer that the float holds, which may be less than `MAX`.
 #for float, unsigned
 fn cast_T_V(a: T) -> V {
-    let saturated = select(truncate_T_V(a), MAX_V, exponent_T(a) >= i32(BITS_V));
+    let saturated = select(truncate_T_V(a), MAX_V, a >= power_of_two_T(i32(BITS_V)));
     // The bits of negative numbers and NaNs are above those of infinity.
     return select(saturated, V(), to_bits_T(a) > EXPONENT);
 }
@@ -66,7 +66,7 @@ fn cast_T_V(a: T) -> V {
 #for float, signed
 fn cast_T_V(a: T) -> V {
     let limit = select(MAX_V, MIN_V, is_sign_negative_T(a));
-    let saturated = select(truncate_T_V(a), limit, exponent_T(a) >= i32(BITS_V) - 1);
+    let saturated = select(truncate_T_V(a), limit, abs(a) >= power_of_two_T(i32(BITS_V) - 1));
     return select(saturated, V(), is_nan_T(a));
 }
 

@@ -10,6 +10,8 @@ fn fast_sqrt_T(a: T) -> T { return sqrt(a); }
 fn fast_mul_add_T(a: T, b: T, c: T) -> T { return fma(a, b, c); }
 fn fast_eq_T(a: T, b: T) -> bool { return a == b; }
 fn fast_ne_T(a: T, b: T) -> bool { return a != b; }
+fn fast_lt_T(a: T, b: T) -> bool { return a < b; }
+fn fast_gt_T(a: T, b: T) -> bool { return a > b; }
 fn fast_le_T(a: T, b: T) -> bool { return a <= b; }
 fn fast_ge_T(a: T, b: T) -> bool { return a >= b; }
 fn fast_min_T(a: T, b: T) -> T { return min(a, b); }

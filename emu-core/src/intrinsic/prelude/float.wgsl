@@ -57,20 +57,25 @@ fn is_finite_T(a: T) -> bool { return magnitude_T(a) < EXPONENT; }
 fn is_sign_negative_T(a: T) -> bool { return to_bits_T(a) >= SIGN; }
 fn is_sign_positive_T(a: T) -> bool { return to_bits_T(a) < SIGN; }
 
-// Hidden, or `a == a` would be taken for true. WGSL's `!=` is false for NaN on Vulkan.
-fn eq_T(a: T, b: T) -> bool { return a == hide_T(b); }
+// A copy that the driver cannot match with `a`, even if `a` is hidden already. Otherwise it takes
+// `a == a` for true, and turns `if a < b { a } else { b }` into its own `min`, which drops a NaN.
+fn twin_T(a: T) -> T { return from_bits_T(to_bits_T(a) ^ cast_u32_U(opaque_zero())); }
+
+fn eq_T(a: T, b: T) -> bool { return a == twin_T(b); }
+fn lt_T(a: T, b: T) -> bool { return a < twin_T(b); }
+fn le_T(a: T, b: T) -> bool { return a <= twin_T(b); }
+fn gt_T(a: T, b: T) -> bool { return a > twin_T(b); }
+fn ge_T(a: T, b: T) -> bool { return a >= twin_T(b); }
+
+// WGSL's `!=` is false for NaN on Vulkan.
 fn ne_T(a: T, b: T) -> bool { return (a != b) | is_nan_T(a) | is_nan_T(b); }
-fn lt_T(a: T, b: T) -> bool { return a < b; }
-fn le_T(a: T, b: T) -> bool { return a <= hide_T(b); }
 
 // Only `b` is tested for NaN, which costs nothing where it is a constant: `x.max(0.0)`.
 fn min_T(a: T, b: T) -> T { return select(b, a, (a <= b) | is_nan_T(b)); }
 fn max_T(a: T, b: T) -> T { return select(b, a, (a >= b) | is_nan_T(b)); }
 
-// Hidden, or the choices would become the device's `min` and `max`, which drop a NaN.
 fn clamp_T(a: T, low: T, high: T) -> T {
-    let raised = select(a, hide_T(low), a < low);
-    return select(raised, hide_T(high), a > high);
+    return select(select(a, low, lt_T(a, low)), high, gt_T(a, high));
 }
 
 fn total_cmp_T(a: T, b: T) -> i32 { return i32(rank_T(a) > rank_T(b)) - i32(rank_T(a) < rank_T(b)); }
@@ -86,7 +91,7 @@ fn fract_T(a: T) -> T { return hide_T(hide_T(a) - trunc_T(a)); }
 // Adding a half would carry the float just below a half up to one.
 fn round_T(a: T) -> T { return copysign_T(trunc(abs_T(a) + from_bits_T(to_bits_T(0.5) - 1)), a); }
 
-fn abs_sub_T(a: T, b: T) -> T { return hide_T(select(hide_T(a) - hide_T(b), T(), le_T(a, b))); }
+fn abs_sub_T(a: T, b: T) -> T { return hide_T(select(hide_T(a) - twin_T(b), T(), le_T(a, b))); }
 
 fn midpoint_T(a: T, b: T) -> T {
     let halves = hide_T(hide_T(a) * 0.5) + hide_T(hide_T(b) * 0.5);

@@ -45,7 +45,7 @@ fn min_T(a: T, b: T) -> T { return min_f32(a, b); }
 fn max_T(a: T, b: T) -> T { return max_f32(a, b); }
 fn clamp_T(a: T, low: T, high: T) -> T { return clamp_f32(a, low, high); }
 
-// Hidden, or the driver would take `a * 0.0` for zero whatever `a` is.
+// Hidden, or the driver would take `a * 0.0` and `a - a` for zero whatever `a` is.
 fn add_T(a: T, b: T) -> T { return cast_f32_f16(hide_f32(a) + hide_f32(b)); }
-fn sub_T(a: T, b: T) -> T { return cast_f32_f16(hide_f32(a) - hide_f32(b)); }
+fn sub_T(a: T, b: T) -> T { return cast_f32_f16(hide_f32(a) - twin_f32(b)); }
 fn mul_T(a: T, b: T) -> T { return cast_f32_f16(hide_f32(a) * hide_f32(b)); }

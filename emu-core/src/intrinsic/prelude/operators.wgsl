@@ -24,13 +24,11 @@ fn eq_T(a: T, b: T) -> bool { return a == b; }
 fn ne_T(a: T, b: T) -> bool { return a != b; }
 fn lt_T(a: T, b: T) -> bool { return a < b; }
 fn le_T(a: T, b: T) -> bool { return a <= b; }
+fn gt_T(a: T, b: T) -> bool { return lt_T(b, a); }
+fn ge_T(a: T, b: T) -> bool { return le_T(b, a); }
 fn min_T(a: T, b: T) -> T { return min(a, b); }
 fn max_T(a: T, b: T) -> T { return max(a, b); }
 fn clamp_T(a: T, low: T, high: T) -> T { return min_T(max_T(a, low), high); }
-
-#for int|bool|float
-fn gt_T(a: T, b: T) -> bool { return lt_T(b, a); }
-fn ge_T(a: T, b: T) -> bool { return le_T(b, a); }
 
 // A narrow integer is held extended to 32 bits; `wrap` restores that.
 #for narrow unsigned
