@@ -22,6 +22,7 @@ use crate::ir::Scalar::{self, *};
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+/// `f16` and the emulated integers come first, as exceptions to the others.
 const FILES: &[&str] = &[
     include_str!("prelude/half.wgsl"),
     include_str!("prelude/emulated.wgsl"),

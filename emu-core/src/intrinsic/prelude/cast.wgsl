@@ -43,7 +43,12 @@ fn cast_T_V(a: T) -> V { return V(u64(a)); }
 fn cast_T_V(a: T) -> V { return from_words_V(word0_T(a)); }
 #for int, int
 fn cast_T_V(a: T) -> V { return from_words_V(u32(a)); }
-#for bool, int|float
+
+// NVIDIA's driver (580) fails to compile some shaders that hold `i32(a > b) - i32(a < b)`, which
+// loses the device. With an opaque zero it cannot recognise the three-way comparison.
+#for bool, int
+fn cast_T_V(a: T) -> V { return select(cast_u32_V(opaque_zero()), ONE_V, a); }
+#for bool, float
 fn cast_T_V(a: T) -> V { return V(a); }
 
 // Hidden on both sides, or the driver would drop the rounding of a cast there and back.

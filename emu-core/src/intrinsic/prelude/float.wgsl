@@ -78,7 +78,11 @@ fn clamp_T(a: T, low: T, high: T) -> T {
     return select(select(a, low, lt_T(a, low)), high, gt_T(a, high));
 }
 
-fn total_cmp_T(a: T, b: T) -> i32 { return i32(rank_T(a) > rank_T(b)) - i32(rank_T(a) < rank_T(b)); }
+// The twin keeps the driver from seeing a three-way comparison; `cast.wgsl` says why.
+fn total_cmp_T(a: T, b: T) -> i32 {
+    return select(i32(rank_T(a) > rank_T(b)), -1, rank_T(a) < rank_T(twin_T(b)));
+}
+
 fn rank_T(a: T) -> U { return select(to_bits_T(a) | SIGN, ~to_bits_T(a), is_sign_negative_T(a)); }
 
 // Rounding never changes the sign, though a device may lose that of a zero.

@@ -6,7 +6,7 @@ fn is_negative_T(a: T) -> bool { return lt_T(a, T()); }
 fn is_positive_T(a: T) -> bool { return gt_T(a, T()); }
 fn abs_T(a: T) -> T { return select(a, neg_T(a), is_negative_T(a)); }
 fn unsigned_abs_T(a: T) -> U { return cast_T_U(abs_T(a)); }
-fn signum_T(a: T) -> T { return clamp_T(a, ~T(), ONE); }
+fn signum_T(a: T) -> T { return shr_T(a, BITS - 1u) | cast_bool_T(ne_T(a, T())); }
 
 fn div_euclid_T(a: T, b: T) -> T {
     return sub_T(div_T(a, b), select(T(), signum_T(b), is_negative_T(rem_T(a, b))));

@@ -21,7 +21,8 @@ fn reduce_angle_T(a: T) -> vec2<T> {
 fn reduce_large_angle_T(a: T) -> vec2<T> {
     let start = u32(exponent_T(a) - FRACTION - 2) + BITS;
     let words = two_over_pi_U(start / BITS);
-    let window = (words.xyz << vec3(start % BITS)) | ((words.yzw >> vec3(1u)) >> vec3(~start % BITS));
+    let shift = vec3(start % BITS);
+    let window = (words.xyz << shift) | ((words.yzw >> vec3(1u)) >> (BITS - 1u - shift));
     let significand = (to_bits_T(a) & ~EXPONENT) | (ONE_U << FRACTION);
     let carried = mul_high_U(significand, window.z);
     let low = significand * window.y + carried;
@@ -93,9 +94,9 @@ fn tan_T(a: T) -> T {
 fn asin_or_acos_T(x: T) -> T {
     let is_far = x > 0.5;
     let z = hide_T(select(x * x, fma(x, -0.5, 0.5), is_far));
-    let sine = select(x, root_T(z), is_far & !is_zero_T(z));
-    let angle = select(fma(sine * z, asin_series_T(z), sine), T(), is_zero_T(z) & is_far);
-    return hide_T(select(select(angle, 2.0 * angle, is_far), nan_T(), to_bits_T(x) > to_bits_T(1.0)));
+    let linear = select(x, select(2.0 * root_T(z), T(), is_zero_T(z)), is_far);
+    let angle = fma(linear * z, asin_series_T(z), linear);
+    return hide_T(select(angle, nan_T(), to_bits_T(x) > to_bits_T(1.0)));
 }
 
 // `turns` quarter turns less `angle`.
