@@ -15,7 +15,8 @@ pub(crate) const HEADER_WORDS: usize = 16;
 pub(crate) const ENTRY_WORDS: usize = 16;
 pub(crate) const SHOWN_WORDS: usize = ENTRY_WORDS - 4;
 pub(crate) const ENTRIES: usize = (FAULT_RECORD_WORDS - HEADER_WORDS) / ENTRY_WORDS;
-/// The most loops that one record can tell apart, and so the most that fuse.
+/// The most loops that one record can tell apart, and so the most that are launched together.
+#[cfg(feature = "syntax")]
 pub(crate) const MAX_PARTS: usize = HEADER_WORDS - 1;
 /// The site of a loop that the driver ended early.
 pub(crate) const CUT_SHORT: u32 = u32::MAX;
@@ -47,6 +48,8 @@ pub(crate) enum Cause {
 /// A check that failed on the device.
 #[derive(Clone, Debug)]
 pub struct Failure {
+    /// The number of the loop that it belongs to, in its run of adjacent ones.
+    pub part: usize,
     site: Site,
     shown: Vec<Shown>,
 }
@@ -69,7 +72,7 @@ impl Fault {
         let Some(site) = sites.get(first[3] as usize) else { return Fault::CutShort };
         let mut words = first[4..].iter().copied();
         let shown = site.shown.iter().map(|ty| Shown::read(ty, &mut words)).collect();
-        Fault::Panic(Failure { site: site.clone(), shown })
+        Fault::Panic(Failure { part: first[0] as usize, site: site.clone(), shown })
     }
 }
 

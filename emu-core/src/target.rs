@@ -25,6 +25,20 @@ pub struct Target {
     pub cuts_loops: bool,
 }
 
+impl Target {
+    /// A typical discrete GPU under Vulkan, for looking at shaders without one.
+    pub const DESKTOP: Target = Target {
+        native: NativeTypes { int64: true, float64: true, fused_fma: true },
+        subgroup: 32,
+        max_threads: 1024,
+        max_workgroups: 65_535,
+        max_buffers: 64,
+        max_buffer_bytes: 1 << 30,
+        component_stores: true,
+        cuts_loops: false,
+    };
+}
+
 /// The bytes of uniform memory that a dispatch's parameters may take.
 pub const MAX_PARAMETER_BYTES: usize = 4096;
 

@@ -1,13 +1,45 @@
-//! Runtime.
+//! Emu's runtime: devices, transfers, launches and futures. Use it through the `emu` crate.
 
+mod array;
+mod capture;
 mod device;
 mod fault;
 mod future;
 mod gpu;
+mod gpu_type;
+mod guard;
+mod inspect;
+mod launch;
+mod loaded;
 mod lock;
 mod scoped;
 mod stats;
+mod vec;
+mod witness;
 
 pub use device::{Device, sync};
-pub use future::{GpuFuture, spawn};
+pub use future::GpuFuture;
+pub use gpu_type::GpuType;
 pub use stats::{Stats, measure, stats};
+pub use vec::GpuVec;
+
+/// What generated code and Emu's own tests use. It may change in any release.
+#[doc(hidden)]
+pub mod private {
+    pub use crate::capture::{Capture, Contents, ContentsMut, Lend};
+    pub use crate::capture_by_value;
+    pub use crate::future::spawn;
+    pub use crate::gpu_type::{GpuType, Reader, Writer};
+    pub use crate::guard::Guard;
+    pub use crate::inspect::{Dispatched, dispatches, kernels_for, target, with_schedule};
+    pub use crate::launch::launch;
+    pub use crate::witness::*;
+    pub use emu_core::ir::{Layout, Op, Shape, Type, Variant};
+    pub use emu_core::link::{DataType, Describe, Unit};
+    pub use emu_core::schedule::{Schedule, Sweep, Tiling};
+
+    /// Importing this makes `vec!` ambiguous if it is not std's.
+    pub mod std_vec {
+        pub use std::vec;
+    }
+}

@@ -42,7 +42,10 @@ impl Affine {
             }
         }
         terms.retain(|term| term.1 != 0);
-        Affine { constant: self.constant.saturating_add(other.constant.saturating_mul(factor)), terms }
+        Affine {
+            constant: self.constant.saturating_add(other.constant.saturating_mul(factor)),
+            terms,
+        }
     }
 
     pub fn scaled(&self, factor: i128) -> Affine {
@@ -111,9 +114,9 @@ impl Atoms {
         form.terms.iter().fold(Affine::constant(form.constant), |sum, (atom, coefficient)| {
             let term = match self[*atom].digits {
                 None => Affine::atom(*atom),
-                Some((high, base, low)) => {
-                    self.expand(&Affine::atom(low).plus(base, &Affine::atom(high)).offset(-self[*atom].bias))
-                }
+                Some((high, base, low)) => self.expand(
+                    &Affine::atom(low).plus(base, &Affine::atom(high)).offset(-self[*atom].bias),
+                ),
             };
             sum.plus(*coefficient, &term)
         })
@@ -124,13 +127,18 @@ impl Atoms {
     pub fn divide(&mut self, form: &Affine, divisor: i128) -> Option<(Affine, Affine)> {
         for may_split in [true, false] {
             let form = self.expand(form);
-            let (whole, terms): (Vec<_>, Vec<_>) = form.terms.iter().partition(|t| t.1 % divisor == 0);
+            let (whole, terms): (Vec<_>, Vec<_>) =
+                form.terms.iter().partition(|t| t.1 % divisor == 0);
             let rest = Affine { constant: form.constant, terms };
             let range = self.range(&rest, &Vec::new());
             let carry = range.lo.div_euclid(divisor);
             if carry == range.hi.div_euclid(divisor) {
-                let terms = whole.into_iter().map(|(atom, coefficient)| (atom, coefficient / divisor));
-                return Some((Affine { constant: carry, terms: terms.collect() }, rest.offset(-carry * divisor)));
+                let terms =
+                    whole.into_iter().map(|(atom, coefficient)| (atom, coefficient / divisor));
+                return Some((
+                    Affine { constant: carry, terms: terms.collect() },
+                    rest.offset(-carry * divisor),
+                ));
             }
             let &(atom, coefficient) = rest.terms.iter().max_by_key(|term| term.1)?;
             if !may_split || !self[atom].counts || coefficient < 0 || divisor % coefficient != 0 {

@@ -11,7 +11,8 @@ pub(super) fn is_solvable(terms: &[(i128, Interval)], target: Interval) -> bool 
     if terms.iter().any(|(_, range)| range.is_empty()) {
         return false;
     }
-    let positive = terms.iter().filter(|term| term.0 != 0).map(|(c, x)| (c.abs(), x.scaled(c.signum())));
+    let positive =
+        terms.iter().filter(|term| term.0 != 0).map(|(c, x)| (c.abs(), x.scaled(c.signum())));
     let mut terms: Vec<(i128, Interval)> = positive.collect();
     terms.sort_by_key(|term| -term.0);
     terms.dedup_by(|next, kept| {
@@ -60,7 +61,9 @@ mod tests {
     fn agrees_with_trying_every_value() {
         let ranges = [Interval::new(1, 4), Interval::new(-3, 3), Interval::new(0, 2)];
         let values = |k: usize| ranges[k].lo..=ranges[k].hi;
-        for (a, b, c) in (-7..=7).flat_map(|a| (0..=7).flat_map(move |b| [-5, 1, 6].map(|c| (a, b, c)))) {
+        for (a, b, c) in
+            (-7..=7).flat_map(|a| (0..=7).flat_map(move |b| [-5, 1, 6].map(|c| (a, b, c))))
+        {
             let terms = [(a, ranges[0]), (b, ranges[1]), (c, ranges[2])];
             for target in (-30..30).map(|lo| Interval::new(lo, lo + lo.rem_euclid(2))) {
                 let reached = values(0).any(|x| {

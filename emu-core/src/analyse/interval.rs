@@ -101,7 +101,9 @@ pub(super) fn bound(op: Op, ty: Scalar, operands: &[Interval]) -> Interval {
             new(0, ((a.hi.max(b.hi) + 1) as u128).next_power_of_two() as i128 - 1)
         }
         (Op::Method(method), _) => match (method.name(), operands) {
-            ("clamp", [a, lo, hi]) if lo.hi <= hi.lo => a.corners(*lo, i128::max).corners(*hi, i128::min),
+            ("clamp", [a, lo, hi]) if lo.hi <= hi.lo => {
+                a.corners(*lo, i128::max).corners(*hi, i128::min)
+            }
             ("abs" | "unsigned_abs", [a]) => new(0, a.hi.max(-a.lo)),
             ("abs_diff", [a, b]) => new(0, (a.hi - b.lo).max(b.hi - a.lo)),
             ("div_ceil", [a, b]) if b.lo > 0 => a.corners(*b, |a, b| (a + b - 1) / b),

@@ -12,7 +12,9 @@ mod sharing;
 mod survey;
 mod updates;
 
-pub(crate) use ranges::{Facts, Fit, Launch};
+#[cfg(feature = "syntax")]
+pub(crate) use ranges::Ranges;
+pub(crate) use ranges::{Facts, Fit};
 pub(crate) use sharing::{Accumulator, Conflict};
 pub(crate) use survey::{Obstacle, Parallel, Survey, Traffic};
 pub(crate) use updates::mark_accumulations;

@@ -24,6 +24,14 @@ pub(crate) struct Facts {
     pub var_fits: BTreeMap<Var, Fit>,
 }
 
+impl Facts {
+    /// Whether `block` has a check that is not proved.
+    pub fn may_fail(&self, block: &[Stmt]) -> bool {
+        statements(block)
+            .any(|stmt| matches!(stmt, Stmt::Check(check) if self.unproved.contains(&check.ok)))
+    }
+}
+
 /// The 32-bit types that hold an integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fit {
@@ -103,7 +111,8 @@ impl Ranges {
         let mut out = Ranges { known: vec![None; nest.values.len()], ..Ranges::default() };
         (out.facts.values, out.facts.vars) = (nest.values.len(), nest.vars.len());
         let (confined, assumed, exits) = Default::default();
-        let mut walk = Walk { nest, launch, out, confined, assumed, exits, vars: Some(HashMap::new()) };
+        let mut walk =
+            Walk { nest, launch, out, confined, assumed, exits, vars: Some(HashMap::new()) };
         for value in (0..nest.values.len()).map(Value::new).filter(|v| nest.def(*v).floats()) {
             walk.define(value);
         }
@@ -202,7 +211,10 @@ impl Walk<'_> {
         });
         self.vars = before;
         let trips = Interval::new(gap.lo.max(0), gap.hi);
-        self.out.courses.insert(each.index, Course { atom, trips, footprints: first..self.out.footprints.len() });
+        self.out.courses.insert(
+            each.index,
+            Course { atom, trips, footprints: first..self.out.footprints.len() },
+        );
     }
 
     /// Drops what is known of the variables that a loop's `body` changes.
@@ -238,10 +250,42 @@ impl Walk<'_> {
 
     fn touch(&mut self, access: &Access, stores: bool, value: Value) {
         self.rely_on(access.valid);
-        if !matches!(access.space, Space::Var(_)) || !self.nest.is_read_only(access.space) {
-            let (address, range) = (self.form(access.address).clone(), self.range(access.address));
-            let confined = self.confined.clone();
-            self.out.footprints.push(Footprint { access: *access, stores, value, address, range, confined });
+        if matches!(access.space, Space::Var(_)) && self.nest.is_read_only(access.space) {
+            return;
+        }
+        // An access touches memory only when it is valid, which keeps `row[k]` inside its row.
+        let (vars, mut originals) = (self.vars.replace(HashMap::new()), Vec::new());
+        self.enclosed(|walk| {
+            if walk.range(access.valid).lo < 1 {
+                walk.assume(access.valid, true);
+                walk.reconsider(access.address, &mut originals);
+            }
+            let (address, range) = (walk.form(access.address).clone(), walk.range(access.address));
+            let footprint = Footprint {
+                access: *access,
+                stores,
+                value,
+                address,
+                range,
+                confined: walk.confined.clone(),
+            };
+            walk.out.footprints.extend(walk.vars.is_some().then_some(footprint));
+        });
+        originals.into_iter().for_each(|(value, known)| self.out.known[value.index()] = known);
+        self.vars = vars;
+    }
+
+    /// Works out a sum or product again, since under new assumptions it may no longer wrap.
+    fn reconsider(&mut self, value: Value, originals: &mut Vec<(Value, Option<Known>)>) {
+        let Def::Op(op @ (Op::Add | Op::Mul), operands) = self.nest.def(value) else { return };
+        if originals.iter().any(|(seen, _)| *seen == value) {
+            return;
+        }
+        originals.push((value, self.out.known[value.index()].clone()));
+        operands.iter().for_each(|operand| self.reconsider(*operand, originals));
+        let exact = self.ring(*op, operands[0], operands[1]);
+        if exact.form.is_some() && exact.range.is_within(Interval::of(self.nest.ty(value))) {
+            self.out.known[value.index()] = Some(exact);
         }
     }
 
@@ -291,7 +335,11 @@ impl Walk<'_> {
     fn record(&mut self, value: Value, mut known: Known) {
         let Interval { lo, hi } = known.range;
         if !known.form.as_ref().is_some_and(Affine::is_tame) {
-            let above = if lo < hi { Affine::atom(self.out.atoms.add(hi - lo, false)) } else { Affine::default() };
+            let above = if lo < hi {
+                Affine::atom(self.out.atoms.add(hi - lo, false))
+            } else {
+                Affine::default()
+            };
             known.form = Some(above.offset(lo));
         }
         if self.nest.ty(value).is_wide() && Fit::of(lo, hi) != Fit::BOTH {
@@ -304,7 +352,9 @@ impl Walk<'_> {
     fn compute(&mut self, op: Op, operands: &[Value], ty: Scalar) -> Known {
         let from = self.nest.ty(operands[0]);
         if operands.iter().any(|operand| self.nest.ty(*operand).is_float()) {
-            return self.truncated(op, operands[0], ty).map_or(Known::new(Interval::ALL, None), Known::number);
+            return self
+                .truncated(op, operands[0], ty)
+                .map_or(Known::new(Interval::ALL, None), Known::number);
         }
         let ranges: Vec<Interval> = operands.iter().map(|operand| self.range(*operand)).collect();
         let is_fixed = |operand: &Value| self.form(*operand).terms.is_empty();
@@ -330,11 +380,15 @@ impl Walk<'_> {
             _ if op.is_comparison() => plain(verdict(op, self.difference(a, b))),
             (_, name) if let Some(ring) = name.strip_prefix("saturating_").and_then(ring_op) => {
                 let (exact, limits) = (self.ring(ring, a, b), Interval::of(ty));
-                let [lo, hi] = [exact.range.lo, exact.range.hi].map(|end| end.clamp(limits.lo, limits.hi));
+                let [lo, hi] =
+                    [exact.range.lo, exact.range.hi].map(|end| end.clamp(limits.lo, limits.hi));
                 if exact.range.is_within(limits) { exact } else { plain(Interval::new(lo, hi)) }
             }
             (_, name) if let Some(ring) = name.strip_suffix("_overflows").and_then(ring_op) => {
-                plain(Interval::truth(false, self.ring(ring, a, b).range.is_within(Interval::of(from))))
+                plain(Interval::truth(
+                    false,
+                    self.ring(ring, a, b).range.is_within(Interval::of(from)),
+                ))
             }
             _ => {
                 let form = self.by_constant(op, a, ranges[0], ranges[ranges.len() - 1], from);
@@ -352,12 +406,21 @@ impl Walk<'_> {
             (_, Some(factor), other) if other.is_none() || x.terms.is_empty() => {
                 self.refined(second.scaled(factor), Some(y.scaled(factor)))
             }
-            (_, _, factor) => self.refined(first.times(second), factor.map(|factor| x.scaled(factor))),
+            (_, _, factor) => {
+                self.refined(first.times(second), factor.map(|factor| x.scaled(factor)))
+            }
         }
     }
 
     /// The form of a shift, mask, quotient or remainder by one number.
-    fn by_constant(&mut self, op: Op, a: Value, range: Interval, by: Interval, ty: Scalar) -> Option<Affine> {
+    fn by_constant(
+        &mut self,
+        op: Op,
+        a: Value,
+        range: Interval,
+        by: Interval,
+        ty: Scalar,
+    ) -> Option<Affine> {
         let (by, form) = (by.single()?, self.form(a).clone());
         let is_count = (0..ty.bits().into()).contains(&by);
         let divisor = match op {
@@ -401,7 +464,8 @@ impl Walk<'_> {
     }
 
     fn range(&self, value: Value) -> Interval {
-        let range = self.out.known[value.index()].as_ref().expect("values are defined before use").range;
+        let range =
+            self.out.known[value.index()].as_ref().expect("values are defined before use").range;
         let tighter = range.meet(self.range_of_form(self.form(value)));
         if tighter.is_empty() { range } else { tighter }
     }
@@ -412,9 +476,13 @@ impl Walk<'_> {
 
     fn range_of_form(&self, form: &Affine) -> Interval {
         let range = |form: &Affine| self.out.atoms.range(form, &self.confined);
-        let related = self.assumed.iter().filter(|a| a.terms.iter().any(|t| form.coefficient(t.0) != 0));
+        let related =
+            self.assumed.iter().filter(|a| a.terms.iter().any(|t| form.coefficient(t.0) != 0));
         related.fold(range(form), |so_far, assumed| {
-            so_far.meet(Interval::new(range(&form.plus(-1, assumed)).lo, range(&form.plus(1, assumed)).hi))
+            so_far.meet(Interval::new(
+                range(&form.plus(-1, assumed)).lo,
+                range(&form.plus(1, assumed)).hi,
+            ))
         })
     }
 
@@ -439,10 +507,17 @@ impl Walk<'_> {
                 both.iter().for_each(|each| self.assume(*each, truth));
             }
             Def::Op(op, both) if op.is_comparison() && !nest.ty(both[0]).is_float() => {
-                let (gap, range) = (self.form(both[0]).plus(-1, self.form(both[1])), self.difference(both[0], both[1]));
+                let (gap, range) = (
+                    self.form(both[0]).plus(-1, self.form(both[1])),
+                    self.difference(both[0], both[1]),
+                );
                 // Whether each of below, equal and above is still possible.
                 let [below, equal, above] = [-1, 0, 1].map(|sign| {
-                    let side = if sign == 0 { Interval::only(0) } else { Interval::new(1, i128::MAX).scaled(sign) };
+                    let side = if sign == 0 {
+                        Interval::only(0)
+                    } else {
+                        Interval::new(1, i128::MAX).scaled(sign)
+                    };
                     verdict(*op, side).contains(truth.into()) && !side.meet(range).is_empty()
                 });
                 if !below {
@@ -457,18 +532,21 @@ impl Walk<'_> {
     }
 
     fn assume_not_negative(&mut self, form: Affine) {
-        match form.terms[..] {
-            [] => {}
-            [(atom, factor)] => {
-                let room = Interval::new(-form.constant, 1 << 120).scaled(factor.signum());
-                let limit = multiples(factor.abs(), room);
-                if self.out.atoms.range_of(atom, &self.confined).meet(limit).is_empty() {
-                    self.vars = None;
-                } else {
-                    self.confined.push((atom, limit));
-                }
+        for (atom, factor) in &form.terms {
+            let others =
+                self.out.atoms.range(&form.plus(-factor, &Affine::atom(*atom)), &self.confined);
+            let room = Interval::new(-others.hi, 1 << 120).scaled(factor.signum());
+            let (limit, range) =
+                (multiples(factor.abs(), room), self.out.atoms.range_of(*atom, &self.confined));
+            if range.meet(limit).is_empty() {
+                self.vars = None;
+                return;
+            } else if !range.is_within(limit) {
+                self.confined.push((*atom, limit));
             }
-            _ => self.assumed.push(form),
+        }
+        if form.terms.len() > 1 {
+            self.assumed.push(form);
         }
     }
 }
@@ -480,7 +558,10 @@ fn ring_op(name: &str) -> Option<Op> {
 /// The results of comparing two numbers whose difference is in `gap`.
 fn verdict(op: Op, gap: Interval) -> Interval {
     let result = |sign| fold(op, Scalar::I64, &[sign, 0]).expect("comparisons fold");
-    (gap.lo.signum()..=gap.hi.signum()).map(|sign| Interval::only(result(sign))).reduce(Interval::hull).expect("not empty")
+    (gap.lo.signum()..=gap.hi.signum())
+        .map(|sign| Interval::only(result(sign)))
+        .reduce(Interval::hull)
+        .expect("not empty")
 }
 
 /// The state after either of two paths, which `condition` may have chosen between.

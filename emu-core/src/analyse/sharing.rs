@@ -39,7 +39,9 @@ pub(super) enum Pairs {
 
 impl Ranges {
     pub(super) fn inside(&self, each: &For) -> &[Footprint] {
-        self.courses.get(&each.index).map_or(&[], |course| &self.footprints[course.footprints.clone()])
+        self.courses
+            .get(&each.index)
+            .map_or(&[], |course| &self.footprints[course.footprints.clone()])
     }
 
     /// The accumulators of `each`, if its iterations share nothing else. Accesses for which
@@ -73,21 +75,48 @@ impl Ranges {
             let is_var = matches!(space, Space::Var(_));
             for store in footprints.iter().filter(|footprint| footprint.stores) {
                 // Loads come first because they make the more helpful error.
-                let others = [false, true].map(|stores| footprints.iter().filter(move |f| f.stores == stores));
+                let others = [false, true]
+                    .map(|stores| footprints.iter().filter(move |f| f.stores == stores));
                 let racing = others.into_iter().flatten().find(|other| {
                     !excused(&store.access, &other.access)
                         && (is_var || self.may_meet(store, other, course.atom, Pairs::Distinct))
                 });
                 if let Some(other) = racing {
-                    return Err(Conflict::Race { store: store.access, other: other.access, other_stores: other.stores });
+                    return Err(Conflict::Race {
+                        store: store.access,
+                        other: other.access,
+                        other_stores: other.stores,
+                    });
                 }
             }
         }
         Ok(accumulators)
     }
 
+    /// The most iterations that `each` has.
+    #[cfg(feature = "syntax")]
+    pub fn trips(&self, each: &For) -> i128 {
+        self.courses.get(&each.index).map_or(0, |course| course.trips.hi)
+    }
+
+    /// Whether the address of `access` moves with the index of `each`, and whether with data.
+    #[cfg(feature = "syntax")]
+    pub fn moves(&self, access: &Access, each: &For) -> (bool, bool) {
+        let counter = self.courses[&each.index].atom;
+        let footprints = self.inside(each).iter().filter(|footprint| footprint.access == *access);
+        let atoms: Vec<_> =
+            footprints.flat_map(|f| &f.address.terms).map(|term| &self.atoms[term.0]).collect();
+        (atoms.iter().any(|atom| atom.root == counter), atoms.iter().any(|atom| !atom.counts))
+    }
+
     /// Takes out of `footprints` those of one accumulator.
-    fn accumulator(&self, nest: &Nest, each: &For, footprints: &mut Vec<&Footprint>, updates: &[Update]) -> Option<Accumulator> {
+    fn accumulator(
+        &self,
+        nest: &Nest,
+        each: &For,
+        footprints: &mut Vec<&Footprint>,
+        updates: &[Update],
+    ) -> Option<Accumulator> {
         let atom = self.courses[&each.index].atom;
         let update_of = |footprint: &Footprint| {
             updates.iter().find(|update| {
@@ -95,24 +124,29 @@ impl Ranges {
                 end == Some(&footprint.value) && update.access.space == footprint.access.space
             })
         };
-        let (address, accumulator) = footprints.iter().filter(|first| first.stores).find_map(|first| {
-            let model = update_of(first)?;
-            let ty = nest.ty(first.value);
-            let mut accumulator = Accumulator { accesses: Vec::new(), op: model.op, ty, checks: Vec::new() };
-            for other in footprints.iter() {
-                if other.address != first.address {
-                    (!self.may_meet(first, other, atom, Pairs::Any)).then_some(())?;
-                    continue;
+        let (address, accumulator) =
+            footprints.iter().filter(|first| first.stores).find_map(|first| {
+                let model = update_of(first)?;
+                let ty = nest.ty(first.value);
+                let mut accumulator =
+                    Accumulator { accesses: Vec::new(), op: model.op, ty, checks: Vec::new() };
+                for other in footprints.iter() {
+                    if other.address != first.address {
+                        (!self.may_meet(first, other, atom, Pairs::Any)).then_some(())?;
+                        continue;
+                    }
+                    let update = update_of(other)?;
+                    let is_fixed = [other.access.address, other.access.valid]
+                        .iter()
+                        .all(|v| is_invariant(nest, *v, each));
+                    let is_alike = update.op == model.op
+                        && update.checks.is_empty() == model.checks.is_empty();
+                    (is_fixed && is_alike && nest.ty(other.value) == ty).then_some(())?;
+                    accumulator.accesses.push(other.access);
+                    accumulator.checks.extend(update.checks.iter().filter(|_| other.stores));
                 }
-                let update = update_of(other)?;
-                let is_fixed = [other.access.address, other.access.valid].iter().all(|v| is_invariant(nest, *v, each));
-                let is_alike = update.op == model.op && update.checks.is_empty() == model.checks.is_empty();
-                (is_fixed && is_alike && nest.ty(other.value) == ty).then_some(())?;
-                accumulator.accesses.push(other.access);
-                accumulator.checks.extend(update.checks.iter().filter(|_| other.stores));
-            }
-            Some((first.address.clone(), accumulator))
-        })?;
+                Some((first.address.clone(), accumulator))
+            })?;
         footprints.retain(|footprint| footprint.address != address);
         Some(accumulator)
     }
@@ -131,7 +165,8 @@ impl Ranges {
         let views = if split == whole { vec![whole] } else { vec![whole, split] };
         views.iter().all(|(x, y, digits)| {
             let target = overlap.minus(Interval::only(x.constant - y.constant));
-            let mut atoms: Vec<Atom> = [x, y, digits].iter().flat_map(|f| &f.terms).map(|t| t.0).collect();
+            let mut atoms: Vec<Atom> =
+                [x, y, digits].iter().flat_map(|f| &f.terms).map(|t| t.0).collect();
             atoms.sort();
             atoms.dedup();
             // The terms of `x - y`, given how far one digit in `a` lies from the same in `b`.
@@ -140,7 +175,9 @@ impl Ranges {
                     let (p, q) = (x.coefficient(*each), y.coefficient(*each));
                     let [in_a, in_b] = [a, b].map(|f| self.atoms.range_of(*each, &f.confined));
                     match apart {
-                        Some((digit, gap)) if digit == *each => [(p, gap.meet(in_a.minus(in_b))), (p - q, in_b)],
+                        Some((digit, gap)) if digit == *each => {
+                            [(p, gap.meet(in_a.minus(in_b))), (p - q, in_b)]
+                        }
                         _ if self.atoms[*each].root < atom => [(p - q, in_a.meet(in_b)), (0, in_a)],
                         _ => [(p, in_a), (-q, in_b)],
                     }
@@ -148,9 +185,11 @@ impl Ranges {
                 terms.collect::<Vec<_>>()
             };
             let ahead = Interval::new(1, i128::MAX);
-            let mut differences = digits.terms.iter().flat_map(|t| [(t.0, ahead), (t.0, ahead.scaled(-1))]);
+            let mut differences =
+                digits.terms.iter().flat_map(|t| [(t.0, ahead), (t.0, ahead.scaled(-1))]);
             is_solvable(&terms(None), target)
-                && (pairs == Pairs::Any || differences.any(|apart| is_solvable(&terms(Some(apart)), target)))
+                && (pairs == Pairs::Any
+                    || differences.any(|apart| is_solvable(&terms(Some(apart)), target)))
         })
     }
 }
@@ -158,7 +197,8 @@ impl Ranges {
 /// Refuses the accumulations whose result, or whose panic, would depend on the grouping.
 fn regroupable(nest: &Nest, accumulator: Accumulator) -> Result<Accumulator, Conflict> {
     let Accumulator { op, ty, .. } = accumulator;
-    let rounds = ty.is_float() && matches!(op, Op::Add | Op::Mul) && nest.floats == FloatMode::Exact;
+    let rounds =
+        ty.is_float() && matches!(op, Op::Add | Op::Mul) && nest.floats == FloatMode::Exact;
     if rounds || (op == Op::Mul && !accumulator.checks.is_empty()) {
         return Err(Conflict::Regrouping(accumulator.accesses[0]));
     }
@@ -167,7 +207,8 @@ fn regroupable(nest: &Nest, accumulator: Accumulator) -> Result<Accumulator, Con
 
 /// Whether `value` can be computed before `each`.
 fn is_invariant(nest: &Nest, value: Value, each: &For) -> bool {
-    let all_are = |def: &Def| def.operands().into_iter().all(|operand| is_invariant(nest, operand, each));
+    let all_are =
+        |def: &Def| def.operands().into_iter().all(|operand| is_invariant(nest, operand, each));
     match nest.def(value) {
         def if value < each.index || def.floats() => true,
         def @ Def::Op(..) => all_are(def),

@@ -25,6 +25,8 @@ pub(crate) struct Survey {
 #[derive(Clone, Debug)]
 pub(crate) struct Parallel {
     pub index: Value,
+    /// Its first index, if that is the same throughout the launch.
+    pub start: Option<i128>,
     /// The most iterations that it has. An axis always has exactly these.
     pub trips: u64,
     pub has_fixed_trips: bool,
@@ -72,18 +74,21 @@ impl Survey {
     pub fn of(nest: &Nest, launch: Launch) -> Result<Survey, Obstacle> {
         let ranges = Ranges::of(nest, launch);
         let (outer, header) = match nest.body.split_last() {
-            Some((Stmt::For(outer), header)) => (outer, header),
+            Some((Stmt::For(outer), header)) => (Some(outer), header),
             Some((Stmt::Scope(..), _)) => return Err(Obstacle::Conflict(Conflict::Break)),
-            _ => return Err(Obstacle::Bounds),
+            // The loop does nothing, and has been pruned.
+            _ => (None, nest.body.as_slice()),
         };
-        let fails = |stmt: &Stmt| matches!(stmt, Stmt::Check(c) if ranges.facts.unproved.contains(&c.ok));
-        if statements(header).any(fails) {
+        let stores = |space: &Space| matches!(space, Space::Buffer(_));
+        if ranges.facts.may_fail(header) || nest.stored(header).iter().any(stores) {
             return Err(Obstacle::Bounds);
         }
-        let mut survey = Survey { ranges, axes: Vec::new(), shareable: Vec::new(), traffic: Vec::new() };
-        if !survey.ranges.courses.contains_key(&outer.index) {
+        let mut survey =
+            Survey { ranges, axes: Vec::new(), shareable: Vec::new(), traffic: Vec::new() };
+        let Some(outer) = outer.filter(|outer| survey.ranges.courses.contains_key(&outer.index))
+        else {
             return Ok(survey);
-        }
+        };
         let first = survey.parallel(nest, outer).map_err(Obstacle::Conflict)?;
         if !first.has_fixed_trips {
             return Err(Obstacle::Bounds);
@@ -94,7 +99,10 @@ impl Survey {
             && let Ok(axis) = survey.parallel(nest, inner)
             && survey.axes.len() < MAX_AXES
             && axis.has_fixed_trips
-            && axis.accumulators.iter().all(|accumulator| survey.is_global(&accumulator.accesses[0]))
+            && axis
+                .accumulators
+                .iter()
+                .all(|accumulator| survey.is_global(&accumulator.accesses[0]))
         {
             survey.axes.push(axis);
             last = inner;
@@ -109,7 +117,8 @@ impl Survey {
         let trips = self.ranges.courses.get(&each.index).map(|course| course.trips);
         let most = trips.map_or(0, |trips| u64::try_from(trips.hi).unwrap_or(u64::MAX));
         let has_fixed_trips = trips.is_some_and(|trips| trips.lo == most.into());
-        Ok(Parallel { index: each.index, trips: most, has_fixed_trips, accumulators })
+        let start = self.ranges.number(each.start);
+        Ok(Parallel { index: each.index, start, trips: most, has_fixed_trips, accumulators })
     }
 
     /// Whether the whole dispatch accumulates into `access`.
@@ -130,35 +139,51 @@ impl Survey {
                 loops.push((each, shared));
             }
         }
-        let Some((last, _)) = loops.last().filter(|_| loops.len() <= MAX_SHARED) else { return Vec::new() };
+        let Some((last, _)) = loops.last().filter(|_| loops.len() <= MAX_SHARED) else {
+            return Vec::new();
+        };
         let course = |each: &For| &self.ranges.courses[&each.index];
         // Both accesses belong to one iteration of the axis, so only later atoms can differ.
         let later = Atom(course(axis).atom.0 + 1);
         // Who makes each access: `Ok` a shared loop, `Err(true)` the first thread, `Err(false)` all.
         let owner = |number: usize, footprint: &Footprint| {
             match loops.iter().find(|(each, _)| course(each).footprints.contains(&number)) {
-                Some((each, shared)) if shared.accumulators.iter().any(|a| a.accesses.contains(&footprint.access)) => {
+                Some((each, shared))
+                    if shared
+                        .accumulators
+                        .iter()
+                        .any(|a| a.accesses.contains(&footprint.access)) =>
+                {
                     // A total is stored after the loop whether or not any iteration added to it.
-                    Err(each.body.iter().any(|stmt| nest.access_of(stmt) == Some((&footprint.access, true))))
+                    Err(each
+                        .body
+                        .iter()
+                        .any(|stmt| nest.access_of(stmt) == Some((&footprint.access, true))))
                 }
                 Some((each, _)) => Ok(*each),
                 None => Err(footprint.stores || number >= course(last).footprints.end),
             }
         };
-        let all = course(axis).footprints.clone().map(|number| (number, &self.ranges.footprints[number]));
+        let all =
+            course(axis).footprints.clone().map(|number| (number, &self.ranges.footprints[number]));
         let written = all.filter(|(_, footprint)| {
             let Access { space, .. } = footprint.access;
-            matches!(space, Space::Buffer(_)) && !nest.is_read_only(space) && !self.is_global(&footprint.access)
+            matches!(space, Space::Buffer(_))
+                && !nest.is_read_only(space)
+                && !self.is_global(&footprint.access)
         });
-        let written: Vec<_> = written.map(|(number, footprint)| (footprint, owner(number, footprint))).collect();
+        let written: Vec<_> =
+            written.map(|(number, footprint)| (footprint, owner(number, footprint))).collect();
         let is_safe = written.iter().filter(|(store, _)| store.stores).all(|(store, stored_by)| {
-            written.iter().filter(|(other, _)| other.access.space == store.access.space).all(|(other, used_by)| {
-                match (stored_by, used_by) {
+            written.iter().filter(|(other, _)| other.access.space == store.access.space).all(
+                |(other, used_by)| match (stored_by, used_by) {
                     (Err(true), Err(true)) => true,
-                    (Ok(a), Ok(b)) if a.index == b.index || self.are_twins(a, store, b, other) => true,
+                    (Ok(a), Ok(b)) if a.index == b.index || self.are_twins(a, store, b, other) => {
+                        true
+                    }
                     _ => !self.ranges.may_meet(store, other, later, Pairs::Any),
-                }
-            })
+                },
+            )
         });
         if is_safe { loops.into_iter().map(|(_, shared)| shared).collect() } else { Vec::new() }
     }
@@ -180,13 +205,21 @@ impl Survey {
         let traffic = footprints.iter().enumerate().filter_map(|(number, footprint)| {
             let Space::Buffer(buffer) = footprint.access.space else { return None };
             let address = atoms.expand(&footprint.address);
-            let opaque = address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts).max();
+            let opaque =
+                address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts).max();
             let around = courses.iter().filter(|(_, course)| course.footprints.contains(&number));
             let steps = around.map(|(index, course)| {
                 let digits = atoms.expand(&Affine::atom(course.atom));
-                let lowest = digits.terms.iter().min_by_key(|term| term.1).expect("an atom has a digit").0;
-                let stride = opaque.is_none_or(|atom| atom < course.atom).then(|| address.coefficient(lowest));
-                Step { index: **index, trips: u64::try_from(course.trips.hi).unwrap_or(u64::MAX), stride }
+                let lowest =
+                    digits.terms.iter().min_by_key(|term| term.1).expect("an atom has a digit").0;
+                let stride = opaque
+                    .is_none_or(|atom| atom < course.atom)
+                    .then(|| address.coefficient(lowest));
+                Step {
+                    index: **index,
+                    trips: u64::try_from(course.trips.hi).unwrap_or(u64::MAX),
+                    stride,
+                }
             });
             let Footprint { access: Access { size, .. }, stores, .. } = *footprint;
             let (first, is_indirect) = (footprint.address.constant, opaque.is_some());
@@ -206,7 +239,9 @@ fn nested<'a>(nest: &Nest, body: &'a [Stmt]) -> Option<&'a For> {
     };
     match body.split_last().filter(|(_, before)| is_repeatable(before))?.0 {
         Stmt::For(each) => Some(each),
-        Stmt::If(_, only, other) | Stmt::If(_, other, only) if is_repeatable(other) => nested(nest, only),
+        Stmt::If(_, only, other) | Stmt::If(_, other, only) if is_repeatable(other) => {
+            nested(nest, only)
+        }
         _ => None,
     }
 }

@@ -17,7 +17,8 @@ pub(super) struct Update {
 
 /// The updates in `block`, at any depth.
 pub(super) fn updates(nest: &Nest, block: &[Stmt]) -> Vec<Update> {
-    let mut finder = Finder { nest, uses: HashMap::new(), checks: HashMap::new(), found: Vec::new() };
+    let mut finder =
+        Finder { nest, uses: HashMap::new(), checks: HashMap::new(), found: Vec::new() };
     for value in statements(block).flat_map(|stmt| nest.reads(stmt)) {
         *finder.uses.entry(value).or_default() += 1;
     }
@@ -25,7 +26,8 @@ pub(super) fn updates(nest: &Nest, block: &[Stmt]) -> Vec<Update> {
         if let Stmt::Check(check) = stmt
             && let Def::Op(Op::Not, fails) = nest.def(check.ok)
             && let Def::Op(test, operands) = nest.def(fails[0])
-            && let Some(op) = test.name().and_then(|name| Op::named(name.strip_suffix("_overflows")?, 2))
+            && let Some(op) =
+                test.name().and_then(|name| Op::named(name.strip_suffix("_overflows")?, 2))
             && finder.uses[&check.ok] == 1
             && finder.uses[&fails[0]] == 1
         {
@@ -52,8 +54,11 @@ impl Finder<'_> {
             match (stmt, self.nest.access_of(stmt)) {
                 (Stmt::Let(value), Some((access, _))) => fresh.push((*value, *access)),
                 (Stmt::Store(access, value), _) => {
-                    let same = |other: &Access| (other.space, other.address) == (access.space, access.address);
-                    let loads: Vec<Value> = fresh.extract_if(.., |load| same(&load.1)).map(|load| load.0).collect();
+                    let same = |other: &Access| {
+                        (other.space, other.address) == (access.space, access.address)
+                    };
+                    let loads: Vec<Value> =
+                        fresh.extract_if(.., |load| same(&load.1)).map(|load| load.0).collect();
                     self.found.extend(self.update(*access, *value, &loads));
                 }
                 _ => {
@@ -70,7 +75,11 @@ impl Finder<'_> {
     fn update(&self, access: Access, stored: Value, loads: &[Value]) -> Option<Update> {
         let mut update = Update { access, op: Op::Or, chain: Vec::new(), checks: Vec::new() };
         if let (Scalar::Bool, Some(truth)) = (self.nest.ty(stored), self.nest.number(stored)) {
-            return Some(Update { op: if truth == 0 { Op::And } else { Op::Or }, chain: vec![stored], ..update });
+            return Some(Update {
+                op: if truth == 0 { Op::And } else { Op::Or },
+                chain: vec![stored],
+                ..update
+            });
         }
         update.op = accumulation(self.nest.def(stored))?.0;
         (self.uses[&stored] == 1 && self.reaches(stored, loads, &mut update)).then(|| {
@@ -85,8 +94,10 @@ impl Finder<'_> {
         let check = self.checks.get(def);
         let reached = loads.contains(&value)
             || accumulation(def).is_some_and(|(op, running)| {
-                let is_private = |operand: &&Value| self.uses[*operand] == 1 + u32::from(check.is_some());
-                op == update.op && running.iter().filter(is_private).any(|v| self.reaches(*v, loads, update))
+                let is_private =
+                    |operand: &&Value| self.uses[*operand] == 1 + u32::from(check.is_some());
+                op == update.op
+                    && running.iter().filter(is_private).any(|v| self.reaches(*v, loads, update))
             });
         if reached {
             update.chain.push(value);

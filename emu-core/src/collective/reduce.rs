@@ -51,7 +51,9 @@ impl<'a> Privatiser<'a> {
                     self.checks.push(check.clone());
                     continue;
                 }
-                Stmt::For(each) if let Some(parallel) = self.loops.iter().find(|l| l.index == each.index) => {
+                Stmt::For(each)
+                    if let Some(parallel) = self.loops.iter().find(|l| l.index == each.index) =>
+                {
                     self.parallel(b, each.clone(), parallel);
                     continue;
                 }
@@ -106,9 +108,17 @@ impl<'a> Privatiser<'a> {
         }
     }
 
-    fn add_total(&self, b: &mut Builder, accumulator: &Accumulator, target: Access, part: &[Value]) {
+    fn add_total(
+        &self,
+        b: &mut Builder,
+        accumulator: &Accumulator,
+        target: Access,
+        part: &[Value],
+    ) {
         let old = b.define(Def::Load(target), accumulator.ty);
-        if let Some(check) = self.checks.iter().find(|check| accumulator.checks.contains(&check.site)) {
+        if let Some(check) =
+            self.checks.iter().find(|check| accumulator.checks.contains(&check.site))
+        {
             let carry = carry(b, false, old, part[0]);
             let carries = b.op(Op::Add, &[part[1], carry]);
             let ok = b.op_by(Op::Eq, carries, 0);
@@ -146,7 +156,8 @@ pub(crate) fn share(b: &mut Builder, reductions: &[Reduction], bits: std::ops::R
         let theirs = reduction.vars().map(|var| {
             let own = b.get(var);
             let words = b.words(own).into_iter();
-            let words: Vec<Value> = words.map(|w| b.define(Def::Exchange(w, bit), Scalar::U32)).collect();
+            let words: Vec<Value> =
+                words.map(|w| b.define(Def::Exchange(w, bit), Scalar::U32)).collect();
             b.op(Op::FromWords(b.ty(own)), &words)
         });
         let theirs: Vec<Value> = theirs.collect();
@@ -194,7 +205,8 @@ impl Partials {
                 let part = reduction.vars().map(|var| {
                     let ty = b.var(var).ty;
                     let words = accesses.by_ref().take(ty.bytes().div_ceil(4) as usize);
-                    let words: Vec<Value> = words.map(|w| b.define(Def::Load(w), Scalar::U32)).collect();
+                    let words: Vec<Value> =
+                        words.map(|w| b.define(Def::Load(w), Scalar::U32)).collect();
                     b.op(Op::FromWords(ty), &words)
                 });
                 let part: Vec<Value> = part.collect();
@@ -202,7 +214,11 @@ impl Partials {
             }
         });
         let reductions = self.reductions.clone();
-        b.push(Stmt::For(For { role: Role::Shared, reductions, ..For::serial(index, start, end, body) }));
+        b.push(Stmt::For(For {
+            role: Role::Shared,
+            reductions,
+            ..For::serial(index, start, end, body)
+        }));
     }
 }
 

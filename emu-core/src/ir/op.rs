@@ -48,11 +48,26 @@ pub enum Op {
 impl Op {
     /// The operations that have a variant, under the names of std's methods for them.
     const NAMED: [(&str, usize, Op); 20] = [
-        ("add", 2, Op::Add), ("sub", 2, Op::Sub), ("mul", 2, Op::Mul), ("div", 2, Op::Div),
-        ("rem", 2, Op::Rem), ("neg", 1, Op::Neg), ("not", 1, Op::Not), ("bitand", 2, Op::And),
-        ("bitor", 2, Op::Or), ("bitxor", 2, Op::Xor), ("shl", 2, Op::Shl), ("shr", 2, Op::Shr),
-        ("eq", 2, Op::Eq), ("ne", 2, Op::Ne), ("lt", 2, Op::Lt), ("le", 2, Op::Le), ("gt", 2, Op::Gt),
-        ("ge", 2, Op::Ge), ("min", 2, Op::Min), ("max", 2, Op::Max),
+        ("add", 2, Op::Add),
+        ("sub", 2, Op::Sub),
+        ("mul", 2, Op::Mul),
+        ("div", 2, Op::Div),
+        ("rem", 2, Op::Rem),
+        ("neg", 1, Op::Neg),
+        ("not", 1, Op::Not),
+        ("bitand", 2, Op::And),
+        ("bitor", 2, Op::Or),
+        ("bitxor", 2, Op::Xor),
+        ("shl", 2, Op::Shl),
+        ("shr", 2, Op::Shr),
+        ("eq", 2, Op::Eq),
+        ("ne", 2, Op::Ne),
+        ("lt", 2, Op::Lt),
+        ("le", 2, Op::Le),
+        ("gt", 2, Op::Gt),
+        ("ge", 2, Op::Ge),
+        ("min", 2, Op::Min),
+        ("max", 2, Op::Max),
     ];
 
     /// The operator that std's method `name` with this many operands stands for.

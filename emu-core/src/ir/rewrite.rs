@@ -25,7 +25,12 @@ impl Renames {
     }
 
     pub fn access(&self, old: &Access) -> Access {
-        Access { space: self.space(old.space), address: self.value(old.address), valid: self.value(old.valid), ..*old }
+        Access {
+            space: self.space(old.space),
+            address: self.value(old.address),
+            valid: self.value(old.valid),
+            ..*old
+        }
     }
 
     pub fn check(&self, old: &Check) -> Check {

@@ -78,20 +78,44 @@ pub(crate) enum Expr {
     /// `&&` when the flag is set, else `||`.
     ShortCircuit(bool, Box<Expr>, Box<Expr>),
     Field(Box<Expr>, String),
-    Index { base: Box<Expr>, index: Box<Expr>, spot: Spot },
-    Borrow { place: Box<Expr>, mutable: bool },
+    Index {
+        base: Box<Expr>,
+        index: Box<Expr>,
+        spot: Spot,
+    },
+    Borrow {
+        place: Box<Expr>,
+        mutable: bool,
+    },
     Deref(Box<Expr>),
-    Range { start: Option<Box<Expr>>, end: Option<Box<Expr>>, inclusive: bool },
+    Range {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        inclusive: bool,
+    },
     Tuple(Vec<Expr>),
     Array(Vec<Expr>),
     /// `[value; N]`, with the array's type.
     Repeat(Box<Expr>, Slot),
     Some(Box<Expr>),
     /// A struct, or the variant `name` of an enum.
-    Construct { ty: Slot, name: String, fields: Vec<(String, Expr)>, rest: Option<Box<Expr>> },
-    Assign { place: Box<Expr>, value: Box<Expr> },
+    Construct {
+        ty: Slot,
+        name: String,
+        fields: Vec<(String, Expr)>,
+        rest: Option<Box<Expr>>,
+    },
+    Assign {
+        place: Box<Expr>,
+        value: Box<Expr>,
+    },
     /// `+=` and the like.
-    Update { place: Box<Expr>, operator: Operator, value: Box<Expr>, payload: Option<u32> },
+    Update {
+        place: Box<Expr>,
+        operator: Operator,
+        value: Box<Expr>,
+        payload: Option<u32>,
+    },
     /// Binds the pattern, and gives whether it matched.
     Let(Pattern, Box<Expr>),
     /// `let name;`.
@@ -100,13 +124,21 @@ pub(crate) enum Expr {
     Block(Vec<Expr>),
     Labelled(Target, Box<Expr>),
     /// `break`, `continue` and `return`.
-    Leave(Target, Box<Expr>, Spot),
+    Leave(Target, Box<Expr>),
     If(Box<Expr>, Box<Expr>, Box<Expr>),
     Match(Box<Expr>, Vec<Arm>),
-    For { pattern: Pattern, items: Box<Expr>, body: Box<Expr>, spot: Spot },
+    For {
+        pattern: Pattern,
+        items: Box<Expr>,
+        body: Box<Expr>,
+    },
     Loop(Box<Expr>),
     /// A `#[gpu_fn]`. With `dotted`, the first argument is borrowed or copied as the method asks.
-    Call { callee: Slot, arguments: Vec<Expr>, dotted: bool },
+    Call {
+        callee: Slot,
+        arguments: Vec<Expr>,
+        dotted: bool,
+    },
     Method(Box<MethodCall>),
     Closure(Rc<Closure>),
     /// A call of a closure.
@@ -159,14 +191,30 @@ pub(crate) struct Arm {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Pattern {
     Wild,
-    Bind { local: Local, mutable: bool, by_ref: bool, inner: Option<Box<Pattern>> },
+    Bind {
+        local: Local,
+        mutable: bool,
+        by_ref: bool,
+        inner: Option<Box<Pattern>>,
+    },
     Deref(Box<Pattern>),
     /// A tuple or struct, or the variant `name` of an enum.
-    Record { name: String, fields: Vec<(Member, Pattern)> },
+    Record {
+        name: String,
+        fields: Vec<(Member, Pattern)>,
+    },
     /// An array or slice. With `rest`, the `back` patterns match its last elements.
-    Elements { front: Vec<Pattern>, rest: Option<Box<Pattern>>, back: Vec<Pattern> },
+    Elements {
+        front: Vec<Pattern>,
+        rest: Option<Box<Pattern>>,
+        back: Vec<Pattern>,
+    },
     Equal(Bound),
-    Range { start: Option<Bound>, end: Option<Bound>, inclusive: bool },
+    Range {
+        start: Option<Bound>,
+        end: Option<Bound>,
+        inclusive: bool,
+    },
     Or(Vec<Pattern>),
 }
 

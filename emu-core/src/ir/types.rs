@@ -2,6 +2,7 @@
 
 use super::Scalar;
 use crate::link::Overload;
+use std::any::TypeId;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
@@ -24,6 +25,8 @@ pub enum Type {
 pub struct Shape {
     /// The type's name; empty for a tuple.
     pub name: &'static str,
+    /// Which of the user's types it is; `None` for one of std's.
+    pub id: Option<TypeId>,
     /// The names of a struct's fields. A tuple needs none.
     pub fields: &'static [&'static str],
     /// An enum's variants, in the order of their tags; empty for anything else.
@@ -71,11 +74,6 @@ impl Shape {
             Arc::new(Shape { name: "Ordering", variants: variants.into(), ..Shape::default() })
         });
         SHAPE.clone()
-    }
-
-    /// Whether this is one of std's shapes, whose comparisons go part by part.
-    pub(crate) fn is_std(self: &Arc<Shape>) -> bool {
-        [Shape::tuple(), Shape::option(), Shape::ordering()].iter().any(|s| Arc::ptr_eq(s, self))
     }
 
     /// The part that holds a struct's or tuple's field.

@@ -21,12 +21,18 @@ impl Linker {
         self.call_helper(describe, arguments, dotted)
     }
 
-    pub(super) fn call_helper(&mut self, describe: Describe, arguments: &[Expr], dotted: bool) -> Eval {
+    pub(super) fn call_helper(
+        &mut self,
+        describe: Describe,
+        arguments: &[Expr],
+        dotted: bool,
+    ) -> Eval {
         let code = Self::helper(describe)?;
         let mut values = Vec::new();
         if dotted {
             let mutable = code.source.receiver == Receiver::Mutable;
-            let place = if mutable { self.mutable_place(&arguments[0]) } else { self.place(&arguments[0]) };
+            let place =
+                if mutable { self.mutable_place(&arguments[0]) } else { self.place(&arguments[0]) };
             let place = self.peel(place?);
             values.push(match code.source.receiver {
                 Receiver::Value => self.read(&place)?,
@@ -60,7 +66,13 @@ impl Linker {
         }
     }
 
-    fn enter(&mut self, frame: Frame, parameters: &[Pattern], arguments: Vec<Val>, body: &Expr) -> Eval {
+    fn enter(
+        &mut self,
+        frame: Frame,
+        parameters: &[Pattern],
+        arguments: Vec<Val>,
+        body: &Expr,
+    ) -> Eval {
         if self.depth == MAX_DEPTH {
             return unsupported(format!("helpers recurse, or nest over {MAX_DEPTH} deep"));
         }
@@ -70,7 +82,8 @@ impl Linker {
         let caller = std::mem::replace(&mut self.frame, frame);
         self.depth += 1;
         let mut pairs = parameters.iter().zip(arguments);
-        let bound = pairs.try_for_each(|(pattern, value)| self.bind(pattern, value.into()).map(drop));
+        let bound =
+            pairs.try_for_each(|(pattern, value)| self.bind(pattern, value.into()).map(drop));
         let result = bound.and_then(|()| self.eval(body));
         self.depth -= 1;
         self.frame = caller;

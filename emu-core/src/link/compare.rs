@@ -30,9 +30,15 @@ impl Linker {
     }
 
     /// By `PartialOrd` if `asked` is `Lt`. If it is `Eq`, by `PartialEq`, which gives only `equal`.
-    pub(super) fn order(&mut self, asked: Op, own: Option<Describe>, a: Val, b: Val) -> Eval<Order> {
+    pub(super) fn order(
+        &mut self,
+        asked: Op,
+        own: Option<Describe>,
+        a: Val,
+        b: Val,
+    ) -> Eval<Order> {
         let (a, b) = (self.peeled(a)?, self.peeled(b)?);
-        let listed = own_operator(&a, asked, false);
+        let listed = own_operator(&[&a, &b], asked, false);
         if let Some(describe) = own.or(listed.flatten()) {
             let operands = [a, b].map(|value| Val::Ref(value.into(), false));
             let answer = self.inline(Self::helper(describe)?, operands.into())?;
@@ -40,11 +46,14 @@ impl Linker {
         }
         match (a, b) {
             (Val::Scalar(a), Val::Scalar(b)) => {
-                let [less, equal, greater] = [Op::Lt, Op::Eq, Op::Gt].map(|op| self.b.op(op, &[a, b]));
+                let [less, equal, greater] =
+                    [Op::Lt, Op::Eq, Op::Gt].map(|op| self.b.op(op, &[a, b]));
                 Ok(Order { less, equal, greater })
             }
             (Val::Array(a), Val::Array(b)) => self.order_in_turn(asked, &a, &b),
-            (Val::Record(shape, a), Val::Record(_, b)) if listed.is_some() || shape.is_std() => {
+            (Val::Record(shape, a), Val::Record(_, b))
+                if listed.is_some() || shape.id.is_none() =>
+            {
                 if shape.variants.is_empty() {
                     return self.order_in_turn(asked, &a, &b);
                 }
@@ -64,7 +73,8 @@ impl Linker {
                 self.order_if(tags.equal, tags, |_| Ok(fields))
             }
             _ => {
-                let answer = self.unknown_or("a comparison is neither derived nor a `#[gpu_fn]`")?;
+                let answer =
+                    self.unknown_or("a comparison is neither derived nor a `#[gpu_fn]`")?;
                 Ok(self.read_order(&answer))
             }
         }
@@ -74,12 +84,18 @@ impl Linker {
         let (yes, no) = (self.b.bool(true), self.b.bool(false));
         let mut order = Order { less: no, equal: yes, greater: no };
         for (a, b) in a.iter().zip(b) {
-            order = self.order_if(order.equal, order, |l| l.order(asked, None, a.clone(), b.clone()))?;
+            order =
+                self.order_if(order.equal, order, |l| l.order(asked, None, a.clone(), b.clone()))?;
         }
         Ok(order)
     }
 
-    fn order_if(&mut self, condition: Value, otherwise: Order, mut then: impl FnMut(&mut Linker) -> Eval<Order>) -> Eval<Order> {
+    fn order_if(
+        &mut self,
+        condition: Value,
+        otherwise: Order,
+        mut then: impl FnMut(&mut Linker) -> Eval<Order>,
+    ) -> Eval<Order> {
         let chosen = self.branch(condition, |linker, truth| {
             let Order { less, equal, greater } = if truth { then(linker)? } else { otherwise };
             Ok(Val::tuple([less, equal, greater].map(Val::Scalar)))
@@ -107,7 +123,8 @@ impl Linker {
 
     /// The `Ordering` of two values that are comparable.
     pub(super) fn ordering(&mut self, order: Order) -> Val {
-        let (less, greater) = (self.b.cast(order.less, Scalar::U8), self.b.cast(order.greater, Scalar::U8));
+        let (less, greater) =
+            (self.b.cast(order.less, Scalar::U8), self.b.cast(order.greater, Scalar::U8));
         let tag = self.b.op_by(Op::Add, greater, 1);
         Val::Record(Shape::ordering(), vec![Val::Scalar(self.b.op(Op::Sub, &[tag, less]))])
     }
@@ -115,6 +132,8 @@ impl Linker {
     /// `Ord::min` or `Ord::max` of two aggregates.
     pub(super) fn extreme(&mut self, op: Op, operands: Vec<Val>) -> Eval {
         let swapped = self.compare(Op::Lt, None, operands[1].clone(), operands[0].clone())?;
-        self.branch(swapped, |_, swapped| Ok(operands[usize::from(swapped == (op == Op::Min))].clone()))
+        self.branch(swapped, |_, swapped| {
+            Ok(operands[usize::from(swapped == (op == Op::Min))].clone())
+        })
     }
 }

@@ -51,7 +51,11 @@ impl Linker {
         self.joined(&join, |b| b.branch(condition, then, otherwise))
     }
 
-    pub(super) fn when(&mut self, condition: Value, then: impl FnOnce(&mut Linker) -> Eval<()>) -> Eval<()> {
+    pub(super) fn when(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Linker) -> Eval<()>,
+    ) -> Eval<()> {
         let then = self.block(then)?;
         self.b.branch(condition, then, Vec::new());
         Ok(())
@@ -111,7 +115,13 @@ impl Linker {
         self.count(start, end, false, body)
     }
 
-    pub(super) fn count(&mut self, start: Value, end: Value, inclusive: bool, body: Each<Value>) -> Eval<()> {
+    pub(super) fn count(
+        &mut self,
+        start: Value,
+        end: Value,
+        inclusive: bool,
+        body: Each<Value>,
+    ) -> Eval<()> {
         let ty = self.b.ty(start);
         let index = self.b.value(Def::Index, ty);
         let body = self.block(|linker| body(linker, index))?;
@@ -123,7 +133,8 @@ impl Linker {
     pub(super) fn give(&mut self, join: &Join, value: Val) -> Eval<()> {
         let value = self.settled(value)?;
         let mut slots = join.slots.borrow_mut();
-        let (model, vars) = slots.get_or_insert_with(|| (value.clone(), self.new_slots(&value, "result")));
+        let (model, vars) =
+            slots.get_or_insert_with(|| (value.clone(), self.new_slots(&value, "result")));
         self.set_slots(model, vars, value)
     }
 

@@ -7,7 +7,9 @@ use crate::ir::source::{Expr, Literal, Local};
 impl Linker {
     pub(super) fn eval(&mut self, expr: &Expr) -> Eval {
         Ok(match expr {
-            Expr::Literal(literal, ty) => Val::Scalar(self.literal(*literal, self.scalar_type(*ty))),
+            Expr::Literal(literal, ty) => {
+                Val::Scalar(self.literal(*literal, self.scalar_type(*ty)))
+            }
             Expr::Local(_)
             | Expr::Capture(..)
             | Expr::Constant(_)
@@ -81,7 +83,7 @@ impl Linker {
             }
             Expr::Block(exprs) => exprs.iter().try_fold(Val::unit(), |_, expr| self.eval(expr))?,
             Expr::Labelled(target, body) => self.labelled(*target, body)?,
-            Expr::Leave(target, value, _) => {
+            Expr::Leave(target, value) => {
                 let (value, exit) = (self.eval(value)?, self.frame.exits[target].clone());
                 self.leave(&exit, value)?
             }
@@ -93,7 +95,7 @@ impl Linker {
                 let scrutinee = self.place(scrutinee)?;
                 self.arms(&scrutinee, arms)?
             }
-            Expr::For { pattern, items, body, .. } => {
+            Expr::For { pattern, items, body } => {
                 let items = self.place(items)?;
                 self.each(items, &mut |linker, item| {
                     linker.bind(pattern, item.into())?;
@@ -166,7 +168,11 @@ impl Linker {
         let place = self.place(expr)?;
         let named = matches!(
             expr,
-            Expr::Local(_) | Expr::Capture(..) | Expr::Field(..) | Expr::Index { .. } | Expr::Deref(_)
+            Expr::Local(_)
+                | Expr::Capture(..)
+                | Expr::Field(..)
+                | Expr::Index { .. }
+                | Expr::Deref(_)
         );
         if named {
             return Ok(place);
@@ -184,7 +190,10 @@ impl Linker {
                     Val::Record(_, values) | Val::Array(values) => values,
                     other => vec![other; targets.len()],
                 };
-                targets.iter().zip(values).try_for_each(|(target, value)| self.assign(target, value))
+                targets
+                    .iter()
+                    .zip(values)
+                    .try_for_each(|(target, value)| self.assign(target, value))
             }
             // `_`
             (Expr::Block(_), _) => Ok(()),
@@ -229,7 +238,13 @@ impl Linker {
         self.assemble(ty, 0, &|_, _| Def::Const(0))
     }
 
-    fn construct(&mut self, ty: Slot, name: &str, fields: &[(String, Expr)], rest: Option<&Expr>) -> Eval {
+    fn construct(
+        &mut self,
+        ty: Slot,
+        name: &str,
+        fields: &[(String, Expr)],
+        rest: Option<&Expr>,
+    ) -> Eval {
         let values = fields.iter().map(|(_, expr)| self.eval(expr)).collect::<Eval<Vec<_>>>()?;
         let base = match (rest, self.slot_type(ty)) {
             (_, None) => return Ok(self.unknown()),
@@ -253,7 +268,10 @@ impl Linker {
     /// The tag of the variant `name`, if `shape` is an enum's, and the part that holds each of the
     /// variant's or the struct's fields.
     #[allow(clippy::type_complexity)]
-    pub(super) fn members(shape: &Shape, name: &str) -> Option<(Option<usize>, Vec<(&'static str, usize)>)> {
+    pub(super) fn members(
+        shape: &Shape,
+        name: &str,
+    ) -> Option<(Option<usize>, Vec<(&'static str, usize)>)> {
         if shape.variants.is_empty() {
             return Some((None, shape.fields.iter().copied().zip(0..).collect()));
         }
@@ -266,7 +284,8 @@ impl Linker {
     }
 
     pub(super) fn attach_payload(&mut self, payload: u32, value: &Val) {
-        if let (Val::Scalar(value), Some(payload)) = (value, self.frame.code.payloads.get(payload as usize))
+        if let (Val::Scalar(value), Some(payload)) =
+            (value, self.frame.code.payloads.get(payload as usize))
             && matches!(self.b.def(*value), Def::Op(..))
         {
             self.b.values[value.index()].payload.get_or_insert_with(|| payload.clone());

@@ -51,8 +51,22 @@ pub(crate) struct Linked {
 pub struct Unsupported(pub String);
 
 pub(crate) fn link(unit: Unit) -> Result<Linked, Unsupported> {
-    let mut linker = Linker::new(Code::load(unit));
-    let (loops, by_value) = linker.loops()?;
+    let code = Code::load(unit);
+    let mut linker = Linker::new(code.clone());
+    let (mut loops, mut by_value) = linker.loops(&|_| true)?;
+    // The macro lends mutably whatever a helper might change. What none does can go by value.
+    let stored = linker.b.stored(&loops.concat());
+    let is_stored = |id| stored.contains(&Space::Buffer(id));
+    if linker
+        .b
+        .buffers
+        .iter()
+        .zip((0..).map(BufferId))
+        .any(|(buffer, id)| buffer.written && !is_stored(id))
+    {
+        linker = Linker::new(code);
+        (loops, by_value) = linker.loops(&is_stored)?;
+    }
     Ok(Linked { nest: linker.b.finish(), loops, sites: linker.sites, by_value })
 }
 
@@ -68,7 +82,7 @@ pub(crate) struct Sketch {
 #[cfg(feature = "syntax")]
 pub(crate) fn sketch(source: Source) -> Result<Sketch, Unsupported> {
     let mut linker = Linker::new(Rc::new(Code { source, unit: None, payloads: Vec::new() }));
-    let (loops, _) = linker.loops()?;
+    let (loops, _) = linker.loops(&|_| true)?;
     Ok(Sketch { nest: linker.b.finish(), loops, spots: linker.spots })
 }
 
@@ -96,7 +110,8 @@ impl Code {
     fn load(unit: Unit) -> Rc<Code> {
         let source: Source = postcard::from_bytes(unit.source).expect("the macro encoded it");
         let payloads = unit.payloads.iter().zip(&source.payloads);
-        let payloads = payloads.map(|(text, steps)| Arc::new(Payload { text, steps: steps.clone() }));
+        let payloads =
+            payloads.map(|(text, steps)| Arc::new(Payload { text, steps: steps.clone() }));
         Rc::new(Code { payloads: payloads.collect(), source, unit: Some(unit) })
     }
 
@@ -141,9 +156,13 @@ impl Linker {
         Linker { b, frame: Frame::new(code), captures, sites, part: 0, depth: 0, interned, spots }
     }
 
-    fn loops(&mut self) -> Result<(Vec<Block>, Vec<bool>), Unsupported> {
+    fn loops(
+        &mut self,
+        may_write: &dyn Fn(BufferId) -> bool,
+    ) -> Result<(Vec<Block>, Vec<bool>), Unsupported> {
         let code = self.frame.code.clone();
-        let by_value = code.source.captures.iter().map(|capture| self.capture(capture)).collect();
+        let by_value =
+            code.source.captures.iter().map(|capture| self.capture(capture, may_write)).collect();
         let mut loops = Vec::new();
         for body in &code.source.bodies {
             self.b.open();
@@ -157,18 +176,16 @@ impl Linker {
     }
 
     /// Gives the next argument its place, and says whether it is passed by value.
-    fn capture(&mut self, capture: &source::Capture) -> bool {
+    fn capture(&mut self, capture: &source::Capture, may_write: &dyn Fn(BufferId) -> bool) -> bool {
         let id = BufferId::new(self.captures.len());
         let data = match self.frame.code.witness(capture.slot) {
             Some(Witness::Data(data)) => data.clone(),
-            _ => {
-                let element = Type::Unknown(place::UNKNOWN_BYTES);
-                DataType { element, sequence: false, reference: false, writable: true }
-            }
+            _ => DataType::owned(Type::Unknown(place::UNKNOWN_BYTES), false),
         };
-        let written = capture.exclusive && data.writable;
+        let written = capture.exclusive && data.writable && may_write(id);
         self.b.buffers.push(Buffer { name: capture.name.clone(), written });
-        let by_value = !data.sequence && !written && data.element.layout().size <= MAX_BYTES_BY_VALUE;
+        let by_value =
+            !data.sequence && !written && data.element.layout().size <= MAX_BYTES_BY_VALUE;
         let place = if by_value {
             let field = |at: usize, _| Def::Param(Param::Field(id, at as u32));
             let value = self.assemble(&data.element, 0, &field);
@@ -180,7 +197,9 @@ impl Linker {
             };
             let first = self.stored(data.element, Home::Buffer(id), address);
             match data.sequence {
-                true => Place::Slice(first, self.b.define(Def::Param(Param::Len(id)), Scalar::Usize)),
+                true => {
+                    Place::Slice(first, self.b.define(Def::Param(Param::Len(id)), Scalar::Usize))
+                }
                 false => Place::Stored(first),
             }
         };
@@ -244,7 +263,9 @@ impl Linker {
         let shown: Vec<Value> = shown.iter().flat_map(Val::scalars).collect();
         let words = shown.iter().map(|value| self.b.ty(*value).bytes().div_ceil(4)).sum::<u32>();
         if words as usize > SHOWN_WORDS {
-            return unsupported(format!("a panic's message shows over {SHOWN_WORDS} words of data"));
+            return unsupported(format!(
+                "a panic's message shows over {SHOWN_WORDS} words of data"
+            ));
         }
         let site = SiteId::new(self.sites.len());
         self.sites.push(Site { raise: unit.raise, spot: spot.0, cause, shown: types });

@@ -2,20 +2,24 @@
 
 use super::*;
 use crate::intrinsic::{failures, result_type};
-use crate::ir::source::{Expr, Operator};
+use crate::ir::source::{Expr, Operator, Receiver};
 
 impl Linker {
-    pub(super) fn apply(&mut self, operator: &Operator, operands: Vec<Val>) -> Eval {
+    pub(super) fn apply(&mut self, operator: &Operator, mut operands: Vec<Val>) -> Eval {
         let Operator { op, overload, .. } = *operator;
         if op.is_comparison() {
             let [a, b] = [0, 1].map(|k| operands[k].clone());
             return Ok(Val::Scalar(self.compare(op, self.overload(overload), a, b)?));
         }
         if let Some(describe) = self.overload(overload) {
-            return self.inline(Self::helper(describe)?, operands);
+            let code = Self::helper(describe)?;
+            if code.source.receiver == Receiver::Value {
+                operands[0] = self.peeled(operands[0].clone())?;
+            }
+            return self.inline(code, operands);
         }
         let operands = operands.into_iter().map(|v| self.peeled(v)).collect::<Eval<Vec<_>>>()?;
-        if let Some(describe) = own_operator(&operands[0], op, false).flatten() {
+        if let Some(describe) = own_operator(&Vec::from_iter(&operands), op, false).flatten() {
             return self.inline(Self::helper(describe)?, operands);
         }
         match scalars(&operands) {
@@ -26,7 +30,13 @@ impl Linker {
     }
 
     /// `place op= value`.
-    pub(super) fn update(&mut self, place: &Expr, operator: &Operator, value: &Expr, payload: Option<u32>) -> Eval<()> {
+    pub(super) fn update(
+        &mut self,
+        place: &Expr,
+        operator: &Operator,
+        value: &Expr,
+        payload: Option<u32>,
+    ) -> Eval<()> {
         // Rust evaluates the right side first for primitives, and last for a user's operator.
         if let Some(describe) = self.overload(operator.overload) {
             let operands = vec![Val::Ref(self.place(place)?, true), self.eval(value)?];
@@ -35,8 +45,10 @@ impl Linker {
         let (value, place) = (self.eval(value)?, self.place(place)?);
         let place = self.peel(place);
         let old = self.read(&place)?;
-        if let Some(describe) = own_operator(&old, operator.op, true).flatten() {
-            return self.inline(Self::helper(describe)?, vec![Val::Ref(place, true), value]).map(drop);
+        if let Some(describe) = own_operator(&[&old, &value], operator.op, true).flatten() {
+            return self
+                .inline(Self::helper(describe)?, vec![Val::Ref(place, true), value])
+                .map(drop);
         }
         let new = match scalars(&[old, self.peeled(value)?]) {
             Some(scalars) => Val::Scalar(self.primitive(operator, &scalars)?),
@@ -82,7 +94,8 @@ impl Linker {
             Val::Record(shape, parts) if !shape.variants.is_empty() => {
                 let tag = parts[0].scalars()[0];
                 let mut number = self.b.cast(tag, to);
-                for (k, variant) in (0..).zip(&shape.variants).filter(|(k, v)| v.discriminant != *k) {
+                for (k, variant) in (0..).zip(&shape.variants).filter(|(k, v)| v.discriminant != *k)
+                {
                     let is = self.b.op_by(Op::Eq, tag, k);
                     let discriminant = self.b.int(to, variant.discriminant);
                     number = self.b.op(Op::Select, &[is, discriminant, number]);
@@ -103,9 +116,13 @@ impl Linker {
     }
 }
 
-/// The operator that `operand`'s type has on itself; `Some(None)` for a derived one.
-pub(super) fn own_operator(operand: &Val, op: Op, assigns: bool) -> Option<Option<Describe>> {
-    let Val::Record(shape, _) = operand else { return None };
+/// The operator of the one type that all `operands` have; `Some(None)` for a derived one.
+pub(super) fn own_operator(operands: &[&Val], op: Op, assigns: bool) -> Option<Option<Describe>> {
+    let Val::Record(shape, _) = operands[0] else { return None };
+    operands
+        .iter()
+        .all(|other| matches!(other, Val::Record(its, _) if its.id == shape.id))
+        .then_some(())?;
     let own = shape.operators.iter().find(|own| own.op == op && own.assigns == assigns);
     own.map(|own| own.describe)
 }

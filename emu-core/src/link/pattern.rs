@@ -25,14 +25,24 @@ impl Linker {
             }
             // An array goes into variables once, rather than at each index that is not constant.
             let has_array = value.plain_type(&self.b).is_some_and(|ty| place::has_array(&ty));
-            let place = if mutable || has_array { self.variable(value, &name)? } else { value.into() };
+            let place =
+                if mutable || has_array { self.variable(value, &name)? } else { value.into() };
             self.frame.locals.insert(local, place);
         }
         Ok(matches)
     }
 
-    fn test(&mut self, pattern: &Pattern, mut place: Place, mut mode: Mode, out: &mut Vec<Binding>) -> Eval<Value> {
-        if !matches!(pattern, Pattern::Wild | Pattern::Bind { .. } | Pattern::Deref(_) | Pattern::Or(_)) {
+    fn test(
+        &mut self,
+        pattern: &Pattern,
+        mut place: Place,
+        mut mode: Mode,
+        out: &mut Vec<Binding>,
+    ) -> Eval<Value> {
+        if !matches!(
+            pattern,
+            Pattern::Wild | Pattern::Bind { .. } | Pattern::Deref(_) | Pattern::Or(_)
+        ) {
             while let Some((target, mutable)) = self.referent(&place) {
                 (place, mode) = (target, Mode::Ref { mutable });
             }
@@ -42,7 +52,9 @@ impl Linker {
             Pattern::Bind { local, mutable, by_ref, inner } => {
                 let value = match mode {
                     _ if *by_ref => self.borrow(place.clone(), *mutable),
-                    Mode::Ref { mutable: through } if !mutable => self.borrow(place.clone(), through),
+                    Mode::Ref { mutable: through } if !mutable => {
+                        self.borrow(place.clone(), through)
+                    }
                     _ => self.read(&place)?,
                 };
                 out.push((*local, *mutable && !by_ref, value));
@@ -87,7 +99,8 @@ impl Linker {
         match (&value, &bound) {
             // A unit variant matches by its tag, with or without `PartialEq`.
             (Val::Record(shape, a), Val::Record(_, b))
-                if let Some(tag) = b.first().and_then(|tag| self.b.number(*tag.scalars().first()?))
+                if let Some(tag) =
+                    b.first().and_then(|tag| self.b.number(*tag.scalars().first()?))
                     && shape.variants.get(tag as usize).is_some_and(|v| v.fields.is_empty()) =>
             {
                 self.compare(op, None, a[0].clone(), b[0].clone())
@@ -97,7 +110,14 @@ impl Linker {
         }
     }
 
-    fn test_record(&mut self, name: &str, fields: &[(Member, Pattern)], place: Place, mode: Mode, out: &mut Vec<Binding>) -> Eval<Value> {
+    fn test_record(
+        &mut self,
+        name: &str,
+        fields: &[(Member, Pattern)],
+        place: Place,
+        mode: Mode,
+        out: &mut Vec<Binding>,
+    ) -> Eval<Value> {
         let shape = Self::shape(&place);
         let members = shape.as_ref().and_then(|(shape, _)| Self::members(shape, name));
         let (Some((shape, count)), Some((tag, names))) = (shape, members) else {
@@ -137,7 +157,15 @@ impl Linker {
         Ok(matches)
     }
 
-    fn test_elements(&mut self, front: &[Pattern], rest: Option<&Pattern>, back: &[Pattern], place: Place, mode: Mode, out: &mut Vec<Binding>) -> Eval<Value> {
+    fn test_elements(
+        &mut self,
+        front: &[Pattern],
+        rest: Option<&Pattern>,
+        back: &[Pattern],
+        place: Place,
+        mode: Mode,
+        out: &mut Vec<Binding>,
+    ) -> Eval<Value> {
         let named = front.len() + back.len();
         let mut parts: Vec<Place> = Vec::new();
         let mut matches = self.b.bool(true);
@@ -163,7 +191,9 @@ impl Linker {
             let middle = self.element_if(&first, start, matches);
             parts.push(match (mode, self.b.number(spare)) {
                 // By value, the rest of an array is an array of its own.
-                (Mode::Move, Some(len)) if matches!(rest, Some(Pattern::Bind { by_ref: false, .. })) => {
+                (Mode::Move, Some(len))
+                    if matches!(rest, Some(Pattern::Bind { by_ref: false, .. })) =>
+                {
                     let elements = (0..len as usize).map(|k| {
                         let element = self.nth(&middle, k);
                         self.read(&Place::Stored(element))
@@ -183,14 +213,22 @@ impl Linker {
     }
 
     /// `a | b`: the names take their values from the first case that matches.
-    fn test_cases(&mut self, cases: &[Pattern], place: Place, mode: Mode, out: &mut Vec<Binding>) -> Eval<Value> {
+    fn test_cases(
+        &mut self,
+        cases: &[Pattern],
+        place: Place,
+        mode: Mode,
+        out: &mut Vec<Binding>,
+    ) -> Eval<Value> {
         let (mut matches, mut chosen) = (self.b.bool(false), Vec::<Binding>::new());
         for case in cases.iter().rev() {
             let mut bindings = Vec::new();
             let holds = self.test(case, place.clone(), mode, &mut bindings)?;
             for (local, _, value) in &mut bindings {
                 if let Some((.., later)) = chosen.iter().find(|binding| binding.0 == *local) {
-                    *value = self.branch(holds, |_, first| Ok(if first { &*value } else { later }.clone()))?;
+                    *value = self.branch(holds, |_, first| {
+                        Ok(if first { &*value } else { later }.clone())
+                    })?;
                 }
             }
             (matches, chosen) = (self.b.op(Op::Or, &[holds, matches]), bindings);

@@ -7,8 +7,6 @@ use super::*;
 /// [`UNKNOWN_PARTS`]th of what holds it, so distinct ones never overlap.
 pub(super) const UNKNOWN_BYTES: u64 = 1 << 50;
 const UNKNOWN_PARTS: u64 = 1 << 10;
-/// The made-up length of an array inside something else.
-const UNKNOWN_LEN: usize = 16;
 
 /// The most primitives in a value that a thread holds for itself.
 const MAX_LOCAL_SCALARS: usize = 1 << 14;
@@ -293,7 +291,10 @@ impl Linker {
             (Type::Unknown(UNKNOWN_BYTES), Home::Buffer(id)) => {
                 self.b.define(Def::Param(Param::Len(*id)), Scalar::Usize)
             }
-            (Type::Unknown(_), _) => self.usize(UNKNOWN_LEN),
+            (Type::Unknown(_), _) => {
+                let len = self.unknown().scalars()[0];
+                self.b.op_by(Op::And, len, UNKNOWN_PARTS - 1)
+            }
             _ => return Ok(None),
         };
         Ok(Some((self.first_element(&stored), len)))
@@ -324,10 +325,19 @@ impl Linker {
     }
 
     /// The element or sub-slice at `index`, and whether it exists.
-    pub(super) fn select(&mut self, first: &Stored, len: Value, index: &Val) -> Eval<(Place, Value)> {
+    pub(super) fn select(
+        &mut self,
+        first: &Stored,
+        len: Value,
+        index: &Val,
+    ) -> Eval<(Place, Value)> {
         match *index {
             Val::Scalar(index) => {
-                let ok = self.b.op(Op::Lt, &[index, len]);
+                let mut ok = self.b.op(Op::Lt, &[index, len]);
+                if self.is_sketch() {
+                    let is_unsigned = self.b.op_by(Op::Ge, index, 0);
+                    ok = self.b.and(is_unsigned, ok);
+                }
                 Ok((Place::Stored(self.element_if(first, index, ok)), ok))
             }
             Val::Range(Range { start, end, inclusive }) => {
@@ -402,7 +412,9 @@ impl Linker {
             Type::Scalar(ty) => Val::Scalar(self.b.define(leaf(start, *ty), *ty)),
             Type::Array(element, len) => {
                 let size = element.layout().size;
-                Val::Array((0..*len).map(|k| self.assemble(element, start + k * size, leaf)).collect())
+                Val::Array(
+                    (0..*len).map(|k| self.assemble(element, start + k * size, leaf)).collect(),
+                )
             }
             Type::Record(shape, parts) => {
                 let parts = parts.iter().zip(Type::offsets(parts));

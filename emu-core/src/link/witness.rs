@@ -49,6 +49,13 @@ pub struct DataType {
     pub writable: bool,
 }
 
+impl DataType {
+    /// A variable that is itself a value, or a sequence of them.
+    pub fn owned(element: Type, sequence: bool) -> DataType {
+        DataType { element, sequence, reference: false, writable: true }
+    }
+}
+
 /// An operator between two values of one user type.
 #[derive(Debug)]
 pub struct Overload {

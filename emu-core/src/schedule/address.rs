@@ -42,7 +42,8 @@ impl Rewrite for Normalise {
 impl Normalise {
     fn normalised(&mut self, b: &mut Builder, access: Access) -> Access {
         let mut terms = self.polynomial(b, access.address);
-        let constant = terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
+        let constant =
+            terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
         let offset = if constant.unsigned_abs() < MAX_OFFSET { constant } else { constant & 15 };
         let mut address = b.int(Scalar::U32, constant - offset);
         for (factors, coefficient) in terms {
@@ -75,7 +76,8 @@ impl Normalise {
             return Some(constant(number as u32));
         }
         let Def::Op(op, operands) = nest.def(value) else { return None };
-        let keeps_low_bits = |value: Value| nest.ty(value).is_integer() && nest.ty(value).bits() >= 32;
+        let keeps_low_bits =
+            |value: Value| nest.ty(value).is_integer() && nest.ty(value).bits() >= 32;
         if !keeps_low_bits(value) || !keeps_low_bits(operands[0]) {
             return None;
         }

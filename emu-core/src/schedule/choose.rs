@@ -20,7 +20,11 @@ const REDUCING_WORKGROUPS: u32 = 4096;
 const SMALL_REDUCTION: u64 = 1 << 14;
 
 /// The schedule, and the reasons for it.
-pub(crate) fn choose(nest: &Nest, survey: &Survey, bytes: &dyn Fn(BufferId) -> u64) -> (Schedule, Vec<&'static str>) {
+pub(crate) fn choose(
+    nest: &Nest,
+    survey: &Survey,
+    bytes: &dyn Fn(BufferId) -> u64,
+) -> (Schedule, Vec<&'static str>) {
     let iterations = survey.axes.iter().fold(1, |all: u64, axis| all.saturating_mul(axis.trips));
     let mut chooser = Chooser { nest, survey, bytes, iterations, reasons: Vec::new() };
     (chooser.schedule(), chooser.reasons)
@@ -54,7 +58,8 @@ impl Chooser<'_> {
         }
         self.choose_threads(&mut schedule);
         if !axes[0].accumulators.is_empty() {
-            let is_small = self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
+            let is_small =
+                self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
             schedule.sweep = Sweep::Strided(if is_small { 1 } else { REDUCING_WORKGROUPS });
         }
         schedule
@@ -72,13 +77,20 @@ impl Chooser<'_> {
 
     /// The memory moved if neighbouring threads take neighbouring iterations of the loop that
     /// `along` gives for each access.
-    fn cost<'t>(&self, traffic: impl Iterator<Item = &'t Traffic>, along: impl Fn(&Traffic) -> Value) -> u128 {
+    fn cost<'t>(
+        &self,
+        traffic: impl Iterator<Item = &'t Traffic>,
+        along: impl Fn(&Traffic) -> Value,
+    ) -> u128 {
         let cost = |traffic: &Traffic| {
             let inner = traffic.steps.iter().filter(|step| !self.is_axis(step.index));
-            let repeats = inner.fold(1, |all: u128, step| (all * u128::from(step.trips)).min(1 << 20));
+            let repeats =
+                inner.fold(1, |all: u128, step| (all * u128::from(step.trips)).min(1 << 20));
             let stride = traffic.step(along(traffic)).map_or(Some(0), |step| step.stride);
             // A store that misses its neighbours costs more than such a load.
-            repeats * stride.map_or(LINE, |stride| stride.abs().min(LINE)) as u128 * (2 + u128::from(traffic.stores))
+            repeats
+                * stride.map_or(LINE, |stride| stride.abs().min(LINE)) as u128
+                * (2 + u128::from(traffic.stores))
         };
         traffic.map(cost).sum()
     }
@@ -86,7 +98,10 @@ impl Chooser<'_> {
     /// The usual trips of a loop. Rows of varying length share the buffer that they walk.
     fn trips(&self, shared: &Parallel) -> u64 {
         let walked = self.survey.traffic.iter().filter_map(|traffic| {
-            let stride = traffic.step(shared.index)?.stride.filter(|stride| *stride != 0 && traffic.is_indirect)?;
+            let stride = traffic
+                .step(shared.index)?
+                .stride
+                .filter(|stride| *stride != 0 && traffic.is_indirect)?;
             Some((self.bytes)(traffic.buffer) / stride.unsigned_abs() as u64 / self.iterations)
         });
         walked.filter(|_| !shared.has_fixed_trips).fold(shared.trips, u64::min)
@@ -94,27 +109,41 @@ impl Chooser<'_> {
 
     fn choose_team(&mut self, schedule: &mut Schedule) {
         let Survey { shareable, axes, traffic, .. } = self.survey;
-        let Some(longest) = shareable.iter().max_by_key(|shared| self.trips(shared)) else { return };
+        let Some(longest) = shareable.iter().max_by_key(|shared| self.trips(shared)) else {
+            return;
+        };
         let trips = self.trips(longest);
-        let shared_loop = |traffic: &Traffic| shareable.iter().map(|s| s.index).find(|i| traffic.step(*i).is_some());
+        let shared_loop = |traffic: &Traffic| {
+            shareable.iter().map(|s| s.index).find(|i| traffic.step(*i).is_some())
+        };
         let inside = || traffic.iter().filter(|traffic| shared_loop(traffic).is_some());
         let alone = self.cost(inside(), |_| axes[schedule.major].index);
-        let together = self.cost(inside(), |traffic| shared_loop(traffic).expect("it is inside one"));
+        let together =
+            self.cost(inside(), |traffic| shared_loop(traffic).expect("it is inside one"));
         let to_fill = (BUSY / self.iterations).min(trips / 16);
         let threads = if together * 3 < alone * 2 && trips >= 16 {
             self.reasons.push("a team shares each inner loop, whose accesses are neighbours");
             (trips / 16).max(to_fill).clamp(4, THREADS)
         } else if to_fill > 1 {
-            self.reasons.push("a team shares each inner loop, since the axes are too short to fill the device");
+            self.reasons.push(
+                "a team shares each inner loop, since the axes are too short to fill the device",
+            );
             schedule.team_apart = alone < together;
-            let neighbours = if schedule.team_apart { axes[schedule.major].trips.min(8) } else { 1 };
+            let neighbours =
+                if schedule.team_apart { axes[schedule.major].trips.min(8) } else { 1 };
             to_fill.min(THREADS / neighbours.next_power_of_two())
         } else {
             return;
         };
         let threads = threads.next_power_of_two();
-        let lanes = if self.inner_loops().count() > shareable.len() { 1 } else { (trips / threads).clamp(1, 16) };
-        let adjacent = self.vector(longest.index).filter(|(adjacent, lead)| *lead == 0 && u64::from(*adjacent) <= lanes);
+        let lanes = if self.inner_loops().count() > shareable.len() {
+            1
+        } else {
+            (trips / threads).clamp(1, 16)
+        };
+        let adjacent = self
+            .vector(longest.index)
+            .filter(|(adjacent, lead)| *lead == 0 && u64::from(*adjacent) <= lanes);
         let adjacent = adjacent.map_or(1, |(adjacent, _)| adjacent);
         let spread = 1 << (lanes as u32 / adjacent).min(4).ilog2();
         schedule.team = Tiling { threads: threads as u32, adjacent, spread, lead: 0 };
@@ -123,7 +152,8 @@ impl Chooser<'_> {
     /// The adjacent iterations, and the lead, that turn a loop's accesses into aligned vectors.
     fn vector(&self, index: Value) -> Option<(u32, u32)> {
         let dense = self.survey.traffic.iter().filter_map(|traffic| {
-            let stride = traffic.step(index)?.stride.filter(|stride| (1..VECTOR).contains(stride))?;
+            let stride =
+                traffic.step(index)?.stride.filter(|stride| (1..VECTOR).contains(stride))?;
             (!traffic.is_indirect).then_some((traffic, stride))
         });
         let dense: Vec<(&Traffic, i128)> = dense.collect();
@@ -131,13 +161,19 @@ impl Chooser<'_> {
         let unit = |traffic: &Traffic| if traffic.stores && traffic.size < 4 { 4 } else { VECTOR };
         let fill = |unit: i128, stride: i128| unit >> stride.trailing_zeros().min(unit.ilog2());
         let narrowest = dense.iter().map(|(_, stride)| fill(4, *stride)).max()?;
-        let adjacent = dense.iter().map(|(traffic, stride)| fill(unit(traffic), *stride)).min()?.max(narrowest);
+        let adjacent = dense
+            .iter()
+            .map(|(traffic, stride)| fill(unit(traffic), *stride))
+            .min()?
+            .max(narrowest);
         let (main, stride) = dense.iter().max_by_key(|(traffic, _)| traffic.stores)?;
         let width = (adjacent * stride).min(VECTOR);
         let width = 1 << width.trailing_zeros();
         let others = main.steps.iter().filter(|step| step.index != index && step.trips > 1);
-        let is_aligned = others.clone().all(|step| step.stride.is_some_and(|stride| stride % width == 0));
-        let lead = (0..adjacent).find(|lead| (main.first - lead * stride).rem_euclid(width) < *stride)?;
+        let is_aligned =
+            others.clone().all(|step| step.stride.is_some_and(|stride| stride % width == 0));
+        let lead =
+            (0..adjacent).find(|lead| (main.first - lead * stride).rem_euclid(width) < *stride)?;
         (is_aligned && adjacent > 1).then_some((adjacent as u32, lead as u32))
     }
 
@@ -148,11 +184,16 @@ impl Chooser<'_> {
                 && self.nest.reads(stmt).into_iter().all(|bound| ranges.number(bound).is_some())
         };
         let has_loops = self.inner_loops().next().is_some();
-        if !self.inner_loops().all(in_step) || (has_loops && !ranges.facts.unproved.is_empty()) {
-            return self.reasons.push("a thread takes one iteration, since their inner loops differ");
+        if !self.inner_loops().all(in_step) || (has_loops && ranges.facts.may_fail(&self.nest.body))
+        {
+            return self
+                .reasons
+                .push("a thread takes one iteration, since their inner loops differ");
         }
         let statements = statements(&self.nest.body).count() as u64;
-        let mut room = (self.iterations / BUSY).min(MAX_STATEMENTS / statements).min(if has_loops { 64 } else { 32 });
+        let mut room = (self.iterations / BUSY)
+            .min(MAX_STATEMENTS / statements)
+            .min(if has_loops { 64 } else { 32 });
         let mut take = |wanted: u64, axis: usize| {
             let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
             room /= lanes;
@@ -170,21 +211,31 @@ impl Chooser<'_> {
         for axis in schedule.order().collect::<Vec<_>>().into_iter().rev() {
             let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
             let stride = |traffic: &Traffic| traffic.step(index).and_then(|step| step.stride);
-            let in_loop = |traffic: &&Traffic| traffic.steps.iter().any(|step| !self.is_axis(step.index));
-            let is_shared = traffic.iter().filter(in_loop).any(|traffic| stride(traffic) == Some(0));
+            let in_loop =
+                |traffic: &&Traffic| traffic.steps.iter().any(|step| !self.is_axis(step.index));
+            let is_shared =
+                traffic.iter().filter(in_loop).any(|traffic| stride(traffic) == Some(0));
             let is_reread = traffic.iter().any(|a| {
-                let next = |b: &Traffic| a.buffer == b.buffer && !a.stores && stride(a) == Some(b.first - a.first);
+                let next = |b: &Traffic| {
+                    a.buffer == b.buffer && !a.stores && stride(a) == Some(b.first - a.first)
+                };
                 stride(a).is_some_and(|stride| stride >= LINE) && traffic.iter().any(next)
             });
             if is_shared || is_reread {
                 let more = take(u64::from(8 / tiling.adjacent.min(8)), axis);
-                *(if axis == schedule.major { &mut tiling.spread } else { &mut tiling.adjacent }) *= more;
+                *(if axis == schedule.major {
+                    &mut tiling.spread
+                } else {
+                    &mut tiling.adjacent
+                }) *= more;
                 self.reasons.push("a thread's iterations reuse each other's loads");
             }
         }
         let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
-        let widest = traffic.iter().filter_map(|traffic| traffic.step(axes[schedule.major].index)?.stride);
-        let bytes = widest.map(i128::unsigned_abs).max().unwrap_or(4).clamp(1, 16) as u64 * u64::from(lanes);
+        let widest =
+            traffic.iter().filter_map(|traffic| traffic.step(axes[schedule.major].index)?.stride);
+        let bytes = widest.map(i128::unsigned_abs).max().unwrap_or(4).clamp(1, 16) as u64
+            * u64::from(lanes);
         if !has_loops {
             let wanted = if axes[0].accumulators.is_empty() { 16 } else { 64 };
             schedule.axes[schedule.major].spread *= take(wanted / bytes, schedule.major);
@@ -194,7 +245,8 @@ impl Chooser<'_> {
     fn choose_threads(&mut self, schedule: &mut Schedule) {
         let axes = &self.survey.axes;
         let is_dense = |axis: usize| {
-            let strides = self.survey.traffic.iter().filter_map(|t| t.step(axes[axis].index)?.stride);
+            let strides =
+                self.survey.traffic.iter().filter_map(|t| t.step(axes[axis].index)?.stride);
             strides.into_iter().any(|stride| (1..=VECTOR).contains(&stride))
         };
         // A square workgroup shares more cache lines, and its threads' loops end closer together.
@@ -205,7 +257,11 @@ impl Chooser<'_> {
         for most in [if is_square { 16 } else { THREADS }, THREADS] {
             for axis in &order {
                 let tiling = &mut schedule.axes[*axis];
-                let needed = axes[*axis].trips.div_ceil(tiling.tile().into()).min(THREADS).next_power_of_two();
+                let needed = axes[*axis]
+                    .trips
+                    .div_ceil(tiling.tile().into())
+                    .min(THREADS)
+                    .next_power_of_two();
                 let more = needed.min(left).min(most);
                 (tiling.threads, left) = (tiling.threads * more as u32, left / more);
             }

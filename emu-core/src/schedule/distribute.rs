@@ -15,7 +15,8 @@ pub(super) fn distribute(nest: Nest, schedule: &Schedule) -> (Vec<Scheduled>, u3
     let (before, Stmt::For(outer), after) = (&body[..at], &body[at], &body[at + 1..]) else {
         unreachable!("an axis is a loop")
     };
-    let partials = Partials { buffer: BufferId::new(b.buffers.len()), reductions: outer.reductions.clone() };
+    let partials =
+        Partials { buffer: BufferId::new(b.buffers.len()), reductions: outer.reductions.clone() };
     b.buffers.push(Buffer { name: "partials".to_owned(), written: true });
     let threads = schedule.threads();
 
@@ -70,7 +71,8 @@ impl<'a> Grid<'a> {
     }
 
     fn run(&mut self, b: &mut Builder, outer: &For) {
-        let body = b.block(|b| self.statement(b, &mut Renames::default(), &Stmt::For(outer.clone())));
+        let body =
+            b.block(|b| self.statement(b, &mut Renames::default(), &Stmt::For(outer.clone())));
         let lanes = self.schedule.axes.iter().map(|axis| axis.lanes()).product();
         let lanes = Lanes::new(b, &Renames::default(), lanes, &outer.reductions);
         let workgroup = b.builtin(Builtin::Workgroup);
@@ -90,7 +92,8 @@ impl<'a> Grid<'a> {
                 let tiles = b.param(Param::Tiles(axis), self.ty);
                 b.op(Op::Mul, &[all, tiles])
             });
-            let (workgroups, left) = (b.param(Param::Workgroups, self.ty), b.op(Op::Sub, &[tiles, workgroup]));
+            let (workgroups, left) =
+                (b.param(Param::Workgroups, self.ty), b.op(Op::Sub, &[tiles, workgroup]));
             let turns = b.method("div_ceil", &[left, workgroups]);
             b.count_to(turns, |b, turn| {
                 let passed = b.op(Op::Mul, &[turn, workgroups]);
@@ -105,7 +108,11 @@ impl<'a> Grid<'a> {
     /// place along the axes starts.
     fn shifts(&self) -> (u32, u32) {
         let team = self.schedule.team.threads.ilog2();
-        if self.schedule.team_apart { (self.schedule.threads().ilog2() - team, 0) } else { (0, team) }
+        if self.schedule.team_apart {
+            (self.schedule.threads().ilog2() - team, 0)
+        } else {
+            (0, team)
+        }
     }
 
     fn extents(&self, b: &mut Builder, mut tile: Value) -> Vec<Extent> {
@@ -119,7 +126,8 @@ impl<'a> Grid<'a> {
                 let tiles = b.param(Param::Tiles(axis as u8), self.ty);
                 (own, tile) = (b.op(Op::Rem, &[tile, tiles]), b.op(Op::Div, &[tile, tiles]));
             }
-            let (place, (ordinal, count)) = (bits(b, thread, shift, tiling.threads), self.axes[axis]);
+            let (place, (ordinal, count)) =
+                (bits(b, thread, shift, tiling.threads), self.axes[axis]);
             shift += tiling.threads.ilog2();
             extents.push((axis, Extent::new(b, tiling, ordinal, count, own, place)));
         }
@@ -152,7 +160,8 @@ impl<'a> Grid<'a> {
             names.values.insert(ordinal, b.op(Op::Min, &[first, last]));
         }
         self.locate(b, &mut names);
-        let (thread, tiling, (shift, _)) = (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
+        let (thread, tiling, (shift, _)) =
+            (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
         let member = bits(b, thread, shift, tiling.threads);
         Team::new(tiling, member, shift, exists, reductions).statements(b, &mut names, body);
     }

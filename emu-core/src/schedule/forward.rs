@@ -43,7 +43,9 @@ impl Forward {
             (access, value) = (always, b.op(Op::Select, &[access.valid, value, old]));
         }
         let is_apart = |held: &Access| match (b.number(held.address), b.number(access.address)) {
-            (Some(x), Some(y)) if x != y => held.size == access.size && held.offset == access.offset,
+            (Some(x), Some(y)) if x != y => {
+                held.size == access.size && held.offset == access.offset
+            }
             _ => !held.may_overlap(&access),
         };
         self.known.entry(access.space).or_default().retain(|(held, _)| is_apart(held));
@@ -72,7 +74,9 @@ impl Rewrite for Forward {
                     self.remember(access, names.value(*old));
                 }
             }
-            (Stmt::Store(access, value), _) => self.store(b, names.access(access), names.value(*value)),
+            (Stmt::Store(access, value), _) => {
+                self.store(b, names.access(access), names.value(*value))
+            }
             (Stmt::Declare(old), _) => {
                 self.copy(b, names, stmt);
                 let var = names.var(*old);
@@ -85,7 +89,8 @@ impl Rewrite for Forward {
                     self.forget(b, names, stmt);
                 }
                 self.copy(b, names, stmt);
-                if !matches!(stmt, Stmt::If(condition, ..) if b.number(names.value(*condition)).is_some()) {
+                if !matches!(stmt, Stmt::If(condition, ..) if b.number(names.value(*condition)).is_some())
+                {
                     self.forget(b, names, stmt);
                 }
             }

@@ -2,11 +2,11 @@
 
 use crate::ir::*;
 
-/// `first` and `second` each end in `depth` directly nested loops, whose bounds are equal in this
+/// The nest's body and `second` each end in `depth` directly nested loops, whose bounds are equal in this
 /// launch. Gives `None` if they are not nested that plainly, or count in different types.
-pub(crate) fn fuse(nest: Nest, first: &[Stmt], second: &[Stmt], depth: usize) -> Option<Nest> {
-    let (mut b, _) = Builder::reopen(nest);
-    join(&mut b, &mut Renames::default(), [first, second], depth)?;
+pub(crate) fn fuse(nest: Nest, second: &[Stmt], depth: usize) -> Option<Nest> {
+    let (mut b, first) = Builder::reopen(nest);
+    join(&mut b, &mut Renames::default(), [&first, second], depth)?;
     Some(b.finish())
 }
 

@@ -22,7 +22,14 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    pub fn new(b: &mut Builder, tiling: Tiling, ordinal: Value, count: Value, tile: Value, thread: Value) -> Extent {
+    pub fn new(
+        b: &mut Builder,
+        tiling: Tiling,
+        ordinal: Value,
+        count: Value,
+        tile: Value,
+        thread: Value,
+    ) -> Extent {
         let (start, thread) = (b.op_by(Op::Mul, tile, tiling.tile()), b.cast(thread, b.ty(tile)));
         let within = b.op_by(Op::Mul, thread, tiling.adjacent);
         let first = b.op(Op::Add, &[start, within]);
@@ -57,7 +64,8 @@ impl Lanes {
     pub fn combine(self, b: &mut Builder) {
         for names in &self.names[1..] {
             for reduction in &self.reductions {
-                let part: Vec<Value> = names.reduction(reduction).vars().map(|var| b.get(var)).collect();
+                let part: Vec<Value> =
+                    names.reduction(reduction).vars().map(|var| b.get(var)).collect();
                 combine(b, self.names[0].reduction(reduction), &part);
             }
         }
@@ -67,7 +75,13 @@ impl Lanes {
     ///
     /// A thread whose iterations all exist runs code with no predicates; the others run a second
     /// copy in which each lane has one.
-    pub fn run(&self, b: &mut Builder, extents: &[Extent], body: &[Stmt], locate: &dyn Fn(&mut Builder, &mut Renames)) {
+    pub fn run(
+        &self,
+        b: &mut Builder,
+        extents: &[Extent],
+        body: &[Stmt],
+        locate: &dyn Fn(&mut Builder, &mut Renames),
+    ) {
         let mut whole = b.bool(true);
         for extent in extents {
             for offset in [0, extent.tiling.offsets().last().expect("there is a lane")] {
@@ -89,7 +103,12 @@ impl Lanes {
 
     fn lanes(&self, b: &mut Builder, extents: &[Extent], is_whole: bool) -> Vec<Lane> {
         let lanes = self.names.iter().zip(0..).map(|(names, number)| {
-            let mut lane = Lane { names: names.clone(), number: number + 1, active: b.bool(true), own: HashMap::new() };
+            let mut lane = Lane {
+                names: names.clone(),
+                number: number + 1,
+                active: b.bool(true),
+                own: HashMap::new(),
+            };
             let mut rest = number;
             for extent in extents.iter().rev() {
                 let offset = extent.tiling.offsets().nth((rest % extent.tiling.lanes()) as usize);
@@ -123,11 +142,15 @@ fn if_any(b: &mut Builder, lanes: &mut [Lane], fill: impl FnOnce(&mut Builder, &
 
 fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
     for stmt in block {
-        let agree = |value: Value| lanes.iter().all(|lane| lane.names.value(value) == lanes[0].names.value(value));
-        let in_step = b.reads(stmt).into_iter().all(agree) && stmt.blocks().iter().all(|inner| escapes(inner).is_empty());
+        let agree = |value: Value| {
+            lanes.iter().all(|lane| lane.names.value(value) == lanes[0].names.value(value))
+        };
+        let in_step = b.reads(stmt).into_iter().all(agree)
+            && stmt.blocks().iter().all(|inner| escapes(inner).is_empty());
         match stmt {
             Stmt::If(condition, then, otherwise) if in_step => {
-                let [then, otherwise] = [then, otherwise].map(|inner| b.block(|b| jam(b, lanes, inner)));
+                let [then, otherwise] =
+                    [then, otherwise].map(|inner| b.block(|b| jam(b, lanes, inner)));
                 b.branch(lanes[0].names.value(*condition), then, otherwise);
             }
             Stmt::If(condition, then, otherwise) if can_flatten(stmt) => {
@@ -144,7 +167,9 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
             }
             Stmt::For(each) if in_step => {
                 let header = lanes[0].names.header(b, each);
-                lanes.iter_mut().for_each(|lane| _ = lane.names.values.insert(each.index, header.index));
+                lanes
+                    .iter_mut()
+                    .for_each(|lane| _ = lane.names.values.insert(each.index, header.index));
                 let body = b.block(|b| jam(b, lanes, &each.body));
                 b.push(Stmt::For(For { body, ..header }));
             }
@@ -154,7 +179,9 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
 }
 
 fn can_flatten(branch: &Stmt) -> bool {
-    let is_straight = |stmt: &Stmt| !matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..) | Stmt::Exit(_));
+    let is_straight = |stmt: &Stmt| {
+        !matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..) | Stmt::Exit(_))
+    };
     branch.statements().all(is_straight) && branch.statements().count() <= MAX_FLATTENED
 }
 
@@ -164,7 +191,8 @@ impl Lane {
             (Stmt::Let(value), Some(mut access)) => {
                 // A load that may not be wanted says only that, so that lanes can still share it.
                 let is_fixed = matches!(access.space, Space::Var(var) if b.var(var).len == 1);
-                access.valid = b.bool(is_fixed || (b.is_true(access.valid) && b.is_true(self.active)));
+                access.valid =
+                    b.bool(is_fixed || (b.is_true(access.valid) && b.is_true(self.active)));
                 let access = self.tagged(b, access);
                 self.names.redefine(b, *value, Def::Load(access));
             }
@@ -191,7 +219,8 @@ impl Lane {
     }
 
     fn tagged(&self, nest: &Nest, access: Access) -> Access {
-        let is_shared = matches!(access.space, Space::Buffer(_)) && !nest.is_read_only(access.space);
+        let is_shared =
+            matches!(access.space, Space::Buffer(_)) && !nest.is_read_only(access.space);
         Access { iteration: if is_shared { self.number } else { 0 }, ..access }
     }
 }

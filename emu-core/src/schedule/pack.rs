@@ -28,9 +28,14 @@ struct Pack {
 impl Rewrite for Pack {
     fn statements(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) {
         let mut wanted = HashMap::new();
-        for (access, _) in block.iter().filter_map(|stmt| b.access_of(stmt)).filter(|(_, stores)| !stores) {
-            for at in (0..access.size as i32).step_by(WORD as usize).map(|byte| access.offset + byte) {
-                *wanted.entry(quad_of(access, at)).or_default() |= 1 << (at.rem_euclid(QUAD) / WORD);
+        for (access, _) in
+            block.iter().filter_map(|stmt| b.access_of(stmt)).filter(|(_, stores)| !stores)
+        {
+            for at in
+                (0..access.size as i32).step_by(WORD as usize).map(|byte| access.offset + byte)
+            {
+                *wanted.entry(quad_of(access, at)).or_default() |=
+                    1 << (at.rem_euclid(QUAD) / WORD);
             }
         }
         let around = std::mem::replace(&mut self.wanted, wanted);
@@ -40,7 +45,10 @@ impl Rewrite for Pack {
     }
 
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        let old = b.access_of(stmt).map(|(access, _)| *access).filter(|a| matches!(a.space, Space::Buffer(_)));
+        let old = b
+            .access_of(stmt)
+            .map(|(access, _)| *access)
+            .filter(|a| matches!(a.space, Space::Buffer(_)));
         let Some(old) = old else {
             if !matches!(stmt, Stmt::Let(_) | Stmt::Declare(_) | Stmt::Store(..) | Stmt::Check(_)) {
                 self.flush(b);
@@ -49,7 +57,8 @@ impl Rewrite for Pack {
         };
         let access = names.access(&old);
         // A later store to the very same place may wait with the first; they are told apart below.
-        let same_place = |held: &Access| matches!(stmt, Stmt::Store(..)) && held.address == access.address;
+        let same_place =
+            |held: &Access| matches!(stmt, Stmt::Store(..)) && held.address == access.address;
         if self.pending.iter().any(|(held, _)| held.may_overlap(&access) && !same_place(held)) {
             self.flush(b);
         }
@@ -87,14 +96,20 @@ impl Pack {
         let valid = b.bool(b.is_true(access.valid));
         let access = Access { valid, ..access };
         let words = if access.size >= WORD as u64 {
-            (0..access.size as i32 / WORD).map(|k| self.word(b, old, access, access.offset + k * WORD)).collect()
+            (0..access.size as i32 / WORD)
+                .map(|k| self.word(b, old, access, access.offset + k * WORD))
+                .collect()
         } else if is_aligned(b, &access, WORD) {
             let word = self.word(b, old, access, access.offset & -WORD);
             vec![b.op_by(Op::Shr, word, access.offset.rem_euclid(WORD) * 8)]
         } else {
             let byte = b.op_by(Op::Add, access.address, access.offset);
-            let (address, within) = (b.op_by(Op::And, byte, -WORD), b.op_by(Op::And, byte, WORD - 1));
-            let word = b.define(Def::Load(Access { address, ..merged(&access, 0, WORD, valid) }), Scalar::U32);
+            let (address, within) =
+                (b.op_by(Op::And, byte, -WORD), b.op_by(Op::And, byte, WORD - 1));
+            let word = b.define(
+                Def::Load(Access { address, ..merged(&access, 0, WORD, valid) }),
+                Scalar::U32,
+            );
             let shift = b.op_by(Op::Mul, within, 8);
             vec![b.op(Op::Shr, &[word, shift])]
         };
@@ -103,24 +118,34 @@ impl Pack {
 
     fn word(&mut self, b: &mut Builder, old: &Access, access: Access, at: i32) -> Value {
         if self.has_quads(b, &access) && self.wanted[&quad_of(old, at)].count_ones() > 1 {
-            let quad = b.define(Def::Load(merged(&access, at & -QUAD, QUAD, access.valid)), Scalar::U32);
+            let quad =
+                b.define(Def::Load(merged(&access, at & -QUAD, QUAD, access.valid)), Scalar::U32);
             return b.define(Def::Lane(quad, (at.rem_euclid(QUAD) / WORD) as u32), Scalar::U32);
         }
         let iteration = if access.size < WORD as u64 { 0 } else { access.iteration };
-        b.define(Def::Load(Access { iteration, ..merged(&access, at, WORD, access.valid) }), Scalar::U32)
+        b.define(
+            Def::Load(Access { iteration, ..merged(&access, at, WORD, access.valid) }),
+            Scalar::U32,
+        )
     }
 
     fn hold(&mut self, b: &mut Builder, access: Access, value: Value) {
         for (word, k) in b.words(value).into_iter().zip(0..) {
-            let mut piece = Access { offset: access.offset + k * WORD, size: access.size.min(WORD as u64), ..access };
+            let mut piece = Access {
+                offset: access.offset + k * WORD,
+                size: access.size.min(WORD as u64),
+                ..access
+            };
             let place = |held: &Access| (held.space, held.address, held.offset, held.size);
             let mut word = word;
             // The two sides of a flattened branch become one store of a choice.
-            if let Some(at) = self.pending.iter().position(|(held, _)| place(held) == place(&piece)) {
+            if let Some(at) = self.pending.iter().position(|(held, _)| place(held) == place(&piece))
+            {
                 let (earlier, other) = self.pending.remove(at);
                 word = b.op(Op::Select, &[piece.valid, word, other]);
                 piece.valid = b.op(Op::Or, &[piece.valid, earlier.valid]);
-                piece.iteration = if piece.iteration == earlier.iteration { piece.iteration } else { 0 };
+                piece.iteration =
+                    if piece.iteration == earlier.iteration { piece.iteration } else { 0 };
             }
             self.pending.push((piece, word));
         }
@@ -145,7 +170,8 @@ impl Pack {
 
 /// Stores `pieces` at once if they fill an aligned `unit` and all are valid, and else one by one.
 fn store_whole(b: &mut Builder, pieces: &[(Access, Value)], unit: i32) {
-    let one_by_one = |b: &mut Builder| pieces.iter().for_each(|(access, word)| b.store(*access, *word));
+    let one_by_one =
+        |b: &mut Builder| pieces.iter().for_each(|(access, word)| b.store(*access, *word));
     let (first, bytes) = (pieces[0].0, pieces.iter().map(|(access, _)| access.size).sum::<u64>());
     if pieces.len() == 1 || bytes < unit as u64 || !is_aligned(b, &first, unit) {
         return one_by_one(b);

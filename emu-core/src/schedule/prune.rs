@@ -6,7 +6,8 @@ use std::collections::HashSet;
 /// Stores to the `dead` buffers count only if this nest loads them again.
 pub(super) fn prune(mut nest: Nest, dead: &[BufferId]) -> Nest {
     let mut body = std::mem::take(&mut nest.body);
-    let buffers = (0..nest.buffers.len()).map(BufferId::new).filter(|buffer| !dead.contains(buffer));
+    let buffers =
+        (0..nest.buffers.len()).map(BufferId::new).filter(|buffer| !dead.contains(buffer));
     let (values, spaces) = (vec![false; nest.values.len()], buffers.map(Space::Buffer).collect());
     let mut live = Live { nest: &nest, values, spaces, changed: true };
     while std::mem::take(&mut live.changed) {
@@ -47,7 +48,10 @@ impl Live<'_> {
             let [first, second] = stmt.blocks().map(|inner| self.mark(inner));
             if first || second || self.matters(stmt) {
                 any = true;
-                self.nest.reads(stmt).into_iter().for_each(|value| self.values[value.index()] = true);
+                self.nest
+                    .reads(stmt)
+                    .into_iter()
+                    .for_each(|value| self.values[value.index()] = true);
                 if let Some((access, false)) = self.nest.access_of(stmt) {
                     self.changed |= self.spaces.insert(access.space);
                 }
@@ -60,7 +64,8 @@ impl Live<'_> {
         block.retain_mut(|stmt| {
             stmt.blocks_mut().into_iter().for_each(|inner| self.sweep(inner));
             if let Stmt::For(each) = stmt {
-                each.reductions.retain(|reduction| self.spaces.contains(&Space::Var(reduction.total)));
+                each.reductions
+                    .retain(|reduction| self.spaces.contains(&Space::Var(reduction.total)));
             }
             self.matters(stmt) || stmt.blocks().iter().any(|inner| !inner.is_empty())
         });

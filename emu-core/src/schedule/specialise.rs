@@ -38,7 +38,11 @@ pub(crate) fn residues(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec
             _ => adjacent.min(16),
         };
         if let Some(number) = survey.ranges.number(value).filter(|_| modulus > 1) {
-            residues.push(Residue { value, modulus, remainder: number.rem_euclid(modulus.into()) as u32 });
+            residues.push(Residue {
+                value,
+                modulus,
+                remainder: number.rem_euclid(modulus.into()) as u32,
+            });
         }
     }
     residues
@@ -92,7 +96,10 @@ impl Specialise<'_> {
     fn common(&self, nest: &Nest, names: &Renames, values: &[Value]) -> Scalar {
         let fits = values.iter().map(|value| {
             let (known, held) = (self.fit(nest, *value), nest.ty(names.value(*value)));
-            Fit { unsigned: known.unsigned || held == Scalar::U32, signed: known.signed || held == Scalar::I32 }
+            Fit {
+                unsigned: known.unsigned || held == Scalar::U32,
+                signed: known.signed || held == Scalar::I32,
+            }
         });
         holder(nest.ty(values[0]), fits.fold(Fit::BOTH, Fit::and))
     }
@@ -102,7 +109,9 @@ impl Specialise<'_> {
         if b.ty(new).is_wide() {
             new = b.cast(new, self.narrowed(b, old));
         }
-        if let Some(Residue { modulus, remainder, .. }) = self.residues.iter().find(|r| r.value == old) {
+        if let Some(Residue { modulus, remainder, .. }) =
+            self.residues.iter().find(|r| r.value == old)
+        {
             let multiples = b.op_by(Op::Shr, new, modulus.ilog2());
             let rounded = b.op_by(Op::Mul, multiples, *modulus);
             new = b.op_by(Op::Add, rounded, *remainder);
@@ -111,33 +120,71 @@ impl Specialise<'_> {
     }
 
     fn proved(&self, b: &mut Builder, names: &Renames, condition: Value) -> Value {
-        let holds = condition.index() < self.facts.values && !self.facts.unproved.contains(&condition);
+        let holds =
+            condition.index() < self.facts.values && !self.facts.unproved.contains(&condition);
         if holds { b.bool(true) } else { names.value(condition) }
     }
 
     /// The access, and the type that its memory now has.
-    fn access(&self, b: &mut Builder, names: &Renames, old: &Access, ty: Scalar) -> (Access, Scalar) {
+    fn access(
+        &self,
+        b: &mut Builder,
+        names: &Renames,
+        old: &Access,
+        ty: Scalar,
+    ) -> (Access, Scalar) {
         let access = Access { valid: self.proved(b, names, old.valid), ..names.access(old) };
         (access, if let Space::Var(var) = access.space { b.var(var).ty } else { ty })
     }
 
-    fn operation(&self, b: &mut Builder, names: &Renames, result: Value, op: Op, operands: &[Value]) -> Value {
-        let wide: Vec<Value> = operands.iter().copied().filter(|operand| b.ty(*operand).is_wide()).collect();
+    fn operation(
+        &self,
+        b: &mut Builder,
+        names: &Renames,
+        result: Value,
+        op: Op,
+        operands: &[Value],
+    ) -> Value {
+        let wide: Vec<Value> =
+            operands.iter().copied().filter(|operand| b.ty(*operand).is_wide()).collect();
         let (wanted, is_shift) = (self.narrowed(b, result), matches!(op, Op::Shl | Op::Shr));
-        let short_shift = is_shift && b.number(operands[1]).is_some_and(|count| (0..32).contains(&count));
+        let short_shift =
+            is_shift && b.number(operands[1]).is_some_and(|count| (0..32).contains(&count));
         let ty = match op {
-            Op::Cast(_) if !b.ty(operands[0]).is_float() => return b.cast(names.value(operands[0]), wanted),
+            Op::Cast(_) if !b.ty(operands[0]).is_float() => {
+                return b.cast(names.value(operands[0]), wanted);
+            }
             _ if wide.is_empty() => None,
             // The low bits of these depend only on the operands' low bits.
-            Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Not | Op::And | Op::Or | Op::Xor | Op::Select => Some(wanted),
+            Op::Add
+            | Op::Sub
+            | Op::Mul
+            | Op::Neg
+            | Op::Not
+            | Op::And
+            | Op::Or
+            | Op::Xor
+            | Op::Select => Some(wanted),
             Op::Shl if short_shift && b.ty(result).is_wide() => Some(wanted),
-            Op::Shr if short_shift && b.ty(result).is_wide() => Some(self.common(b, names, &wide[..1])),
+            Op::Shr if short_shift && b.ty(result).is_wide() => {
+                Some(self.common(b, names, &wide[..1]))
+            }
             Op::Min | Op::Max => Some(self.common(b, names, &wide)),
             _ if op.is_comparison() => Some(self.common(b, names, &wide)),
             // These give the same number in any type of the same signedness that holds them all.
             _ if matches!(
                 op.name(),
-                Some("div" | "rem" | "div_ceil" | "div_euclid" | "rem_euclid" | "clamp" | "abs" | "saturating_sub" | "saturating_add")
+                Some(
+                    "div"
+                        | "rem"
+                        | "div_ceil"
+                        | "div_euclid"
+                        | "rem_euclid"
+                        | "clamp"
+                        | "abs"
+                        | "saturating_sub"
+                        | "saturating_add"
+                )
             ) =>
             {
                 let ty = self.common(b, names, &[&wide[..], &[result]].concat());
@@ -172,7 +219,8 @@ impl Rewrite for Specialise<'_> {
                 self.copy(b, names, stmt);
                 if old.index() < self.facts.vars {
                     let var = &mut b.vars[names.var(*old).index()];
-                    var.ty = holder(var.ty, self.facts.var_fits.get(old).copied().unwrap_or(Fit::BOTH));
+                    var.ty =
+                        holder(var.ty, self.facts.var_fits.get(old).copied().unwrap_or(Fit::BOTH));
                 }
             }
             Stmt::Store(access, value) => {
@@ -182,13 +230,24 @@ impl Rewrite for Specialise<'_> {
             }
             Stmt::Check(check) => {
                 let ok = self.proved(b, names, check.ok);
-                let shown = check.shown.iter().map(|value| b.cast(names.value(*value), b.ty(*value))).collect();
+                let shown = check
+                    .shown
+                    .iter()
+                    .map(|value| b.cast(names.value(*value), b.ty(*value)))
+                    .collect();
                 b.check(Check { ok, shown, ..check.clone() });
             }
             Stmt::For(each) => {
-                let (ty, bounds) = (self.common(b, names, &[each.start, each.end]), [each.start, each.end]);
+                let (ty, bounds) =
+                    (self.common(b, names, &[each.start, each.end]), [each.start, each.end]);
                 let [start, end] = bounds.map(|bound| b.cast(names.value(bound), ty));
-                let header = For { start, end, body: Vec::new(), reductions: each.reductions.clone(), ..*each };
+                let header = For {
+                    start,
+                    end,
+                    body: Vec::new(),
+                    reductions: each.reductions.clone(),
+                    ..*each
+                };
                 let header = names.header(b, &header);
                 let body = b.block(|b| {
                     self.settle(b, names, each.index, header.index);

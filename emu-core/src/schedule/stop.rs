@@ -16,7 +16,8 @@ struct Stop {
 
 /// The position of the first check in `block`.
 pub(super) fn first_check(block: &[Stmt]) -> Option<Position> {
-    statements(block).find_map(|stmt| if let Stmt::Check(check) = stmt { Some(check.position) } else { None })
+    statements(block)
+        .find_map(|stmt| if let Stmt::Check(check) = stmt { Some(check.position) } else { None })
 }
 
 /// Leaves for `label` if this thread has failed a check at or before `position`.
@@ -29,7 +30,9 @@ impl Rewrite for Stop {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let may_run_on = match stmt {
             Stmt::Loop(_) => true,
-            Stmt::For(each) => each.role == Role::Serial && b.reads(stmt).iter().any(|v| b.number(*v).is_none()),
+            Stmt::For(each) => {
+                each.role == Role::Serial && b.reads(stmt).iter().any(|v| b.number(*v).is_none())
+            }
             Stmt::Check(check) => {
                 self.latest = Some(check.position);
                 false
@@ -46,7 +49,8 @@ impl Rewrite for Stop {
                 exit_if_stopped(b, position, label);
                 return self.copy(b, names, stmt);
             }
-            let header = if let Stmt::For(each) = stmt { Some(names.header(b, each)) } else { None };
+            let header =
+                if let Stmt::For(each) = stmt { Some(names.header(b, each)) } else { None };
             let body = b.block(|b| {
                 exit_if_stopped(b, position, label);
                 self.statements(b, names, stmt.blocks()[0]);

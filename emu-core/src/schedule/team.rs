@@ -29,7 +29,13 @@ pub(super) struct Team {
 }
 
 impl Team {
-    pub fn new(tiling: Tiling, member: Value, shift: u32, exists: Value, global: &[Reduction]) -> Team {
+    pub fn new(
+        tiling: Tiling,
+        member: Value,
+        shift: u32,
+        exists: Value,
+        global: &[Reduction],
+    ) -> Team {
         let global = global.iter().flat_map(Reduction::vars).map(Space::Var).collect();
         Team { tiling, member, shift, exists, global, phase: 0, latest_check: None }
     }
@@ -57,7 +63,10 @@ impl Team {
             b.count_to(tiles, |b, tile| {
                 let extent = Extent::new(b, self.tiling, ordinal, count, tile, self.member);
                 if let Some(position) = self.latest_check {
-                    let position = Position { step: step_at(b, extent.first), ..position.map(|v| names.value(v)) };
+                    let position = Position {
+                        step: step_at(b, extent.first),
+                        ..position.map(|v| names.value(v))
+                    };
                     exit_if_stopped(b, position, label);
                 }
                 lanes.run(b, &[extent], &body, &|b, names| {
@@ -67,7 +76,8 @@ impl Team {
         });
         b.scope(label, turns);
         lanes.combine(b);
-        let reductions: Vec<Reduction> = each.reductions.iter().map(|r| names.reduction(r)).collect();
+        let reductions: Vec<Reduction> =
+            each.reductions.iter().map(|r| names.reduction(r)).collect();
         share(b, &reductions, self.shift..self.shift + self.tiling.threads.ilog2());
         self.phase += 2;
         names.values.insert(step, b.int(Scalar::U32, self.phase << ORDINAL_BITS));
@@ -79,7 +89,10 @@ impl Team {
         let ty = if b.ty(bounds[0]).is_wide() { Scalar::U64 } else { Scalar::U32 };
         let [start, end] = bounds.map(|bound| b.cast(bound, ty));
         let gap = b.op(Op::Sub, &[end, start]);
-        let (count, runs) = (b.op_by(Op::Add, gap, each.inclusive), b.op(if each.inclusive { Op::Le } else { Op::Lt }, &bounds));
+        let (count, runs) = (
+            b.op_by(Op::Add, gap, each.inclusive),
+            b.op(if each.inclusive { Op::Le } else { Op::Lt }, &bounds),
+        );
         let (runs, none) = (b.and(runs, self.exists), b.int(ty, 0));
         b.op(Op::Select, &[runs, count, none])
     }
@@ -89,7 +102,10 @@ impl Rewrite for Team {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         match stmt {
             Stmt::For(each) if each.role == Role::Shared => self.share(b, names, each),
-            Stmt::Store(access, value) if matches!(access.space, Space::Buffer(_)) || self.global.contains(&access.space) => {
+            Stmt::Store(access, value)
+                if matches!(access.space, Space::Buffer(_))
+                    || self.global.contains(&access.space) =>
+            {
                 let (access, is_first) = (names.access(access), b.op_by(Op::Eq, self.member, 0));
                 let leads = b.and(is_first, self.exists);
                 let valid = b.and(access.valid, leads);

@@ -67,7 +67,8 @@ impl Tiling {
 
     /// How far each of a thread's iterations lies from its first.
     pub(crate) fn offsets(self) -> impl Iterator<Item = u32> {
-        (0..self.lanes()).map(move |k| k / self.adjacent * self.threads * self.adjacent + k % self.adjacent)
+        (0..self.lanes())
+            .map(move |k| k / self.adjacent * self.threads * self.adjacent + k % self.adjacent)
     }
 }
 
@@ -79,7 +80,9 @@ impl Schedule {
 
     /// The axes from the one whose threads and tiles are neighbours to the one furthest from that.
     pub(crate) fn order(&self) -> impl Iterator<Item = usize> {
-        [self.major].into_iter().chain((0..self.axes.len()).rev().filter(|axis| *axis != self.major))
+        [self.major]
+            .into_iter()
+            .chain((0..self.axes.len()).rev().filter(|axis| *axis != self.major))
     }
 
     fn tiles(&self, counts: &[u64]) -> u64 {
@@ -94,12 +97,20 @@ impl Schedule {
     }
 
     /// The nearest schedule that is right for axes of these `counts`.
-    pub(crate) fn legal(mut self, counts: &[u64], reduces: bool, max_team: u32, target: &Target) -> Schedule {
+    pub(crate) fn legal(
+        mut self,
+        counts: &[u64],
+        reduces: bool,
+        max_team: u32,
+        target: &Target,
+    ) -> Schedule {
         self.team = Tiling { threads: self.team.threads.min(max_team), lead: 0, ..self.team };
         if self.team.threads == 1 {
             (self.team, self.team_apart) = (Tiling::ONE, false);
         } else {
-            self.axes.iter_mut().for_each(|axis| *axis = Tiling { threads: axis.threads, ..Tiling::ONE });
+            self.axes
+                .iter_mut()
+                .for_each(|axis| *axis = Tiling { threads: axis.threads, ..Tiling::ONE });
         }
         while self.threads() > target.max_threads {
             let widest = self.axes.iter_mut().chain([&mut self.team]).max_by_key(|t| t.threads);

@@ -18,7 +18,9 @@ impl Rewrite for Unroll {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let Stmt::For(each) = stmt else { return self.copy(b, names, stmt) };
         let was_inside = std::mem::replace(&mut self.inside, true);
-        match indices(b, names, each).filter(|_| was_inside && size(b, names, stmt) <= MAX_STATEMENTS) {
+        match indices(b, names, each)
+            .filter(|_| was_inside && size(b, names, stmt) <= MAX_STATEMENTS)
+        {
             Some(indices) => {
                 for index in indices {
                     names.values.insert(each.index, b.int(b.ty(each.index), index));
@@ -33,7 +35,8 @@ impl Rewrite for Unroll {
 
 fn indices(nest: &Nest, names: &Renames, each: &For) -> Option<std::ops::Range<i128>> {
     let [start, end] = [each.start, each.end].map(|bound| nest.number(names.value(bound)));
-    Some(start?..end? + i128::from(each.inclusive)).filter(|range| range.end - range.start <= MAX_TRIPS)
+    Some(start?..end? + i128::from(each.inclusive))
+        .filter(|range| range.end - range.start <= MAX_TRIPS)
 }
 
 /// About how many statements `stmt` becomes if all its short loops are unrolled.
@@ -41,7 +44,9 @@ fn size(nest: &Nest, names: &Renames, stmt: &Stmt) -> usize {
     let inner = stmt.blocks().into_iter().flatten();
     let inner = inner.fold(0, |sum: usize, stmt| sum.saturating_add(size(nest, names, stmt)));
     match stmt {
-        Stmt::For(each) => inner.saturating_mul(indices(nest, names, each).map_or(1, Iterator::count)),
+        Stmt::For(each) => {
+            inner.saturating_mul(indices(nest, names, each).map_or(1, Iterator::count))
+        }
         _ => inner.saturating_add(1),
     }
 }

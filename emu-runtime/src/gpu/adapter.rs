@@ -81,6 +81,7 @@ impl Adapter {
             native: NativeTypes {
                 int64: features.contains(Features::SHADER_INT64),
                 float64: features.contains(Features::SHADER_F64),
+                fused_fma: false,
             },
             subgroup: if has_subgroups { self.info.subgroup_min_size.max(1) } else { 1 },
             max_threads: limits
@@ -108,25 +109,4 @@ fn enumerate() -> Vec<Adapter> {
     let instance = wgpu::Instance::new(descriptor.with_env());
     let found = ready(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
     found.into_iter().map(|raw| Adapter { info: raw.get_info(), raw }).collect()
-}
-
-/// Whether the driver ends a long loop early, which Mesa 22's does after 65,535 iterations.
-pub(super) fn cuts_loops(gpu: &Gpu) -> Result<bool, GpuError> {
-    // The state keeps the optimiser from replacing the loop by its trip count.
-    const PROBE: &str = "
-        @group(1) @binding(0) var<uniform> wanted: u32;
-        @group(1) @binding(1) var<storage, read_write> record: array<u32>;
-        @compute @workgroup_size(1) fn main() {
-            var state = 1u;
-            for (var i = 0u; i < wanted; i++) { state = state * 3u + (i ^ (state >> 7u)); }
-            record[0] = 1u;
-            record[1] = state;
-        }";
-    const ITERATIONS: u32 = 200_000;
-    let expected =
-        (0..ITERATIONS).fold(1u32, |state, i| state.wrapping_mul(3).wrapping_add(i ^ (state >> 7)));
-    let pipeline = gpu.compile("the loop probe", PROBE, &[], true)?;
-    let receipt = gpu.record_dispatch(&pipeline, &[], &ITERATIONS.to_le_bytes(), [1, 1, 1])?;
-    let record = receipt.expect("the probe has a fault record").wait()?;
-    Ok(record.is_none_or(|words| words[1] != expected))
 }

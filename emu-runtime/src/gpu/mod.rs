@@ -11,6 +11,7 @@ mod error;
 mod exit;
 mod flight;
 mod pipeline;
+mod probe;
 mod pump;
 mod receipt;
 mod stream;
@@ -69,8 +70,9 @@ impl Gpu {
             stream,
             rings: transfer::Rings::default(),
         };
-        gpu.target.cuts_loops = adapter.is_software() && adapter::cuts_loops(&gpu)?;
-        // After the probe: a software driver's compiler adds exit handlers when it first runs.
+        gpu.target.cuts_loops = adapter.is_software() && probe::cuts_loops(&gpu)?;
+        gpu.target.native.fused_fma = probe::fuses_fma(&gpu)?;
+        // After the probes: a software driver's compiler adds exit handlers when it first runs.
         exit::quiet_at_exit(&gpu.stream.driver);
         Ok(Arc::new(gpu))
     }

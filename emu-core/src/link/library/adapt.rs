@@ -9,9 +9,20 @@ use super::super::value::Range;
 use super::*;
 
 pub(crate) const ADAPTORS: &[Signature] = &[
-    ("into_iter", 0), ("into_par_iter", 0), ("rev", 0), ("step_by", 1), ("zip", 1), ("enumerate", 0),
-    ("skip", 1), ("take", 1), ("copied", 0), ("cloned", 0), ("map", 1), ("filter", 1),
-    ("filter_map", 1), ("take_while", 1),
+    ("into_iter", 0),
+    ("into_par_iter", 0),
+    ("rev", 0),
+    ("step_by", 1),
+    ("zip", 1),
+    ("enumerate", 0),
+    ("skip", 1),
+    ("take", 1),
+    ("copied", 0),
+    ("cloned", 0),
+    ("map", 1),
+    ("filter", 1),
+    ("filter_map", 1),
+    ("take_while", 1),
 ];
 
 #[derive(Clone)]
@@ -141,9 +152,13 @@ impl Linker {
     }
 
     fn reversed(&mut self, iter: Iter) -> Eval<Iter> {
-        let counts = |stage: &Stage| !matches!(stage, Stage::Copy | Stage::Map(_) | Stage::Filter(_) | Stage::FilterMap(_));
+        let counts = |stage: &Stage| {
+            !matches!(stage, Stage::Copy | Stage::Map(_) | Stage::Filter(_) | Stage::FilterMap(_))
+        };
         if iter.stages.iter().any(counts) {
-            return unsupported("`rev` follows an adaptor that counts items after a closure with effects");
+            return unsupported(
+                "`rev` follows an adaptor that counts items after a closure with effects",
+            );
         }
         let len = iter.len;
         Ok(iter.picked(len, move |b, k| {
@@ -203,7 +218,10 @@ impl Linker {
         let iter = self.iterator(items)?;
         let mut counters = Vec::new();
         for stage in &iter.stages {
-            let counts = matches!(stage, Stage::Enumerate | Stage::Skip(_) | Stage::Take(_) | Stage::StepBy(_));
+            let counts = matches!(
+                stage,
+                Stage::Enumerate | Stage::Skip(_) | Stage::Take(_) | Stage::StepBy(_)
+            );
             let zero = Val::Scalar(self.usize(0));
             counters.push(counts.then(|| self.variable(zero, "seen")).transpose()?);
         }
@@ -227,7 +245,13 @@ impl Linker {
     }
 
     /// Passes `item` through `stages`, and to `body` if none drops it.
-    fn feed(&mut self, stages: &[(&Stage, &Option<Place>)], item: Val, end: &Exit, body: Each<Val>) -> Eval<()> {
+    fn feed(
+        &mut self,
+        stages: &[(&Stage, &Option<Place>)],
+        item: Val,
+        end: &Exit,
+        body: Each<Val>,
+    ) -> Eval<()> {
         let Some(((stage, counter), later)) = stages.split_first() else { return body(self, item) };
         let mut seen = self.usize(0);
         if let Some(counter) = counter {

@@ -5,9 +5,23 @@ use super::*;
 use crate::ir::source::Operator;
 
 pub(crate) const CONSUMERS: &[Signature] = &[
-    ("sum", 0), ("product", 0), ("count", 0), ("fold", 2), ("for_each", 1), ("any", 1), ("all", 1),
-    ("position", 1), ("find", 1), ("min", 0), ("max", 0), ("min_by", 1), ("max_by", 1),
-    ("min_by_key", 1), ("max_by_key", 1), ("reduce", 1), ("last", 0),
+    ("sum", 0),
+    ("product", 0),
+    ("count", 0),
+    ("fold", 2),
+    ("for_each", 1),
+    ("any", 1),
+    ("all", 1),
+    ("position", 1),
+    ("find", 1),
+    ("min", 0),
+    ("max", 0),
+    ("min_by", 1),
+    ("max_by", 1),
+    ("min_by_key", 1),
+    ("max_by_key", 1),
+    ("reduce", 1),
+    ("last", 0),
 ];
 
 impl Linker {
@@ -53,7 +67,12 @@ impl Linker {
         }
     }
 
-    fn fold(&mut self, items: Place, start: Val, step: impl Fn(&mut Linker, Val, Val) -> Eval) -> Eval {
+    fn fold(
+        &mut self,
+        items: Place,
+        start: Val,
+        step: impl Fn(&mut Linker, Val, Val) -> Eval,
+    ) -> Eval {
         let total = self.variable(start, "total")?;
         self.each(items, &mut |linker, item| {
             let old = linker.read(&total)?;
@@ -67,7 +86,9 @@ impl Linker {
         let ty = match call.result {
             Some(Type::Scalar(ty)) => ty,
             None => Scalar::I64,
-            _ => return unsupported(format!("`{}` gives something other than a number", call.name)),
+            _ => {
+                return unsupported(format!("`{}` gives something other than a number", call.name));
+            }
         };
         let op = if call.name == "sum" { Op::Add } else { Op::Mul };
         let operator = Operator { op, wrapping: false, overload: None, spot: call.spot };

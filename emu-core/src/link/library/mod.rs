@@ -36,7 +36,7 @@ struct Call<'a> {
 impl Linker {
     pub(super) fn method(&mut self, call: &MethodCall) -> Eval {
         if let Some(describe) = self.overload(call.overload) {
-            return self.call_helper(describe, &call.operands, true);
+            return self.call_helper(describe, &call.operands, !call.name.contains("::"));
         }
         let original = self.place(&call.operands[0])?;
         let receiver = self.peel(original);
@@ -55,7 +55,9 @@ impl Linker {
         match value {
             Val::Iter(_) | Val::Range(_) if is(adapt::ADAPTORS) => self.adapt(call, value),
             Val::Iter(_) | Val::Range(_) if is(consume::CONSUMERS) => self.consume(call, value),
-            Val::Record(shape, parts) if Arc::ptr_eq(&shape, &Shape::option()) && is(option::OPTION_METHODS) => {
+            Val::Record(shape, parts)
+                if Arc::ptr_eq(&shape, &Shape::option()) && is(option::OPTION_METHODS) =>
+            {
                 self.option_method(call, parts[0].scalars()[0], parts[1].clone())
             }
             _ => self.value_method(call, receiver, value),

@@ -4,11 +4,27 @@
 use super::super::value::Range;
 use super::*;
 use crate::intrinsic::{Method, failures};
+use crate::ir::source::Operator;
 
 pub(crate) const NUMBER_METHODS: &[Signature] = &[
-    ("clone", 0), ("into", 0), ("cmp", 1), ("partial_cmp", 1), ("total_cmp", 1), ("sin_cos", 0),
-    ("then", 1), ("then_some", 1), ("to_le_bytes", 0), ("to_be_bytes", 0), ("to_f32", 0),
-    ("to_f64", 0), ("is_lt", 0), ("is_le", 0), ("is_eq", 0), ("is_ne", 0), ("is_gt", 0), ("is_ge", 0),
+    ("clone", 0),
+    ("into", 0),
+    ("cmp", 1),
+    ("partial_cmp", 1),
+    ("total_cmp", 1),
+    ("sin_cos", 0),
+    ("then", 1),
+    ("then_some", 1),
+    ("to_le_bytes", 0),
+    ("to_be_bytes", 0),
+    ("to_f32", 0),
+    ("to_f64", 0),
+    ("is_lt", 0),
+    ("is_le", 0),
+    ("is_eq", 0),
+    ("is_ne", 0),
+    ("is_gt", 0),
+    ("is_ge", 0),
 ];
 
 /// The operation that `checked_…` or `overflowing_…` makes, given its number of operands.
@@ -21,7 +37,13 @@ impl Linker {
     pub(super) fn value_method(&mut self, call: &Call, receiver: Place, value: Val) -> Eval {
         let argument = |k: usize| call.arguments[k].clone();
         match (call.name, value) {
+            ("clone", Val::Ref(..)) => unsupported("`clone` of a vector allocates"),
             ("clone", value) => Ok(value),
+            ("cmp::min" | "cmp::max", value) => {
+                let op = if call.name == "cmp::min" { Op::Min } else { Op::Max };
+                let operator = Operator { op, wrapping: false, overload: None, spot: call.spot };
+                self.apply(&operator, vec![value, argument(0)])
+            }
             ("into" | "to_f32" | "to_f64", value) => match call.result {
                 Some(Type::Scalar(to)) if matches!(value, Val::Scalar(_)) => self.cast(value, to),
                 None => Ok(value),
@@ -33,7 +55,9 @@ impl Linker {
             }
             ("mem::replace", old) => self.write(&receiver, argument(0)).map(|()| old),
             ("array::from_fn", f) => {
-                let Some(ty @ Type::Array(_, len)) = &call.result else { return self.no_method(call) };
+                let Some(ty @ Type::Array(_, len)) = &call.result else {
+                    return self.no_method(call);
+                };
                 place::fits_in_thread(ty)?;
                 let elements = (0..*len).map(|k| {
                     let index = Val::Scalar(self.usize(k));
@@ -42,7 +66,8 @@ impl Linker {
                 Ok(Val::Array(elements.collect::<Eval<_>>()?))
             }
             ("map", Val::Array(elements)) => {
-                let mapped = elements.into_iter().map(|element| self.invoke(&argument(0), vec![element]));
+                let mapped =
+                    elements.into_iter().map(|element| self.invoke(&argument(0), vec![element]));
                 Ok(Val::Array(mapped.collect::<Eval<_>>()?))
             }
             ("into_iter", Val::Array(_) | Val::Ref(..)) => Ok(Val::Iter(self.iterator(receiver)?)),
@@ -56,7 +81,8 @@ impl Linker {
             }
             ("contains", Val::Range(Range { start, end, inclusive })) => {
                 let (item, mut inside) = (self.scalar_argument(call, 0)?, self.b.bool(true));
-                for (op, bound) in [(Op::Ge, start), (if inclusive { Op::Le } else { Op::Lt }, end)] {
+                for (op, bound) in [(Op::Ge, start), (if inclusive { Op::Le } else { Op::Lt }, end)]
+                {
                     if let Some(bound) = bound {
                         let holds = self.b.op(op, &[item, bound]);
                         inside = self.b.and(inside, holds);
@@ -65,7 +91,9 @@ impl Linker {
                 Ok(Val::Scalar(inside))
             }
             ("len" | "is_empty", items @ (Val::Range(_) | Val::Iter(_))) => {
-                let Some(len) = self.iterator(items.into())?.len() else { return self.no_method(call) };
+                let Some(len) = self.iterator(items.into())?.len() else {
+                    return self.no_method(call);
+                };
                 Ok(Val::Scalar(if call.name == "len" { len } else { self.b.op_by(Op::Eq, len, 0) }))
             }
             (name, Val::Record(shape, tag)) if Arc::ptr_eq(&shape, &Shape::ordering()) => {
@@ -79,7 +107,10 @@ impl Linker {
                     }
                     ("reverse", _) => {
                         let greater = self.b.int(Scalar::U8, 2);
-                        Ok(Val::Record(shape, vec![Val::Scalar(self.b.op(Op::Sub, &[greater, tag]))]))
+                        Ok(Val::Record(
+                            shape,
+                            vec![Val::Scalar(self.b.op(Op::Sub, &[greater, tag]))],
+                        ))
                     }
                     _ => self.no_method(call),
                 }
@@ -125,7 +156,8 @@ impl Linker {
 
     /// `checked_…` or `overflowing_…`: what the plain form would panic for, as a value.
     fn checked(&mut self, call: &Call, op: Op, operands: &[Value]) -> Eval {
-        let (ty, wants_option) = (self.operand_type(op, operands)?, call.name.starts_with("checked"));
+        let (ty, wants_option) =
+            (self.operand_type(op, operands)?, call.name.starts_with("checked"));
         let mut failed = self.b.bool(false);
         for failure in failures(op, ty) {
             let fails = self.b.op(failure.test, operands);

@@ -3,9 +3,23 @@
 use super::*;
 
 pub(crate) const OPTION_METHODS: &[Signature] = &[
-    ("is_some", 0), ("is_none", 0), ("is_some_and", 1), ("is_none_or", 1), ("unwrap", 0),
-    ("unwrap_or", 1), ("unwrap_or_else", 1), ("map", 1), ("map_or", 2), ("map_or_else", 2),
-    ("and_then", 1), ("and", 1), ("or", 1), ("or_else", 1), ("filter", 1), ("zip", 1), ("copied", 0),
+    ("is_some", 0),
+    ("is_none", 0),
+    ("is_some_and", 1),
+    ("is_none_or", 1),
+    ("unwrap", 0),
+    ("unwrap_or", 1),
+    ("unwrap_or_else", 1),
+    ("map", 1),
+    ("map_or", 2),
+    ("map_or_else", 2),
+    ("and_then", 1),
+    ("and", 1),
+    ("or", 1),
+    ("or_else", 1),
+    ("filter", 1),
+    ("zip", 1),
+    ("copied", 0),
     ("cloned", 0),
 ];
 
@@ -13,13 +27,19 @@ impl Linker {
     /// Whether an `Option` is `Some`, and what it then holds.
     pub(super) fn unpack(&mut self, option: Val) -> Eval<(Value, Val)> {
         match option {
-            Val::Record(_, parts) if parts.len() == 2 => Ok((parts[0].scalars()[0], parts[1].clone())),
+            Val::Record(_, parts) if parts.len() == 2 => {
+                Ok((parts[0].scalars()[0], parts[1].clone()))
+            }
             _ => Ok((self.scalar(option)?, self.unknown_or("an `Option` is expected")?)),
         }
     }
 
     /// `condition.then(make).flatten()`. A `None` holds zeros, which as references are not valid.
-    pub(super) fn option_if(&mut self, condition: Value, make: impl FnOnce(&mut Linker) -> Eval) -> Eval {
+    pub(super) fn option_if(
+        &mut self,
+        condition: Value,
+        make: impl FnOnce(&mut Linker) -> Eval,
+    ) -> Eval {
         let join = control::Join::default();
         let then = self.block(|linker| {
             let option = make(linker)?;
@@ -30,7 +50,8 @@ impl Linker {
 
     pub(super) fn option_method(&mut self, call: &Call, is_some: Value, content: Val) -> Eval {
         let argument = |k: usize| call.arguments[k].clone();
-        let apply = |l: &mut Linker| l.invoke(&argument(call.arguments.len() - 1), vec![content.clone()]);
+        let apply =
+            |l: &mut Linker| l.invoke(&argument(call.arguments.len() - 1), vec![content.clone()]);
         match call.name {
             "is_some" => Ok(Val::Scalar(is_some)),
             "is_none" => Ok(Val::Scalar(self.b.not(is_some))),

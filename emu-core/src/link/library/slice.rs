@@ -3,16 +3,42 @@
 use super::*;
 
 pub(crate) const SLICE_ITERATORS: &[Signature] = &[
-    ("iter", 0), ("iter_mut", 0), ("chunks", 1), ("chunks_mut", 1), ("chunks_exact", 1),
-    ("chunks_exact_mut", 1), ("windows", 1), ("par_iter", 0), ("par_iter_mut", 0), ("par_chunks", 1),
-    ("par_chunks_mut", 1), ("par_chunks_exact", 1), ("par_chunks_exact_mut", 1), ("par_windows", 1),
+    ("iter", 0),
+    ("iter_mut", 0),
+    ("chunks", 1),
+    ("chunks_mut", 1),
+    ("chunks_exact", 1),
+    ("chunks_exact_mut", 1),
+    ("windows", 1),
+    ("par_iter", 0),
+    ("par_iter_mut", 0),
+    ("par_chunks", 1),
+    ("par_chunks_mut", 1),
+    ("par_chunks_exact", 1),
+    ("par_chunks_exact_mut", 1),
+    ("par_windows", 1),
 ];
 
 pub(crate) const SLICE_METHODS: &[Signature] = &[
-    ("len", 0), ("is_empty", 0), ("as_slice", 0), ("as_mut_slice", 0), ("get", 1), ("get_mut", 1),
-    ("get_unchecked", 1), ("get_unchecked_mut", 1), ("first", 0), ("first_mut", 0), ("last", 0),
-    ("last_mut", 0), ("split_at", 1), ("split_at_mut", 1), ("fill", 1), ("swap", 2), ("reverse", 0),
-    ("copy_from_slice", 1), ("contains", 1),
+    ("len", 0),
+    ("is_empty", 0),
+    ("as_slice", 0),
+    ("as_mut_slice", 0),
+    ("get", 1),
+    ("get_mut", 1),
+    ("get_unchecked", 1),
+    ("get_unchecked_mut", 1),
+    ("first", 0),
+    ("first_mut", 0),
+    ("last", 0),
+    ("last_mut", 0),
+    ("split_at", 1),
+    ("split_at_mut", 1),
+    ("fill", 1),
+    ("swap", 2),
+    ("reverse", 0),
+    ("copy_from_slice", 1),
+    ("contains", 1),
 ];
 
 impl Linker {
@@ -26,7 +52,9 @@ impl Linker {
             "is_empty" => Val::Scalar(self.b.op_by(Op::Eq, len, 0)),
             "as_slice" => lend(Place::Slice(first, len)),
             "iter" => Val::Iter(Self::elements(first, len, mutable)),
-            "chunks" | "chunks_exact" | "windows" => self.pieces(call, &name, first, len, mutable)?,
+            "chunks" | "chunks_exact" | "windows" => {
+                self.pieces(call, &name, first, len, mutable)?
+            }
             "get" | "get_unchecked" | "first" | "last" => {
                 let index = match name.as_str() {
                     "first" => Val::Scalar(self.usize(0)),
@@ -42,7 +70,10 @@ impl Linker {
                 self.insist(ok, call, "mid > len")?;
                 let (zero, rest) = (self.usize(0), self.b.op(Op::Sub, &[len, middle]));
                 let halves = [(zero, middle), (middle, rest)];
-                Val::tuple(halves.map(|(at, len)| lend(Place::Slice(self.element_if(&first, at, ok), len))))
+                Val::tuple(
+                    halves
+                        .map(|(at, len)| lend(Place::Slice(self.element_if(&first, at, ok), len))),
+                )
             }
             "contains" => {
                 let (no, sought) = (Val::Scalar(self.b.bool(false)), &call.arguments[0]);
@@ -81,13 +112,19 @@ impl Linker {
                 })
             }
             _ => {
-                let Some((source, count)) = self.sequence(&call.arguments[0].clone().into())? else {
+                let Some((source, count)) = self.sequence(&call.arguments[0].clone().into())?
+                else {
                     return self.no_method(call).map(drop);
                 };
                 let ok = self.b.op(Op::Eq, &[count, len]);
                 let message = "copy_from_slice: source slice length ({0}) does not match \
                                destination slice length ({1})";
-                self.require(ok, call.spot, Cause::Message(message), &[count, len].map(Val::Scalar))?;
+                self.require(
+                    ok,
+                    call.spot,
+                    Cause::Message(message),
+                    &[count, len].map(Val::Scalar),
+                )?;
                 self.count_to(len, &mut |linker, k| {
                     let (from, to) = (linker.element_if(&source, k, ok), linker.element(&first, k));
                     let value = linker.read(&Place::Stored(from))?;
@@ -104,11 +141,19 @@ impl Linker {
     }
 
     /// `chunks`, `chunks_exact` or `windows`.
-    fn pieces(&mut self, call: &Call, name: &str, first: Stored, len: Value, mutable: bool) -> Eval {
+    fn pieces(
+        &mut self,
+        call: &Call,
+        name: &str,
+        first: Stored,
+        len: Value,
+        mutable: bool,
+    ) -> Eval {
         let (windows, ragged) = (name == "windows", name == "chunks");
         let size = self.scalar_argument(call, 0)?;
         let positive = self.b.op_by(Op::Ne, size, 0);
-        let message = if windows { "window size must be non-zero" } else { "chunk size must be non-zero" };
+        let message =
+            if windows { "window size must be non-zero" } else { "chunk size must be non-zero" };
         self.insist(positive, call, message)?;
         // The code runs on after a failed check, and must stay inside the slice even then.
         let size = self.b.op_by(Op::Max, size, 1);

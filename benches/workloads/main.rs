@@ -1,0 +1,187 @@
+//! Times the workloads, checks each against its plain loop, and prints the JSON lines that
+//! `benches/peers/compare.py` reads.
+//!
+//! `cargo bench --bench workloads -- heat dot` runs only those. `heat@1,8,1/256,1,1` also times that
+//! schedule; see `harness.rs`.
+
+mod harness;
+mod loops;
+
+use emu::prelude::*;
+use emu_twin::plain;
+use harness::{Bench, relative_error};
+use loops::*;
+
+const N: usize = 1 << 26;
+const SIDE: usize = 8192;
+/// The rows of matmul and nbody that are checked.
+const SAMPLED: usize = 64;
+const TOLERANCE: f64 = 1e-4;
+
+/// Times `function(arguments)`, in which `out` starts as `start`, and checks it against its twin.
+macro_rules! against_twin {
+    ($bench:expr, $start:expr, $tolerance:expr, |$out:ident| $function:ident $arguments:tt) => {{
+        let (start, mut want) = ($start, $start);
+        let $out = &mut want;
+        plain!($function $arguments);
+        $bench.report(start, |$out| $function $arguments, $tolerance, |got| relative_error(got, &want));
+    }};
+}
+
+/// The same for a workload of all pairs, of which only some rows are checked.
+macro_rules! all_pairs {
+    ($bench:expr, $function:ident) => {{
+        let bodies: GpuVec<[f32; 4]> = floats(4 << 16, 1).as_chunks().0.iter().copied().collect();
+        let rows = sample(bodies.len());
+        let mut want = GpuVec::filled([0.0; 4], SAMPLED);
+        plain!($function(&rows.iter().map(|row| bodies[*row]).collect(), &bodies, &mut want));
+        $bench.report(
+            GpuVec::filled([0.0; 4], bodies.len()),
+            |pull| $function(&bodies, &bodies, pull),
+            TOLERANCE,
+            |got| {
+                relative_error(
+                    &rows.iter().flat_map(|row| got[*row]).collect::<Vec<_>>(),
+                    want.as_flattened(),
+                )
+            },
+        );
+    }};
+}
+
+type Workload = (&'static str, fn(&Bench));
+
+const WORKLOADS: &[Workload] = &[
+    ("saxpy", |bench| {
+        let x = floats(N, 1);
+        against_twin!(bench, floats(N, 2), TOLERANCE, |y| saxpy(&x, y));
+    }),
+    ("chain", |bench| {
+        let (x, y) = (floats(N, 1), floats(N, 2));
+        against_twin!(bench, GpuVec::filled(0.0, N), TOLERANCE, |z| chain(&x, &y, z));
+    }),
+    ("dot", |bench| {
+        let (x, y, mut want) = (floats(N, 1), floats(N, 2), GpuVec::filled(0.0, 1));
+        let widened = |v: &[f32]| v.iter().copied().map(f64::from).collect();
+        plain!(dot(&widened(&x), &widened(&y), &mut want));
+        bench.report(
+            GpuVec::filled(0.0, 1),
+            |total| dot(&x, &y, total),
+            TOLERANCE,
+            |got| relative_error(got, &want),
+        );
+    }),
+    ("heat", |bench| {
+        let u = floats(SIDE * SIDE, 1);
+        against_twin!(bench, GpuVec::filled(0.0, u.len()), TOLERANCE, |v| heat(&u, v, SIDE));
+    }),
+    ("heat_steps", |bench| {
+        let start = || (floats(256 * 256, 1), GpuVec::filled(0.0, 256 * 256));
+        let (mut want, mut spare) = start();
+        plain!(heat_steps(&mut want, &mut spare, 256, 1000));
+        bench.report(
+            start(),
+            |(u, v)| heat_steps(u, v, 256, 1000),
+            TOLERANCE,
+            |got| relative_error(&got.0, &want),
+        );
+    }),
+    ("blur", |bench| {
+        let x = random(SIDE * SIDE, 1).map(|r| r as u8).collect();
+        against_twin!(bench, GpuVec::filled(0, SIDE * SIDE), 0.0, |z| blur(&x, z, SIDE));
+    }),
+    ("transpose", |bench| {
+        let x = floats(SIDE * SIDE, 1);
+        against_twin!(bench, GpuVec::filled(0.0, x.len()), 0.0, |z| transpose(&x, z, SIDE));
+    }),
+    ("matmul", |bench| {
+        let n = 4096;
+        let (a, b, rows, mut want) =
+            (floats(n * n, 1), floats(n * n, 2), sample(n), GpuVec::filled(0.0, SAMPLED * n));
+        let pick = |matrix: &[f32]| {
+            rows.iter().flat_map(|row| &matrix[row * n..][..n]).copied().collect::<GpuVec<f32>>()
+        };
+        plain!(matmul(&pick(&a), &b, &mut want, SAMPLED, n));
+        bench.report(
+            GpuVec::filled(0.0, n * n),
+            |z| matmul(&a, &b, z, n, n),
+            TOLERANCE,
+            |got| relative_error(&pick(got), &want),
+        );
+    }),
+    ("nbody", |bench| all_pairs!(bench, nbody)),
+    ("nbody_default", |bench| all_pairs!(bench, nbody_default)),
+    // Fusing a product into a sum changes when a few orbits at the set's edge escape.
+    ("mandelbrot", |bench| {
+        against_twin!(bench, GpuVec::filled(0, 4096 * 4096), 1e-2, |z| mandelbrot(z, 4096, 256))
+    }),
+    ("mandelbrot_default", |bench| {
+        against_twin!(bench, GpuVec::filled(0, 4096 * 4096), 1e-2, |z| mandelbrot_default(
+            z, 4096, 256
+        ));
+    }),
+    ("softmax", |bench| {
+        let x = floats(N, 1);
+        against_twin!(bench, GpuVec::filled(0.0, N), TOLERANCE, |z| softmax(&x, z, N / 4096, 4096));
+    }),
+    ("spmv", |bench| {
+        let (matrix, x) = (sparse(1 << 20), floats(1 << 20, 1));
+        against_twin!(bench, GpuVec::filled(0.0, x.len()), TOLERANCE, |z| spmv(&matrix, &x, z));
+    }),
+    ("host_saxpy", |bench| from_slices(bench, N)),
+    ("host_tiny", |bench| from_slices(bench, 1000)),
+];
+
+fn main() {
+    // `cargo bench` passes flags of its own.
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let wanted: Vec<(&str, &str)> =
+        wanted.iter().map(|w| w.split_once('@').unwrap_or((w, ""))).collect();
+    if let Some((unknown, _)) =
+        wanted.iter().find(|(name, _)| WORKLOADS.iter().all(|known| known.0 != *name))
+    {
+        eprintln!("there is no workload `{unknown}`");
+        std::process::exit(2);
+    }
+    eprintln!("on {}", emu::Device::default().name());
+    for (name, run) in WORKLOADS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w.0 == *name))
+    {
+        let variants =
+            wanted.iter().filter(|w| w.0 == *name && !w.1.is_empty()).map(|w| w.1.to_owned());
+        run(&Bench { name, variants: variants.collect() });
+    }
+}
+
+fn from_slices(bench: &Bench, len: usize) {
+    let x = floats(len, 1).into_vec();
+    against_twin!(bench, floats(len, 2).into_vec(), TOLERANCE, |y| host_saxpy(&x, y));
+}
+
+/// Pseudo-random numbers below 2²⁴.
+fn random(len: usize, seed: u64) -> impl Iterator<Item = u32> {
+    let mix = |x: u64| (x ^ (x >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (0..len as u64).map(move |i| (mix(mix(i + (seed << 40))) >> 40) as u32)
+}
+
+/// Uniform in `0.0..1.0`.
+fn floats(len: usize, seed: u64) -> GpuVec<f32> {
+    random(len, seed).map(|r| r as f32 / (1 << 24) as f32).collect()
+}
+
+fn sample(rows: usize) -> Vec<usize> {
+    random(SAMPLED, 9).map(|r| r as usize % rows).collect()
+}
+
+/// 1 to 127 entries a row, within 2,048 columns of the diagonal.
+fn sparse(rows: usize) -> Sparse {
+    let (mut starts, mut columns, mut offsets) = (vec![0], Vec::new(), random(usize::MAX, 4));
+    for (row, r) in random(rows, 3).enumerate() {
+        let near = offsets.by_ref().take(1 + r as usize % 127);
+        columns.extend(near.map(|r| ((row + rows + r as usize % 4096 - 2048) % rows) as u32));
+        starts.push(columns.len() as u32);
+    }
+    Sparse { starts: starts.into(), values: floats(columns.len(), 5), columns: columns.into() }
+}

@@ -1,0 +1,201 @@
+//! `#[derive(GpuType)]`.
+
+use super::operators::OperatorTrait;
+use super::scope::member_name;
+use super::{Errors, allow_everything, hidden, last_name, private};
+use crate::ir::Op;
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Fields, parse_quote};
+
+/// Expands `#[derive(GpuType)]`. `derived` names the other traits in the same `derive`.
+pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
+    let input: DeriveInput = match syn::parse2(item) {
+        Ok(input) => input,
+        Err(error) => return error.into_compile_error(),
+    };
+    let (private, allow) = (private(Span::call_site()), allow_everything());
+    let mut errors = Errors::default();
+    let cases = cases(&input, &mut errors);
+    if !errors.is_empty() {
+        return quote!(#errors);
+    }
+    let comparisons = derived_comparisons(&input, derived);
+    let (mut bounded, (own_generics, _, own_bounds)) =
+        (input.generics.clone(), input.generics.split_for_impl());
+    for parameter in bounded.type_params_mut() {
+        parameter.bounds.push(parse_quote!(#private::GpuType));
+    }
+    let (name, (generics, arguments, bounds)) = (&input.ident, bounded.split_for_impl());
+    let tag = match (&input.data, cases.len()) {
+        (Data::Enum(_), 0..=256) => Some(quote!(u8)),
+        (Data::Enum(_), _) => Some(quote!(u32)),
+        _ => None,
+    };
+    let parts: Vec<TokenStream> =
+        tag.iter().cloned().chain(cases.iter().flat_map(Case::types)).collect();
+    let parts: Vec<TokenStream> =
+        parts.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #private::GpuType>)).collect();
+    let (shape, encode, decode) =
+        (shape(&input, &cases), encode(&cases, &tag), decode(&cases, &tag));
+    quote! {
+        #allow
+        const _: () = {
+            impl #generics #private::GpuType for #name #arguments #bounds {
+                const LAYOUT: #private::Layout = #private::Layout::of_record(&[#(#parts::LAYOUT),*]);
+
+                fn describe() -> #private::Type {
+                    use #private::probes::*;
+                    #private::Type::Record(#shape.into(), [#(#parts::describe()),*].into())
+                }
+
+                #[inline]
+                fn encode(&self, bytes: &mut [u8]) {
+                    let mut writer = #private::Writer::new(bytes);
+                    #encode
+                }
+
+                #[inline]
+                fn decode(bytes: &[u8]) -> Self {
+                    let mut reader = #private::Reader::new(bytes);
+                    #decode
+                }
+            }
+
+            #private::capture_by_value!([#generics] #name #arguments [#bounds]);
+            impl #own_generics #private::UserType for #name #arguments #own_bounds {}
+            impl #own_generics #private::Concrete for #name #arguments #own_bounds {}
+            #(impl #own_generics #private::Overload<#comparisons, Self> for #name #arguments #own_bounds {})*
+        };
+    }
+}
+
+/// A struct, or one variant of an enum.
+struct Case<'a> {
+    path: TokenStream,
+    fields: &'a Fields,
+}
+
+impl Case<'_> {
+    fn types(&self) -> Vec<TokenStream> {
+        self.fields.iter().map(|syn::Field { ty, .. }| quote!(#ty)).collect()
+    }
+
+    fn names(&self) -> TokenStream {
+        let names = self.fields.members().map(|member| member_name(&member));
+        quote!(&[#(#names),*])
+    }
+
+    /// A pattern or an expression for the case, and the name that it gives each field.
+    fn with_fields(&self, number: usize) -> (TokenStream, Vec<syn::Ident>) {
+        let names: Vec<_> =
+            (0..self.fields.len()).map(|k| hidden(format_args!("field{number}_{k}"))).collect();
+        let (path, members) = (&self.path, self.fields.members());
+        (quote!(#path { #(#members: #names),* }), names)
+    }
+}
+
+fn cases<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Case<'a>> {
+    if let Some(lifetime) = input.generics.lifetimes().next() {
+        errors.add(
+            lifetime,
+            "a `GpuType` cannot hold references",
+            "store an index into a slice instead",
+        );
+    }
+    match &input.data {
+        Data::Struct(data) => vec![Case { path: quote!(Self), fields: &data.fields }],
+        Data::Enum(data) if !data.variants.is_empty() => data
+            .variants
+            .iter()
+            .map(|syn::Variant { ident, fields, .. }| Case { path: quote!(Self::#ident), fields })
+            .collect(),
+        _ => {
+            errors.add(
+                &input.ident,
+                "a `GpuType` is a struct, or an enum with variants",
+                "use one of those",
+            );
+            Vec::new()
+        }
+    }
+}
+
+/// The numbers of the comparison traits that the type derives, which therefore go field by field.
+fn derived_comparisons(input: &DeriveInput, beside: &[String]) -> Vec<usize> {
+    let mut derived = beside.to_vec();
+    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
+        _ = attribute.parse_nested_meta(|item| {
+            derived.push(last_name(&item.path));
+            Ok(())
+        });
+    }
+    let comparisons = OperatorTrait::all()
+        .filter(|(name, operator)| operator.op.is_comparison() && derived.contains(name));
+    comparisons.map(|(_, operator)| operator.number()).collect()
+}
+
+fn shape(input: &DeriveInput, cases: &[Case]) -> TokenStream {
+    let (private, name) = (private(Span::call_site()), input.ident.to_string());
+    let (mut fields, mut variants) = (quote!(&[]), Vec::new());
+    if let Data::Enum(data) = &input.data {
+        let is_plain = cases.iter().all(|case| matches!(case.fields, Fields::Unit));
+        let mut next = quote!(0);
+        for (variant, case) in data.variants.iter().zip(cases) {
+            let (name, names, path) = (variant.ident.to_string(), case.names(), &case.path);
+            let discriminant = match &variant.discriminant {
+                _ if is_plain => quote!(#path as i128),
+                Some((_, value)) => quote!((#value) as i128),
+                None => next,
+            };
+            next = quote!(#discriminant + 1);
+            variants.push(quote!(#private::Variant { name: #name, fields: #names, discriminant: #discriminant }));
+        }
+    } else {
+        fields = cases[0].names();
+    }
+    // Shifts seldom have one type on both sides.
+    let operators = OperatorTrait::all()
+        .map(|(_, operator)| operator)
+        .filter(|o| !matches!(o.op, Op::Shl | Op::Shr));
+    let operators = operators.map(|operator| {
+        let (number, op, assigns) = (
+            operator.number(),
+            format_ident!("{}", format!("{:?}", operator.op)),
+            operator.assigns,
+        );
+        quote!((&#private::Own::<#number, Self>::new()).listed(#private::Op::#op, #assigns))
+    });
+    quote! {
+        #private::Shape {
+            name: #name,
+            id: ::core::option::Option::Some(::core::any::TypeId::of::<Self>()),
+            fields: #fields,
+            variants: [#(#variants),*].into(),
+            operators: [#(#operators),*].into_iter().flatten().collect(),
+        }
+    }
+}
+
+fn encode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
+    let arms = cases.iter().enumerate().map(|(number, case)| {
+        let (pattern, names) = case.with_fields(number);
+        let tag = tag.as_ref().map(|ty| quote!(writer.put(#number as #ty);));
+        let earlier = cases[..number].iter().flat_map(Case::types);
+        quote!(#pattern => { #tag #(writer.skip::<#earlier>();)* #(writer.put(#names);)* })
+    });
+    quote!(match *self { #(#arms)* })
+}
+
+/// Any bytes give a valid value: a tag that is too large stands for the last variant.
+fn decode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
+    let arms = cases.iter().enumerate().map(|(number, case)| {
+        let (value, names) = case.with_fields(number);
+        let pattern = if number + 1 == cases.len() { quote!(_) } else { quote!(#number) };
+        let earlier = cases[..number].iter().flat_map(Case::types);
+        quote!(#pattern => { #(reader.skip::<#earlier>();)* #(let #names = reader.take();)* #value })
+    });
+    let tag = tag.as_ref().map_or(quote!(0usize), |ty| quote!(reader.take::<#ty>() as usize));
+    quote!(match #tag { #(#arms)* })
+}

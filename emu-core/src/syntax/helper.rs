@@ -1,0 +1,318 @@
+//! `#[gpu_fn]`. The item stays as it is, and each function gets a sibling that nothing ever calls:
+//! its return type leads to the function's source, for whatever generic arguments a call infers.
+
+use super::lower::Lowerer;
+use super::operators::OperatorTrait;
+use super::{Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private};
+use crate::ir::source::Receiver;
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{FnArg, ImplItem, Signature, TraitItem, parse_quote};
+
+/// Expands `#[gpu_fn]`.
+pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    if let Some(copies) = cfg::split(&item, quote!(#[::emu::gpu_fn(#arguments)])) {
+        return copies;
+    }
+    let mut errors = Errors::default();
+    if !arguments.is_empty() {
+        errors.add(arguments, "`#[gpu_fn]` takes no arguments", "remove them");
+    }
+    let expansion = match syn::parse2(item.clone()) {
+        Ok(syn::Item::Fn(function)) => self::function(function, &mut errors),
+        Ok(syn::Item::Impl(block)) => implementation(block, &mut errors),
+        Ok(syn::Item::Trait(definition)) => trait_definition(definition, &mut errors),
+        Ok(_) => {
+            let problem = "`#[gpu_fn]` goes on a function, a trait or an `impl` block";
+            errors.add(
+                quote!(#[gpu_fn]),
+                problem,
+                "for a struct or an enum, use `#[derive(GpuType)]`",
+            );
+            item
+        }
+        // rustc has the better message for a syntax error.
+        Err(_) => item,
+    };
+    quote!(#expansion #errors)
+}
+
+fn function(item: syn::ItemFn, errors: &mut Errors) -> TokenStream {
+    let (private, allow, syn::ItemFn { vis, sig, .. }) =
+        (private(Span::call_site()), allow_everything(), &item);
+    let name = &sig.ident;
+    let helper = Helper::new(sig, Some(&item.block), None, errors);
+    if sig.receiver().is_some() || mentions(&item, "Self") {
+        let siblings = helper.siblings(vis.to_token_stream(), quote!(Self::#name));
+        return quote!(#item #siblings);
+    }
+    let sibling =
+        helper.sibling(syn::Ident::new("__gpu_fn", Span::call_site()), name.to_token_stream());
+    quote! {
+        #item
+        #allow
+        #[doc(hidden)]
+        #[derive(Clone, Copy, Debug)]
+        #vis struct #name {}
+        #allow
+        impl #private::GpuFn for #name { type Source = Self; }
+        #allow
+        impl #name { #[doc(hidden)] pub #sibling }
+    }
+}
+
+fn implementation(mut block: syn::ItemImpl, errors: &mut Errors) -> TokenStream {
+    let own_type = (*block.self_ty).clone();
+    let path = block.trait_.as_ref().map(|(path, _)| path.clone());
+    if let Some(operator) = path.as_ref().and_then(|path| OperatorTrait::named(&last_name(path))) {
+        let overload = overload(&block, operator, errors);
+        return quote!(#block #overload);
+    }
+    let mut siblings = TokenStream::new();
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item {
+            method.attrs.retain(|attribute| last_name(attribute.path()) != "gpu_fn");
+            let name = &method.sig.ident;
+            let original =
+                path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
+            let helper = Helper::new(&method.sig, Some(&method.block), Some(&own_type), errors);
+            siblings.extend(helper.siblings(method.vis.to_token_stream(), original));
+        }
+    }
+    if path.is_some() {
+        siblings.extend(quote!(
+            fn __gpu_fn_is_marked() -> bool {
+                true
+            }
+        ));
+    }
+    block.items.push(ImplItem::Verbatim(siblings));
+    block.into_token_stream()
+}
+
+fn trait_definition(mut definition: syn::ItemTrait, errors: &mut Errors) -> TokenStream {
+    let (name, (_, generics, _)) = (&definition.ident, definition.generics.split_for_impl());
+    let path = quote!(<Self as #name #generics>);
+    let mut siblings = quote! {
+        #[doc(hidden)]
+        fn __gpu_fn_is_marked() -> bool where Self: Sized { false }
+    };
+    for item in &definition.items {
+        if let TraitItem::Fn(method) = item {
+            // The bound keeps the trait usable as `dyn`.
+            let mut signature = method.sig.clone();
+            signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
+            let mut helper = Helper::new(&signature, method.default.as_ref(), None, errors);
+            // An `impl` with no `#[gpu_fn]` may have replaced the default body.
+            let (unit, name) = (&helper.unit, &signature.ident);
+            helper.unit = quote!(if #path::__gpu_fn_is_marked() { #unit } else { ::core::option::Option::None });
+            siblings.extend(helper.siblings(TokenStream::new(), quote!(#path::#name)));
+        }
+    }
+    definition.items.push(TraitItem::Verbatim(siblings));
+    definition.into_token_stream()
+}
+
+/// What lets a loop find the source of an operator.
+fn overload(block: &syn::ItemImpl, operator: OperatorTrait, errors: &mut Errors) -> TokenStream {
+    let (path, own_type) =
+        (&block.trait_.as_ref().expect("an operator is a trait").0, &block.self_ty);
+    let mut methods = block
+        .items
+        .iter()
+        .filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None });
+    if let Some(other) = methods.clone().find(|method| method.sig.ident != operator.method()) {
+        let problem = format!("loops take this operator from `{}` alone", operator.method());
+        errors.add(
+            &other.sig.ident,
+            problem,
+            "remove this method; its default agrees with that one",
+        );
+    }
+    let Some(method) = methods.find(|method| method.sig.ident == operator.method()) else {
+        return TokenStream::new();
+    };
+    // Outside the trait's own `impl`, `Self::Output` needs the trait's name.
+    let qualified = replace_words(method.to_token_stream(), &|word, next| {
+        (word == "Self" && next == "::Output").then(|| quote!(<Self as #path>))
+    });
+    let Ok(method) = syn::parse2::<syn::ImplItemFn>(qualified) else { return TokenStream::new() };
+    let unit = Helper::new(&method.sig, Some(&method.block), Some(own_type), errors).unit;
+    let right = match &path.segments.last().expect("a path has a segment").arguments {
+        syn::PathArguments::AngleBracketed(generic) => generic.args.to_token_stream(),
+        _ => own_type.to_token_stream(),
+    };
+    let (private, allow, number) =
+        (private(Span::call_site()), allow_everything(), operator.number());
+    let (generics, _, bounds) = block.generics.split_for_impl();
+    quote! {
+        #allow
+        impl #generics #private::Overload<#number, #right> for #own_type #bounds {
+            const SOURCE: ::core::option::Option<#private::Describe> = ::core::option::Option::Some(|| #unit);
+        }
+    }
+}
+
+/// One function.
+struct Helper {
+    /// Its signature, with a plain name for each parameter.
+    signature: Signature,
+    /// Statements that give a slot to each parameter whose type has no name.
+    unnamed: TokenStream,
+    /// An expression for its `Option<Unit>`.
+    unit: TokenStream,
+}
+
+impl Helper {
+    fn new(
+        original: &Signature,
+        body: Option<&syn::Block>,
+        own_type: Option<&syn::Type>,
+        errors: &mut Errors,
+    ) -> Helper {
+        let private = private(Span::call_site());
+        let mut signature =
+            Signature { constness: None, asyncness: None, abi: None, ..original.clone() };
+        let (mut parameters, mut unnamed, mut receiver) =
+            (Vec::new(), TokenStream::new(), Receiver::Value);
+        for (number, input) in signature.inputs.iter_mut().enumerate() {
+            let mut value = quote!(#private::conjure());
+            let (pattern, ty): (TokenStream, syn::Type) = match input {
+                FnArg::Receiver(own) => {
+                    let own_type = own_type.map_or(quote!(Self), ToTokens::to_token_stream);
+                    let ty = match &own.kind {
+                        syn::ReceiverKind::Reference(_, lifetime, mutable) => {
+                            parse_quote!(&#lifetime #mutable #own_type)
+                        }
+                        syn::ReceiverKind::Typed(_, ty) => (**ty).clone(),
+                        _ => parse_quote!(#own_type),
+                    };
+                    if let (syn::Type::Reference(reference), false) =
+                        (&ty, matches!(own.kind, syn::ReceiverKind::Value))
+                    {
+                        receiver = if reference.mutability.is_some() {
+                            Receiver::Mutable
+                        } else {
+                            Receiver::Shared
+                        };
+                    }
+                    let (mutable, name) = (own.mutability.take(), own.self_token);
+                    (quote!(#mutable #name), ty)
+                }
+                FnArg::Typed(typed) => {
+                    let name = hidden(format_args!("parameter{number}"));
+                    let pattern =
+                        std::mem::replace(&mut typed.pat, parse_quote!(#name)).into_token_stream();
+                    if !mentions(&typed.ty, "impl") {
+                        (pattern, (*typed.ty).clone())
+                    } else {
+                        let slot = hidden(format_args!("type{number}"));
+                        unnamed.extend(quote!(let #slot = #private::Slot::of(&#name);));
+                        value = quote!(#slot.conjure());
+                        (pattern, parse_quote!(_))
+                    }
+                }
+            };
+            let pattern = rename_self(pattern);
+            let typed: syn::PatType = parse_quote!(#pattern: #ty);
+            parameters.push((syn::Pat::Type(typed), value));
+        }
+        let before = errors.0.len();
+        if let Some(keyword) = original.asyncness {
+            errors.add(
+                keyword,
+                "a `#[gpu_fn]` cannot be `async`",
+                "remove `async`; a loop cannot wait for a future",
+            );
+        }
+        let body = body
+            .and_then(|body| syn::parse2::<syn::Block>(rename_self(body.to_token_stream())).ok());
+        let lowered = body.map(|body| Lowerer::helper(parameters, &original.output, &body, errors));
+        let unit = match lowered.filter(|_| errors.0.len() == before) {
+            Some(mut lowered) => {
+                lowered.source.receiver = receiver;
+                let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
+                quote!({ #witnesses #unit })
+            }
+            None => quote!(::core::option::Option::None),
+        };
+        Helper { signature, unnamed, unit }
+    }
+
+    /// The function's sibling, called `name`.
+    fn sibling(&self, name: syn::Ident, original: TokenStream) -> TokenStream {
+        let (private, Helper { signature, unnamed, unit }) = (private(Span::call_site()), self);
+        let result = match &signature.output {
+            syn::ReturnType::Type(_, ty) => ty.to_token_stream(),
+            syn::ReturnType::Default => quote!(()),
+        };
+        // Only a call of the original can produce an `impl Trait`.
+        let inferred = mentions(&result, "impl").then(|| {
+            let arguments = signature.inputs.iter().map(|input| match input {
+                FnArg::Receiver(own) => own.self_token.to_token_stream(),
+                FnArg::Typed(typed) => typed.pat.to_token_stream(),
+            });
+            quote!(.giving(#original(#(#arguments),*)))
+        });
+        let output = parse_quote!(-> #private::Call<#result, impl #private::Source>);
+        let signature = Signature { ident: name, output, ..signature.clone() };
+        quote!(#signature { #unnamed #private::Call::new(move || #unit) #inferred })
+    }
+
+    /// A method's sibling and, if std has a method of its name, its probe.
+    fn siblings(&self, visibility: TokenStream, original: TokenStream) -> TokenStream {
+        let (private, allow, Helper { signature, unit, .. }) =
+            (private(Span::call_site()), allow_everything(), self);
+        let sibling = self.sibling(methods::sibling(&signature.ident), original);
+        let (name, arguments) =
+            (signature.ident.to_string(), signature.inputs.len().saturating_sub(1));
+        let probe = (signature.receiver().is_some() && methods::has_probe(&name, arguments)).then(|| {
+            let probe = methods::probe(&name, arguments, Span::call_site());
+            let is_generic = !signature.generics.params.is_empty() || !self.unnamed.is_empty();
+            let (unit, bounds) = match is_generic {
+                true => (quote!(::core::option::Option::None), quote!(where Self: Sized)),
+                false => (unit.clone(), signature.generics.where_clause.to_token_stream()),
+            };
+            quote! {
+                #allow #[doc(hidden)]
+                #visibility fn #probe(&self) -> #private::Call<(), impl #private::Source> #bounds {
+                    #private::Call::new(move || #unit)
+                }
+            }
+        });
+        quote!(#allow #[doc(hidden)] #visibility #sibling #probe)
+    }
+}
+
+/// `self` cannot be declared with `let`, as the witness copy declares its parameters.
+fn rename_self(tokens: TokenStream) -> TokenStream {
+    replace_words(tokens, &|word, next| {
+        (word == "self" && !next.starts_with("::"))
+            .then(|| syn::Ident::new("__emu_self", word.span()).into_token_stream())
+    })
+}
+
+/// Replaces `self` and `Self` by what `replacement` gives for each and the text of the next three tokens.
+fn replace_words(
+    tokens: TokenStream,
+    replacement: &dyn Fn(&syn::Ident, &str) -> Option<TokenStream>,
+) -> TokenStream {
+    let trees: Vec<TokenTree> = tokens.into_iter().collect();
+    let replaced = trees.iter().enumerate().map(|(at, tree)| match tree {
+        TokenTree::Group(old) => {
+            let mut new = Group::new(old.delimiter(), replace_words(old.stream(), replacement));
+            new.set_span(old.span());
+            new.into_token_stream()
+        }
+        TokenTree::Ident(word) if word == "self" || word == "Self" => {
+            let next = trees[at + 1..]
+                .iter()
+                .take(3)
+                .take_while(|tree| !matches!(tree, TokenTree::Group(_)));
+            replacement(word, &next.map(ToString::to_string).collect::<String>())
+                .unwrap_or_else(|| tree.to_token_stream())
+        }
+        _ => tree.to_token_stream(),
+    });
+    replaced.collect()
+}

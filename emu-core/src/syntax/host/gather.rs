@@ -1,0 +1,353 @@
+//! Finds a function's loops, checks each, and groups adjacent ones so that they can fuse.
+
+use super::header::{host_parts, is_simple};
+use super::options::{Options, is_gpu};
+use crate::ir::FloatMode;
+use crate::syntax::kind::{Kind, filled_vec};
+use crate::syntax::lower::{Borrow, Lowered, Lowerer};
+use crate::syntax::scope::{Path, Scope};
+use crate::syntax::{Errors, bare, hidden, last_name, mentions, race};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Stmt, parse_quote};
+
+#[derive(Default)]
+pub(super) struct Function {
+    pub groups: Vec<Group>,
+    /// The bodies of its own `macro_rules!`, through which any macro may reach a variable.
+    pub macros: TokenStream,
+}
+
+/// Adjacent loops that are launched together.
+pub(super) struct Group {
+    pub loops: Vec<syn::ExprForLoop>,
+    pub lowered: Lowered,
+    /// The variable that says whether the loops go to the device.
+    pub when: Option<syn::Ident>,
+    /// The captures that an `exact` loop sums into, which must not be floats.
+    pub exact_sums: Vec<Path>,
+    /// The variables in scope.
+    pub scope: Scope,
+}
+
+/// A statement of the classic form.
+pub(super) enum Classic {
+    Load(Path),
+    Launch,
+    Read(Path),
+}
+
+impl Classic {
+    /// `None` if `stmt` is not a `gpu_do!`.
+    pub fn of(stmt: &Stmt) -> Option<Result<Classic, &syn::Macro>> {
+        let Stmt::Macro(syn::StmtMacro { mac: call, .. }) = stmt else { return None };
+        let parsed = || {
+            let command = call.parse_body::<syn::ExprCall>().ok()?;
+            let places: Option<Vec<Path>> = command.args.iter().map(Path::of).collect();
+            match (Path::of(&command.func)?.to_string().as_str(), &places?[..]) {
+                ("launch", []) => Some(Classic::Launch),
+                ("load", [place]) => Some(Classic::Load(place.clone())),
+                ("read", [place]) => Some(Classic::Read(place.clone())),
+                _ => None,
+            }
+        };
+        (last_name(&call.path) == "gpu_do").then(|| parsed().ok_or(call))
+    }
+}
+
+/// The number of the group that `stmt` stands for.
+pub(super) fn marker(stmt: &Stmt) -> Option<usize> {
+    let Stmt::Macro(syn::StmtMacro { mac: call, .. }) = stmt else { return None };
+    call.path
+        .is_ident("__emu_group")
+        .then(|| call.parse_body::<syn::LitInt>().ok()?.base10_parse().ok())?
+}
+
+pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -> Function {
+    let mut gatherer = Gatherer { scope, errors, function: Function::default(), hoisted: 0 };
+    gatherer.visit_block_mut(body);
+    gatherer.function
+}
+
+/// The classic form lets a loop write whatever `later` statements load.
+pub(super) fn make_mutable_if_loaded(
+    pattern: &mut syn::Pat,
+    attributes: &mut Vec<syn::Attribute>,
+    later: &[Stmt],
+) {
+    struct Loaded<'a>(&'a syn::Ident, bool);
+
+    impl syn::visit::Visit<'_> for Loaded<'_> {
+        fn visit_stmt(&mut self, stmt: &Stmt) {
+            self.1 |= matches!(Classic::of(stmt), Some(Ok(Classic::Load(place))) if place.root == *self.0);
+            syn::visit::visit_stmt(self, stmt);
+        }
+    }
+
+    match pattern {
+        syn::Pat::Type(typed) => make_mutable_if_loaded(&mut typed.pat, attributes, later),
+        syn::Pat::Ident(binding) if binding.by_ref.is_none() => {
+            let mut loaded = Loaded(&binding.ident, false);
+            later.iter().for_each(|stmt| syn::visit::Visit::visit_stmt(&mut loaded, stmt));
+            if loaded.1 {
+                binding.mutability.get_or_insert_default();
+                attributes.push(parse_quote!(#[allow(unused_mut)]));
+            }
+        }
+        _ => {}
+    }
+}
+
+struct Gatherer<'a> {
+    scope: Scope,
+    errors: &'a mut Errors,
+    function: Function,
+    /// How many expressions have been moved out of loops.
+    hoisted: usize,
+}
+
+impl Gatherer<'_> {
+    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = self.scope.0.len();
+        visit(self);
+        self.scope.0.truncate(outer);
+    }
+
+    /// Adds a `let` for `value` to `out`, and gives its name.
+    fn hoist(&mut self, value: Expr, out: &mut Vec<Stmt>) -> syn::Ident {
+        self.hoisted += 1;
+        let name = hidden(format_args!("value{}", self.hoisted));
+        let mut stmt = parse_quote!(let #name = #value;);
+        self.visit_stmt_mut(&mut stmt);
+        out.push(stmt);
+        name
+    }
+
+    fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
+        let when = options.when.map(|condition| self.hoist(condition, out));
+        for part in host_parts(&mut each.expr) {
+            let name = self.hoist(part.clone(), out);
+            *part = parse_quote!(#name);
+        }
+        let before = self.errors.0.len();
+        let lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
+        let sums = if self.errors.0.len() == before {
+            race::check(&lowered, &each, self.errors)
+        } else {
+            Vec::new()
+        };
+        if self.errors.0.len() > before {
+            // The plain loop stays, so that rustc has nothing more to complain about.
+            Unmark.visit_expr_for_loop_mut(&mut each);
+            return out.push(Stmt::Expr(Expr::ForLoop(each), None));
+        }
+        let exact_sums = sums
+            .iter()
+            .filter(|_| options.floats == FloatMode::Exact)
+            .map(|k| lowered.captures[*k].path.clone());
+        let mut group = Group {
+            loops: vec![each],
+            exact_sums: exact_sums.collect(),
+            lowered,
+            when,
+            scope: self.scope.clone(),
+        };
+        if let Some((at, earlier)) = self.joinable(&group, options.floats, out) {
+            let Group { loops, exact_sums, .. } = self.function.groups.remove(earlier);
+            (group.loops, group.exact_sums) =
+                ([loops, group.loops].concat(), [exact_sums, group.exact_sums].concat());
+            group.lowered = Lowerer::loops(&group.loops, &self.scope, self.errors);
+            out.remove(at);
+        }
+        group.lowered.source.floats = options.floats;
+        let number = proc_macro2::Literal::usize_unsuffixed(self.function.groups.len());
+        out.push(parse_quote!(__emu_group!(#number);));
+        self.function.groups.push(group);
+    }
+
+    /// The position in `out` and the number of a group that `next` can join.
+    fn joinable(&self, next: &Group, floats: FloatMode, out: &[Stmt]) -> Option<(usize, usize)> {
+        let (at, number) =
+            out.iter().enumerate().rev().find_map(|(at, stmt)| Some((at, marker(stmt)?)))?;
+        let earlier =
+            self.function.groups.last().filter(|_| number + 1 == self.function.groups.len())?;
+        let loops = &earlier.loops;
+        // A value that the earlier loops change may size or steer the later one.
+        let changed = earlier
+            .lowered
+            .captures
+            .iter()
+            .filter(|c| c.borrow != Borrow::Shared && !c.is_sequence);
+        let changed: Vec<String> = changed.map(|capture| capture.path.root.to_string()).collect();
+        let can_go_first = |stmt: &Stmt| {
+            fresh_variable(stmt)
+                .is_some_and(|name| !mentions(quote!(#(#loops)*), &name.to_string()))
+                && !changed.iter().any(|name| mentions(stmt, name))
+        };
+        let is_independent = next.lowered.captures.iter().all(|capture| {
+            earlier.lowered.captures.iter().all(|c| {
+                c.borrow == Borrow::Shared || c.is_sequence || !c.path.may_overlap(&capture.path)
+            })
+        });
+        let is_alike = earlier.lowered.source.floats == floats
+            && earlier.when.is_none()
+            && next.when.is_none();
+        (is_alike
+            && is_independent
+            && loops.len() < crate::fault::MAX_PARTS
+            && out[at + 1..].iter().all(can_go_first))
+        .then_some((at, number))
+    }
+}
+
+/// The name that `stmt` declares, if its value is a literal or a vector of one.
+fn fresh_variable(stmt: &Stmt) -> Option<&syn::Ident> {
+    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
+    let is_literal = |value: &Expr| {
+        matches!(bare(value), Expr::Lit(_) | Expr::Path(_)) && Path::of(value).is_none()
+    };
+    let is_fresh = match bare(&init.expr) {
+        Expr::Macro(call) => filled_vec(&call.mac)
+            .is_some_and(|(element, len)| is_literal(&element) && is_simple(&len)),
+        value => is_literal(value),
+    };
+    single_name(pat).map(|binding| &binding.ident).filter(|_| is_fresh)
+}
+
+/// The binding of a pattern that is one name, with or without a type.
+pub(super) fn single_name(pattern: &syn::Pat) -> Option<&syn::PatIdent> {
+    match pattern {
+        syn::Pat::Type(typed) => single_name(&typed.pat),
+        syn::Pat::Ident(binding) if binding.subpat.is_none() && binding.by_ref.is_none() => {
+            Some(binding)
+        }
+        _ => None,
+    }
+}
+
+impl VisitMut for Gatherer<'_> {
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        let outer = self.scope.0.len();
+        let mut rest = std::collections::VecDeque::from(std::mem::take(&mut block.stmts));
+        while let Some(mut stmt) = rest.pop_front() {
+            match (Classic::of(&stmt), rest.front_mut()) {
+                (Some(Ok(Classic::Launch)), Some(Stmt::Expr(Expr::ForLoop(next), _))) => {
+                    next.attrs.push(parse_quote!(#[gpu]));
+                    continue;
+                }
+                (Some(Ok(Classic::Launch)), _) => {
+                    self.errors.add(
+                        stmt,
+                        "`launch()` is not followed by a `for` loop",
+                        "put it directly before the loop",
+                    );
+                    continue;
+                }
+                (Some(Err(call)), _) => {
+                    self.errors.add(
+                        call,
+                        "`gpu_do!` does not know this command",
+                        "use `load(name)`, `launch()` or `read(name)`",
+                    );
+                    continue;
+                }
+                _ => {}
+            }
+            if let Stmt::Expr(Expr::ForLoop(each), _) = &mut stmt
+                && let Some(options) = Options::take(&mut each.attrs, self.errors)
+            {
+                self.gpu_loop(each.clone(), options, &mut block.stmts);
+                continue;
+            }
+            if let Stmt::Local(local) = &mut stmt {
+                make_mutable_if_loaded(&mut local.pat, &mut local.attrs, rest.make_contiguous());
+            }
+            self.visit_stmt_mut(&mut stmt);
+            block.stmts.push(stmt);
+        }
+        self.scope.0.truncate(outer);
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        self.visit_attributes_mut(&mut local.attrs);
+        local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+        let value = local.init.as_ref().map(|init| &*init.expr);
+        self.scope.declare(
+            &local.pat,
+            value.map(|value| self.scope.kind(value)).unwrap_or_default(),
+            value,
+        );
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            // Such as the body of a `match` arm.
+            Expr::ForLoop(each) if each.attrs.iter().any(is_gpu) => {
+                *expr = parse_quote!({ #each });
+                self.visit_expr_mut(expr);
+            }
+            Expr::ForLoop(each) => self.scoped(|gatherer| {
+                gatherer.visit_expr_mut(&mut each.expr);
+                gatherer.scope.declare(&each.pat, gatherer.scope.kind(&each.expr).item(), None);
+                gatherer.visit_block_mut(&mut each.body);
+            }),
+            Expr::Closure(closure) => self.scoped(|gatherer| {
+                closure
+                    .inputs
+                    .iter()
+                    .for_each(|input| gatherer.scope.declare(input, Kind::Unknown, None));
+                gatherer.visit_expr_mut(&mut closure.body);
+            }),
+            Expr::If(choice) => {
+                self.visit_attributes_mut(&mut choice.attrs);
+                self.scoped(|gatherer| {
+                    gatherer.visit_expr_mut(&mut choice.cond);
+                    gatherer.visit_block_mut(&mut choice.then_branch);
+                });
+                choice
+                    .else_branch
+                    .iter_mut()
+                    .for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+            }
+            Expr::While(_) => self.scoped(|gatherer| visit_mut::visit_expr_mut(gatherer, expr)),
+            Expr::Let(test) => {
+                self.visit_expr_mut(&mut test.expr);
+                self.scope.declare(&test.pat, Kind::Unknown, None);
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
+        self.scoped(|gatherer| {
+            gatherer.scope.declare(&arm.pat, Kind::Unknown, None);
+            visit_mut::visit_arm_mut(gatherer, arm);
+        });
+    }
+
+    fn visit_item_mut(&mut self, item: &mut syn::Item) {
+        if let syn::Item::Macro(definition) = item {
+            definition.mac.tokens.to_tokens(&mut self.function.macros);
+        }
+    }
+
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {
+        for misplaced in attributes.extract_if(.., |attribute| is_gpu(attribute)) {
+            self.errors.add(
+                misplaced,
+                "`#[gpu]` goes on a `for` loop",
+                "write this as `#[gpu] for i in 0..n { … }`",
+            );
+        }
+    }
+}
+
+/// Removes `#[gpu]` from the inner loops of one that was refused.
+struct Unmark;
+
+impl VisitMut for Unmark {
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {
+        attributes.retain(|attribute| !is_gpu(attribute));
+    }
+}

@@ -1,0 +1,107 @@
+//! `#[gpu_use]`: the function around the loops.
+//!
+//! [`gather`] finds the loops and leaves a marker for each run of adjacent ones. [`residency`] then
+//! decides over which statements each variable stays on the device, and [`launch`] fills the markers.
+
+mod gather;
+mod header;
+mod launch;
+mod options;
+mod residency;
+mod usage;
+
+use super::kind::Kind;
+use super::scope::{Name, Scope, Variable};
+use super::{Errors, cfg, private};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::FnArg;
+
+/// Expands `#[gpu_use]`.
+pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    if let Some(copies) = cfg::split(&item, quote!(#[::emu::gpu_use(#arguments)])) {
+        return copies;
+    }
+    let mut errors = Errors::default();
+    // The classic form lists the helpers that a function calls. Nothing depends on the list.
+    let helpers = syn::punctuated::Punctuated::<syn::Path, syn::Token![,]>::parse_terminated;
+    if syn::parse::Parser::parse2(helpers, arguments.clone()).is_err() {
+        errors.add(
+            arguments,
+            "`#[gpu_use]` takes only the names of functions",
+            "put options on the loop, as in `#[gpu(exact)]`",
+        );
+    }
+    let mut function = match syn::parse2::<syn::Item>(item.clone()) {
+        Ok(syn::Item::Fn(function)) => function,
+        Ok(_) => {
+            errors.add(
+                quote!(#[gpu_use]),
+                "`#[gpu_use]` goes on a function",
+                "move it to the function that has the loops",
+            );
+            return quote!(#item #errors);
+        }
+        // rustc has the better message for a syntax error.
+        Err(_) => return item,
+    };
+    let mut scope = Scope::default();
+    for input in &mut function.sig.inputs {
+        match input {
+            FnArg::Typed(typed) => {
+                gather::make_mutable_if_loaded(
+                    &mut typed.pat,
+                    &mut typed.attrs,
+                    &function.block.stmts,
+                );
+                scope.declare(&syn::Pat::Type(typed.clone()), Kind::Unknown, None);
+            }
+            FnArg::Receiver(own) => scope.0.push(Variable {
+                name: Name::of(&syn::Ident::from(own.self_token)),
+                kind: Kind::Unknown,
+                is_mutable: own.mutability.is_some(),
+                is_mutable_reference: matches!(
+                    own.kind,
+                    syn::ReceiverKind::Reference(_, _, Some(_))
+                ),
+            }),
+        }
+    }
+    body(&mut function.block, scope, &mut errors);
+    // Inside the body, the errors are legal wherever the function is.
+    function
+        .block
+        .stmts
+        .insert(0, syn::Stmt::Item(syn::Item::Verbatim(errors.into_token_stream())));
+    function.into_token_stream()
+}
+
+/// Expands `gpu_async!`.
+pub fn gpu_async(input: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let mut closure = match syn::parse2::<syn::ExprClosure>(input.clone()) {
+        Ok(closure) if closure.inputs.is_empty() => closure,
+        _ => {
+            errors.add(
+                input,
+                "`gpu_async!` takes a closure with no parameters",
+                "write `gpu_async!(move || { … })`",
+            );
+            return quote!({ #errors });
+        }
+    };
+    let (private, inner) = (private(Span::call_site()), &closure.body);
+    let mut block = match &**inner {
+        syn::Expr::Block(block) if block.label.is_none() => block.block.clone(),
+        _ => syn::parse_quote!({ #inner }),
+    };
+    body(&mut block, Scope::default(), &mut errors);
+    *closure.body = syn::Expr::Verbatim(block.into_token_stream());
+    quote!({ #errors #private::spawn(#closure) })
+}
+
+fn body(block: &mut syn::Block, parameters: Scope, errors: &mut Errors) {
+    let names = parameters.0.iter().map(|variable| variable.name.clone()).collect();
+    let function = gather::gather(block, parameters, errors);
+    residency::place_guards(block, &function, names);
+}

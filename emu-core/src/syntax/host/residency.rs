@@ -1,0 +1,359 @@
+//! Decides over which statements each variable stays on the device.
+//!
+//! A *run* is a stretch of one block's statements in which only loops, swaps and `len()` touch a
+//! place. A guard borrows the place for the run, keeps its device copy, and writes it back when it
+//! is dropped. A host loop is one statement, so a run takes in all its passes. When in doubt a run
+//! ends: that costs a transfer, never a wrong result.
+
+use super::gather::{Classic, Function, marker, single_name};
+use super::launch::{self, Guard};
+use super::usage::{Form, Usage, Use, measured, swap};
+use crate::syntax::kind::filled_vec;
+use crate::syntax::scope::{Name, Path, bindings};
+use crate::syntax::{bare, hidden, private};
+use proc_macro2::Span;
+use quote::{quote, quote_spanned};
+use std::ops::RangeInclusive;
+use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Stmt, parse_quote};
+
+pub(super) fn place_guards(body: &mut syn::Block, function: &Function, parameters: Vec<Name>) {
+    let borrows = borrows(body, function);
+    Placer {
+        function,
+        borrows,
+        own: parameters.clone(),
+        parameters,
+        active: Vec::new(),
+        guards: 0,
+    }
+    .visit_block_mut(body);
+}
+
+struct Placer<'a> {
+    function: &'a Function,
+    /// Pairs of a variable and another that it may borrow from.
+    borrows: Vec<(Path, Path)>,
+    parameters: Vec<Name>,
+    /// The variables that the next block owns without declaring them.
+    own: Vec<Name>,
+    active: Vec<Guard>,
+    guards: usize,
+}
+
+struct Run {
+    guard: Guard,
+    statements: RangeInclusive<usize>,
+    /// Whether its first statement is `let name = vec![element; length];`.
+    is_filled: bool,
+}
+
+impl Placer<'_> {
+    fn guard(&self, path: &Path) -> Option<&Guard> {
+        self.active.iter().find(|guard| guard.path == *path)
+    }
+
+    /// Whether a guard on `path` can live across a statement.
+    fn spans(&self, usage: &Usage, path: &Path) -> bool {
+        // Behind a smart pointer, borrowing one field borrows them all.
+        let has_plain_fields = self.parameters.contains(&Name::of(&path.root));
+        let is_reached =
+            usage.reaches(&if has_plain_fields { path.clone() } else { Path::root(&path.root) });
+        let mut others = usage.uses.iter().map(|each| &each.path).chain(&usage.measured);
+        // On the way out, code may use what the place borrows from, which the guard would hold.
+        let frees_owner =
+            usage.exits && self.owners(path).iter().any(|owner| usage.involves(owner));
+        !is_reached
+            && !usage.awaits
+            && !frees_owner
+            && !others.any(|other| other != path && other.may_overlap(path))
+    }
+
+    /// The variables that `path` may borrow from, however indirectly.
+    fn owners(&self, path: &Path) -> Vec<Path> {
+        let (mut owners, mut next) = (vec![Path::root(&path.root)], 0);
+        while let Some(borrower) = owners.get(next).cloned() {
+            let direct =
+                self.borrows.iter().filter(|(variable, _)| variable.may_overlap(&borrower));
+            let new: Vec<Path> = direct
+                .map(|(_, owner)| Path::root(&owner.root))
+                .filter(|owner| !owners.contains(owner))
+                .collect();
+            owners.extend(new);
+            next += 1;
+        }
+        owners.split_off(1)
+    }
+
+    /// The runs of one block.
+    fn runs(&mut self, block: &[Stmt], own: &[Name]) -> Vec<Run> {
+        let usages: Vec<Usage> = block.iter().map(|stmt| Usage::of(stmt, self.function)).collect();
+        let uses: Vec<&Use> = usages
+            .iter()
+            .flat_map(|usage| &usage.uses)
+            .filter(|u| self.guard(&u.path).is_none())
+            .collect();
+        let (mut runs, mut done) = (Vec::new(), Vec::<Path>::new());
+        for first in &uses {
+            if done.contains(&first.path) {
+                continue;
+            }
+            // Places that are swapped with each other are on the device together.
+            let mut cluster = vec![first.path.clone()];
+            while let Some(partner) = uses.iter().find_map(|u| {
+                u.partner.clone().filter(|p| cluster.contains(&u.path) && !cluster.contains(p))
+            }) {
+                cluster.push(partner);
+            }
+            for stretch in self.stretches(block, &usages, &cluster) {
+                for path in &cluster {
+                    runs.extend(self.run(block, &usages, own, path, stretch.clone()));
+                }
+            }
+            done.extend(cluster);
+        }
+        runs
+    }
+
+    /// The stretches of statements over which the places of `cluster` have guards.
+    fn stretches(
+        &self,
+        block: &[Stmt],
+        usages: &[Usage],
+        cluster: &[Path],
+    ) -> Vec<RangeInclusive<usize>> {
+        let own = |at: usize| usages[at].uses.iter().filter(|each| cluster.contains(&each.path));
+        let is_aliased = self
+            .borrows
+            .iter()
+            .any(|(_, owner)| cluster.iter().any(|path| path.may_overlap(owner)));
+        let (mut stretches, mut open, mut is_exclusive) =
+            (Vec::new(), None::<RangeInclusive<usize>>, false);
+        for (at, usage) in usages.iter().enumerate() {
+            let (is_used, writes) =
+                (own(at).next().is_some(), own(at).any(|each| each.form.is_some()));
+            let is_launch = marker(&block[at]).is_some() && is_used;
+            let spans = is_launch || cluster.iter().all(|path| self.spans(usage, path));
+            // A shared borrow from earlier may still be alive until the first write.
+            if !spans || (writes && !is_exclusive && is_aliased) {
+                stretches.extend(open.take());
+                is_exclusive = false;
+            }
+            if spans && is_used {
+                open = Some(open.map_or(at, |so_far| *so_far.start())..=at);
+                is_exclusive |= writes;
+            }
+        }
+        stretches.extend(open);
+        // A lone branch or block gets its guards inside, and a lone swap needs none.
+        stretches.retain(|stretch| {
+            let at = *stretch.start();
+            let is_worth_it =
+                at < *stretch.end() || marker(&block[at]).is_some() || usages[at].has_host_loop;
+            is_worth_it && stretch.clone().flat_map(own).any(|each| each.partner.is_none())
+        });
+        stretches
+    }
+
+    fn run(
+        &mut self,
+        block: &[Stmt],
+        usages: &[Usage],
+        own: &[Name],
+        path: &Path,
+        stretch: RangeInclusive<usize>,
+    ) -> Option<Run> {
+        let uses = |at: usize| usages[at].uses.iter().filter(|each| each.path == *path);
+        let mut using = stretch.filter(|at| uses(*at).next().is_some());
+        let (first, last) =
+            using.next().map(|first| (first, using.next_back().unwrap_or(first)))?;
+        // A swap must get the very types that it was written for.
+        let form = (first..=last)
+            .flat_map(uses)
+            .max_by_key(|each| (each.partner.is_some(), each.form.is_some()))?
+            .form;
+        let declares = |at: &usize| matches!(&block[*at], Stmt::Local(local) if single_name(&local.pat).is_some_and(|b| Path::root(&b.ident) == *path));
+        let declaration = (0..first).rfind(|at| usages[*at].reaches(path)).filter(declares);
+        let is_untouched = |at: &usize| {
+            (at + 1..first)
+                .all(|between| self.spans(&usages[between], path) && uses(between).next().is_none())
+        };
+        let filled = declaration.filter(|at| filling(&block[*at]).is_some() && is_untouched(at));
+        let is_local = (0..first).any(|at| declares(&at))
+            || (path.fields.is_empty() && own.contains(&Name::of(&path.root)));
+        let form = if filled.is_some() { Some(Form::Direct) } else { form };
+        let is_dead = is_local
+            && form == Some(Form::Direct)
+            && !usages[last + 1..].iter().any(|usage| usage.involves(path));
+        self.guards += 1;
+        let guard = Guard {
+            name: hidden(format_args!("guard{}", self.guards)),
+            path: path.clone(),
+            form,
+            is_dead,
+        };
+        Some(Run { guard, statements: filled.unwrap_or(first)..=last, is_filled: filled.is_some() })
+    }
+
+    /// What a statement becomes while the guards are active, if it is one that they take over.
+    fn through_guards(&self, stmt: &Stmt, ending: &[&Guard]) -> Option<Stmt> {
+        let private = private(Span::call_site());
+        let tokens = if let Some(number) = marker(stmt) {
+            launch::launch(
+                &self.function.groups[number],
+                &|path| self.guard(path).expect("every launch is in a run"),
+                ending,
+            )
+        } else if let Some(Ok(Classic::Load(path) | Classic::Read(path))) = Classic::of(stmt) {
+            match self.guard(&path) {
+                Some(Guard { name, .. }) => quote!(#name.load();),
+                None => quote!(let _ = &#path;),
+            }
+        } else {
+            let (function, [(a, _), (b, _)]) = swap(stmt)?;
+            let (a, b) = (&self.guard(&a)?.name, &self.guard(&b)?.name);
+            quote!(#private::Guard::swap(#function, &mut #a, &mut #b);)
+        };
+        Some(Stmt::Expr(Expr::Verbatim(tokens), None))
+    }
+}
+
+/// The element and length of `let name = vec![element; length];`.
+fn filling(stmt: &Stmt) -> Option<(Expr, Expr)> {
+    let Stmt::Local(syn::Local { init: Some(init), .. }) = stmt else { return None };
+    let Expr::Macro(call) = bare(&init.expr) else { return None };
+    filled_vec(&call.mac).filter(|_| init.diverge.is_none())
+}
+
+/// Shrinks that `let` to one element, and gives the statements that come before and after it. The
+/// guard makes the other elements wherever they turn out to be needed.
+fn defer_filling(stmt: &mut Stmt, guard: &Guard) -> [Stmt; 2] {
+    let (element, length) = filling(stmt).expect("the run starts with one");
+    let Stmt::Local(local @ syn::Local { init: Some(_), .. }) = stmt else {
+        unreachable!("it is a `let`")
+    };
+    let (private, parts, span) = (private(Span::call_site()), hidden("filling"), local.span());
+    let pattern = match &mut local.pat {
+        syn::Pat::Type(typed) => &mut *typed.pat,
+        pattern => pattern,
+    };
+    if let syn::Pat::Ident(binding) = pattern {
+        binding.mutability.get_or_insert_default();
+    }
+    // The import is ambiguous, and so an error, if `vec!` is the user's own.
+    let first = quote_spanned!(span=> { #[allow(unused_imports)] use #private::std_vec::*; vec![#parts.0; 1] });
+    local.init.iter_mut().for_each(|init| *init.expr = Expr::Verbatim(first.clone()));
+    let (name, acquire) = (&guard.name, guard.acquire());
+    [
+        parse_quote!(let #parts = (#element, #length);),
+        parse_quote!(let mut #name = #acquire.repeated(#parts.1);),
+    ]
+}
+
+impl VisitMut for Placer<'_> {
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        let own = std::mem::take(&mut self.own);
+        let (runs, count) = (self.runs(&block.stmts, &own), block.stmts.len());
+        for (at, mut stmt) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
+            let (mut before, mut after) = (Vec::new(), Vec::new());
+            for Run { guard, is_filled, .. } in
+                runs.iter().filter(|run| *run.statements.start() == at)
+            {
+                let (name, acquire) = (&guard.name, guard.acquire());
+                if *is_filled {
+                    let [parts, declaration] = defer_filling(&mut stmt, guard);
+                    before.push(parts);
+                    after.push(declaration);
+                } else {
+                    block.stmts.push(parse_quote!(let mut #name = #acquire;));
+                }
+                self.active.push(guard.clone());
+            }
+            let ending: Vec<&Guard> = runs
+                .iter()
+                .filter(|run| *run.statements.end() == at)
+                .map(|run| &run.guard)
+                .collect();
+            // A launch drops its own guards, and the end of the block drops the rest.
+            if marker(&stmt).is_none() && at + 1 < count {
+                after.extend(
+                    ending.iter().map(|guard| Stmt::Expr(Expr::Verbatim(guard.release()), None)),
+                );
+            }
+            before.iter_mut().for_each(|stmt| self.visit_stmt_mut(stmt));
+            match self.through_guards(&stmt, &ending) {
+                Some(replacement) => stmt = replacement,
+                None => self.visit_stmt_mut(&mut stmt),
+            }
+            block.stmts.extend(before.into_iter().chain([stmt]).chain(after));
+            self.active.retain(|guard| !ending.iter().any(|ended| ended.name == guard.name));
+        }
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match measured(expr, self.function).and_then(|path| self.guard(&path)) {
+            Some(Guard { name, form: Some(_), .. }) => *expr = parse_quote!(#name.len()),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+}
+
+/// Pairs each variable with those named where it gets its value, unless that value plainly borrows
+/// nothing.
+fn borrows(body: &syn::Block, function: &Function) -> Vec<(Path, Path)> {
+    struct Borrows<'a>(&'a Function, Vec<(Path, Path)>);
+
+    impl Borrows<'_> {
+        fn add(&mut self, variables: Vec<Path>, value: &Expr) {
+            let copies = ["len", "clone", "to_vec", "sum"];
+            match bare(value) {
+                Expr::Macro(call) if filled_vec(&call.mac).is_some() => {}
+                Expr::MethodCall(call) if copies.iter().any(|name| call.method == name) => {}
+                _ => {
+                    let usage = Usage::of(&Stmt::Expr(value.clone(), None), self.0);
+                    let pairs = variables.iter().flat_map(|variable| {
+                        usage.named().iter().map(|owner| (variable.clone(), owner.clone()))
+                    });
+                    self.1.extend(pairs);
+                }
+            }
+        }
+
+        fn bind(&mut self, pattern: &syn::Pat, value: &Expr) {
+            self.add(
+                bindings(pattern).iter().map(|binding| Path::root(&binding.ident)).collect(),
+                value,
+            );
+        }
+    }
+
+    impl Visit<'_> for Borrows<'_> {
+        fn visit_local(&mut self, local: &syn::Local) {
+            local.init.iter().for_each(|init| self.bind(&local.pat, &init.expr));
+            visit::visit_local(self, local);
+        }
+
+        fn visit_expr(&mut self, expr: &Expr) {
+            match expr {
+                Expr::Let(test) => self.bind(&test.pat, &test.expr),
+                Expr::ForLoop(each) => self.bind(&each.pat, &each.expr),
+                Expr::Match(choice) => {
+                    choice.arms.iter().for_each(|arm| self.bind(&arm.pat, &choice.expr))
+                }
+                Expr::Assign(assign) => {
+                    self.add(Path::of(&assign.left).into_iter().collect(), &assign.right)
+                }
+                _ => {}
+            }
+            visit::visit_expr(self, expr);
+        }
+    }
+
+    let mut borrows = Borrows(function, Vec::new());
+    borrows.visit_block(body);
+    borrows.1
+}

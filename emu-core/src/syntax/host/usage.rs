@@ -1,0 +1,191 @@
+//! What one of the function's statements does with its variables, on the device and on the host.
+
+use super::gather::{Classic, Function, marker};
+use crate::syntax::lower::Borrow;
+use crate::syntax::scope::Path;
+use crate::syntax::{bare, last_name, mentions};
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::{Expr, Stmt};
+
+/// How to take a mutable borrow of a place.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    /// `&mut place`.
+    Direct,
+    /// `&mut *place`.
+    Reborrow,
+    /// Whichever of those a method call would make.
+    Automatic,
+}
+
+/// Something that a guard can do without the host's copy.
+#[derive(Clone)]
+pub(super) struct Use {
+    pub path: Path,
+    /// `None` if the place is only read.
+    pub form: Option<Form>,
+    /// The place that it is swapped with.
+    pub partner: Option<Path>,
+}
+
+#[derive(Default)]
+pub(super) struct Usage {
+    pub uses: Vec<Use>,
+    /// The places that host code names or declares.
+    named: Vec<Path>,
+    /// The places whose length it asks for.
+    pub measured: Vec<Path>,
+    /// The arguments of its macros.
+    macros: TokenStream,
+    pub awaits: bool,
+    /// Whether it may leave early.
+    pub exits: bool,
+    pub has_host_loop: bool,
+}
+
+impl Usage {
+    pub fn of(stmt: &Stmt, function: &Function) -> Usage {
+        let mut visitor = Visitor { usage: Usage::default(), function, is_deferred: false };
+        visitor.visit_stmt(stmt);
+        visitor.usage
+    }
+
+    /// Whether host code may reach `path`.
+    pub fn reaches(&self, path: &Path) -> bool {
+        self.named.iter().any(|named| named.may_overlap(path))
+            || mentions(&self.macros, &path.root.to_string().replace("r#", ""))
+    }
+
+    /// Whether anything in the statement involves the variable that `path` starts from.
+    pub fn involves(&self, path: &Path) -> bool {
+        let root = Path::root(&path.root);
+        self.reaches(&root)
+            || self
+                .uses
+                .iter()
+                .map(|each| &each.path)
+                .chain(&self.measured)
+                .any(|p| p.may_overlap(&root))
+    }
+
+    /// The variables that host code names.
+    pub fn named(&self) -> &[Path] {
+        &self.named
+    }
+}
+
+/// The function and the two places of `mem::swap(&mut a, &mut b);`.
+pub(super) fn swap(stmt: &Stmt) -> Option<(&Expr, [(Path, Form); 2])> {
+    let Stmt::Expr(Expr::Call(call), _) = stmt else { return None };
+    let place = |argument: &Expr| match bare(argument) {
+        Expr::Reference(borrow) if borrow.mutability.is_some() => {
+            Some((Path::of(&borrow.expr)?, Form::Direct))
+        }
+        _ => Some((Path::of(argument)?, Form::Reborrow)),
+    };
+    let is_swap =
+        matches!(&*call.func, Expr::Path(function) if last_name(&function.path) == "swap");
+    (is_swap && call.args.len() == 2)
+        .then(|| Some((&*call.func, [place(&call.args[0])?, place(&call.args[1])?])))?
+}
+
+/// The place in `place.len()`, if a loop shows it to be a sequence.
+pub(super) fn measured(expr: &Expr, function: &Function) -> Option<Path> {
+    let Expr::MethodCall(call) = expr else { return None };
+    let path = Path::of(&call.receiver).filter(|_| call.method == "len" && call.args.is_empty())?;
+    let mut captures = function.groups.iter().flat_map(|group| &group.lowered.captures);
+    captures.any(|capture| capture.is_sequence && capture.path == path).then_some(path)
+}
+
+struct Visitor<'a> {
+    usage: Usage,
+    function: &'a Function,
+    /// Whether this is inside a closure or an `async` block, which runs who knows when.
+    is_deferred: bool,
+}
+
+impl Visitor<'_> {
+    fn add(&mut self, path: Path, form: Option<Form>, partner: Option<Path>) {
+        match self.is_deferred {
+            true => self.usage.named.push(path),
+            false => self.usage.uses.push(Use { path, form, partner }),
+        }
+    }
+
+    fn is_captured(&self, path: &Path) -> bool {
+        self.function
+            .groups
+            .iter()
+            .flat_map(|group| &group.lowered.captures)
+            .any(|capture| capture.path == *path)
+    }
+}
+
+impl Visit<'_> for Visitor<'_> {
+    fn visit_stmt(&mut self, stmt: &Stmt) {
+        if let Some(group) = marker(stmt).map(|number| &self.function.groups[number]) {
+            self.usage.named.extend(group.when.iter().map(Path::root));
+            for capture in &group.lowered.captures {
+                let variable = group.scope.find(&capture.path.root);
+                let form = match (capture.borrow, capture.path.fields.is_empty(), variable) {
+                    (Borrow::Shared, ..) => None,
+                    (_, true, Some(variable)) if !variable.is_mutable => Some(Form::Reborrow),
+                    (Borrow::Lent, ..) | (_, true, Some(_)) => Some(Form::Direct),
+                    _ => Some(Form::Automatic),
+                };
+                self.add(capture.path.clone(), form, None);
+            }
+        } else if let Some(Ok(command)) = Classic::of(stmt) {
+            match command {
+                Classic::Load(path) if self.is_captured(&path) => self.add(path, None, None),
+                Classic::Load(path) | Classic::Read(path) => self.usage.named.push(path),
+                Classic::Launch => {}
+            }
+        } else if let Some((_, [(a, a_form), (b, b_form)])) =
+            swap(stmt).filter(|(_, both)| both.iter().any(|p| self.is_captured(&p.0)))
+        {
+            self.add(a.clone(), Some(a_form), Some(b.clone()));
+            self.add(b, Some(b_form), Some(a));
+        } else {
+            visit::visit_stmt(self, stmt);
+        }
+    }
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        if let Some(path) = Path::of(expr) {
+            return self.usage.named.push(path);
+        }
+        if let Some(path) = measured(expr, self.function).filter(|_| !self.is_deferred) {
+            return self.usage.measured.push(path);
+        }
+        let was_deferred = self.is_deferred;
+        match expr {
+            Expr::Closure(_) | Expr::Async(_) => self.is_deferred = true,
+            Expr::Await(_) => self.usage.awaits |= !was_deferred,
+            Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) | Expr::Try(_) => {
+                self.usage.exits = true
+            }
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.usage.has_host_loop = true,
+            _ => {}
+        }
+        visit::visit_expr(self, expr);
+        self.is_deferred = was_deferred;
+    }
+
+    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+        self.usage.named.push(Path::root(&binding.ident));
+        visit::visit_pat_ident(self, binding);
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        self.usage.exits = true;
+        self.usage.awaits |= mentions(&call.tokens, "await")
+            || ["select", "join", "try_join"].contains(&last_name(&call.path).as_str());
+        call.tokens.to_tokens(&mut self.usage.macros);
+        self.function.macros.to_tokens(&mut self.usage.macros);
+    }
+
+    fn visit_item(&mut self, _: &syn::Item) {}
+}

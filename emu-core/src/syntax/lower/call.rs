@@ -1,0 +1,330 @@
+//! Calls of functions, methods and closures.
+
+use super::*;
+use crate::intrinsic::Method;
+use crate::ir::source::{Closure, MethodCall, Operator};
+use crate::ir::{Op, Scalar};
+use crate::link::methods::SLICE_ITERATORS;
+use crate::syntax::methods::{self, Meaning, meaning};
+use crate::syntax::scope::is_item_name;
+use crate::syntax::{bare, last_name};
+use syn::Expr as Syn;
+
+/// The most arguments for which a call checks that it reached the right function's source.
+const MAX_PAIRED: usize = 12;
+
+/// The functions of std that the linker knows, with the number of their arguments.
+const STD_FUNCTIONS: [(&str, &str, usize); 5] = [
+    ("mem", "swap", 2),
+    ("mem", "replace", 2),
+    ("cmp", "min", 2),
+    ("cmp", "max", 2),
+    ("array", "from_fn", 1),
+];
+
+const ALLOCATES: &str = "a `#[gpu]` loop cannot allocate memory";
+const INSTEAD_OF_ALLOCATING: &str =
+    "use an array such as `[0.0; 16]`, or make the vector before the loop and index it";
+
+/// A closure whose body is being lowered.
+pub(super) struct OpenClosure {
+    first_local: Local,
+    /// The mutable locals from outside that it uses.
+    uses: Vec<Local>,
+    pub has_effects: bool,
+}
+
+impl OpenClosure {
+    pub fn note_use(&mut self, local: Local, is_mutable: bool) {
+        if is_mutable && local < self.first_local && !self.uses.contains(&local) {
+            self.uses.push(local);
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> Expr {
+        let first_local = Local::new(self.out.source.locals.len());
+        self.closures.push(OpenClosure { first_local, uses: Vec::new(), has_effects: false });
+        let (parameters, body) = self.scoped(|lowerer| {
+            let parameters = closure
+                .inputs
+                .iter_mut()
+                .map(|input| lowerer.pattern(input, Kind::Unknown))
+                .collect();
+            (
+                parameters,
+                lowerer.returnable(&closure.output, |lowerer| lowerer.expr(&mut closure.body)),
+            )
+        });
+        let (never, copy) = (never(), &closure.body);
+        *closure.body = syn::parse_quote!({ #never #copy });
+        let OpenClosure { uses, has_effects, .. } = self.closures.pop().expect("it was pushed");
+        let moved = if closure.capture.is_some() { uses } else { Vec::new() };
+        Expr::Closure(Closure { parameters, body, moved, has_effects }.into())
+    }
+
+    fn arguments<'e>(&mut self, arguments: impl IntoIterator<Item = &'e mut Syn>) -> Vec<Expr> {
+        let lower = |argument: &mut Syn| {
+            self.note_passed(argument);
+            self.expr(argument)
+        };
+        arguments.into_iter().map(lower).collect()
+    }
+
+    pub(super) fn call(&mut self, expr: &mut Syn) -> Expr {
+        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
+        let path = match bare(&call.func) {
+            Syn::Path(path) if !self.is_variable(path) => path.clone(),
+            _ => {
+                self.closures.iter_mut().for_each(|closure| closure.has_effects = true);
+                return Expr::Invoke(self.boxed(&mut call.func), self.arguments(&mut call.args));
+            }
+        };
+        let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
+        let (function, owner) = (names.next().expect("a path has a segment"), names.next());
+        let (name, owner_name) =
+            (last_name(&path.path), owner.map(ToString::to_string).unwrap_or_default());
+        let primitive = match &path.qself {
+            Some(qualified) if qualified.position == 0 => {
+                crate::syntax::kind::primitive(&qualified.ty)
+            }
+            _ => Scalar::named(&owner_name),
+        };
+        match (name.as_str(), call.args.len()) {
+            ("Some", 1) => Expr::Some(self.boxed(&mut call.args[0])),
+            ("default", 0) => self.host_value(expr),
+            _ if is_item_name(function) => {
+                let fields =
+                    (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();
+                Expr::Construct { ty: self.see_type(expr), name, fields, rest: None }
+            }
+            _ if matches!(
+                owner_name.as_str(),
+                "Vec" | "Box" | "String" | "HashMap" | "HashSet" | "BTreeMap" | "VecDeque"
+            ) =>
+            {
+                self.refuse(path, ALLOCATES, INSTEAD_OF_ALLOCATING)
+            }
+            _ if let Some(lowered) =
+                primitive.and_then(|ty| self.primitive_function(expr, ty, &name)) =>
+            {
+                lowered
+            }
+            _ if path.qself.is_some() || primitive.is_some() || owner.is_some_and(is_item_name) => {
+                self.associated_function(expr, path)
+            }
+            _ => self.free_function(expr, path, &owner_name),
+        }
+    }
+
+    fn is_variable(&self, path: &syn::ExprPath) -> bool {
+        path.path
+            .get_ident()
+            .is_some_and(|name| self.binding(name).is_some() || self.host.find(name).is_some())
+    }
+
+    /// `f32::sqrt(x)`, `u32::from(x)` and the like.
+    fn primitive_function(&mut self, expr: &mut Syn, ty: Scalar, name: &str) -> Option<Expr> {
+        let Syn::Call(call) = expr else { return None };
+        let (arguments, spot) = (call.args.len().checked_sub(1)?, self.spot(&call.func));
+        let row = |name: &str| {
+            Some(Meaning::Operator { op: Op::Method(Method::named(name, 1)?), wrapping: false })
+        };
+        let (name, meaning) = match name {
+            "from" | "from_f32" | "from_f64" => ("into", Meaning::Library),
+            "from_le_bytes" | "from_be_bytes" => (name, Meaning::Library),
+            "from_bits" => (name, row(&format!("{ty}_from_bits"))?),
+            "from_le" | "from_be" => (name, row(name)?),
+            _ => (name, meaning(name, arguments)),
+        };
+        match meaning {
+            Meaning::Operator { op, wrapping } => {
+                let operands = call.args.iter_mut().map(|operand| self.operand(operand)).collect();
+                Some(Expr::Apply(Operator { op, wrapping, overload: None, spot }, operands))
+            }
+            Meaning::Library => {
+                let operands = self.exprs(&mut call.args);
+                Some(self.library(expr, name, operands, None, spot))
+            }
+            Meaning::Helper => None,
+        }
+    }
+
+    fn library(
+        &mut self,
+        expr: &mut Syn,
+        name: &str,
+        operands: Vec<Expr>,
+        overload: Option<Slot>,
+        spot: Spot,
+    ) -> Expr {
+        let typed = [
+            "sum",
+            "product",
+            "into",
+            "to_f32",
+            "to_f64",
+            "from_le_bytes",
+            "from_be_bytes",
+            "array::from_fn",
+        ];
+        let result = typed.contains(&name).then(|| self.see_type(expr));
+        Expr::Method(Box::new(MethodCall {
+            name: name.to_owned(),
+            operands,
+            overload,
+            result,
+            spot,
+        }))
+    }
+
+    /// Passes the result of a call of a sibling through a slot, which learns where its source is.
+    fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
+        let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
+        *expr = Syn::Verbatim(quote_spanned!(span=> #name.call(#expr)));
+        slot
+    }
+
+    fn associated_function(&mut self, expr: &mut Syn, mut path: syn::ExprPath) -> Expr {
+        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
+        let function = &mut path.path.segments.last_mut().expect("a path has a segment").ident;
+        let span = function.span();
+        *function = methods::sibling(function);
+        *call.func = Syn::Path(path);
+        let arguments = self.arguments(&mut call.args);
+        Expr::Call { callee: self.see_callee(expr, span), arguments, dotted: false }
+    }
+
+    /// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it.
+    /// Where there is none, the name falls through to a stand-in.
+    fn free_function(&mut self, expr: &mut Syn, function: syn::ExprPath, owner: &str) -> Expr {
+        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
+        let (name, count, spot) =
+            (last_name(&function.path), call.args.len(), self.spot(&function));
+        let arguments = self.arguments(&mut call.args);
+        let mut import = function.path.clone();
+        let last = import.segments.last_mut().expect("a path has a segment");
+        let (span, generics) = (last.ident.span(), std::mem::take(&mut last.arguments));
+        let of_std = STD_FUNCTIONS
+            .iter()
+            .find(|f| (f.1, f.2) == (name.as_str(), count) && (owner.is_empty() || owner == f.0));
+        let of_std = of_std.map(|(module, name, _)| format!("{module}::{name}"));
+        let (private, callee) = (private(span), syn::Ident::new("__emu_Callee", span));
+        let stand_in = match of_std {
+            Some(_) => syn::Ident::new(&format!("StdFunction{count}"), span),
+            None => syn::Ident::new("ThisFunction", span),
+        };
+        let generics = of_std.is_none().then_some(generics);
+        let mut sibling = quote_spanned! {span=> {
+            use #private::#stand_in as #callee;
+            { use #import as #callee; <<#callee as #private::GpuFn>::Source>::__gpu_fn #generics }
+        }};
+        let (slot, slot_name) = self.slot(span, |name| match count {
+            0..=MAX_PAIRED => quote!(#name.paired_callee()),
+            _ => quote!(#name.callee()),
+        });
+        let arguments_copy = &call.args;
+        *expr = Syn::Verbatim(if count <= MAX_PAIRED {
+            let pair = syn::Ident::new(&format!("pair{count}"), span);
+            sibling = quote_spanned!(span=> #slot_name.#pair(#function, #sibling));
+            quote_spanned!(span=> #sibling(#arguments_copy).result())
+        } else {
+            quote_spanned!(span=> #slot_name.call((#sibling)(#arguments_copy)))
+        });
+        match of_std {
+            Some(name) => self.library(expr, &name, arguments, Some(slot), spot),
+            None => Expr::Call { callee: slot, arguments, dotted: false },
+        }
+    }
+
+    pub(super) fn method_call(&mut self, expr: &mut Syn) -> Expr {
+        let Syn::MethodCall(call) = expr else { unreachable!("the caller matched it") };
+        let (name, count, span) = (call.method.to_string(), call.args.len(), call.method.span());
+        match (name.as_str(), count) {
+            ("push" | "extend" | "insert" | "collect" | "to_vec" | "to_string" | "to_owned", _) => {
+                return self.refuse(&call.method, ALLOCATES, INSTEAD_OF_ALLOCATING);
+            }
+            ("expect", 1) => {
+                let (option, message) = (self.expr(&mut call.receiver), &call.args[0]);
+                let panic = self.panic_with(
+                    &call.method,
+                    quote_spanned!(span=> ::core::panic!("{}", #message)),
+                    Vec::new(),
+                );
+                return self.unwrap_or(option, panic);
+            }
+            _ => {}
+        }
+        let meaning = meaning(&name, count);
+        let is_std = self.kind(&call.receiver) != Kind::Unknown;
+        self.note_effects(call, &meaning, is_std);
+        let spot = self.spot(&call.method);
+        if let (Meaning::Library, Some(last)) = (&meaning, call.args.last_mut()) {
+            self.wrap_function(last, &name);
+        }
+        let parts = [&mut *call.receiver].into_iter().chain(&mut call.args);
+        let operands = match meaning {
+            Meaning::Operator { .. } => parts.map(|operand| self.operand(operand)).collect(),
+            _ => self.exprs(parts),
+        };
+        if let Meaning::Helper = meaning {
+            call.method = methods::sibling(&call.method);
+            return Expr::Call {
+                callee: self.see_callee(expr, span),
+                arguments: operands,
+                dotted: true,
+            };
+        }
+        let overload = (!is_std && methods::has_probe(&name, count)).then(|| {
+            let (probe, receiver, reference) = (methods::probe(&name, count, span), &call.receiver, hidden("receiver"));
+            let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
+            let probed = quote_spanned!(span=> (*{ let #reference = &(#receiver); #name.call((*#reference).#probe()); #reference }));
+            *call.receiver = Syn::Verbatim(probed);
+            slot
+        });
+        match meaning {
+            Meaning::Operator { op, wrapping } => {
+                Expr::Apply(Operator { op, wrapping, overload, spot }, operands)
+            }
+            _ => self.library(expr, &name, operands, overload, spot),
+        }
+    }
+
+    fn note_effects(&mut self, call: &syn::ExprMethodCall, meaning: &Meaning, is_std: bool) {
+        let name = call.method.to_string();
+        let changes = name.contains("_mut")
+            || ["fill", "swap", "reverse", "copy_from_slice"].contains(&name.as_str());
+        match meaning {
+            // It may be the user's own, or `Ordering::reverse`.
+            Meaning::Library if name == "reverse" && !is_std => self.note_receiver(&call.receiver),
+            Meaning::Library if changes => self.note_written(&call.receiver),
+            Meaning::Helper => self.note_receiver(&call.receiver),
+            _ => {}
+        }
+        if SLICE_ITERATORS.contains(&(name.as_str(), call.args.len())) {
+            self.note_sequence(&call.receiver);
+        }
+        call.args.iter().for_each(|argument| self.note_passed(argument));
+    }
+
+    /// Turns the `f32::max` of `fold(0.0, f32::max)` into a closure.
+    fn wrap_function(&mut self, argument: &mut Syn, method: &str) {
+        let count = match method {
+            "fold" | "reduce" | "min_by" | "max_by" => 2,
+            "unwrap_or_else" | "or_else" | "then" => 0,
+            "map" | "map_or" | "map_or_else" | "filter" | "filter_map" | "take_while"
+            | "for_each" | "any" | "all" | "position" | "find" | "min_by_key" | "max_by_key"
+            | "and_then" | "is_some_and" | "is_none_or" => 1,
+            _ => return,
+        };
+        if let Syn::Path(function) = bare(argument)
+            && !self.is_variable(function)
+            && (count > 0 || !last_name(&function.path).starts_with(char::is_uppercase))
+        {
+            let parameters: Vec<_> =
+                (0..count).map(|k| hidden(format_args!("argument{k}"))).collect();
+            *argument = syn::parse_quote!(|#(#parameters),*| #function(#(#parameters),*));
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The variables that loops use from outside, and how they must be borrowed.
+
+use super::*;
+use crate::syntax::bare;
+use crate::syntax::scope::is_item_name;
+
+#[derive(Clone)]
+pub(in crate::syntax) struct Capture {
+    pub path: Path,
+    pub borrow: Borrow,
+    /// Whether the loops index it or iterate over it.
+    pub is_sequence: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::syntax) enum Borrow {
+    Shared,
+    /// A helper may change it, and it can be borrowed mutably.
+    Lent,
+    Written,
+}
+
+impl Lowerer<'_> {
+    /// The place outside the loops that `expr` names, if it names one.
+    fn outside(&self, expr: &syn::Expr) -> Option<Path> {
+        let path = Path::of(expr)?;
+        let is_variable = self.host.find(&path.root).is_some() || !is_item_name(&path.root);
+        (is_variable && self.binding(&path.root).is_none() && !self.is_helper).then_some(path)
+    }
+
+    pub(super) fn capture(&mut self, expr: &syn::Expr) -> Option<Expr> {
+        let path = self.outside(expr)?;
+        let (number, spot) = (self.capture_number(&path), self.spot(expr));
+        let inside = &path.fields[self.out.captures[number].path.fields.len()..];
+        let field =
+            |base, member| Expr::Field(Box::new(base), crate::syntax::scope::member_name(member));
+        Some(inside.iter().fold(Expr::Capture(number as u32, spot), field))
+    }
+
+    fn capture_number(&mut self, path: &Path) -> usize {
+        let path = self.wholes.iter().find(|whole| whole.holds(path)).unwrap_or(path);
+        self.out.captures.iter().position(|capture| capture.path == *path).unwrap_or_else(|| {
+            let span = path.span();
+            let (slot, _) = self.slot(span, |name| quote_spanned!(span=> #name.data()));
+            self.out.source.captures.push(source::Capture {
+                name: path.to_string(),
+                slot,
+                exclusive: false,
+            });
+            self.out.captures.push(Capture {
+                path: path.clone(),
+                borrow: Borrow::Shared,
+                is_sequence: false,
+            });
+            self.out.captures.len() - 1
+        })
+    }
+
+    /// The captured place that `place` is or lies in.
+    fn root(&self, place: &syn::Expr) -> Option<Path> {
+        self.outside(place).or_else(|| match bare(place) {
+            syn::Expr::Index(index) => self.root(&index.expr),
+            syn::Expr::Field(field) => self.root(&field.base),
+            syn::Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Deref(_)) => {
+                self.root(&unary.expr)
+            }
+            _ => None,
+        })
+    }
+
+    fn borrow(&mut self, path: &Path, borrow: Borrow) {
+        let number = self.capture_number(path);
+        self.out.captures[number].borrow = self.out.captures[number].borrow.max(borrow);
+        self.out.source.captures[number].exclusive = true;
+    }
+
+    pub(super) fn note_written(&mut self, place: &syn::Expr) {
+        self.closures.iter_mut().for_each(|closure| closure.has_effects = true);
+        match bare(place) {
+            syn::Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
+            syn::Expr::Array(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
+            _ => _ = self.root(place).inspect(|path| self.borrow(path, Borrow::Written)),
+        }
+    }
+
+    /// `value` is passed on whole, which reborrows it if it is a `&mut`.
+    pub(super) fn note_passed(&mut self, value: &syn::Expr) {
+        if let Some(path) = self.outside(value).filter(|path| path.fields.is_empty())
+            && self.host.find(&path.root).is_some_and(|variable| variable.is_mutable_reference)
+        {
+            self.borrow(&path, Borrow::Lent);
+        }
+    }
+
+    /// `place` is the receiver of a helper, which may take `&mut self`.
+    pub(super) fn note_receiver(&mut self, place: &syn::Expr) {
+        self.closures
+            .iter_mut()
+            .for_each(|closure| closure.has_effects |= !place_is_temporary(place));
+        // A deeper field may lie behind a shared reference.
+        if let Some(path) = self.root(place).filter(|path| path.fields.len() <= 1)
+            && let Some(variable) = self.host.find(&path.root)
+            && (variable.is_mutable_reference || (variable.is_mutable && path.fields.is_empty()))
+        {
+            self.borrow(&path, Borrow::Lent);
+        }
+    }
+
+    pub(super) fn note_sequence(&mut self, place: &syn::Expr) {
+        if let Some(path) = self.outside(place) {
+            let number = self.capture_number(&path);
+            self.out.captures[number].is_sequence |= self.out.captures[number].path == path;
+        }
+    }
+}
+
+fn place_is_temporary(place: &syn::Expr) -> bool {
+    !matches!(
+        bare(place),
+        syn::Expr::Path(_) | syn::Expr::Field(_) | syn::Expr::Index(_) | syn::Expr::Unary(_)
+    )
+}

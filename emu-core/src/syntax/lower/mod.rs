@@ -1,0 +1,177 @@
+//! Lowers a loop or a helper's body to a source tree.
+//!
+//! A macro knows no types, so lowering also rewrites the syntax that it is given into a *witness
+//! copy*: the same code, with its literals, calls and constants passed through zero-sized slots.
+//! That copy stands where it can never run. rustc infers the slots' types from it, and the code in
+//! [`unit`] reads them off.
+
+mod call;
+mod capture;
+mod control;
+mod expr;
+mod panic;
+mod pattern;
+mod unit;
+
+pub(super) use capture::{Borrow, Capture};
+pub(super) use unit::Lowered;
+
+use super::kind::Kind;
+use super::scope::{Name, Path, Scope};
+use super::{Errors, hidden, private};
+use crate::ir::source::{self, Expr, Local, Slot, Source, Spot, Target};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+
+pub(super) struct Lowerer<'a> {
+    /// The variables around the loops. A helper has none, and captures nothing.
+    host: &'a Scope,
+    is_helper: bool,
+    /// Places that are captured whole, although the loops also name their fields.
+    wholes: &'a [Path],
+    errors: &'a mut Errors,
+    out: Lowered,
+    bindings: Vec<Binding>,
+    exits: Vec<control::Exit>,
+    closures: Vec<call::OpenClosure>,
+}
+
+struct Binding {
+    name: Name,
+    local: Local,
+    kind: Kind,
+    is_mutable: bool,
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(host: &'a Scope, wholes: &'a [Path], errors: &'a mut Errors) -> Lowerer<'a> {
+        let (out, bindings, exits, closures) = Default::default();
+        Lowerer { host, is_helper: false, wholes, errors, out, bindings, exits, closures }
+    }
+
+    /// Lowers a run of adjacent `#[gpu]` loops.
+    pub fn loops(loops: &[syn::ExprForLoop], host: &Scope, errors: &mut Errors) -> Lowered {
+        let lower = |wholes: &[Path], errors: &mut Errors| {
+            let mut lowerer = Lowerer::new(host, wholes, errors);
+            for mut each in loops.iter().cloned() {
+                let body = lowerer.for_loop(&mut each, true);
+                lowerer.out.source.bodies.push(body);
+                each.to_tokens(&mut lowerer.out.copy);
+            }
+            lowerer.out
+        };
+        let lowered = lower(&[], errors);
+        let paths = || lowered.captures.iter().map(|capture| &capture.path);
+        let is_whole = |path: &&Path| paths().any(|part| path.holds(part) && part != *path);
+        let mut wholes: Vec<Path> = paths().filter(is_whole).cloned().collect();
+        wholes.sort_by_key(|path| path.fields.len());
+        if wholes.is_empty() { lowered } else { lower(&wholes, &mut Errors::default()) }
+    }
+
+    /// Lowers a helper. Each parameter comes with an expression of its type for the witness copy.
+    pub fn helper(
+        parameters: Vec<(syn::Pat, TokenStream)>,
+        result: &syn::ReturnType,
+        body: &syn::Block,
+        errors: &mut Errors,
+    ) -> Lowered {
+        let (host, mut body) = (Scope::default(), body.clone());
+        let mut lowerer = Lowerer { is_helper: true, ..Lowerer::new(&host, &[], errors) };
+        let mut declarations = TokenStream::new();
+        for (mut pattern, value) in parameters {
+            let lowered = lowerer.pattern(&mut pattern, Kind::Unknown);
+            lowerer.out.source.parameters.push(lowered);
+            declarations.extend(quote!(let #pattern = #value;));
+        }
+        let lowered = lowerer.returnable(result, |lowerer| lowerer.block(&mut body));
+        lowerer.out.source.bodies.push(lowered);
+        let (never, result) =
+            (never(), Some(result).filter(|result| !super::mentions(result, "impl")));
+        lowerer.out.copy = quote!(let _ = || #result { #never #declarations #body };);
+        lowerer.out
+    }
+
+    /// A new slot. `answer` makes its witness from its name.
+    fn slot(
+        &mut self,
+        span: Span,
+        answer: impl FnOnce(&syn::Ident) -> TokenStream,
+    ) -> (Slot, syn::Ident) {
+        let number = self.out.answers.len();
+        let mut name = hidden(format_args!("slot{number}"));
+        name.set_span(name.span().located_at(span));
+        self.out.answers.push(answer(&name));
+        self.out.slots.push(name.clone());
+        (Slot::new(number), name)
+    }
+
+    /// Passes `expr` through a new slot, which learns its type.
+    fn see_type(&mut self, expr: &mut syn::Expr) -> Slot {
+        let span = expr.span();
+        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.ty()));
+        *expr = syn::Expr::Verbatim(quote_spanned!(span=> #name.see(#expr)));
+        slot
+    }
+
+    /// A slot for the value of `expr`, which the host works out when it links the loop.
+    fn constant(&mut self, expr: impl ToTokens) -> (Slot, syn::Ident) {
+        let span = expr.span();
+        self.slot(span, |name| quote_spanned!(span=> #name.constant(&#expr)))
+    }
+
+    /// A spot that covers `tokens`, where only std's own panics happen.
+    fn spot(&mut self, tokens: impl ToTokens) -> Spot {
+        let mut trees = tokens.into_token_stream().into_iter();
+        let first = trees.next().map_or_else(Span::call_site, |tree| tree.span());
+        let last = trees.last().map_or(first, |tree| tree.span());
+        self.out.spots.push(unit::SpotInfo { first, last, panic: None });
+        Spot::new(self.out.spots.len() - 1)
+    }
+
+    /// Reports an error, and gives a stand-in for the expression.
+    fn refuse(
+        &mut self,
+        tokens: impl ToTokens,
+        problem: impl std::fmt::Display,
+        help: impl std::fmt::Display,
+    ) -> Expr {
+        self.errors.add(tokens, problem, help);
+        Expr::UNIT
+    }
+
+    fn binding(&self, ident: &syn::Ident) -> Option<&Binding> {
+        let name = Name::of(ident);
+        let alike = || self.bindings.iter().rev().filter(|binding| binding.name.text == name.text);
+        let is_outside = self.host.find(ident).is_some_and(|variable| variable.name == name);
+        alike()
+            .find(|binding| binding.name == name)
+            .or_else(|| alike().next().filter(|_| !is_outside))
+    }
+
+    fn new_local(&mut self, name: &str) -> Local {
+        self.out.source.locals.push(name.trim_start_matches("__emu_").to_owned());
+        Local::new(self.out.source.locals.len() - 1)
+    }
+
+    fn kind(&self, expr: &syn::Expr) -> Kind {
+        Kind::of(expr, &|ident| match self.binding(ident) {
+            Some(binding) => binding.kind.clone(),
+            None => self.host.find(ident).map(|variable| variable.kind.clone()).unwrap_or_default(),
+        })
+    }
+
+    /// Runs `lower`, then forgets the bindings that it made.
+    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.bindings.len();
+        let result = lower(self);
+        self.bindings.truncate(outer);
+        result
+    }
+}
+
+/// A statement after which rustc checks types but not borrows, and generates no code.
+pub(super) fn never() -> TokenStream {
+    let private = private(Span::call_site());
+    quote!(#private::never();)
+}

@@ -1,0 +1,205 @@
+//! std's macros, most of which panic.
+//!
+//! The device records the values that a message shows, and the host formats them with the user's
+//! own format string.
+
+use super::*;
+use crate::syntax::last_name;
+use syn::Expr as Syn;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+
+/// The arguments of a `panic!` for the host, and the expressions whose values they show.
+#[derive(Default)]
+struct Message {
+    arguments: TokenStream,
+    shown: Vec<Syn>,
+}
+
+impl Message {
+    /// An expression for the host that stands for `value`.
+    fn show(&mut self, value: Syn) -> TokenStream {
+        let (failure, number) = (hidden("failure"), self.shown.len());
+        self.shown.push(value);
+        quote!(#failure.shown(#number))
+    }
+
+    /// Adds a format string and its arguments.
+    fn format(&mut self, mut parts: impl Iterator<Item = Syn>) {
+        let Some(format) = parts.next() else { return };
+        format.to_tokens(&mut self.arguments);
+        let mut named = Vec::new();
+        for part in parts {
+            let argument = match part {
+                Syn::Lit(_) => part.into_token_stream(),
+                Syn::Assign(syn::ExprAssign { left, right, .. }) => {
+                    let value = self.show(*right);
+                    named.push(left.to_token_stream().to_string());
+                    quote!(#left = #value)
+                }
+                _ => self.show(part),
+            };
+            self.arguments.extend(quote!(, #argument));
+        }
+        let Syn::Lit(syn::ExprLit { lit: syn::Lit::Str(format), .. }) =
+            crate::syntax::bare(&format)
+        else {
+            return;
+        };
+        for hole in format.value().replace("{{", "").split('{').skip(1) {
+            let name = hole.split(['}', ':']).next().unwrap_or_default().trim();
+            if let Ok(mut ident) = syn::parse_str::<syn::Ident>(name)
+                && !named.iter().any(|known| known == name)
+            {
+                ident.set_span(format.span());
+                let value = self.show(syn::parse_quote!(#ident));
+                self.arguments.extend(quote!(, #ident = #value));
+                named.push(name.to_owned());
+            }
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn macro_call(&mut self, expr: &mut Syn) -> Expr {
+        let Syn::Macro(syn::ExprMacro { mac: call, .. }) = expr.clone() else {
+            unreachable!("the caller matched it")
+        };
+        let name = last_name(&call.path);
+        let lowered = match name.as_str() {
+            "cfg" => Ok(self.host_value(expr)),
+            "matches" => call.parse_body_with(matches_as_match).map(|choice| {
+                *expr = choice;
+                self.operand(expr)
+            }),
+            "panic" | "unreachable" | "todo" | "unimplemented" | "assert" | "assert_eq"
+            | "assert_ne" => self.panicking(expr, &call, &name),
+            _ if let Some(plain) =
+                name.strip_prefix("debug_").filter(|plain| plain.starts_with("assert")) =>
+            {
+                let mut assertion = call.clone();
+                assertion.path = syn::Ident::new(plain, call.path.span()).into();
+                *expr = syn::parse_quote!(if ::core::cfg!(debug_assertions) { #assertion; });
+                Ok(self.operand(expr))
+            }
+            "vec" | "format" => {
+                let help = "use an array such as `[0.0; 16]`, or make it before the loop";
+                Ok(self.refuse(&call, "a `#[gpu]` loop cannot allocate memory", help))
+            }
+            "print" | "println" | "eprint" | "eprintln" | "dbg" | "write" | "writeln" => {
+                let help = "store the values in a slice, and print them after the loop";
+                Ok(self.refuse(&call, "a `#[gpu]` loop cannot print", help))
+            }
+            _ => {
+                let problem = format!("a `#[gpu]` loop cannot see what `{name}!` expands to");
+                Ok(self.refuse(&call, problem, "write it as a `#[gpu_fn]` function"))
+            }
+        };
+        // rustc reports malformed arguments, from the loop as the user wrote it.
+        lowered.unwrap_or_else(|_| {
+            self.refuse(&call.path, "these arguments cannot be read", "correct them")
+        })
+    }
+
+    fn panicking(&mut self, expr: &mut Syn, call: &syn::Macro, name: &str) -> syn::Result<Expr> {
+        let mut parts = Punctuated::<Syn, syn::Token![,]>::parse_terminated
+            .parse2(call.tokens.clone())?
+            .into_iter();
+        let (span, mut message) = (call.path.span(), Message::default());
+        let mut operand =
+            || parts.next().ok_or_else(|| syn::Error::new(span, "an argument is missing"));
+        let (mut test, panic): (Option<Syn>, _) = match name {
+            "assert" => {
+                let condition = operand()?;
+                message.format(parts);
+                let arguments = &message.arguments;
+                let panic = match arguments.is_empty() {
+                    true => {
+                        quote_spanned!(span=> ::std::panic::panic_any(::core::concat!("assertion failed: ", ::core::stringify!(#condition))))
+                    }
+                    false => quote_spanned!(span=> ::core::panic!(#arguments)),
+                };
+                (Some(condition), panic)
+            }
+            "assert_eq" | "assert_ne" => {
+                let (left, right, sides) =
+                    (operand()?, operand()?, [hidden("left"), hidden("right")]);
+                let [shown_left, shown_right] =
+                    sides.clone().map(|side| message.show(syn::parse_quote!(#side)));
+                message.format(parts);
+                let (op, arguments) =
+                    (if name == "assert_eq" { quote!(==) } else { quote!(!=) }, &message.arguments);
+                let (lead, own) = match arguments.is_empty() {
+                    true => (format!("assertion `left {op} right` failed"), quote!("")),
+                    false => (
+                        format!("assertion `left {op} right` failed: "),
+                        quote!(::core::format_args!(#arguments)),
+                    ),
+                };
+                let panic = quote_spanned!(span=> ::core::panic!("{}{}\n  left: {:?}\n right: {:?}", #lead, #own, #shown_left, #shown_right));
+                let [a, b] = sides;
+                return Ok(self.scoped(|lowerer| {
+                    let mut sides: Syn = syn::parse_quote!(let (#a, #b) = (#left, #right));
+                    let bound = lowerer.expr(&mut sides);
+                    let check = lowerer.check(
+                        expr,
+                        Some(&mut syn::parse_quote!(#a #op #b)),
+                        call,
+                        panic,
+                        message.shown,
+                    );
+                    *expr = Syn::Verbatim(quote!({ #sides; #expr }));
+                    Expr::Block(vec![bound, check])
+                }));
+            }
+            _ => {
+                message.format(parts);
+                let (name, arguments) = (syn::Ident::new(name, span), &message.arguments);
+                (None, quote_spanned!(span=> ::core::#name!(#arguments)))
+            }
+        };
+        Ok(self.check(expr, test.as_mut(), call, panic, message.shown))
+    }
+
+    /// Panics unless `test` holds, and makes `expr` the witness copy of that.
+    fn check(
+        &mut self,
+        expr: &mut Syn,
+        test: Option<&mut Syn>,
+        call: &syn::Macro,
+        panic: TokenStream,
+        mut shown: Vec<Syn>,
+    ) -> Expr {
+        let test = test.map(|test| (self.boxed(test), test));
+        let values = self.exprs(&mut shown);
+        let (failure, never) = (self.panic_with(call, panic, values), never());
+        let copy = quote!({ #(let _ = &(#shown);)* #never });
+        let Some((test, test_copy)) = test else {
+            *expr = Syn::Verbatim(quote!((#copy)));
+            return failure;
+        };
+        *expr = Syn::Verbatim(quote!((if (#test_copy) {} else #copy)));
+        Expr::If(test, Box::new(Expr::UNIT), Box::new(failure))
+    }
+
+    pub(super) fn panic_with(
+        &mut self,
+        at: impl ToTokens,
+        panic: TokenStream,
+        shown: Vec<Expr>,
+    ) -> Expr {
+        let spot = self.spot(at);
+        self.out.spots[spot.index()].panic = Some(panic);
+        Expr::Panic(spot, shown)
+    }
+}
+
+fn matches_as_match(input: ParseStream) -> syn::Result<Syn> {
+    let (value, _) = (input.parse::<Syn>()?, input.parse::<syn::Token![,]>()?);
+    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+    let guard =
+        input.parse::<Option<syn::Token![if]>>()?.map(|_| input.parse::<Syn>()).transpose()?;
+    input.parse::<Option<syn::Token![,]>>()?;
+    let guard = guard.map(|guard| quote!(if #guard));
+    Ok(syn::parse_quote!((match (#value) { #pattern #guard => true, _ => false })))
+}

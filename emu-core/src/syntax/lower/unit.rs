@@ -1,0 +1,84 @@
+//! The Rust that carries a lowered unit into the user's program.
+
+use super::*;
+
+#[derive(Default)]
+pub(in crate::syntax) struct Lowered {
+    pub source: Source,
+    pub captures: Vec<Capture>,
+    /// The witness copy.
+    pub(super) copy: TokenStream,
+    pub(super) slots: Vec<syn::Ident>,
+    /// For each slot, the expression that gives its witness.
+    pub(super) answers: Vec<TokenStream>,
+    pub(super) spots: Vec<SpotInfo>,
+    pub(super) payloads: Vec<String>,
+    /// Items declared inside the code, which its constants may name.
+    pub(super) items: Vec<syn::Item>,
+    pub(super) targets: u32,
+}
+
+pub(super) struct SpotInfo {
+    pub first: Span,
+    pub last: Span,
+    /// The user's own panic, over the values that the failure shows.
+    pub panic: Option<TokenStream>,
+}
+
+impl Lowered {
+    /// Tokens that stand where `spot` does, for an error to point at.
+    pub fn tokens_at(&self, spot: Spot) -> TokenStream {
+        let SpotInfo { first, last, .. } = self.spots[spot.index()];
+        [first, last].into_iter().flat_map(|span| quote_spanned!(span=> _)).collect()
+    }
+
+    /// The slot that learns the type of a captured variable.
+    pub fn capture_slot(&self, number: usize) -> &syn::Ident {
+        &self.slots[self.source.captures[number].slot.index()]
+    }
+
+    /// Declares the slots, and has rustc infer their types.
+    pub fn witnesses(&self) -> TokenStream {
+        let (private, never, Lowered { copy, slots, .. }) =
+            (private(Span::call_site()), never(), self);
+        let captures = self.captures.iter().enumerate().map(|(number, Capture { path, .. })| {
+            let slot = self.capture_slot(number);
+            quote!(#slot.peek(&#path);)
+        });
+        quote! {
+            use #private::probes::*;
+            #(let #slots = #private::Slot::new();)*
+            if false {
+                #never
+                #(#captures)*
+                #copy
+            }
+        }
+    }
+
+    /// An expression for the `Option<Unit>`, valid after [`Lowered::witnesses`].
+    pub fn unit(&self) -> TokenStream {
+        let Lowered { answers, payloads, items, .. } = self;
+        let (private, failure) = (private(Span::call_site()), hidden("failure"));
+        let source = postcard::to_allocvec(&self.source).expect("a source tree is plain data");
+        let source = proc_macro2::Literal::byte_string(&source);
+        // A panic takes its file and line from the tokens of the call, so each spot needs its own.
+        let panics = self.spots.iter().zip(0u32..).map(|(spot, number)| {
+            let panic = spot
+                .panic
+                .clone()
+                .unwrap_or_else(|| quote_spanned!(spot.first=> __emu_raise(#failure)));
+            quote!(#number => #panic,)
+        });
+        quote! {{
+            #(#items)*
+            ::core::option::Option::Some(#private::Unit {
+                source: #source,
+                payloads: &[#(#payloads),*],
+                witnesses: ::core::convert::From::from([#(#answers),*]),
+                raise: |spot, #failure| match spot { #(#panics)* _ => {} },
+                debug: ::core::cfg!(debug_assertions),
+            })
+        }}
+    }
+}

@@ -1,0 +1,115 @@
+//! Which method names are std's, and how generated code finds out whose a call is.
+//!
+//! A `#[gpu_fn]` method has a hidden sibling that carries its source. A call of a name that std does
+//! not have goes straight to the sibling. For one that std has, the call also asks the receiver for
+//! a *probe*, which std's types answer through [`std_method_probes`] and users' through a second
+//! sibling.
+
+use crate::intrinsic::{Method, result_type};
+use crate::ir::{Op, Scalar};
+use crate::link::methods::*;
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use std::collections::BTreeMap;
+use syn::ext::IdentExt;
+
+pub(super) enum Meaning {
+    /// One operation on primitives.
+    Operator {
+        op: Op,
+        wrapping: bool,
+    },
+    /// Something that [`crate::link`] builds from several.
+    Library,
+    Helper,
+}
+
+const LIBRARY: [&[crate::link::Signature]; 6] =
+    [ADAPTORS, CONSUMERS, NUMBER_METHODS, OPTION_METHODS, SLICE_ITERATORS, SLICE_METHODS];
+
+pub(super) fn meaning(name: &str, arguments: usize) -> Meaning {
+    let operands = arguments + 1;
+    let wrapped = name.strip_prefix("wrapping_").and_then(|plain| Op::named(plain, operands));
+    if LIBRARY.iter().any(|methods| methods.contains(&(name, arguments)))
+        || checked_form(name, operands).is_some()
+    {
+        Meaning::Library
+    } else if let Some(op @ (Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Shl | Op::Shr)) = wrapped {
+        Meaning::Operator { op, wrapping: true }
+    } else if let Some(op @ (Op::Min | Op::Max)) = Op::named(name, operands) {
+        Meaning::Operator { op, wrapping: false }
+    } else if let Some(method) =
+        Method::of_std().find(|m| m.name() == name && m.operands() == operands)
+    {
+        Meaning::Operator { op: Op::Method(method), wrapping: false }
+    } else {
+        Meaning::Helper
+    }
+}
+
+/// The name of a function's sibling. rustc shows it when the attribute is missing.
+pub(super) fn sibling(function: &syn::Ident) -> syn::Ident {
+    syn::Ident::new(&format!("__gpu_fn_{}", function.unraw()), function.span())
+}
+
+/// The name of the probe for one of std's methods.
+pub(super) fn probe(name: &str, arguments: usize, span: Span) -> syn::Ident {
+    syn::Ident::new(&format!("__gpu_fn_{name}_{arguments}"), span)
+}
+
+/// The traits through which std's types answer probes.
+pub fn std_method_probes() -> TokenStream {
+    let method = |name: &str, arguments, receiver: &TokenStream| {
+        let probe = probe(name, arguments, Span::call_site());
+        quote!(fn #probe(#receiver) -> Call<(), Std> where Self: Sized { Call::new(Std) })
+    };
+    // A type answers only for methods that it has, or it would hide a user's trait.
+    let mut by_types: BTreeMap<Vec<Scalar>, Vec<TokenStream>> = BTreeMap::new();
+    let extremes = [("min", 1, Op::Min), ("max", 1, Op::Max)];
+    for (name, arguments, op) in
+        Method::of_std().map(|m| (m.name(), m.operands() - 1, Op::Method(m))).chain(extremes)
+    {
+        if let Meaning::Operator { .. } = meaning(name, arguments) {
+            let types = Scalar::ALL.into_iter().filter(|ty| takes(op, *ty, arguments));
+            by_types.entry(types.collect()).or_default().push(method(
+                name,
+                arguments,
+                &quote!(self),
+            ));
+        }
+    }
+    let numbers = by_types.into_iter().enumerate().map(|(k, (types, methods))| {
+        let (name, types) =
+            (format_ident!("Number{k}"), types.iter().map(|ty| format_ident!("{ty}")));
+        quote!(pub trait #name { #(#methods)* } #(impl #name for #types {})*)
+    });
+    let by_reference = |(name, arguments): (&str, usize)| {
+        let probe = probe(name, arguments, Span::call_site());
+        quote!(fn #probe(&self) -> Call<(), Std> { Call::new(Std) })
+    };
+    let mut library = LIBRARY.concat();
+    library.sort_unstable();
+    library.dedup();
+    let library = library.into_iter().map(by_reference);
+    let ordered = [("min", 1), ("max", 1), ("clamp", 2)].map(by_reference);
+    quote! {
+        #(#numbers)*
+        pub trait Ordered { #(#ordered)* }
+        impl<T: Ord> Ordered for T {}
+        pub trait Library { #(#library)* }
+        impl<T: ?Sized> Library for T {}
+    }
+}
+
+/// Whether `op` has a form whose receiver is a `ty`.
+fn takes(op: Op, ty: Scalar, arguments: usize) -> bool {
+    Scalar::ALL
+        .into_iter()
+        .any(|other| result_type(op, &[vec![ty], vec![other; arguments]].concat()).is_some())
+}
+
+/// Whether a call of this has a probe. Only integers have the checked forms.
+pub(super) fn has_probe(name: &str, arguments: usize) -> bool {
+    !matches!(meaning(name, arguments), Meaning::Helper)
+        && checked_form(name, arguments + 1).is_none()
+}

@@ -1,0 +1,171 @@
+//! The variables of the function around a loop, and the places that are reached from them.
+
+use super::bare;
+use super::kind::Kind;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::visit::Visit;
+
+/// An identifier with the macro expansion that it came from, since `macro_rules!` keeps apart
+/// variables that are spelled alike.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Name {
+    pub text: String,
+    expansion: String,
+}
+
+impl Name {
+    pub fn of(ident: &syn::Ident) -> Name {
+        // Only `Debug` shows a span's expansion, as `#7 bytes(…)`. Without it, spelling decides.
+        let span = format!("{:?}", ident.span());
+        let expansion = span.split(' ').next().filter(|first| first.starts_with('#'));
+        Name { text: ident.unraw().to_string(), expansion: expansion.unwrap_or("").to_owned() }
+    }
+}
+
+/// A variable, or a field of one at any depth.
+#[derive(Clone)]
+pub(super) struct Path {
+    pub root: syn::Ident,
+    pub fields: Vec<syn::Member>,
+}
+
+impl Path {
+    pub fn of(expr: &syn::Expr) -> Option<Path> {
+        match bare(expr) {
+            syn::Expr::Path(path) if path.qself.is_none() => {
+                Some(Path::root(path.path.get_ident()?))
+            }
+            syn::Expr::Field(field) => {
+                let mut path = Path::of(&field.base)?;
+                path.fields.push(field.member.clone());
+                Some(path)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn root(ident: &syn::Ident) -> Path {
+        Path { root: ident.clone(), fields: Vec::new() }
+    }
+
+    fn field_names(&self) -> impl Iterator<Item = String> {
+        self.fields.iter().map(member_name)
+    }
+
+    /// Whether `other` is this place or a part of it.
+    pub fn holds(&self, other: &Path) -> bool {
+        Name::of(&self.root) == Name::of(&other.root) && self.leads_to(other)
+    }
+
+    /// Whether the two may share memory. Variables that are spelled alike are taken to be the same.
+    pub fn may_overlap(&self, other: &Path) -> bool {
+        self.root.unraw() == other.root.unraw() && (self.leads_to(other) || other.leads_to(self))
+    }
+
+    fn leads_to(&self, other: &Path) -> bool {
+        self.fields.len() <= other.fields.len()
+            && self.field_names().zip(other.field_names()).all(|(a, b)| a == b)
+    }
+}
+
+impl PartialEq for Path {
+    fn eq(&self, other: &Path) -> bool {
+        self.fields.len() == other.fields.len() && self.holds(other)
+    }
+}
+
+impl ToTokens for Path {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Path { root, fields } = self;
+        tokens.extend(quote!(#root #(.#fields)*));
+    }
+}
+
+impl std::fmt::Display for Path {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.root)?;
+        self.field_names().try_for_each(|field| write!(f, ".{field}"))
+    }
+}
+
+pub(super) fn member_name(member: &syn::Member) -> String {
+    match member {
+        syn::Member::Named(name) => name.unraw().to_string(),
+        syn::Member::Unnamed(index) => index.index.to_string(),
+    }
+}
+
+/// What the text of a function shows about one of its variables.
+#[derive(Clone)]
+pub(super) struct Variable {
+    pub name: Name,
+    pub kind: Kind,
+    /// Whether it is declared `mut`.
+    pub is_mutable: bool,
+    /// Whether it is plainly a `&mut`.
+    pub is_mutable_reference: bool,
+}
+
+/// Bindings, outermost first.
+#[derive(Clone, Default)]
+pub(super) struct Scope(pub Vec<Variable>);
+
+impl Scope {
+    pub fn find(&self, ident: &syn::Ident) -> Option<&Variable> {
+        let name = Name::of(ident);
+        let alike = || self.0.iter().rev().filter(|variable| variable.name.text == name.text);
+        alike().find(|variable| variable.name == name).or_else(|| alike().next())
+    }
+
+    pub fn kind(&self, expr: &syn::Expr) -> Kind {
+        Kind::of(expr, &|ident| {
+            self.find(ident).map(|variable| variable.kind.clone()).unwrap_or_default()
+        })
+    }
+
+    /// Adds the bindings of a pattern that matches `value`, if that is in sight.
+    pub fn declare(&mut self, pattern: &syn::Pat, kind: Kind, value: Option<&syn::Expr>) {
+        let lends =
+            |ty: &syn::Type| matches!(ty, syn::Type::Reference(r) if r.mutability.is_some());
+        let is_mutable_reference = match (pattern, value.map(bare)) {
+            (syn::Pat::Type(typed), _) => lends(&typed.ty),
+            (syn::Pat::Ident(_), Some(syn::Expr::Reference(r))) => r.mutability.is_some(),
+            _ => false,
+        };
+        for (binding, kind) in kind.of_bindings(pattern) {
+            let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
+            self.0.push(Variable {
+                name: Name::of(&binding.ident),
+                kind,
+                is_mutable,
+                is_mutable_reference,
+            });
+        }
+    }
+}
+
+/// Whether an identifier in a pattern or an expression names a constant or a variant, by Rust's
+/// conventions.
+pub(super) fn is_item_name(ident: &syn::Ident) -> bool {
+    ident.unraw().to_string().starts_with(char::is_uppercase)
+}
+
+/// The names that a pattern binds.
+pub(super) fn bindings(pattern: &syn::Pat) -> Vec<&syn::PatIdent> {
+    struct Bindings<'a>(Vec<&'a syn::PatIdent>);
+
+    impl<'a> Visit<'a> for Bindings<'a> {
+        fn visit_pat_ident(&mut self, binding: &'a syn::PatIdent) {
+            self.0.push(binding);
+            syn::visit::visit_pat_ident(self, binding);
+        }
+
+        fn visit_expr(&mut self, _: &'a syn::Expr) {}
+    }
+
+    let mut found = Bindings(Vec::new());
+    found.visit_pat(pattern);
+    found.0
+}

@@ -1,0 +1,125 @@
+//! Writes one thread's code as a WGSL module.
+
+mod control;
+mod fault;
+mod floats;
+mod memory;
+pub(crate) mod payload;
+mod values;
+
+use crate::intrinsic::{MissingType, Prelude};
+use crate::ir::*;
+use crate::schedule::Scheduled;
+use crate::target::Target;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+/// A module, and what a dispatch of it must be given.
+#[derive(Debug)]
+pub(crate) struct Shader {
+    pub wgsl: String,
+    /// The buffer at each binding, and whether it is written.
+    pub buffers: Vec<(BufferId, bool)>,
+    /// The launch values, whose words follow a zero in the uniform buffer.
+    pub params: Vec<(Param, Scalar)>,
+    pub has_fault_record: bool,
+}
+
+pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, MissingType> {
+    let nest = &kernel.nest;
+    let mut writer = Writer {
+        nest,
+        target,
+        threads: kernel.threads,
+        prelude: Prelude::new(target.native),
+        bindings: memory::bindings(nest, target),
+        spellings: payload::Spellings::find(nest),
+        origins: floats::Origins::find(nest),
+        items: BTreeMap::new(),
+        payloads: Vec::new(),
+        params: Vec::new(),
+        tables: BTreeSet::new(),
+        frames: Vec::new(),
+        text: String::new(),
+        depth: 1,
+    };
+    writer.block(&nest.body);
+    writer.finish()
+}
+
+struct Writer<'a> {
+    nest: &'a Nest,
+    target: &'a Target,
+    threads: u32,
+    prelude: Prelude,
+    bindings: BTreeMap<BufferId, memory::Element>,
+    spellings: payload::Spellings,
+    origins: floats::Origins,
+    /// Functions and variables at the module's level, by name.
+    items: BTreeMap<String, String>,
+    /// The payloads in use, with every hole filled but the name.
+    payloads: Vec<String>,
+    params: Vec<Value>,
+    tables: BTreeSet<Var>,
+    /// The WGSL loops that are open.
+    frames: Vec<control::Frame>,
+    /// The body of `main`.
+    text: String,
+    depth: usize,
+}
+
+impl Writer<'_> {
+    fn line(&mut self, line: impl AsRef<str>) {
+        let line = line.as_ref();
+        self.depth -= usize::from(line.starts_with('}'));
+        _ = writeln!(self.text, "{:indent$}{line}", "", indent = 2 * self.depth);
+        self.depth += usize::from(line.ends_with('{'));
+    }
+
+    fn finish(mut self) -> Result<Shader, MissingType> {
+        let has_fault_record = self.report_faults();
+        let body = std::mem::take(&mut self.text);
+        self.declare_tables();
+        let tables = std::mem::take(&mut self.text);
+        let (fields, params) = self.declare_params();
+        let bindings = self.declare_bindings();
+        let payloads =
+            self.payloads.iter().enumerate().map(|(k, text)| payload::named(text, k) + "\n");
+        let items: String =
+            self.items.into_values().map(|item| item + "\n").chain(payloads).collect();
+        let (prelude, threads, start) = (self.prelude.finish()?, self.threads, self.text);
+        let wgsl = format!(
+            "{prelude}
+struct Params {{ zero: u32{fields} }}
+@group(1) @binding(0) var<uniform> params: Params;
+{bindings}
+fn opaque_zero() -> u32 {{ return params.zero; }}
+{items}
+@compute @workgroup_size({threads})
+fn main(
+  @builtin(local_invocation_index) thread_id: u32,
+  @builtin(workgroup_id) group_id: vec3<u32>,
+  @builtin(num_workgroups) group_counts: vec3<u32>,
+) {{
+  let workgroup_id = group_id.y * group_counts.x + group_id.x;
+{start}{tables}{body}}}
+"
+        );
+        let written = |id: &BufferId| (*id, self.nest.buffers[id.index()].written);
+        Ok(Shader {
+            wgsl,
+            buffers: self.bindings.keys().map(written).collect(),
+            params,
+            has_fault_record,
+        })
+    }
+}
+
+/// An identifier that shows the user's `name`. The number keeps it from every other identifier and
+/// from WGSL's reserved words.
+pub(crate) fn identifier(name: &str, number: impl std::fmt::Display) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let stem = words.collect::<Vec<_>>().join("_");
+    let prefix = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "v" };
+    format!("{prefix}{stem}_{number}")
+}

@@ -1,0 +1,146 @@
+//! Payloads: the user's arithmetic as WGSL, written by the macro and completed at launch.
+//!
+//! The macro knows no types, so a payload has holes: `${name}` for its own name, `${T}` for its
+//! result's type, and for step `k` of the expression in postfix order, `${Tk}` for a parameter's
+//! type or, say, `${mulk}` for the function that does an operation on the types that it meets.
+//!
+//! The nest has the same operations as separate values, for the analyses to read. Wherever the
+//! passes have left an expression whole, the shader calls its payload.
+
+use super::*;
+use std::collections::{HashMap, HashSet};
+
+/// The payload for `steps`, given a name for each parameter.
+#[cfg(feature = "syntax")]
+pub(crate) fn write(steps: &[Option<(Op, u8)>], names: &[String]) -> String {
+    let (mut names, mut parameters, mut stack) = (names.iter(), Vec::new(), Vec::new());
+    for (k, step) in steps.iter().enumerate() {
+        let expression = match step {
+            None => {
+                let name = identifier(names.next().expect("a name for each parameter"), k);
+                parameters.push(format!("{name}: ${{T{k}}}"));
+                name
+            }
+            Some((op, count)) => {
+                let operands: Vec<String> = stack.split_off(stack.len() - usize::from(*count));
+                format!(
+                    "${{{}{k}}}({})",
+                    op.name().unwrap_or("op").replace(char::is_numeric, ""),
+                    operands.join(", ")
+                )
+            }
+        };
+        stack.push(expression);
+    }
+    format!("fn ${{name}}({}) -> ${{T}} {{ return {}; }}", parameters.join(", "), stack.concat())
+}
+
+pub(super) fn named(text: &str, number: usize) -> String {
+    text.replace("${name}", &format!("payload{number}"))
+}
+
+/// Which values the shader names, and which of those it computes with a payload.
+pub(super) struct Spellings {
+    /// For the root of a payload, the value at each of its steps.
+    steps: HashMap<Value, Vec<Value>>,
+    /// Small numbers in the order of the code, so that a shader's text depends on nothing else.
+    numbers: HashMap<Value, usize>,
+    var_numbers: HashMap<Var, usize>,
+}
+
+impl Spellings {
+    pub fn find(nest: &Nest) -> Spellings {
+        let all: Vec<&Stmt> = statements(&nest.body).collect();
+        let (mut steps, mut needed) = (HashMap::new(), HashSet::new());
+        for stmt in all.iter().rev() {
+            match stmt {
+                Stmt::Let(value) if !needed.contains(value) => {}
+                Stmt::Let(value) if let Some((payload, values)) = matched(nest, *value) => {
+                    needed.extend(
+                        values
+                            .iter()
+                            .zip(&payload.steps)
+                            .filter(|(_, step)| step.is_none())
+                            .map(|s| *s.0),
+                    );
+                    steps.insert(*value, values);
+                }
+                _ => needed.extend(nest.reads(stmt)),
+            }
+        }
+        let (mut numbers, mut var_numbers) = (HashMap::new(), HashMap::new());
+        for stmt in all {
+            match stmt {
+                Stmt::Let(value) if needed.contains(value) => {
+                    _ = numbers.insert(*value, numbers.len())
+                }
+                Stmt::For(each) => _ = numbers.insert(each.index, numbers.len()),
+                _ => {}
+            }
+            if let (Stmt::Declare(var), _) | (_, Some((Access { space: Space::Var(var), .. }, _))) =
+                (stmt, nest.access_of(stmt))
+            {
+                let next = var_numbers.len();
+                var_numbers.entry(*var).or_insert(next);
+            }
+        }
+        Spellings { steps, numbers, var_numbers }
+    }
+
+    pub fn is_needed(&self, value: Value) -> bool {
+        self.numbers.contains_key(&value)
+    }
+
+    pub fn number(&self, value: Value) -> usize {
+        self.numbers[&value]
+    }
+
+    pub fn var_number(&self, var: Var) -> usize {
+        self.var_numbers[&var]
+    }
+}
+
+/// The payload of `root` and the value at each of its steps, if `root` is still computed that way.
+fn matched(nest: &Nest, root: Value) -> Option<(&Payload, Vec<Value>)> {
+    let payload = nest.values[root.index()].payload.as_deref()?;
+    let (mut open, mut values) = (vec![root], Vec::new());
+    for step in payload.steps.iter().rev() {
+        let value = open.pop()?;
+        match (step, nest.def(value)) {
+            (None, _) => {}
+            (Some((op, _)), Def::Op(actual, operands)) if op == actual => open.extend(operands),
+            _ => return None,
+        }
+        values.push(value);
+    }
+    values.reverse();
+    Some((payload, values))
+}
+
+impl Writer<'_> {
+    pub(super) fn payload_call(&mut self, root: Value) -> Option<String> {
+        let nest = self.nest;
+        let (values, payload) =
+            (self.spellings.steps.get(&root)?.clone(), nest.values[root.index()].payload.as_ref()?);
+        let mut pieces = payload.text.split("${");
+        let mut text = pieces.next()?.to_owned();
+        for (hole, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
+            text += &match hole.trim_start_matches(|c: char| !c.is_numeric()).parse::<usize>() {
+                Ok(k) if payload.steps[k].is_some() => self.function(values[k]),
+                Ok(k) => self.prelude.type_name(nest.ty(values[k])).to_owned(),
+                Err(_) if hole == "T" => self.prelude.type_name(nest.ty(root)).to_owned(),
+                Err(_) => "${name}".to_owned(),
+            };
+            text += rest;
+        }
+        let number = self.payloads.iter().position(|known| *known == text).unwrap_or_else(|| {
+            self.payloads.push(text);
+            self.payloads.len() - 1
+        });
+        let arguments = values.iter().zip(&payload.steps).filter(|(_, step)| step.is_none());
+        Some(self.call(
+            &named("${name}", number),
+            &arguments.map(|(value, _)| *value).collect::<Vec<_>>(),
+        ))
+    }
+}

@@ -1,0 +1,121 @@
+//! Values: their names and their definitions.
+
+use super::*;
+
+impl Writer<'_> {
+    /// An expression for a value that is in scope.
+    pub(super) fn value(&mut self, value: Value) -> String {
+        let info = &self.nest.values[value.index()];
+        match &info.def {
+            Def::Const(bits) => self.prelude.literal(info.ty, *bits),
+            Def::Builtin(Builtin::Thread) => "thread_id".to_owned(),
+            Def::Builtin(Builtin::Workgroup) => "workgroup_id".to_owned(),
+            Def::Builtin(placeholder) => unreachable!("{placeholder:?} outlived distribution"),
+            Def::Param(param) => {
+                let at =
+                    self.params.iter().position(|known| *known == value).unwrap_or_else(|| {
+                        self.params.push(value);
+                        self.params.len() - 1
+                    });
+                let buffer = |id: &BufferId| &self.nest.buffers[id.index()].name;
+                let name = match param {
+                    Param::Field(id, _) => buffer(id).clone(),
+                    Param::Len(id) => format!("{}_len", buffer(id)),
+                    Param::Start(id) => format!("{}_start", buffer(id)),
+                    Param::Count(_) => "count".to_owned(),
+                    Param::Tiles(_) => "tiles".to_owned(),
+                    Param::Workgroups => "workgroups".to_owned(),
+                };
+                identifier(&name, format_args!("p{at}"))
+            }
+            _ => identifier(info.name.as_deref().unwrap_or(""), self.spellings.number(value)),
+        }
+    }
+
+    pub(super) fn define(&mut self, value: Value) {
+        if !self.spellings.is_needed(value) {
+            return;
+        }
+        let expression = match self.nest.def(value) {
+            Def::Op(..) if let Some(call) = self.payload_call(value) => call,
+            Def::Op(_, operands) => {
+                let function = self.function(value);
+                self.call(&function, operands)
+            }
+            Def::Load(access) => self.load(access),
+            Def::Exchange(word, bit) => self.exchange(*word, *bit),
+            Def::Stopped(position) => format!("is_stopped({})", self.position(*position)),
+            Def::Quad(words) => self.call("vec4<u32>", words),
+            Def::Lane(quad, lane) => format!("{}[{lane}]", self.value(*quad)),
+            def => unreachable!("{def:?} has no statement"),
+        };
+        let name = self.value(value);
+        self.line(format!("let {name} = {expression};"));
+    }
+
+    pub(super) fn call(&mut self, function: &str, arguments: &[Value]) -> String {
+        let arguments: Vec<String> =
+            arguments.iter().map(|argument| self.value(*argument)).collect();
+        format!("{function}({})", arguments.join(", "))
+    }
+
+    pub(super) fn intrinsic(&mut self, op: Op, operands: &[Scalar]) -> String {
+        self.prelude.function(op, operands, self.nest.floats)
+    }
+
+    /// Expressions for the words of `value`.
+    pub(super) fn words(&mut self, value: Value) -> Vec<String> {
+        let ty = self.nest.ty(value);
+        let words = (0..ty.bytes().div_ceil(4) as u8).map(|k| {
+            let word = self.intrinsic(Op::Word(k), &[ty]);
+            self.call(&word, &[value])
+        });
+        words.collect()
+    }
+
+    /// An expression for the `ty` whose `k`th word is `word(k)`.
+    pub(super) fn join_words(&mut self, ty: Scalar, word: impl FnMut(u32) -> String) -> String {
+        let words: Vec<String> = (0..ty.bytes().div_ceil(4)).map(word).collect();
+        let function = self.intrinsic(Op::FromWords(ty), &vec![Scalar::U32; words.len()]);
+        format!("{function}({})", words.join(", "))
+    }
+
+    fn exchange(&mut self, word: Value, bit: u32) -> String {
+        let (word, partner) = (self.value(word), 1u32 << bit);
+        if partner < self.target.subgroup {
+            return format!("subgroupShuffleXor({word}, {partner}u)");
+        }
+        let item = format!(
+            "var<workgroup> exchanged: array<u32, {}>;
+fn exchange(word: u32, own: u32, partner: u32) -> u32 {{
+  exchanged[own] = word;
+  workgroupBarrier();
+  let theirs = exchanged[own ^ partner];
+  workgroupBarrier();
+  return theirs;
+}}",
+            self.threads
+        );
+        self.items.insert("exchange".to_owned(), item);
+        format!("exchange({word}, thread_id, {partner}u)")
+    }
+
+    /// Writes a `let` for each launch value, and gives the uniform's fields and what fills them.
+    pub(super) fn declare_params(&mut self) -> (String, Vec<(Param, Scalar)>) {
+        let (mut fields, mut words, mut params) = (String::new(), 0, Vec::new());
+        for value in self.params.clone() {
+            let (Def::Param(param), ty) = (self.nest.def(value), self.nest.ty(value)) else {
+                continue;
+            };
+            params.push((*param, ty));
+            let joined = self.join_words(ty, |_| {
+                words += 1;
+                _ = write!(fields, ", word{words}: u32");
+                format!("params.word{words}")
+            });
+            let name = self.value(value);
+            self.line(format!("let {name} = {joined};"));
+        }
+        (fields, params)
+    }
+}

@@ -1,0 +1,157 @@
+//! The variables that a loop can use from outside.
+//!
+//! Only std's own containers and pointers are listed. One of the user's might index differently
+//! from the slice that it dereferences to.
+
+use crate::{GpuType, GpuVec};
+use emu_core::link::DataType;
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// A value or a sequence, or a pointer to one.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop cannot use a `{Self}` from outside",
+    label = "this cannot go to the device",
+    note = "loops use `GpuType` values, and slices, `Vec`s and `GpuVec`s of them",
+    note = "put `#[derive(Clone, Copy, GpuType)]` on your own type, or take a slice out of it before the loop"
+)]
+pub trait Capture {
+    /// The value's own type, or that of the elements.
+    type Element: GpuType;
+
+    /// Whether dropping the variable drops the elements.
+    const OWNS: bool = true;
+
+    /// What the linker is told.
+    fn data_type() -> DataType;
+
+    /// Where the elements are.
+    fn contents(&self) -> Contents<'_, Self::Element>;
+
+    /// The same, unless they are behind a shared pointer.
+    fn contents_mut(&mut self) -> Option<ContentsMut<'_, Self::Element>> {
+        None
+    }
+
+    /// Gives a vector of one element `len` of it.
+    fn repeat(&mut self, _len: usize) {}
+}
+
+/// The elements of a [`Capture`].
+pub enum Contents<'a, T: GpuType> {
+    /// In ordinary memory.
+    Host(&'a [T]),
+    /// Wherever the vector keeps them.
+    Resident(&'a GpuVec<T>),
+}
+
+/// [`Contents`] that can change.
+pub enum ContentsMut<'a, T: GpuType> {
+    /// In ordinary memory.
+    Host(&'a mut [T]),
+    /// Wherever the vector keeps them.
+    Resident(&'a mut GpuVec<T>),
+}
+
+/// Borrows a field mutably, through it if it is a reference: the struct may not be `mut` then.
+pub trait Lend {
+    /// Method lookup does the work.
+    fn __emu_lend(&mut self) -> &mut Self {
+        self
+    }
+}
+
+impl<C: Capture + ?Sized> Lend for C {}
+
+/// Makes a [`GpuType`] a [`Capture`] of one element.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! capture_by_value {
+    ([$($generics:tt)*] $ty:ty [$($bounds:tt)*]) => {
+        impl $($generics)* $crate::private::Capture for $ty $($bounds)* {
+            type Element = Self;
+
+            fn data_type() -> $crate::private::DataType {
+                $crate::private::DataType::owned(<Self as $crate::GpuType>::describe(), false)
+            }
+
+            fn contents(&self) -> $crate::private::Contents<'_, Self> {
+                $crate::private::Contents::Host(::core::slice::from_ref(self))
+            }
+
+            fn contents_mut(&mut self) -> ::core::option::Option<$crate::private::ContentsMut<'_, Self>> {
+                ::core::option::Option::Some($crate::private::ContentsMut::Host(::core::slice::from_mut(self)))
+            }
+        }
+    };
+}
+
+macro_rules! sequences {
+    ($([$($generics:tt)*] $ty:ty => $home:ident, $data_type:expr $(, $repeat:item)?;)*) => {$(
+        impl<T: GpuType, $($generics)*> Capture for $ty {
+            type Element = T;
+
+            fn data_type() -> DataType {
+                $data_type
+            }
+
+            fn contents(&self) -> Contents<'_, T> {
+                Contents::$home(self)
+            }
+
+            fn contents_mut(&mut self) -> Option<ContentsMut<'_, T>> {
+                Some(ContentsMut::$home(self))
+            }
+
+            $($repeat)?
+        }
+    )*};
+}
+
+sequences! {
+    [const N: usize] [T; N] => Host, DataType::owned(<Self as GpuType>::describe(), false);
+    [] [T] => Host, DataType::owned(T::describe(), true);
+    [] GpuVec<T> => Resident, <[T]>::data_type();
+    [] Vec<T> => Host, <[T]>::data_type(), fn repeat(&mut self, len: usize) {
+        *self = vec![self[0]; len];
+    };
+}
+
+macro_rules! pointers {
+    ($([$($bounds:tt)*] $ty:ty => $reference:literal $(, $writable:ident)?;)*) => {$(
+        impl<C: Capture + ?Sized $($bounds)*> Capture for $ty {
+            type Element = C::Element;
+
+            const OWNS: bool = !$reference && C::OWNS;
+
+            fn data_type() -> DataType {
+                let inner = C::data_type();
+                let writable = inner.writable && stringify!($($writable)?) == "contents_mut";
+                DataType { reference: $reference || inner.reference, writable, ..inner }
+            }
+
+            fn contents(&self) -> Contents<'_, C::Element> {
+                C::contents(self)
+            }
+
+            $(fn $writable(&mut self) -> Option<ContentsMut<'_, C::Element>> {
+                C::contents_mut(self)
+            })?
+        }
+    )*};
+}
+
+pointers! {
+    [] &C => true;
+    [] &mut C => true, contents_mut;
+    [] Box<C> => false, contents_mut;
+    [] Rc<C> => true;
+    [] Arc<C> => true;
+    [+ ToOwned] Cow<'_, C> => true;
+    [] std::cell::Ref<'_, C> => true;
+    [] std::cell::RefMut<'_, C> => true, contents_mut;
+    [] std::sync::MutexGuard<'_, C> => true, contents_mut;
+    [] std::sync::RwLockReadGuard<'_, C> => true;
+    [] std::sync::RwLockWriteGuard<'_, C> => true, contents_mut;
+}

@@ -1,0 +1,55 @@
+//! Shaders that find out what a driver does not tell.
+
+use super::{Gpu, GpuError};
+
+/// Whether the driver ends a long loop early, which Mesa 22's does after 65,535 iterations.
+pub(super) fn cuts_loops(gpu: &Gpu) -> Result<bool, GpuError> {
+    // The state keeps the optimiser from replacing the loop by its trip count.
+    const PROBE: &str = "
+        @group(1) @binding(0) var<uniform> wanted: u32;
+        @group(1) @binding(1) var<storage, read_write> record: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            var state = 1u;
+            for (var i = 0u; i < wanted; i++) { state = state * 3u + (i ^ (state >> 7u)); }
+            record[0] = 1u;
+            record[1] = state;
+        }";
+    const ITERATIONS: u32 = 200_000;
+    let expected =
+        (0..ITERATIONS).fold(1u32, |state, i| state.wrapping_mul(3).wrapping_add(i ^ (state >> 7)));
+    Ok(run(gpu, PROBE, &ITERATIONS.to_le_bytes())? != expected)
+}
+
+/// Whether `fma` rounds only once, for every float type that the device has.
+pub(super) fn fuses_fma(gpu: &Gpu) -> Result<bool, GpuError> {
+    // A square's last bit is lost to rounding, so only a fused `fma` can find it again.
+    let test = |ty: &str, bits: u32| {
+        format!("{{ let a = {ty}(one) + {ty}(one) / {ty}(1u << {bits}u); let b = {ty}(other) + {ty}(other) / {ty}(1u << {bits}u);
+                    fused &= u32(fma(a, a, -(b * b)) != {ty}(0)); }}")
+    };
+    let has_f64 = gpu.target.native.float64;
+    let (enable, double) =
+        if has_f64 { ("enable wgpu_f64;", test("f64", 30)) } else { ("", String::new()) };
+    let probe = format!(
+        "{enable}
+        @group(1) @binding(0) var<uniform> ones: vec2<u32>;
+        @group(1) @binding(1) var<storage, read_write> record: array<u32>;
+        @compute @workgroup_size(1) fn main() {{
+            let one = ones.x;
+            let other = ones.y;
+            var fused = 1u;
+            {single} {double}
+            record[0] = 1u;
+            record[1] = fused;
+        }}",
+        single = test("f32", 15),
+    );
+    Ok(run(gpu, &probe, bytemuck::cast_slice(&[1u32, 1]))? == 1)
+}
+
+/// The second word that a probe leaves in its record.
+fn run(gpu: &Gpu, wgsl: &str, parameters: &[u8]) -> Result<u32, GpuError> {
+    let pipeline = gpu.compile("a probe", wgsl, &[], true)?;
+    let receipt = gpu.record_dispatch(&pipeline, &[], parameters, [1, 1, 1])?;
+    Ok(receipt.expect("the probe has a fault record").wait()?.map_or(0, |words| words[1]))
+}

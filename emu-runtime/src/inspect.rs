@@ -1,0 +1,90 @@
+//! Ways to see and steer what the compiler does: `EMU_DUMP`, and hooks for Emu's own tests.
+
+use crate::guard::{Lent, describe_all};
+use crate::{Device, scoped};
+use emu_core::link::Describe;
+use emu_core::plan::{Dispatch, Kernel, Program};
+use emu_core::schedule::Schedule;
+use emu_core::target::Target;
+use std::cell::RefCell;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+type Override = Rc<dyn Fn(&mut Schedule)>;
+
+thread_local! {
+    static OVERRIDE: RefCell<Option<Override>> = const { RefCell::new(None) };
+    static IMAGINED: RefCell<Option<Target>> = const { RefCell::new(None) };
+    static RECORDED: RefCell<Option<Vec<Dispatched>>> = const { RefCell::new(None) };
+}
+
+/// One dispatch that [`dispatches`] saw.
+#[derive(Clone, Debug)]
+pub struct Dispatched {
+    /// Its shader.
+    pub wgsl: String,
+    /// Its schedule, and the reasons for that.
+    pub explanation: String,
+    /// Its size in workgroups.
+    pub grid: [u32; 3],
+}
+
+/// Runs `work`, and gives the dispatches that its loops made on this thread.
+pub fn dispatches<T>(work: impl FnOnce() -> T) -> (T, Vec<Dispatched>) {
+    scoped::with(&RECORDED, Some(Vec::new()), || (work(), RECORDED.take().unwrap_or_default()))
+}
+
+/// Runs `work`, with `change` applied to each schedule that is chosen on this thread.
+pub fn with_schedule<T>(change: impl Fn(&mut Schedule) + 'static, work: impl FnOnce() -> T) -> T {
+    scoped::with(&OVERRIDE, Some(Rc::new(change)), work)
+}
+
+/// Runs `work` on the host, and gives the dispatches that its loops would make on `target`.
+pub fn kernels_for(target: Target, work: impl FnOnce()) -> Vec<Dispatched> {
+    dispatches(|| scoped::with(&IMAGINED, Some(target), || Device::cpu().install(work))).1
+}
+
+/// The features and limits of the current device, unless that is the host.
+pub fn target() -> Option<Target> {
+    Some(Device::current().gpu()?.target().clone())
+}
+
+/// Plans loops that are about to run on the host, if [`kernels_for`] asks for that.
+pub(crate) fn imagine(describe: Describe, lent: &mut [&mut dyn Lent]) {
+    let Ok(Some(target)) = IMAGINED.try_with(|target| target.borrow().clone()) else { return };
+    let mut program =
+        Program::new(describe().expect("loops have a unit"), target).expect("the loops link");
+    let arguments = describe_all(lent, program.by_value());
+    program
+        .plan(&arguments, None)
+        .expect("the loops have a plan")
+        .dispatches
+        .iter()
+        .for_each(record);
+}
+
+pub(crate) fn schedule_override() -> Option<Override> {
+    OVERRIDE.try_with(|change| change.borrow().clone()).ok()?
+}
+
+pub(crate) fn record(dispatch: &Dispatch) {
+    _ = RECORDED.try_with(|recorded| {
+        if let Some(recorded) = &mut *recorded.borrow_mut() {
+            let (wgsl, explanation) =
+                (dispatch.kernel.wgsl().to_owned(), dispatch.kernel.explanation.clone());
+            recorded.push(Dispatched { wgsl, explanation, grid: dispatch.grid });
+        }
+    });
+}
+
+/// Prints a new kernel if `EMU_DUMP` is set.
+pub(crate) fn dump(location: &Location<'_>, kernel: &Kernel) {
+    static WANTED: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("EMU_DUMP").is_some_and(|v| !v.is_empty() && v != "0"));
+    if *WANTED {
+        let about = format!("the loop at {location}\n{}", kernel.explanation);
+        let comments: String = about.lines().map(|line| format!("// {line}\n")).collect();
+        eprintln!("{comments}{}", kernel.wgsl());
+    }
+}

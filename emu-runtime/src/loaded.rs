@@ -1,0 +1,102 @@
+//! What is kept of a run of loops between launches: its program, plans and pipelines.
+
+use crate::gpu::{Gpu, GpuError, Pipeline};
+use crate::inspect;
+use crate::lock::lock;
+use emu_core::fault::Fault;
+use emu_core::link::Describe;
+use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal};
+use std::collections::{HashMap, VecDeque};
+use std::panic::Location;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
+
+/// How many recent plans a program keeps. Making another costs an analysis, seldom a shader.
+const RECENT_PLANS: usize = 16;
+
+/// One run of loops, for one choice of generic arguments and one device.
+pub(crate) struct Loaded {
+    pub location: &'static Location<'static>,
+    pub gpu: Arc<Gpu>,
+    pub by_value: Vec<bool>,
+    /// For each loop, the arguments that it may write.
+    pub writes: Vec<Vec<usize>>,
+    decisive: Decisive,
+    planner: Mutex<Planner>,
+    /// By kernel. Threads that want the same one wait for the first to compile it.
+    pipelines: Mutex<HashMap<usize, Arc<OnceLock<Compiled>>>>,
+}
+
+type Compiled = Result<Arc<Pipeline>, GpuError>;
+type Planned = Result<Arc<Plan>, Refusal>;
+
+struct Planner {
+    program: Program,
+    recent: VecDeque<(Vec<u64>, Planned)>,
+}
+
+impl Loaded {
+    /// Links the loops the first time that they are asked for.
+    pub fn get(
+        describe: Describe,
+        gpu: &Arc<Gpu>,
+        location: &'static Location<'static>,
+    ) -> Result<Arc<Loaded>, Refusal> {
+        // A generic function has one address for each instance, which a `static` in it would not.
+        type Key = (usize, u64);
+        static ALL: LazyLock<RwLock<HashMap<Key, Result<Arc<Loaded>, Refusal>>>> =
+            LazyLock::new(RwLock::default);
+        let key = (describe as usize, gpu.id());
+        if let Some(known) = ALL.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return known.clone();
+        }
+        let program =
+            Program::new(describe().expect("loops always have a unit"), gpu.target().clone());
+        let loaded = program.map(|program| Arc::new(Loaded::new(program, gpu.clone(), location)));
+        let loaded = loaded.map_err(|reason| Refusal::Lacking(reason.0));
+        ALL.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(loaded).clone()
+    }
+
+    fn new(program: Program, gpu: Arc<Gpu>, location: &'static Location<'static>) -> Loaded {
+        Loaded {
+            location,
+            gpu,
+            by_value: program.by_value().to_vec(),
+            writes: (0..program.loops()).map(|number| program.writes(number)).collect(),
+            decisive: program.decisive(),
+            planner: Mutex::new(Planner { program, recent: VecDeque::new() }),
+            pipelines: Mutex::default(),
+        }
+    }
+
+    pub fn plan(&self, arguments: &[Argument]) -> Planned {
+        let Planner { program, recent } = &mut *lock(&self.planner);
+        if let Some(change) = inspect::schedule_override() {
+            return program.plan(arguments, Some(&*change)).map(Arc::new);
+        }
+        let key = self.decisive.key(arguments);
+        if let Some((_, plan)) = recent.iter().find(|(known, _)| *known == key) {
+            return plan.clone();
+        }
+        let plan = program.plan(arguments, None).map(Arc::new);
+        recent.truncate(RECENT_PLANS - 1);
+        recent.push_front((key, plan.clone()));
+        plan
+    }
+
+    pub fn pipeline(&self, kernel: &Kernel) -> Compiled {
+        let cell = lock(&self.pipelines).entry(kernel.id).or_default().clone();
+        let compile = || {
+            inspect::dump(self.location, kernel);
+            let writable: Vec<bool> =
+                kernel.bindings(self.by_value.len()).map(|(_, written)| written).collect();
+            self.gpu
+                .compile(&self.location.to_string(), kernel.wgsl(), &writable, kernel.can_fail())
+                .map(Arc::new)
+        };
+        cell.get_or_init(compile).clone()
+    }
+
+    pub fn fault(&self, record: &[u32]) -> Fault {
+        lock(&self.planner).program.fault(record)
+    }
+}

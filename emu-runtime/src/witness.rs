@@ -1,0 +1,356 @@
+//! How generated code learns types from rustc.
+//!
+//! A copy of the user's code that never runs passes its values through zero-sized [`Slot`]s, so that
+//! rustc infers each slot's type parameter. Code that does run then turns slots into [`Witness`]es.
+
+#![allow(missing_docs, clippy::new_without_default)]
+
+use crate::capture::{Capture, Contents};
+use crate::gpu_type::{GpuType, encoded};
+use emu_core::ir::Op;
+use emu_core::link::{self, Describe, Unit, Witness};
+use half::f16;
+use std::any::type_name;
+use std::marker::PhantomData;
+
+/// Starts code that is never reached, in which rustc checks types but not borrows.
+pub fn never() -> ! {
+    unreachable!("a witness copy never runs")
+}
+
+/// A value for such code.
+pub fn conjure<T>() -> T {
+    never()
+}
+
+pub struct Slot<T: ?Sized>(PhantomData<fn(PhantomData<T>)>);
+
+impl<T: ?Sized> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Slot<T> {}
+
+impl<T: ?Sized> Slot<T> {
+    pub fn new() -> Slot<T> {
+        Slot(PhantomData)
+    }
+
+    pub fn of(_: &T) -> Slot<T> {
+        Slot::new()
+    }
+
+    pub fn peek(self, place: &T) -> &T {
+        place
+    }
+
+    pub fn data(self) -> Witness
+    where
+        T: Capture,
+    {
+        Witness::Data(T::data_type())
+    }
+
+    pub fn constant(self, value: &T) -> Witness
+    where
+        T: Capture,
+    {
+        let bytes = match value.contents() {
+            Contents::Host(elements) => encoded(elements),
+            Contents::Resident(vector) => encoded(vector),
+        };
+        Witness::Constant(T::data_type(), bytes)
+    }
+
+    pub fn sums_exactly(self)
+    where
+        T: Capture<Element: SumsExactly>,
+    {
+    }
+}
+
+impl<T> Slot<T> {
+    pub fn see(self, value: T) -> T {
+        value
+    }
+
+    pub fn conjure(self) -> T {
+        never()
+    }
+
+    pub fn ty(self) -> Witness
+    where
+        T: GpuType,
+    {
+        Witness::Type(T::describe())
+    }
+
+    pub fn call<R>(self, _: Call<R, T>) -> R {
+        never()
+    }
+
+    pub fn callee(self) -> Witness
+    where
+        T: Source,
+    {
+        T::witness()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this `#[gpu(exact)]` loop sums `{Self}`s across its iterations, and the result depends on their order",
+    label = "summed here",
+    note = "remove `exact`, or store the terms in a slice and sum them after the loop"
+)]
+pub trait SumsExactly {}
+
+/// What a function's sibling returns: the function's result, and where its source is.
+pub struct Call<R, S>(PhantomData<fn() -> (R, S)>);
+
+impl<R, S> Call<R, S> {
+    pub fn new(_: S) -> Call<R, S> {
+        Call(PhantomData)
+    }
+
+    pub fn giving(self, _: R) -> Call<R, S> {
+        self
+    }
+
+    pub fn result(self) -> R {
+        never()
+    }
+}
+
+/// A type that stands for the source of a function.
+pub trait Source {
+    fn witness() -> Witness;
+}
+
+/// The source of a function of std.
+pub struct Std;
+
+impl Source for Std {
+    fn witness() -> Witness {
+        Witness::Std
+    }
+}
+
+impl<F: Fn() -> Option<Unit> + Copy> Source for F {
+    fn witness() -> Witness {
+        Witness::Callee(describe::<F>)
+    }
+}
+
+/// Calls a closure that holds nothing but slots, given only its type.
+pub(crate) fn describe<F: Fn() -> Option<Unit> + Copy>() -> Option<Unit> {
+    const {
+        assert!(
+            size_of::<F>() == 0,
+            "a `#[gpu]` loop took a variable for a constant; give it a name in lower case"
+        )
+    };
+    // SAFETY: `F` has no bytes, so this reads none. It is a closure that generated code declares,
+    // whose only fields are slots, and anyone may make those.
+    let closure: F = unsafe { std::mem::zeroed() };
+    closure()
+}
+
+/// Implemented by the type that `#[gpu_fn]` declares under a function's name.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only functions that are marked `#[gpu_fn]`",
+    label = "this function is not marked",
+    note = "put `#[gpu_fn]` on its definition, or call it before the loop"
+)]
+pub trait GpuFn {
+    type Source;
+}
+
+/// Stands in for that type where a function has none.
+pub struct ThisFunction;
+
+macro_rules! std_functions {
+    ($($name:ident($($argument:ident),*)),*) => {$(
+        /// Stands in where a function has the name of one of std's.
+        pub struct $name;
+
+        impl GpuFn for $name {
+            type Source = Self;
+        }
+
+        impl $name {
+            pub fn __gpu_fn<$($argument,)* R>($(_: $argument),*) -> Call<R, Std> {
+                never()
+            }
+        }
+    )*};
+}
+
+std_functions!(StdFunction1(A), StdFunction2(A, B));
+
+/// A function `F` beside the sibling `G` that its name led to.
+pub struct Paired<F, G, S>(F, G, S);
+
+macro_rules! pairs {
+    ($($name:ident($($argument:ident),*)),*) => {
+        impl<F, G, S> Slot<Paired<F, G, S>> {$(
+            pub fn $name<$($argument,)* R>(self, _: F, sibling: G) -> G
+            where
+                F: FnOnce($($argument),*) -> R,
+                G: FnOnce($($argument),*) -> Call<R, S>,
+            {
+                sibling
+            }
+        )*}
+    };
+}
+
+pairs! {
+    pair0(), pair1(A), pair2(A, B), pair3(A, B, C), pair4(A, B, C, D), pair5(A, B, C, D, E),
+    pair6(A, B, C, D, E, H), pair7(A, B, C, D, E, H, I), pair8(A, B, C, D, E, H, I, J),
+    pair9(A, B, C, D, E, H, I, J, K), pair10(A, B, C, D, E, H, I, J, K, L),
+    pair11(A, B, C, D, E, H, I, J, K, L, M), pair12(A, B, C, D, E, H, I, J, K, L, M, N)
+}
+
+impl<F, G, S: Source> Slot<Paired<F, G, S>> {
+    /// A plain function can shadow a marked one and leave its type visible, so compare their paths.
+    pub fn paired_callee(self) -> Witness {
+        let (function, witness) = (type_name::<F>(), S::witness());
+        let owner = type_name::<G>().split("::__gpu_fn").next().unwrap_or_default();
+        let is_same = match witness {
+            Witness::Std => function.starts_with("core::"),
+            _ => function
+                .strip_prefix(owner)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('<')),
+        };
+        if is_same { witness } else { Witness::Callee(|| None) }
+    }
+}
+
+/// The operands of an operator.
+pub struct Operands<L: ?Sized, R: ?Sized>(PhantomData<L>, PhantomData<R>);
+
+impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
+    pub fn left(self, operand: &L) -> &mut L {
+        _ = operand;
+        never()
+    }
+
+    pub fn right(self, operand: &R) -> &R {
+        operand
+    }
+}
+
+impl<L: ?Sized> Slot<Operands<L, L>> {
+    pub fn only(self, operand: &L) -> &L {
+        operand
+    }
+}
+
+/// Where a loop finds the source of operator number `OP` on `Self` and `R`.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop cannot see this operator of `{Self}`",
+    label = "its `impl` is not marked",
+    note = "put `#[gpu_fn]` on the operator's `impl`, or derive it in the same list as `GpuType`"
+)]
+pub trait Overload<const OP: usize, R: ?Sized> {
+    /// `None` for a primitive's operator or a derived one.
+    const SOURCE: Option<Describe> = None;
+}
+
+/// A type that derives `GpuType`.
+pub trait UserType {}
+
+/// A type whose operators rustc can look up here. A type parameter is not one: its operators are
+/// found through its description, when the loop is linked.
+pub trait Concrete {}
+
+impl<T: Concrete> Concrete for &T {}
+impl<T: Concrete> Concrete for &mut T {}
+
+pub trait Primitive {}
+
+impl<T: Primitive> Primitive for &T {}
+impl<const OP: usize, L: Primitive, R: Primitive> Overload<OP, R> for L {}
+
+macro_rules! primitives {
+    ($($ty:ty),* ; $($float:ty),*) => {
+        $(impl SumsExactly for $ty {})*
+        $(impl Concrete for $ty {} impl Primitive for $ty {})*
+        $(impl Concrete for $float {} impl Primitive for $float {})*
+    };
+}
+
+primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize; f16, f32, f64);
+
+impl<T: UserType> SumsExactly for T {}
+impl<T: SumsExactly, const N: usize> SumsExactly for [T; N] {}
+
+/// Asks whether `T` has operator number `OP` with itself.
+pub struct Own<const OP: usize, T>(PhantomData<T>);
+
+impl<const OP: usize, T> Own<OP, T> {
+    pub fn new() -> Self {
+        Own(PhantomData)
+    }
+}
+
+/// What generated code imports. In each pair of traits, method lookup tries the first before the
+/// second, which needs one more `&`.
+pub mod probes {
+    use super::*;
+
+    emu_macro::std_method_probes!();
+
+    #[track_caller]
+    pub fn __emu_raise(failure: &emu_core::fault::Failure) {
+        failure.raise();
+    }
+
+    macro_rules! lookups {
+        ($($method:ident: $known:ident if $bound:ident else $other:ident;)*) => {$(
+            pub trait $known<L: ?Sized, R: ?Sized> {
+                fn $method<const OP: usize>(&self) -> Witness
+                where
+                    L: Overload<OP, R>,
+                {
+                    L::SOURCE.map_or(Witness::Std, Witness::Callee)
+                }
+            }
+
+            impl<L: $bound, R: ?Sized> $known<L, R> for Slot<Operands<L, R>> {}
+
+            pub trait $other {
+                fn $method<const OP: usize>(&self) -> Witness {
+                    Witness::Std
+                }
+            }
+
+            impl<T: ?Sized> $other for &Slot<T> {}
+        )*};
+    }
+
+    lookups! {
+        operator: KnownOperator if Concrete else OtherOperator;
+        comparison: KnownComparison if UserType else OtherComparison;
+    }
+
+    pub trait HasOwn {
+        fn listed(&self, op: Op, assigns: bool) -> Option<link::Overload>;
+    }
+
+    impl<const OP: usize, T: Overload<OP, T>> HasOwn for Own<OP, T> {
+        fn listed(&self, op: Op, assigns: bool) -> Option<link::Overload> {
+            Some(link::Overload { op, assigns, describe: T::SOURCE })
+        }
+    }
+
+    pub trait LacksOwn {
+        fn listed(&self, _: Op, _: bool) -> Option<link::Overload> {
+            None
+        }
+    }
+
+    impl<const OP: usize, T> LacksOwn for &Own<OP, T> {}
+}

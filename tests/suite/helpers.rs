@@ -1,0 +1,89 @@
+//! `#[gpu_fn]` functions and `GpuType` structs from another crate.
+
+use crate::support::*;
+use emu::__private::dispatches;
+use emu_test_helpers::{Particle, total};
+use std::ops::{Add, AddAssign};
+
+#[twin]
+#[gpu_use]
+fn row_sums<T: GpuType + AddAssign>(matrix: &[T], columns: usize, zero: T) -> Vec<T> {
+    let mut sums = vec![zero; matrix.len() / columns];
+    #[gpu]
+    for r in 0..sums.len() {
+        sums[r] = total(zero, &matrix[r * columns..(r + 1) * columns]);
+    }
+    sums
+}
+
+#[test]
+fn row_sums_of_any_shape_and_type() {
+    for (rows, columns) in [(1, 1), (1, 50_001), (1000, 3), (37, 129), (300, 1024), (70_000, 17)] {
+        assert_eq!(
+            assert_twins!(row_sums(&whole_floats(rows * columns, 1), columns, 0.0)).dispatches,
+            1
+        );
+        assert_twins!(row_sums(&random(rows * columns, 2, |r| r as i32 % 1000 - 500), columns, 7));
+    }
+}
+
+#[test]
+fn the_shape_chooses_a_thread_or_a_team_for_each_row() {
+    let schedule = |rows: usize, columns: usize| {
+        let (_, mut seen) =
+            dispatches(|| on_device(|| row_sums(&vec![1.0f32; rows * columns], columns, 0.0)));
+        seen.remove(0).explanation
+    };
+    assert!(!schedule(10_000, 4).contains("team"));
+    assert!(schedule(40, 1000).contains("team"));
+}
+
+fn particles(len: usize) -> Vec<Particle> {
+    let particle = |r: u32| Particle {
+        kind: r as u8,
+        position: [(r % 7) as f32, (r % 5) as f32 - 2.0],
+        is_free: !r.is_multiple_of(3),
+        mass: f64::from(r % 11),
+        age: (r >> 12) as u16,
+    };
+    random(len, 3, particle)
+}
+
+#[twin]
+#[gpu_use]
+fn merge(mut all: Vec<Particle>, other: Particle) -> (Vec<Particle>, Vec<f64>) {
+    let mut inertia = vec![0.0; all.len()];
+    #[gpu]
+    for i in 0..all.len() {
+        all[i].drift(0.5);
+        all[i] = all[i] * 2.0 + other;
+        inertia[i] = all[i].inertia();
+    }
+    (all, inertia)
+}
+
+#[test]
+fn struct_with_padding_methods_and_operators() {
+    for len in LENGTHS {
+        assert_eq!(
+            assert_twins!(merge(particles(len), particles(1)[0])).dispatches,
+            u64::from(len > 0)
+        );
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn pair_sums<T: GpuType + Add<Output = T>>(x: &[T]) -> Vec<T> {
+    let mut sums = x[1..].to_vec();
+    #[gpu]
+    for i in 0..sums.len() {
+        sums[i] = x[i] + x[i + 1];
+    }
+    sums
+}
+
+#[test]
+fn a_type_parameter_finds_the_user_s_operator() {
+    assert_eq!(assert_twins!(pair_sums(&particles(100))).dispatches, 1);
+}

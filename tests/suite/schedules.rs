@@ -1,0 +1,182 @@
+//! Every schedule gives the same result. Each loop here is forced through a spread of them.
+
+use crate::support::*;
+use emu::__private::{Schedule, Sweep, Tiling, with_schedule};
+
+const fn tiling(threads: u32, adjacent: u32, spread: u32, lead: u32) -> Tiling {
+    Tiling { threads, adjacent, spread, lead }
+}
+
+/// The tiling of the last axis, that of the others, the team's, and the sweep.
+const SCHEDULES: [(Tiling, Tiling, Tiling, Sweep); 7] = [
+    (Tiling::ONE, Tiling::ONE, Tiling::ONE, Sweep::Direct),
+    (tiling(8, 4, 1, 0), tiling(2, 2, 1, 1), Tiling::ONE, Sweep::Direct),
+    (tiling(4, 4, 2, 3), tiling(1, 1, 2, 0), Tiling::ONE, Sweep::Strided(3)),
+    (tiling(64, 1, 3, 0), tiling(4, 3, 1, 0), Tiling::ONE, Sweep::Strided(1)),
+    (tiling(2, 1, 1, 0), tiling(2, 1, 1, 0), tiling(4, 4, 1, 0), Sweep::Direct),
+    (Tiling::ONE, Tiling::ONE, tiling(128, 1, 2, 0), Sweep::Strided(2)),
+    (tiling(4, 1, 1, 0), Tiling::ONE, tiling(16, 2, 2, 0), Sweep::Direct),
+];
+
+pub fn under_every_schedule(check: impl Fn()) {
+    for (number, (last, others, team, sweep)) in SCHEDULES.into_iter().enumerate() {
+        let force = move |schedule: &mut Schedule| {
+            let count = schedule.axes.len();
+            let axes = (1..=count).map(|axis| if axis == count { last } else { others }).collect();
+            *schedule = Schedule {
+                axes,
+                major: number % count,
+                team,
+                team_apart: number == 6,
+                sweep,
+                wide: number == 3,
+            };
+        };
+        println!("schedule {number}");
+        with_schedule(force, &check);
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn blur(x: &[u8], width: usize) -> Vec<u8> {
+    let (height, mut out) = (x.len() / width, vec![9; x.len()]);
+    #[gpu]
+    for r in 1..height - 1 {
+        for c in 1..width - 1 {
+            let mut sum = 0;
+            for dr in 0..3 {
+                for dc in 0..3 {
+                    sum += x[(r + dr - 1) * width + c + dc - 1] as u32;
+                }
+            }
+            out[r * width + c] = (sum / 9) as u8;
+        }
+    }
+    out
+}
+
+#[test]
+fn bytes_in_a_stencil() {
+    under_every_schedule(|| {
+        [(32, 9), (37, 11)]
+            .iter()
+            .for_each(|(w, h)| _ = assert_twins!(blur(&random(w * h, 1, |r| r as u8), *w)))
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn matmul(a: &[f32], b: &[f32], [rows, inner, columns]: [usize; 3]) -> Vec<f32> {
+    let mut c = vec![1.0; rows * columns];
+    #[gpu]
+    for r in 0..rows {
+        for j in 0..columns {
+            for k in 0..inner {
+                c[r * columns + j] += a[r * inner + k] * b[k * columns + j];
+            }
+        }
+    }
+    c
+}
+
+#[test]
+fn an_inner_sum_into_memory() {
+    under_every_schedule(|| {
+        for shape @ [rows, inner, columns] in [[5, 37, 11], [4, 16, 36]] {
+            assert_twins!(matmul(
+                &whole_floats(rows * inner, 1),
+                &whole_floats(inner * columns, 2),
+                shape
+            ));
+        }
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn centre_rows(x: &[i32], width: usize) -> (Vec<i32>, Vec<i32>, i64) {
+    let (mut out, mut tops, mut all) = (vec![0; x.len()], vec![0; x.len() / width], 3i64);
+    #[gpu]
+    for r in 0..tops.len() {
+        let mut top = i32::MIN;
+        for c in 0..width {
+            top = top.max(x[r * width + c]);
+        }
+        let mut sum = 0;
+        for c in 0..width {
+            out[r * width + c] = x[r * width + c] - top;
+            sum += out[r * width + c];
+            all += c as i64;
+        }
+        for c in 0..width {
+            out[r * width + c] *= sum;
+        }
+        tops[r] += top;
+        all += sum as i64;
+    }
+    (out, tops, all)
+}
+
+#[test]
+fn several_passes_over_a_row_and_a_total_over_all() {
+    under_every_schedule(|| {
+        [(5, 131), (9, 16)].iter().for_each(|(h, w)| {
+            _ = assert_twins!(centre_rows(&random(w * h, 1, |r| (r % 50) as i32), *w))
+        })
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn sparse_product(starts: &[u32], columns: &[u32], x: &[f32]) -> Vec<f32> {
+    let mut y = vec![0.0; starts.len() - 1];
+    #[gpu]
+    for r in 0..y.len() {
+        let mut sum = 0.0;
+        for k in starts[r]..starts[r + 1] {
+            sum += x[columns[k as usize] as usize];
+        }
+        y[r] = sum;
+    }
+    y
+}
+
+#[test]
+fn ragged_rows_and_their_first_bad_index() {
+    let (starts, x) = ([0, 0, 70, 73, 73, 200, 201], whole_floats(50, 1));
+    under_every_schedule(|| {
+        assert_twins!(sparse_product(&starts, &random(201, 2, |r| r % 50), &x));
+        assert_twins_panic!(sparse_product(&starts, &Vec::from_iter(0..201), &x));
+        assert_twins_panic!(sparse_product(&[0, 5, u32::MAX], &[1; 100], &x));
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn sort_out(x: &[i32], mut small: Vec<[u16; 3]>) -> (Vec<[u16; 3]>, u32) {
+    let mut skipped = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] % 5 == 0 {
+            skipped += 1;
+            continue;
+        }
+        let mut n = x[i];
+        while n > 100 {
+            n /= 3;
+        }
+        match n % 3 {
+            0 => small[i] = [n as u16; 3],
+            k => small[i][k as usize] += 1,
+        }
+    }
+    (small, skipped)
+}
+
+#[test]
+fn branches_and_loops_that_differ_between_iterations() {
+    under_every_schedule(|| {
+        _ = assert_twins!(sort_out(&random(333, 1, |r| r as i32), vec![[1, 2, 3]; 334]))
+    });
+}

@@ -1,0 +1,112 @@
+//! What the tests share.
+
+pub use emu::prelude::*;
+pub use emu_twin::{plain, twin};
+
+use emu::Stats;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, Once};
+use std::thread::{self, ThreadId};
+
+/// Lengths around the sizes of words, subgroups, workgroups and tiles.
+pub const LENGTHS: [usize; 7] = [0, 1, 3, 255, 257, 4099, 300_001];
+
+/// Asserts that `function(arguments)` runs on the device and gives what its twin gives, and gives
+/// the [`Stats`] of that.
+macro_rules! assert_twins {
+    ($function:ident $($call:tt)*) => {{
+        let (got, stats) = $crate::support::on_device(|| $function $($call)*);
+        $crate::support::assert_same(&got, &$crate::support::plain!($function $($call)*));
+        stats
+    }};
+}
+
+/// Asserts that `function(arguments)` runs on the device and panics as its twin does, on the same line.
+macro_rules! assert_twins_panic {
+    ($function:ident $($call:tt)*) => {{
+        let (got, stats) = $crate::support::on_device(|| $crate::support::panic_of(|| $function $($call)*));
+        assert!(stats.dispatches > 0, "nothing was dispatched");
+        assert_eq!(got, $crate::support::panic_of(|| $crate::support::plain!($function $($call)*)));
+        got
+    }};
+}
+
+/// Runs `work`, and asserts that none of its loops ran on the host.
+#[track_caller]
+pub fn on_device<T>(work: impl FnOnce() -> T) -> (T, Stats) {
+    assert_ne!(
+        emu::Device::default().name(),
+        "cpu",
+        "the tests need an adapter: run `cargo xtask test`"
+    );
+    let (result, stats) = emu::measure(work);
+    assert_eq!(stats.host_runs, 0, "a loop ran on the host");
+    (result, stats)
+}
+
+/// Compares by `Debug`, so that NaNs are equal and zeros of different sign are not.
+#[track_caller]
+pub fn assert_same<T: std::fmt::Debug>(got: &T, want: &T) {
+    let (got, want) = (format!("{got:?}"), format!("{want:?}"));
+    if got != want {
+        let at = got.bytes().zip(want.bytes()).take_while(|(a, b)| a == b).count();
+        let around =
+            |text: &str| text.chars().skip(at.saturating_sub(60)).take(160).collect::<String>();
+        panic!("they differ at byte {at}\n got: …{}\nwant: …{}", around(&got), around(&want));
+    }
+}
+
+/// `len` values from `f`, which is given a pseudo-random number.
+pub fn random<T>(len: usize, seed: u32, f: impl Fn(u32) -> T) -> Vec<T> {
+    let mix = |x: u32| (x ^ (x >> 15)).wrapping_mul(0x2c1b_3c6d);
+    (0..len as u32)
+        .map(|i| f(mix(mix(mix(i.wrapping_add(seed << 24).wrapping_add(1)))) >> 8))
+        .collect()
+}
+
+/// Small whole floats, whose sums and products are exact however they are grouped or fused.
+pub fn whole_floats(len: usize, seed: u32) -> Vec<f32> {
+    random(len, seed, |r| (r % 9) as f32 - 4.0)
+}
+
+/// Where and why something panicked.
+#[derive(Debug, PartialEq)]
+pub struct Panic {
+    pub message: String,
+    pub file: String,
+    pub line: u32,
+}
+
+/// The panic of `work`, which may have started on another thread.
+#[track_caller]
+pub fn panic_of<T>(work: impl FnOnce() -> T) -> Panic {
+    static SEEN: Mutex<Vec<(ThreadId, Panic)>> = Mutex::new(Vec::new());
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            let (location, message) =
+                (info.location().expect("a panic has one"), info.payload_as_str());
+            let seen = Panic {
+                message: message.unwrap_or_default().to_owned(),
+                file: location.file().to_owned(),
+                line: location.line(),
+            };
+            SEEN.lock().unwrap().push((thread::current().id(), seen));
+            usual(info);
+        }));
+    });
+    let payload = panic::catch_unwind(AssertUnwindSafe(work)).err().expect("it did not panic");
+    let message = payload
+        .downcast_ref::<String>()
+        .map_or_else(|| *payload.downcast_ref().unwrap_or(&""), String::as_str);
+    let mut seen = SEEN.lock().unwrap();
+    let alike = (0..seen.len()).filter(|at| seen[*at].1.message == message);
+    let at = alike.max_by_key(|at| seen[*at].0 == thread::current().id());
+    seen.remove(at.unwrap_or_default()).1
+}
+
+/// Whether the driver ends long loops early, as Mesa 22's software driver does.
+pub fn driver_cuts_loops() -> bool {
+    emu::__private::target().is_some_and(|target| target.cuts_loops)
+}

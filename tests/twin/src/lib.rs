@@ -1,0 +1,58 @@
+//! The oracle of Emu's tests: the same function with the annotations deleted.
+
+use proc_macro::{Delimiter, Group, Ident, TokenStream, TokenTree};
+
+/// Keeps a function, and adds a copy without `#[gpu…]` and `gpu_do!` for [`plain!`] to call.
+#[proc_macro_attribute]
+pub fn twin(_: TokenStream, function: TokenStream) -> TokenStream {
+    let mut copy: Vec<TokenTree> = stripped(function.clone()).into_iter().collect();
+    let name = copy.iter().position(|tree| is_word(tree, "fn")).expect("a function") + 1;
+    copy[name] = renamed(&copy[name]);
+    function.into_iter().chain(copy).collect()
+}
+
+/// Turns `function(arguments)` into a call of the function's twin.
+#[proc_macro]
+pub fn plain(call: TokenStream) -> TokenStream {
+    let mut trees = call.into_iter();
+    trees.next().iter().map(renamed).chain(trees).collect()
+}
+
+fn renamed(name: &TokenTree) -> TokenTree {
+    Ident::new(&format!("{name}_plain"), name.span()).into()
+}
+
+fn is_word(tree: &TokenTree, word: &str) -> bool {
+    matches!(tree, TokenTree::Ident(ident) if ident.to_string() == word)
+}
+
+fn stripped(tokens: TokenStream) -> TokenStream {
+    let is_annotation = |group: &Group| {
+        let first = group.stream().into_iter().next();
+        group.delimiter() == Delimiter::Bracket
+            && first.is_some_and(|name| is_word(&name, "gpu") || is_word(&name, "gpu_use"))
+    };
+    let trees: Vec<TokenTree> = tokens.into_iter().collect();
+    let (mut rest, mut kept) = (trees.as_slice(), TokenStream::new());
+    while let [first, others @ ..] = rest {
+        rest = match (first, others) {
+            (TokenTree::Punct(hash), [TokenTree::Group(group), after @ ..])
+                if *hash == '#' && is_annotation(group) =>
+            {
+                after
+            }
+            (name, [_, _, _, after @ ..]) if is_word(name, "gpu_do") => after,
+            (TokenTree::Group(old), _) => {
+                let mut new = Group::new(old.delimiter(), stripped(old.stream()));
+                new.set_span(old.span());
+                kept.extend([TokenTree::from(new)]);
+                others
+            }
+            _ => {
+                kept.extend([first.clone()]);
+                others
+            }
+        };
+    }
+    kept
+}
