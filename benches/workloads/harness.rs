@@ -28,6 +28,11 @@ impl Bench {
         );
         let (name, error) = (self.name, error(&state));
         assert!(error <= tolerance, "{name} is off by {error:e}");
+        // A GPU that was idle during the check takes most of a second to raise its clocks.
+        let start = Instant::now();
+        while start.elapsed().as_secs_f64() < 1.0 {
+            median_ms(|| run(&mut state));
+        }
         let ms = median_ms(|| run(&mut state));
         println!(
             r#"{{"workload": "{name}", "peer": "emu", "ms": {ms:.4}, "error": "{error:.0e}"}}"#

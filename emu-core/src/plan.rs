@@ -317,6 +317,7 @@ impl Program {
             facts: survey.ranges.facts.clone(),
             residues: schedule::residues(nest, survey, &schedule),
             loops: assigned.collect(),
+            owned_words: schedule::owned_words(survey, &schedule),
             dead: (0..arguments.len()).map(BufferId::new).filter(is_dead).collect(),
             schedule,
         }

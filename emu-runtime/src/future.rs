@@ -1,6 +1,7 @@
 //! Jobs that run beside the caller, and the futures of their results.
 
 use crate::device::Installed;
+use crate::gpu::Gpu;
 use crate::lock::lock;
 use crate::stats::Scope;
 use futures::channel::oneshot;
@@ -25,6 +26,14 @@ pub struct GpuFuture<T> {
 /// Starts `job` on Emu's own threads, with the caller's device and inside the caller's
 /// [`measure`](crate::measure).
 pub fn spawn<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> GpuFuture<T> {
+    spawn_after(None, job)
+}
+
+/// Like [`spawn`], but takes no thread until `gpu` has done the work that it has so far.
+pub(crate) fn spawn_after<T: Send + 'static>(
+    gpu: Option<&Gpu>,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> GpuFuture<T> {
     let (device, scope) = (Installed::current(), Scope::current());
     let (sender, result) = oneshot::channel();
     let job = Arc::new(Job(Mutex::new(Some(Box::new(move || {
@@ -32,7 +41,11 @@ pub fn spawn<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> Gpu
         // If the future is gone the result is dropped here, and that may panic too.
         let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(sender.send(outcome))));
     })))));
-    enqueue(job.clone());
+    let queued = job.clone();
+    match gpu {
+        Some(gpu) => gpu.when_done(Box::new(move || enqueue(queued))),
+        None => enqueue(queued),
+    }
     GpuFuture { job, result }
 }
 

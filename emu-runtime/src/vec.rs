@@ -2,7 +2,7 @@
 
 use crate::array::DeviceArray;
 use crate::fault::Pending;
-use crate::future::spawn;
+use crate::future::spawn_after;
 use crate::gpu::{Buffer, Gpu, GpuError};
 use crate::lock::lock;
 use crate::{GpuFuture, GpuType};
@@ -54,8 +54,9 @@ impl<T: GpuType> GpuVec<T> {
 
     /// The elements as the loops started so far leave them, without blocking.
     pub fn read(&self) -> GpuFuture<Vec<T>> {
-        let snapshot = self.clone();
-        spawn(move || snapshot.into_vec())
+        let mut snapshot = self.clone();
+        let gpu = snapshot.device_mut().as_ref().map(|array| array.gpu.clone());
+        spawn_after(gpu.as_deref(), move || snapshot.into_vec())
     }
 
     /// Some of the elements, moving no others.

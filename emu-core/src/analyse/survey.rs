@@ -53,6 +53,8 @@ pub(crate) struct Traffic {
     pub steps: Vec<Step>,
     /// Whether the address has a part that is not affine in the loops.
     pub is_indirect: bool,
+    /// Whether `first` and the strides give the address exactly.
+    pub is_linear: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -208,6 +210,7 @@ impl Survey {
             let opaque =
                 address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts).max();
             let around = courses.iter().filter(|(_, course)| course.footprints.contains(&number));
+            let mut rest = address.clone();
             let steps = around.map(|(index, course)| {
                 let digits = atoms.expand(&Affine::atom(course.atom));
                 let lowest =
@@ -215,15 +218,17 @@ impl Survey {
                 let stride = opaque
                     .is_none_or(|atom| atom < course.atom)
                     .then(|| address.coefficient(lowest));
+                rest = rest.plus(-stride.unwrap_or(0), &digits);
                 Step {
                     index: **index,
                     trips: u64::try_from(course.trips.hi).unwrap_or(u64::MAX),
                     stride,
                 }
             });
-            let Footprint { access: Access { size, .. }, stores, .. } = *footprint;
-            let (first, is_indirect) = (footprint.address.constant, opaque.is_some());
-            Some(Traffic { buffer, stores, size, first, steps: steps.collect(), is_indirect })
+            let (steps, size, stores) = (steps.collect(), footprint.access.size, footprint.stores);
+            let (first, is_indirect, is_linear) =
+                (rest.constant, opaque.is_some(), rest.terms.is_empty());
+            Some(Traffic { buffer, stores, size, first, steps, is_indirect, is_linear })
         });
         traffic.collect()
     }

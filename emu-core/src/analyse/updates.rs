@@ -28,8 +28,8 @@ pub(super) fn updates(nest: &Nest, block: &[Stmt]) -> Vec<Update> {
             && let Def::Op(test, operands) = nest.def(fails[0])
             && let Some(op) =
                 test.name().and_then(|name| Op::named(name.strip_suffix("_overflows")?, 2))
-            && finder.uses[&check.ok] == 1
-            && finder.uses[&fails[0]] == 1
+            && finder.uses(check.ok) == 1
+            && finder.uses(fails[0]) == 1
         {
             finder.checks.insert(Def::Op(op, operands.clone()), check.site);
         }
@@ -47,6 +47,10 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    fn uses(&self, value: Value) -> u32 {
+        self.uses.get(&value).copied().unwrap_or(0)
+    }
+
     fn block(&mut self, block: &[Stmt]) {
         // The loads of this block whose memory has not been stored to since.
         let mut fresh: Vec<(Value, Access)> = Vec::new();
@@ -82,7 +86,7 @@ impl Finder<'_> {
             });
         }
         update.op = accumulation(self.nest.def(stored))?.0;
-        (self.uses[&stored] == 1 && self.reaches(stored, loads, &mut update)).then(|| {
+        (self.uses(stored) == 1 && self.reaches(stored, loads, &mut update)).then(|| {
             update.chain.reverse();
             update
         })
@@ -95,7 +99,7 @@ impl Finder<'_> {
         let reached = loads.contains(&value)
             || accumulation(def).is_some_and(|(op, running)| {
                 let is_private =
-                    |operand: &&Value| self.uses[*operand] == 1 + u32::from(check.is_some());
+                    |operand: &&Value| self.uses(**operand) == 1 + u32::from(check.is_some());
                 op == update.op
                     && running.iter().filter(is_private).any(|v| self.reaches(*v, loads, update))
             });

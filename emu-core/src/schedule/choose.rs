@@ -13,9 +13,10 @@ const VECTOR: i128 = 16;
 /// From this stride up, each thread's access is a memory transaction of its own.
 const LINE: i128 = 128;
 /// The statements that one thread's lanes may add up to.
-const MAX_STATEMENTS: u64 = 2400;
+const MAX_STATEMENTS: u64 = 6000;
+const MAX_LANES: u64 = 64;
 /// The workgroups of a reduction: enough to even out, few enough for one workgroup to add up.
-const REDUCING_WORKGROUPS: u32 = 4096;
+const REDUCING_WORKGROUPS: u32 = 1024;
 /// A reduction of this few iterations is done sooner by one workgroup than by two kernels.
 const SMALL_REDUCTION: u64 = 1 << 14;
 
@@ -157,24 +158,22 @@ impl Chooser<'_> {
             (!traffic.is_indirect).then_some((traffic, stride))
         });
         let dense: Vec<(&Traffic, i128)> = dense.collect();
-        // Bytes that are stored go a word at a time; see `pack`.
-        let unit = |traffic: &Traffic| if traffic.stores && traffic.size < 4 { 4 } else { VECTOR };
         let fill = |unit: i128, stride: i128| unit >> stride.trailing_zeros().min(unit.ilog2());
         let narrowest = dense.iter().map(|(_, stride)| fill(4, *stride)).max()?;
-        let adjacent = dense
-            .iter()
-            .map(|(traffic, stride)| fill(unit(traffic), *stride))
-            .min()?
-            .max(narrowest);
+        let adjacent = dense.iter().map(|(_, stride)| fill(VECTOR, *stride)).min()?.max(narrowest);
         let (main, stride) = dense.iter().max_by_key(|(traffic, _)| traffic.stores)?;
-        let width = (adjacent * stride).min(VECTOR);
-        let width = 1 << width.trailing_zeros();
         let others = main.steps.iter().filter(|step| step.index != index && step.trips > 1);
-        let is_aligned =
-            others.clone().all(|step| step.stride.is_some_and(|stride| stride % width == 0));
-        let lead =
-            (0..adjacent).find(|lead| (main.first - lead * stride).rem_euclid(width) < *stride)?;
-        (is_aligned && adjacent > 1).then_some((adjacent as u32, lead as u32))
+        // Rows that are too uneven for quads may still do for words.
+        [adjacent, narrowest].into_iter().filter(|adjacent| *adjacent > 1).find_map(|adjacent| {
+            let width = 1 << (adjacent * stride).trailing_zeros().min(VECTOR.ilog2());
+            others
+                .clone()
+                .all(|step| step.stride.is_some_and(|stride| stride % width == 0))
+                .then_some(())?;
+            let lead = (0..adjacent)
+                .find(|lead| (main.first - lead * stride).rem_euclid(width) < *stride)?;
+            Some((adjacent as u32, lead as u32))
+        })
     }
 
     fn choose_lanes(&mut self, schedule: &mut Schedule) {
@@ -191,9 +190,7 @@ impl Chooser<'_> {
                 .push("a thread takes one iteration, since their inner loops differ");
         }
         let statements = statements(&self.nest.body).count() as u64;
-        let mut room = (self.iterations / BUSY)
-            .min(MAX_STATEMENTS / statements)
-            .min(if has_loops { 64 } else { 32 });
+        let mut room = (self.iterations / BUSY).min(MAX_STATEMENTS / statements).min(MAX_LANES);
         let mut take = |wanted: u64, axis: usize| {
             let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
             room /= lanes;

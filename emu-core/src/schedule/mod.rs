@@ -7,6 +7,7 @@ mod distribute;
 mod forward;
 mod fuse;
 mod jam;
+mod ownership;
 mod pack;
 mod prune;
 mod specialise;
@@ -17,6 +18,7 @@ mod unroll;
 
 pub(crate) use choose::choose;
 pub(crate) use fuse::fuse;
+pub(crate) use ownership::owned_words;
 pub(crate) use specialise::{Residue, residues};
 pub use tiling::{Schedule, Sweep, Tiling};
 
@@ -32,6 +34,7 @@ pub(crate) struct Recipe {
     pub loops: Vec<Assignment>,
     /// The buffers that nothing reads after this stage.
     pub dead: Vec<BufferId>,
+    pub owned_words: Vec<BufferId>,
     pub schedule: Schedule,
 }
 
@@ -62,7 +65,7 @@ pub(crate) fn apply(nest: Nest, recipe: &Recipe) -> (Vec<Scheduled>, u32) {
     let (kernels, partial_bytes) = distribute::distribute(nest, &recipe.schedule);
     let finish = |Scheduled { nest, threads }| {
         let nest = tidy(checked("distribute", nest), &[]);
-        let nest = checked("pack", pack::pack(nest));
+        let nest = checked("pack", pack::pack(nest, &recipe.owned_words));
         let nest = checked("forward", forward::forward(nest));
         Scheduled { nest: checked("prune", prune::prune(nest, &[])), threads }
     };

@@ -1,7 +1,7 @@
 //! Lowers accesses to buffers into accesses to words, and merges neighbours.
 //!
 //! Afterwards a load takes one aligned word or an aligned quad of four. So does a store, unless it
-//! cannot fill a word: then it keeps its size, and holds its bits in a `u32`.
+//! is to part of a word that threads share: then it keeps its size, and holds its bits in a `u32`.
 
 use crate::ir::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -9,20 +9,22 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 const WORD: i32 = 4;
 const QUAD: i32 = 16;
 
-pub(super) fn pack(nest: Nest) -> Nest {
-    // A buffer with a store of less than a word is an array of atomics, which has no quads.
+/// In the `owned` buffers, no two threads store to one word.
+pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
     let partial = statements(&nest.body).filter_map(|stmt| nest.access_of(stmt));
     let partial = partial.filter(|(access, stores)| *stores && access.size < WORD as u64);
-    let atomic = partial.map(|(access, _)| access.space).collect();
+    let is_shared = |space: &Space| matches!(space, Space::Buffer(id) if !owned.contains(id));
+    let atomic = partial.map(|(access, _)| access.space).filter(is_shared).collect();
     Pack { atomic, wanted: HashMap::new(), pending: Vec::new() }.rewrite(nest)
 }
 
 struct Pack {
+    /// The buffers that are arrays of atomics, which have no quads.
     atomic: BTreeSet<Space>,
     /// For each quad, a mask of the words that the current block loads from it.
     wanted: HashMap<(Space, Value, i32), u8>,
     /// The stores that wait for their neighbours. None overlaps another, unless they share a base.
-    pending: Vec<(Access, Value)>,
+    pending: Vec<Piece>,
 }
 
 impl Rewrite for Pack {
@@ -103,14 +105,8 @@ impl Pack {
             let word = self.word(b, old, access, access.offset & -WORD);
             vec![b.op_by(Op::Shr, word, access.offset.rem_euclid(WORD) * 8)]
         } else {
-            let byte = b.op_by(Op::Add, access.address, access.offset);
-            let (address, within) =
-                (b.op_by(Op::And, byte, -WORD), b.op_by(Op::And, byte, WORD - 1));
-            let word = b.define(
-                Def::Load(Access { address, ..merged(&access, 0, WORD, valid) }),
-                Scalar::U32,
-            );
-            let shift = b.op_by(Op::Mul, within, 8);
+            let (word, shift) = enclosing_word(b, &access);
+            let word = b.define(Def::Load(word), Scalar::U32);
             vec![b.op(Op::Shr, &[word, shift])]
         };
         b.op(Op::FromWords(ty), &words)
@@ -152,42 +148,98 @@ impl Pack {
     }
 
     fn flush(&mut self, b: &mut Builder) {
-        let mut quads: BTreeMap<_, Vec<(Access, Value)>> = BTreeMap::new();
+        let mut quads: BTreeMap<_, Vec<Piece>> = BTreeMap::new();
         for (access, word) in std::mem::take(&mut self.pending) {
             quads.entry(quad_of(&access, access.offset)).or_default().push((access, word));
         }
         for mut pieces in quads.into_values() {
             pieces.sort_by_key(|(access, _)| access.offset);
-            if self.has_quads(b, &pieces[0].0) {
-                store_whole(b, &pieces, QUAD);
-            } else {
-                let words = pieces.chunk_by(|a, b| a.0.offset & -WORD == b.0.offset & -WORD);
-                words.for_each(|word| store_whole(b, word, WORD));
+            match self.has_quads(b, &pieces[0].0) {
+                true => self.store(b, &pieces, QUAD),
+                false => words(&pieces).for_each(|word| self.store(b, word, WORD)),
             }
+        }
+    }
+
+    /// Stores `pieces` at once if they fill an aligned `unit` and all are valid, and else in parts.
+    fn store(&self, b: &mut Builder, pieces: &[Piece], unit: i32) {
+        let in_parts = |b: &mut Builder| match unit {
+            WORD => self.store_in_word(b, pieces),
+            _ => words(pieces).for_each(|word| self.store(b, word, WORD)),
+        };
+        let (first, bytes) =
+            (pieces[0].0, pieces.iter().map(|(access, _)| access.size).sum::<u64>());
+        if bytes != unit as u64 || pieces.len() == 1 || !is_aligned(b, &first, unit) {
+            return in_parts(b);
+        }
+        let always = b.bool(true);
+        let all = pieces.iter().fold(always, |all, (access, _)| b.and(all, access.valid));
+        let at_once = b.block(|b| {
+            let words: Vec<Value> =
+                words(pieces).map(|word| joined(b, word, |_, piece| piece.1)).collect();
+            let value = words[..]
+                .try_into()
+                .map_or(words[0], |quad| b.define(Def::Quad(quad), Scalar::U32));
+            b.store(merged(&first, first.offset, unit, always), value);
+        });
+        let otherwise = b.block(in_parts);
+        b.branch(all, at_once, otherwise);
+    }
+
+    fn store_in_word(&self, b: &mut Builder, pieces: &[Piece]) {
+        let first = pieces[0].0;
+        if first.size == WORD as u64 || self.atomic.contains(&first.space) {
+            return pieces.iter().for_each(|(access, bits)| b.store(*access, *bits));
+        }
+        for pieces in pieces.chunks(if is_aligned(b, &first, WORD) { pieces.len() } else { 1 }) {
+            let mask = joined(b, pieces, |b, (access, _)| {
+                let [all, none] =
+                    [(1u32 << (8 * access.size)) - 1, 0].map(|bits| b.int(Scalar::U32, bits));
+                b.op(Op::Select, &[access.valid, all, none])
+            });
+            let (bits, changes) = (joined(b, pieces, |_, piece| piece.1), b.op_by(Op::Ne, mask, 0));
+            b.when(changes, |b| {
+                let always = b.bool(true);
+                let (word, shift) = enclosing_word(b, &Access { valid: always, ..pieces[0].0 });
+                let [bits, mask] = [bits, mask].map(|value| b.op(Op::Shl, &[value, shift]));
+                let old = b.define(Def::Load(word), Scalar::U32);
+                let differing = b.op(Op::Xor, &[old, bits]);
+                let flips = b.op(Op::And, &[differing, mask]);
+                let new = b.op(Op::Xor, &[old, flips]);
+                b.store(word, new);
+            });
         }
     }
 }
 
-/// Stores `pieces` at once if they fill an aligned `unit` and all are valid, and else one by one.
-fn store_whole(b: &mut Builder, pieces: &[(Access, Value)], unit: i32) {
-    let one_by_one =
-        |b: &mut Builder| pieces.iter().for_each(|(access, word)| b.store(*access, *word));
-    let (first, bytes) = (pieces[0].0, pieces.iter().map(|(access, _)| access.size).sum::<u64>());
-    if pieces.len() == 1 || bytes < unit as u64 || !is_aligned(b, &first, unit) {
-        return one_by_one(b);
+/// A store of at most a word, and its bits.
+type Piece = (Access, Value);
+
+fn words(pieces: &[Piece]) -> impl Iterator<Item = &[Piece]> {
+    pieces.chunk_by(|a, b| a.0.offset & -WORD == b.0.offset & -WORD)
+}
+
+/// The `bits` of each piece, placed as the pieces lie from the first.
+fn joined(
+    b: &mut Builder,
+    pieces: &[Piece],
+    bits: impl Fn(&mut Builder, &Piece) -> Value,
+) -> Value {
+    let none = b.int(Scalar::U32, 0);
+    pieces.iter().fold(none, |word, piece| {
+        let bits = bits(b, piece);
+        let placed = b.op_by(Op::Shl, bits, (piece.0.offset - pieces[0].0.offset) * 8);
+        b.op(Op::Or, &[word, placed])
+    })
+}
+
+/// The word that a smaller access lies in, and the bit at which it starts.
+fn enclosing_word(b: &mut Builder, access: &Access) -> (Access, Value) {
+    if is_aligned(b, access, WORD) {
+        let shift = b.int(Scalar::U32, access.offset.rem_euclid(WORD) * 8);
+        return (merged(access, access.offset & -WORD, WORD, access.valid), shift);
     }
-    let always = b.bool(true);
-    let all = pieces.iter().fold(always, |all, (access, _)| b.and(all, access.valid));
-    let at_once = b.block(|b| {
-        let value = match pieces {
-            [w, x, y, z] if unit == QUAD => b.define(Def::Quad([w.1, x.1, y.1, z.1]), Scalar::U32),
-            _ => pieces[1..].iter().fold(pieces[0].1, |word, (access, bits)| {
-                let placed = b.op_by(Op::Shl, *bits, (access.offset - first.offset) * 8);
-                b.op(Op::Or, &[word, placed])
-            }),
-        };
-        b.store(merged(&first, first.offset, unit, always), value);
-    });
-    let otherwise = b.block(one_by_one);
-    b.branch(all, at_once, otherwise);
+    let byte = b.op_by(Op::Add, access.address, access.offset);
+    let (address, within) = (b.op_by(Op::And, byte, -WORD), b.op_by(Op::And, byte, WORD - 1));
+    (Access { address, ..merged(access, 0, WORD, access.valid) }, b.op_by(Op::Mul, within, 8))
 }
