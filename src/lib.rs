@@ -6,7 +6,17 @@ pub use emu_runtime::{Device, GpuFuture, GpuType, GpuVec, Stats, measure, stats,
 #[doc(hidden)]
 pub use emu_runtime::private as __private;
 
+/// Marks a closure that loops call, or pass to a `#[gpu_fn]`. It is an ordinary closure too.
+///
+/// It must be written in the `#[gpu_use]` function or the helper that uses it.
+#[macro_export]
+macro_rules! gpu_closure {
+    ($($closure:tt)*) => { $($closure)* };
+}
+
 /// Everything that a program with `#[gpu]` loops usually needs.
 pub mod prelude {
-    pub use crate::{GpuFuture, GpuType, GpuVec, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
+    pub use crate::{
+        GpuFuture, GpuType, GpuVec, gpu, gpu_async, gpu_closure, gpu_do, gpu_fn, gpu_use,
+    };
 }

@@ -18,6 +18,10 @@ pub(crate) const ENTRIES: usize = (FAULT_RECORD_WORDS - HEADER_WORDS) / ENTRY_WO
 /// The most loops that one record can tell apart, and so the most that are launched together.
 #[cfg(feature = "syntax")]
 pub(crate) const MAX_PARTS: usize = HEADER_WORDS - 1;
+/// The lines that one dispatch can print.
+pub const LOG_LINES: usize = 16_384;
+/// The size of the log that holds them: a count, then an entry for each.
+pub const LOG_WORDS: usize = (1 + LOG_LINES) * ENTRY_WORDS;
 /// The site of a loop that the driver ended early.
 pub(crate) const CUT_SHORT: u32 = u32::MAX;
 
@@ -43,13 +47,14 @@ pub(crate) enum Cause {
     Slice { inclusive: bool },
     /// The user's own `panic!` or `assert!`, which [`Site::raise`] formats.
     Written,
+    /// No failure, but a `println!` or the like. It goes to the log, and the code carries on.
+    Printed,
 }
 
 /// A check that failed on the device.
 #[derive(Clone, Debug)]
 pub struct Failure {
-    /// The number of the loop that it belongs to, in its run of adjacent ones.
-    pub part: usize,
+    position: [u32; 3],
     site: Site,
     shown: Vec<Shown>,
 }
@@ -69,14 +74,36 @@ impl Fault {
         let written = (record[0] as usize).min(ENTRIES);
         let entries = record[HEADER_WORDS..].chunks_exact(ENTRY_WORDS).take(written);
         let first = entries.min_by_key(|entry| &entry[..4]).expect("the record has an entry");
-        let Some(site) = sites.get(first[3] as usize) else { return Fault::CutShort };
-        let mut words = first[4..].iter().copied();
-        let shown = site.shown.iter().map(|ty| Shown::read(ty, &mut words)).collect();
-        Fault::Panic(Failure { part: first[0] as usize, site: site.clone(), shown })
+        Failure::read(first, sites).map_or(Fault::CutShort, Fault::Panic)
     }
 }
 
+/// Prints the lines of a log in the plain program's order, as far as `end` if the loops failed
+/// there. Gives how many more there were than the log holds.
+pub(crate) fn print(log: &[u32], sites: &[Site], end: Option<&Failure>) -> usize {
+    let mut entries: Vec<&[u32]> =
+        log[ENTRY_WORDS..].chunks_exact(ENTRY_WORDS).take(log[0] as usize).collect();
+    entries.sort_by_key(|entry| &entry[..3]);
+    for line in entries.iter().filter_map(|entry| Failure::read(entry, sites)) {
+        if end.is_none_or(|end| line.position <= end.position) {
+            (line.site.raise)(line.site.spot, &line);
+        }
+    }
+    log[0] as usize - entries.len()
+}
+
 impl Failure {
+    fn read(entry: &[u32], sites: &[Site]) -> Option<Failure> {
+        let (site, mut words) = (sites.get(entry[3] as usize)?.clone(), entry[4..].iter().copied());
+        let shown = site.shown.iter().map(|ty| Shown::read(ty, &mut words)).collect();
+        Some(Failure { position: [entry[0], entry[1], entry[2]], site, shown })
+    }
+
+    /// The number of the loop that it belongs to, in its run of adjacent ones.
+    pub fn part(&self) -> usize {
+        self.position[0] as usize
+    }
+
     /// Panics as the plain loop would have, at the user's file and line.
     pub fn panic(&self) -> ! {
         (self.site.raise)(self.site.spot, self);
@@ -108,7 +135,7 @@ impl Failure {
                 };
                 std::panic::panic_any(self.shown.iter().enumerate().fold(text.to_owned(), fill))
             }
-            Cause::Written => {}
+            Cause::Written | Cause::Printed => {}
         }
     }
 }

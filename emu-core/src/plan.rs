@@ -2,7 +2,7 @@
 
 use crate::analyse::{Conflict, Obstacle, Survey};
 use crate::collective::reduce::Assignment;
-use crate::fault::Fault;
+use crate::fault::{Failure, Fault};
 use crate::ir::*;
 use crate::link::{Linked, Unit, Unsupported, link};
 use crate::schedule::{self, Recipe, Schedule};
@@ -61,6 +61,8 @@ pub enum Binding {
     Argument(usize),
     /// Memory that passes between the kernels of a plan.
     Scratch,
+    /// [`crate::fault::LOG_WORDS`] words that start as zeros, for [`Program::print`].
+    Log,
 }
 
 /// One dispatch of a plan.
@@ -135,6 +137,16 @@ impl Program {
     /// What a dispatch's fault record says.
     pub fn fault(&self, record: &[u32]) -> Fault {
         Fault::read(record, &self.linked.sites)
+    }
+
+    /// Whether the loops have a `println!` or the like.
+    pub fn prints(&self) -> bool {
+        self.linked.loops.iter().any(|block| has_prints(block))
+    }
+
+    /// Prints a dispatch's log, up to its failure if it had one. Gives the lines that did not fit.
+    pub fn print(&self, log: &[u32], failure: Option<&Failure>) -> usize {
+        crate::fault::print(log, &self.linked.sites, failure)
     }
 
     /// The launch values that a plan may depend on. Launches that agree on them can share one.
@@ -336,7 +348,9 @@ impl Program {
         let kernels = kernels.iter().zip(explanations).map(|(kernel, explanation)| {
             let shader = emit(kernel, &self.target)
                 .map_err(|missing| Refusal::Lacking(missing.to_string()))?;
-            let buffers = shader.buffers.len() + usize::from(shader.has_fault_record);
+            let buffers = shader.buffers.len()
+                + usize::from(shader.has_fault_record)
+                + usize::from(shader.prints);
             let bytes =
                 4 + shader.params.iter().map(|(_, ty)| ty.bytes().max(4) as usize).sum::<usize>();
             if buffers > self.target.max_buffers as usize {
@@ -389,7 +403,9 @@ impl Kernel {
     pub fn bindings(&self, arguments: usize) -> impl Iterator<Item = (Binding, bool)> {
         let binding =
             move |at: usize| if at < arguments { Binding::Argument(at) } else { Binding::Scratch };
-        self.shader.buffers.iter().map(move |(id, written)| (binding(id.index()), *written))
+        let buffers =
+            self.shader.buffers.iter().map(move |(id, written)| (binding(id.index()), *written));
+        buffers.chain(self.shader.prints.then_some((Binding::Log, true)))
     }
 
     /// Whether it may fail, and so has a fault record.
@@ -439,8 +455,11 @@ fn explain(nest: &Nest, obstacle: Obstacle) -> String {
         Obstacle::Conflict(Conflict::Regrouping(access)) => {
             format!("regrouping what it accumulates in {} could change the result", name(access))
         }
-        Obstacle::Conflict(Conflict::Race { store, .. }) => {
-            format!("with these sizes, two iterations may use the same part of {}", name(store))
+        Obstacle::Conflict(Conflict::Race { other, other_stores, .. }) => {
+            let (verb, name) = (if other_stores { "write" } else { "read" }, name(other));
+            format!(
+                "with these sizes, an iteration may {verb} a part of {name} that another writes"
+            )
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Runs a group of loops on the device, or says that the host must.
 
+use crate::array::DeviceArray;
 use crate::device::{Device, is_demanded};
 use crate::fault::{Due, Pending};
 use crate::gpu::{Buffer, GpuError, Pipeline};
@@ -8,7 +9,7 @@ use crate::loaded::Loaded;
 use crate::lock::lock;
 use crate::stats::{Stats, count};
 use crate::{inspect, witness};
-use emu_core::fault::Fault;
+use emu_core::fault::{Fault, LOG_WORDS};
 use emu_core::link::{Describe, Unit};
 use emu_core::plan::{Argument, Binding, Dispatch, Plan, Refusal};
 use std::collections::BTreeSet;
@@ -90,8 +91,8 @@ fn on_device(
     let loaded = Loaded::get(describe, gpu, location)?;
     let mut arguments = describe_all(lent, &loaded.by_value);
     let is_resident = |number: &usize| lent[*number].pending().is_some();
-    let defers =
-        loaded.writes.iter().all(|writes| !writes.is_empty() && writes.iter().all(is_resident));
+    let defers = !loaded.prints
+        && loaded.writes.iter().all(|writes| !writes.is_empty() && writes.iter().all(is_resident));
     // A deferred panic promises nothing about what later loops have written.
     arguments.iter_mut().for_each(|argument| argument.can_restore |= defers);
     let plan = loaded.plan(&arguments)?;
@@ -120,6 +121,7 @@ fn bind(loaded: &Loaded, plan: &Plan, lent: &mut [&mut dyn Lent]) -> Result<Vec<
         let pipeline = loaded.pipeline(kernel)?;
         let buffers = kernel.bindings(lent.len()).map(|(binding, _)| match binding {
             Binding::Argument(number) => lent[number].bind(gpu),
+            Binding::Log => Ok(DeviceArray::filled(gpu, 0u32, LOG_WORDS)?.buffer),
             Binding::Scratch => Ok(scratch.clone().expect("the plan has its size")),
         });
         Ok((pipeline, buffers.collect::<Result<_, _>>()?))
@@ -138,13 +140,13 @@ struct Running<'a, 'b> {
 
 impl Running<'_, '_> {
     fn run(mut self, plan: &Plan, bound: &[Bound]) {
-        let mut written = Vec::new();
+        let (mut written, mut logs) = (Vec::new(), Vec::new());
         for (dispatch, (pipeline, buffers)) in plan.dispatches.iter().zip(bound) {
             let Loaded { gpu, location, .. } = &*self.loaded;
-            let buffers: Vec<&Buffer> = buffers.iter().map(|buffer| &**buffer).collect();
+            let bound: Vec<&Buffer> = buffers.iter().map(|buffer| &**buffer).collect();
             let receipt = gpu.dispatch(
                 pipeline,
-                &buffers,
+                &bound,
                 &dispatch.parameters(&self.arguments),
                 dispatch.grid,
             );
@@ -155,17 +157,18 @@ impl Running<'_, '_> {
             if let Some(receipt) = receipt {
                 self.pending.add(&Pending::of(receipt, self.loaded.clone()));
             }
-            for binding in dispatch.kernel.bindings(self.lent.len()) {
-                if let (Binding::Argument(number), true) = binding {
-                    self.lent[number].wrote(&Pending::default());
-                    written.push(number);
+            for (binding, buffer) in dispatch.kernel.bindings(self.lent.len()).zip(buffers) {
+                match binding {
+                    (Binding::Argument(number), true) => {
+                        self.lent[number].wrote(&Pending::default());
+                        written.push(number);
+                    }
+                    (Binding::Log, _) => logs.push(buffer.clone()),
+                    _ => {}
                 }
             }
-            if let Some(due) =
-                (!self.defers && dispatch.ends_stage).then(|| self.pending.settle()).flatten()
-            {
-                self.undo_later_loops(&due);
-                due.raise();
+            if !self.defers && dispatch.ends_stage {
+                self.finish_stage(&mut logs);
             }
         }
         if written.is_empty() {
@@ -175,10 +178,28 @@ impl Running<'_, '_> {
         self.pending.defer();
     }
 
-    /// The loops that were fused after the one that failed would never have started.
-    fn undo_later_loops(&mut self, due: &Due) {
-        let Ok(Fault::Panic(failure)) = &due.fault else { return };
-        let (ran, later) = self.loaded.writes.split_at(failure.part + 1);
+    /// Waits for a stage if it can fail, prints what it printed, and panics if it did fail.
+    fn finish_stage(&mut self, logs: &mut Vec<Arc<Buffer>>) {
+        let due = self.pending.settle();
+        let failure = if let Some(Due { fault: Ok(Fault::Panic(failure)), .. }) = &due {
+            Some(failure)
+        } else {
+            None
+        };
+        for buffer in logs.drain(..) {
+            let log =
+                DeviceArray { gpu: self.loaded.gpu.clone(), buffer, pending: Pending::default() };
+            self.loaded.print(&log.to_vec(0..LOG_WORDS), failure);
+        }
+        failure.inspect(|failure| self.undo_loops_after(failure.part()));
+        if let Some(due) = due {
+            due.raise();
+        }
+    }
+
+    /// The loops that were fused after one that failed would never have started.
+    fn undo_loops_after(&mut self, failed: usize) {
+        let (ran, later) = self.loaded.writes.split_at(failed + 1);
         for number in later
             .iter()
             .flatten()

@@ -3,7 +3,7 @@
 use crate::gpu::{Gpu, GpuError, Pipeline};
 use crate::inspect;
 use crate::lock::lock;
-use emu_core::fault::Fault;
+use emu_core::fault::{Failure, Fault, LOG_LINES};
 use emu_core::link::Describe;
 use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal};
 use std::collections::{HashMap, VecDeque};
@@ -20,6 +20,7 @@ pub(crate) struct Loaded {
     pub by_value: Vec<bool>,
     /// For each loop, the arguments that it may write.
     pub writes: Vec<Vec<usize>>,
+    pub prints: bool,
     decisive: Decisive,
     planner: Mutex<Planner>,
     /// By kernel. Threads that want the same one wait for the first to compile it.
@@ -62,6 +63,7 @@ impl Loaded {
             gpu,
             by_value: program.by_value().to_vec(),
             writes: (0..program.loops()).map(|number| program.writes(number)).collect(),
+            prints: program.prints(),
             decisive: program.decisive(),
             planner: Mutex::new(Planner { program, recent: VecDeque::new() }),
             pipelines: Mutex::default(),
@@ -94,6 +96,16 @@ impl Loaded {
                 .map(Arc::new)
         };
         cell.get_or_init(compile).clone()
+    }
+
+    pub fn print(&self, log: &[u32], failure: Option<&Failure>) {
+        let missing = lock(&self.planner).program.print(log, failure);
+        if missing > 0 {
+            eprintln!(
+                "[{}: {missing} more lines were dropped; a loop prints at most {LOG_LINES}]",
+                self.location
+            );
+        }
     }
 
     pub fn fault(&self, record: &[u32]) -> Fault {

@@ -87,7 +87,7 @@ impl<T> Slot<T> {
         Witness::Type(T::describe())
     }
 
-    pub fn call<R>(self, _: Call<R, T>) -> R {
+    pub fn call<R, const OPAQUE: bool>(self, _: Call<R, T, OPAQUE>) -> R {
         never()
     }
 
@@ -107,14 +107,21 @@ impl<T> Slot<T> {
 pub trait SumsExactly {}
 
 /// What a function's sibling returns: the function's result, and where its source is.
-pub struct Call<R, S>(PhantomData<fn() -> (R, S)>);
+/// With `OPAQUE`, the result is an `impl Trait`, and so a different type from the function's own.
+pub struct Call<R, S, const OPAQUE: bool = false>(PhantomData<fn() -> (R, S)>);
 
-impl<R, S> Call<R, S> {
-    pub fn new(_: S) -> Call<R, S> {
+/// A [`Call`] that goes with a function whose result is `R`.
+pub trait Returns<R, S> {}
+
+impl<R, S> Returns<R, S> for Call<R, S> {}
+impl<R, Own, S> Returns<R, S> for Call<Own, S, true> {}
+
+impl<R, S, const OPAQUE: bool> Call<R, S, OPAQUE> {
+    pub fn new(_: S) -> Self {
         Call(PhantomData)
     }
 
-    pub fn giving(self, _: R) -> Call<R, S> {
+    pub fn giving(self, _: R) -> Self {
         self
     }
 
@@ -195,16 +202,21 @@ pub struct Paired<F, G, S>(F, G, S);
 macro_rules! pairs {
     ($($name:ident($($argument:ident),*)),*) => {
         impl<F, G, S> Slot<Paired<F, G, S>> {$(
-            pub fn $name<$($argument,)* R>(self, _: F, sibling: G) -> G
+            pub fn $name<$($argument,)* R, Called: Returns<R, S>>(self, _: F, sibling: G) -> G
             where
                 F: FnOnce($($argument),*) -> R,
-                G: FnOnce($($argument),*) -> Call<R, S>,
+                G: FnOnce($($argument),*) -> Called,
             {
                 sibling
             }
         )*}
+
+        $(impl<F: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for F {})*
     };
 }
+
+/// A function of any number of arguments.
+pub trait Signature<Arguments, R> {}
 
 pairs! {
     pair0(), pair1(A), pair2(A, B), pair3(A, B, C), pair4(A, B, C, D), pair5(A, B, C, D, E),
@@ -214,6 +226,19 @@ pairs! {
 }
 
 impl<F, G, S: Source> Slot<Paired<F, G, S>> {
+    /// Pairs a function that is passed as a value.
+    pub fn pass<A, R>(self, function: F, _: G) -> F
+    where
+        F: Signature<A, R>,
+        G: Signature<A, Call<R, S>>,
+    {
+        function
+    }
+
+    pub fn passed_callee(self, is_associated: bool) -> Witness {
+        if is_associated { S::witness() } else { self.paired_callee() }
+    }
+
     /// A plain function can shadow a marked one and leave its type visible, so compare their paths.
     pub fn paired_callee(self) -> Witness {
         let (function, witness) = (type_name::<F>(), S::witness());
@@ -237,6 +262,18 @@ impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
         never()
     }
 
+    pub fn converted(self, result: L) -> L
+    where
+        L: Sized,
+    {
+        result
+    }
+
+    /// Asks for trait number `OP`, which the operands need not have.
+    pub fn trying<const OP: usize>(self) -> Trying<OP, L, R> {
+        Trying(self)
+    }
+
     pub fn right(self, operand: &R) -> &R {
         operand
     }
@@ -257,6 +294,21 @@ impl<L: ?Sized> Slot<Operands<L, L>> {
 pub trait Overload<const OP: usize, R: ?Sized> {
     /// `None` for a primitive's operator or a derived one.
     const SOURCE: Option<Describe> = None;
+}
+
+pub struct Trying<const OP: usize, L: ?Sized, R: ?Sized>(Slot<Operands<L, R>>);
+
+/// A type that derives `GpuType`, behind any number of references.
+pub trait Indexed {
+    type Base;
+}
+
+impl<T: Indexed> Indexed for &T {
+    type Base = T::Base;
+}
+
+impl<T: Indexed> Indexed for &mut T {
+    type Base = T::Base;
 }
 
 /// A type that derives `GpuType`.
@@ -335,6 +387,43 @@ pub mod probes {
         operator: KnownOperator if Concrete else OtherOperator;
         comparison: KnownComparison if UserType else OtherComparison;
     }
+
+    pub trait KnownIndex<L: Indexed, R> {
+        fn indexing<const OP: usize>(&self) -> Witness
+        where
+            L::Base: Overload<OP, R>,
+        {
+            L::Base::SOURCE.map_or(Witness::Std, Witness::Callee)
+        }
+    }
+
+    impl<L: Indexed, R> KnownIndex<L, R> for Slot<Operands<L, R>> {}
+
+    pub trait OtherIndex {
+        fn indexing<const OP: usize>(&self) -> Witness {
+            Witness::Std
+        }
+    }
+
+    impl<T: ?Sized> OtherIndex for &Slot<T> {}
+
+    pub trait KnownIndexMut {
+        fn indexing_mutably(&self) -> Witness;
+    }
+
+    impl<const OP: usize, L: Indexed<Base: Overload<OP, R>>, R> KnownIndexMut for Trying<OP, L, R> {
+        fn indexing_mutably(&self) -> Witness {
+            L::Base::SOURCE.map_or(Witness::Std, Witness::Callee)
+        }
+    }
+
+    pub trait OtherIndexMut {
+        fn indexing_mutably(&self) -> Witness {
+            Witness::Std
+        }
+    }
+
+    impl<const OP: usize, L: ?Sized, R: ?Sized> OtherIndexMut for &Trying<OP, L, R> {}
 
     pub trait HasOwn {
         fn listed(&self, op: Op, assigns: bool) -> Option<link::Overload>;

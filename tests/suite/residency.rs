@@ -58,7 +58,10 @@ fn rotate<'a>(mut a: &'a mut [u32], mut b: &'a mut [u32], steps: u32) {
 fn swapped_references_are_written_back_where_they_point() {
     for steps in 0..4 {
         let (mut got, mut want) = (([1, 2, 3], [9; 3]), ([1, 2, 3], [9; 3]));
-        assert_eq!(on_device(|| rotate(&mut got.0, &mut got.1, steps)).1.dispatches, steps.into());
+        assert_eq!(
+            on_device(|| rotate(&mut got.0, &mut got.1, steps)).1.dispatches,
+            u64::from(steps)
+        );
         plain!(rotate(&mut want.0, &mut want.1, steps));
         assert_eq!(got, want);
     }

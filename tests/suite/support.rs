@@ -1,7 +1,7 @@
 //! What the tests share.
 
 pub use emu::prelude::*;
-pub use emu_twin::{plain, twin};
+pub use emu_twin::{device_test, plain, twin};
 
 use emu::Stats;
 use std::panic::{self, AssertUnwindSafe};
@@ -31,6 +31,29 @@ macro_rules! assert_twins_panic {
     }};
 }
 
+/// A test that `body`, as the body of a `#[gpu]` loop over `x[i]`, gives what it gives on the host.
+macro_rules! each {
+    ($name:ident, $inputs:expr, |$x:ident: $from:ty, $i:pat_param| -> $to:ty $body:block) => {
+        #[$crate::support::device_test]
+        fn $name() {
+            #[$crate::support::twin]
+            #[gpu_use]
+            #[allow(unused_braces)]
+            fn run($x: &[$from]) -> Vec<Option<$to>> {
+                let mut out = vec![None; $x.len()];
+                #[gpu]
+                for index in 0..$x.len() {
+                    let $i = index;
+                    let value = $body;
+                    out[index] = Some(value);
+                }
+                out
+            }
+            assert_twins!(run(&$inputs));
+        }
+    };
+}
+
 /// Runs `work`, and asserts that none of its loops ran on the host.
 #[track_caller]
 pub fn on_device<T>(work: impl FnOnce() -> T) -> (T, Stats) {
@@ -42,6 +65,11 @@ pub fn on_device<T>(work: impl FnOnce() -> T) -> (T, Stats) {
     let (result, stats) = emu::measure(work);
     assert_eq!(stats.host_runs, 0, "a loop ran on the host");
     (result, stats)
+}
+
+/// The body of a [`device_test`].
+pub fn dispatching(work: impl FnOnce()) {
+    assert!(on_device(work).1.dispatches > 0, "nothing was dispatched");
 }
 
 /// Compares by `Debug`, so that NaNs are equal and zeros of different sign are not.

@@ -109,6 +109,20 @@ impl Atoms {
         })
     }
 
+    /// A form for a number that is one of these two, if they have the same multiples of the atoms
+    /// that count iterations.
+    pub fn either(&mut self, a: &Affine, b: &Affine) -> Option<Affine> {
+        let counted =
+            |form: &Affine| form.terms.iter().copied().filter(|term| self[term.0].counts).collect();
+        let common = Affine { constant: 0, terms: counted(a) };
+        if a == b || common.terms.is_empty() || common.terms != counted(b) {
+            return (a == b).then(|| a.clone());
+        }
+        let [a, b] = [a, b].map(|form| self.range(&form.plus(-1, &common), &Vec::new()));
+        let Interval { lo, hi } = a.hull(b);
+        Some(common.plus(1, &Affine::atom(self.add(hi - lo, false))).offset(lo))
+    }
+
     /// The same number in terms of atoms that are not split.
     pub fn expand(&self, form: &Affine) -> Affine {
         form.terms.iter().fold(Affine::constant(form.constant), |sum, (atom, coefficient)| {

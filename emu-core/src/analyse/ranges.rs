@@ -95,7 +95,7 @@ impl Known {
 }
 
 /// What is known of each integer variable; `None` where the code cannot be reached.
-type State = Option<HashMap<Var, Known>>;
+type State = Option<BTreeMap<Var, Known>>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Ranges {
@@ -112,7 +112,7 @@ impl Ranges {
         (out.facts.values, out.facts.vars) = (nest.values.len(), nest.vars.len());
         let (confined, assumed, exits) = Default::default();
         let mut walk =
-            Walk { nest, launch, out, confined, assumed, exits, vars: Some(HashMap::new()) };
+            Walk { nest, launch, out, confined, assumed, exits, vars: Some(BTreeMap::new()) };
         for value in (0..nest.values.len()).map(Value::new).filter(|v| nest.def(*v).floats()) {
             walk.define(value);
         }
@@ -157,11 +157,18 @@ impl Walk<'_> {
                 }
                 Stmt::Scope(label, body) => {
                     self.enclosed(|walk| walk.block(body));
-                    self.vars = join(self.vars.take(), self.exits.remove(label).flatten(), None);
+                    self.vars = join(
+                        &mut self.out.atoms,
+                        [self.vars.take(), self.exits.remove(label).flatten()],
+                        None,
+                    );
                 }
                 Stmt::Exit(label) => {
                     let earlier = self.exits.remove(label).flatten();
-                    self.exits.insert(*label, join(earlier, self.vars.take(), None));
+                    self.exits.insert(
+                        *label,
+                        join(&mut self.out.atoms, [earlier, self.vars.take()], None),
+                    );
                 }
             }
         }
@@ -186,7 +193,7 @@ impl Walk<'_> {
             self.vars.take()
         });
         let only = (yes.is_some() != no.is_some()).then_some(yes.is_some());
-        self.vars = join(yes, no, Some(condition));
+        self.vars = join(&mut self.out.atoms, [yes, no], Some(condition));
         if let Some(truth) = only {
             self.assume(condition, truth);
         }
@@ -254,7 +261,7 @@ impl Walk<'_> {
             return;
         }
         // An access touches memory only when it is valid, which keeps `row[k]` inside its row.
-        let (vars, mut originals) = (self.vars.replace(HashMap::new()), Vec::new());
+        let (vars, mut originals) = (self.vars.replace(BTreeMap::new()), Vec::new());
         self.enclosed(|walk| {
             if walk.range(access.valid).lo < 1 {
                 walk.assume(access.valid, true);
@@ -565,7 +572,7 @@ fn verdict(op: Op, gap: Interval) -> Interval {
 }
 
 /// The state after either of two paths, which `condition` may have chosen between.
-fn join(yes: State, no: State, condition: Option<Value>) -> State {
+fn join(atoms: &mut Atoms, [yes, no]: [State; 2], condition: Option<Value>) -> State {
     let (Some(yes), Some(no)) = (&yes, &no) else { return yes.or(no) };
     let both = yes.iter().filter_map(|(var, a)| {
         let b = no.get(var)?;
@@ -581,7 +588,7 @@ fn join(yes: State, no: State, condition: Option<Value>) -> State {
                 _ => Vec::new(),
             }
         });
-        let form = a.form.clone().filter(|_| a.form == b.form);
+        let form = a.form.as_ref().zip(b.form.as_ref()).and_then(|(a, b)| atoms.either(a, b));
         Some((*var, Known { range: a.range.hull(b.range), form, implies }))
     });
     Some(both.collect())

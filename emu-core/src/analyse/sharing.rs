@@ -23,7 +23,12 @@ pub(crate) struct Accumulator {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Conflict {
     /// One iteration may store to what another loads or, if `other_stores`, stores.
-    Race { store: Access, other: Access, other_stores: bool },
+    Race {
+        #[cfg_attr(not(feature = "syntax"), expect(dead_code))]
+        store: Access,
+        other: Access,
+        other_stores: bool,
+    },
     /// An iteration may end the loop.
     Break,
     /// Regrouping what is accumulated here could change the result.

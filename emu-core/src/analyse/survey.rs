@@ -141,7 +141,9 @@ impl Survey {
                 loops.push((each, shared));
             }
         }
-        let Some((last, _)) = loops.last().filter(|_| loops.len() <= MAX_SHARED) else {
+        let Some((last, _)) =
+            loops.last().filter(|_| loops.len() <= MAX_SHARED && !has_prints(&axis.body))
+        else {
             return Vec::new();
         };
         let course = |each: &For| &self.ranges.courses[&each.index];
@@ -239,7 +241,7 @@ fn nested<'a>(nest: &Nest, body: &'a [Stmt]) -> Option<&'a For> {
     let is_repeatable = |block: &[Stmt]| {
         statements(block).all(|stmt| match nest.access_of(stmt) {
             Some((Access { space: space @ Space::Buffer(_), .. }, _)) => nest.is_read_only(*space),
-            _ => !stmt.is_loop(),
+            _ => !stmt.is_loop() && !matches!(stmt, Stmt::Check(check) if check.prints),
         })
     };
     match body.split_last().filter(|(_, before)| is_repeatable(before))?.0 {

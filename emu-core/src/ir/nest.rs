@@ -179,6 +179,8 @@ pub(crate) struct Check {
     /// What the panic's message shows.
     pub shown: Vec<Value>,
     pub position: Position,
+    /// Whether this is no failure but a line for the log, so that the loops carry on.
+    pub prints: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -391,6 +393,10 @@ pub(crate) fn statements(block: &[Stmt]) -> impl Iterator<Item = &Stmt> {
 
 pub(crate) fn has_checks(block: &[Stmt]) -> bool {
     statements(block).any(|stmt| matches!(stmt, Stmt::Check(_)))
+}
+
+pub(crate) fn has_prints(block: &[Stmt]) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Check(check) if check.prints))
 }
 
 /// The labels outside `block` that it jumps to.

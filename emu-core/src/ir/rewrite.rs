@@ -37,6 +37,7 @@ impl Renames {
         Check {
             ok: self.value(old.ok),
             site: old.site,
+            prints: old.prints,
             shown: old.shown.iter().map(|value| self.value(*value)).collect(),
             position: old.position.map(|value| self.value(value)),
         }

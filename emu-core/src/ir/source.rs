@@ -78,9 +78,11 @@ pub(crate) enum Expr {
     /// `&&` when the flag is set, else `||`.
     ShortCircuit(bool, Box<Expr>, Box<Expr>),
     Field(Box<Expr>, String),
+    /// `own` has the user's `Index` and `IndexMut`, if the base may be their type.
     Index {
         base: Box<Expr>,
         index: Box<Expr>,
+        own: Option<[Slot; 2]>,
         spot: Spot,
     },
     Borrow {
@@ -141,10 +143,14 @@ pub(crate) enum Expr {
     },
     Method(Box<MethodCall>),
     Closure(Rc<Closure>),
-    /// A call of a closure.
+    /// A `#[gpu_fn]` as a value.
+    Function(Slot),
+    /// A call of a closure or of such a value.
     Invoke(Box<Expr>, Vec<Expr>),
     /// A panic, with the values that its message shows.
     Panic(Spot, Vec<Expr>),
+    /// A line of output, with the values that it shows.
+    Print(Spot, Vec<Expr>),
 }
 
 /// An operator, or one of std's methods on primitives.
@@ -232,6 +238,7 @@ pub(crate) enum Bound {
     Constant(Slot),
 }
 
+#[cfg(feature = "syntax")]
 impl Expr {
     pub const UNIT: Expr = Expr::Tuple(Vec::new());
 }

@@ -62,6 +62,7 @@ impl Linker {
             Val::Closure(closure, frame) => {
                 self.enter(Frame::clone(&frame), &closure.parameters, arguments, &closure.body)
             }
+            Val::Function(describe) => self.inline(Self::helper(describe)?, arguments),
             _ => self.unknown_or("something other than a closure is called"),
         }
     }

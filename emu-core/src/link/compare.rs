@@ -29,7 +29,8 @@ impl Linker {
         })
     }
 
-    /// By `PartialOrd` if `asked` is `Lt`. If it is `Eq`, by `PartialEq`, which gives only `equal`.
+    /// By `Ord` if `asked` is `Max` and by `PartialOrd` if it is `Lt`. If it is `Eq`, by `PartialEq`,
+    /// which gives only `equal`.
     pub(super) fn order(
         &mut self,
         asked: Op,
@@ -38,7 +39,12 @@ impl Linker {
         b: Val,
     ) -> Eval<Order> {
         let (a, b) = (self.peeled(a)?, self.peeled(b)?);
-        let listed = own_operator(&[&a, &b], asked, false);
+        let own_order = own_operator(&[&a, &b], Op::Max, false).filter(|_| asked == Op::Max);
+        let listed = own_order.or(own_operator(
+            &[&a, &b],
+            if asked == Op::Max { Op::Lt } else { asked },
+            false,
+        ));
         if let Some(describe) = own.or(listed.flatten()) {
             let operands = [a, b].map(|value| Val::Ref(value.into(), false));
             let answer = self.inline(Self::helper(describe)?, operands.into())?;

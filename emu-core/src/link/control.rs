@@ -1,14 +1,8 @@
 //! Branches, loops and early exits.
 
+use super::slots::Join;
 use super::*;
 use crate::ir::source::{Arm, Expr, Target};
-use std::cell::RefCell;
-
-/// Where several paths leave their values for the code that follows them.
-#[derive(Default)]
-pub(super) struct Join {
-    slots: RefCell<Option<(Val, Rc<[Var]>)>>,
-}
 
 /// The end of a block that can be left early.
 pub(super) struct Exit {
@@ -126,75 +120,6 @@ impl Linker {
         let index = self.b.value(Def::Index, ty);
         let body = self.block(|linker| body(linker, index))?;
         self.b.push(Stmt::For(For { inclusive, ..For::serial(index, start, end, body) }));
-        Ok(())
-    }
-
-    /// Leaves `value` in `join`.
-    pub(super) fn give(&mut self, join: &Join, value: Val) -> Eval<()> {
-        let value = self.settled(value)?;
-        let mut slots = join.slots.borrow_mut();
-        let (model, vars) =
-            slots.get_or_insert_with(|| (value.clone(), self.new_slots(&value, "result")));
-        self.set_slots(model, vars, value)
-    }
-
-    /// The latest value given to `join`.
-    pub(super) fn take(&mut self, join: &Join) -> Eval {
-        let slots = join.slots.borrow();
-        let (model, vars) = slots.as_ref().ok_or(Stop::Diverged)?;
-        Ok(self.get_slots(model, vars))
-    }
-
-    /// Adds the code that gives values to `join`, and takes the one that it left.
-    pub(super) fn joined(&mut self, join: &Join, add: impl FnOnce(&mut Builder)) -> Eval {
-        for var in join.slots.borrow().iter().flat_map(|(_, vars)| vars.iter()) {
-            self.b.push(Stmt::Declare(*var));
-        }
-        add(&mut self.b);
-        self.take(join)
-    }
-
-    /// Makes `value` like as many others as can be. Nothing changes under a shared reference, so
-    /// one to a small value may as well hold a copy of it.
-    pub(super) fn settled(&mut self, value: Val) -> Eval {
-        Ok(match value {
-            Val::Record(_, ref parts) | Val::Array(ref parts)
-                if self.is_sketch() && !parts.is_empty() && value.plain_type(&self.b).is_some() =>
-            {
-                self.unknown()
-            }
-            Val::Ref(Place::Stored(stored), false)
-                if !place::has_array(&stored.ty) && !self.is_sketch() =>
-            {
-                Val::Ref(self.read(&Place::Stored(stored))?.into(), false)
-            }
-            Val::Record(shape, parts) => {
-                let parts = parts.into_iter().map(|part| self.settled(part));
-                Val::Record(shape, parts.collect::<Eval<_>>()?)
-            }
-            value => value,
-        })
-    }
-
-    pub(super) fn new_slots(&mut self, model: &Val, name: &str) -> Rc<[Var]> {
-        let types: Vec<Scalar> = model.scalars().into_iter().map(|v| self.b.ty(v)).collect();
-        types.into_iter().map(|ty| self.b.new_var(name.into(), ty, 1)).collect()
-    }
-
-    pub(super) fn get_slots(&mut self, model: &Val, vars: &[Var]) -> Val {
-        let mut vars = vars.iter();
-        model.map(&mut |_| self.b.get(*vars.next().expect("a variable for each scalar")))
-    }
-
-    pub(super) fn set_slots(&mut self, model: &Val, vars: &[Var], value: Val) -> Eval<()> {
-        let value = self.settled(value)?;
-        if !model.is_like(&value) {
-            return unsupported(
-                "a run-time condition chooses between closures, iterators or references to \
-                 different variables",
-            );
-        }
-        vars.iter().zip(value.scalars()).for_each(|(var, scalar)| self.b.set(*var, scalar));
         Ok(())
     }
 }

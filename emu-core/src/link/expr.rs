@@ -52,7 +52,7 @@ impl Linker {
                 let Some(ty @ Type::Array(_, len)) = self.slot_type(*ty) else {
                     return Ok(self.unknown());
                 };
-                place::fits_in_thread(&ty)?;
+                storage::fits_in_thread(&ty)?;
                 Val::Array(vec![element; len])
             }
             Expr::Some(content) => {
@@ -111,15 +111,24 @@ impl Linker {
             Expr::Call { callee, arguments, dotted } => self.call(*callee, arguments, *dotted)?,
             Expr::Method(call) => self.method(call)?,
             Expr::Closure(closure) => self.closure(closure)?,
+            Expr::Function(slot) => {
+                self.overload(Some(*slot)).map_or_else(|| self.unknown(), Val::Function)
+            }
             Expr::Invoke(callee, arguments) => {
                 let (callee, arguments) = (self.eval(callee)?, self.eval_all(arguments)?);
                 self.invoke(&callee, arguments)?
             }
-            Expr::Panic(spot, shown) => {
+            Expr::Panic(spot, shown) | Expr::Print(spot, shown) => {
                 let shown = self.eval_all(shown)?.into_iter().map(|value| self.peeled(value));
                 let (shown, never) = (shown.collect::<Eval<Vec<_>>>()?, self.b.bool(false));
-                self.require(never, *spot, Cause::Written, &shown)?;
-                return Err(Stop::Diverged);
+                let cause =
+                    if matches!(expr, Expr::Print(..)) { Cause::Printed } else { Cause::Written };
+                self.require(never, *spot, cause, &shown)?;
+                return if matches!(cause, Cause::Printed) {
+                    Ok(Val::unit())
+                } else {
+                    Err(Stop::Diverged)
+                };
             }
         })
     }
@@ -143,17 +152,30 @@ impl Linker {
 
     /// The place that `expr` names, or a temporary that holds its value.
     pub(super) fn place(&mut self, expr: &Expr) -> Eval<Place> {
+        self.place_for(expr, false)
+    }
+
+    /// The same, through `IndexMut` rather than `Index` if it is for `writing`.
+    pub(super) fn place_for(&mut self, expr: &Expr, writing: bool) -> Eval<Place> {
         match expr {
             Expr::Local(local) => Ok(self.frame.locals[local].clone()),
             Expr::Capture(number, spot) => Ok(self.captures[*number as usize].clone().at(*spot)),
             Expr::Constant(slot) => Ok(self.constant(*slot)),
             Expr::Field(base, name) => {
-                let base = self.place(base)?;
+                let base = self.place_for(base, writing)?;
                 self.field(base, name)
             }
-            Expr::Index { base, index, spot } => {
-                let (base, index) = (self.place(base)?, self.eval(index)?);
-                self.index(base, index, *spot)
+            Expr::Index { base, index, own, spot } => {
+                let (base, index) = (self.place_for(base, writing)?, self.eval(index)?);
+                let [shared, mutable] = [0, 1].map(|k| self.overload(own.map(|own| own[k])));
+                let describe = match (shared, mutable) {
+                    (None, _) => return self.index(base, index, *spot),
+                    (_, None) if writing => return unsupported("an `IndexMut` has no `#[gpu_fn]`"),
+                    (Some(shared), _) => mutable.filter(|_| writing).unwrap_or(shared),
+                };
+                let base = self.borrow(base, writing);
+                let element = self.inline(Self::helper(describe)?, vec![base, index])?;
+                Ok(self.deref(element.into()))
             }
             Expr::Deref(reference) => {
                 let reference = self.place(reference)?;
@@ -165,7 +187,7 @@ impl Linker {
 
     /// Like [`Linker::place`], but a temporary can be changed.
     pub(super) fn mutable_place(&mut self, expr: &Expr) -> Eval<Place> {
-        let place = self.place(expr)?;
+        let place = self.place_for(expr, true)?;
         let named = matches!(
             expr,
             Expr::Local(_)
@@ -198,7 +220,7 @@ impl Linker {
             // `_`
             (Expr::Block(_), _) => Ok(()),
             (_, value) => {
-                let place = self.place(target)?;
+                let place = self.place_for(target, true)?;
                 self.write(&place, value)
             }
         }

@@ -14,6 +14,8 @@ mod library;
 mod operator;
 mod pattern;
 mod place;
+mod slots;
+mod storage;
 mod value;
 mod witness;
 
@@ -208,7 +210,7 @@ impl Linker {
     }
 
     fn stored(&mut self, ty: Type, home: Home, address: Value) -> Stored {
-        Stored { ty, home, address, valid: self.b.bool(true), spot: None }
+        Stored { ty, home, address, valid: self.b.bool(true), spot: None, or: None }
     }
 
     fn is_sketch(&self) -> bool {
@@ -270,7 +272,7 @@ impl Linker {
         let site = SiteId::new(self.sites.len());
         self.sites.push(Site { raise: unit.raise, spot: spot.0, cause, shown: types });
         let position = self.b.position(self.part);
-        self.b.check(Check { ok, site, shown, position });
+        self.b.check(Check { ok, site, shown, position, prints: matches!(cause, Cause::Printed) });
         Ok(())
     }
 }

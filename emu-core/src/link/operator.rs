@@ -39,10 +39,10 @@ impl Linker {
     ) -> Eval<()> {
         // Rust evaluates the right side first for primitives, and last for a user's operator.
         if let Some(describe) = self.overload(operator.overload) {
-            let operands = vec![Val::Ref(self.place(place)?, true), self.eval(value)?];
+            let operands = vec![Val::Ref(self.place_for(place, true)?, true), self.eval(value)?];
             return self.inline(Self::helper(describe)?, operands).map(drop);
         }
-        let (value, place) = (self.eval(value)?, self.place(place)?);
+        let (value, place) = (self.eval(value)?, self.place_for(place, true)?);
         let place = self.peel(place);
         let old = self.read(&place)?;
         if let Some(describe) = own_operator(&[&old, &value], operator.op, true).flatten() {

@@ -24,7 +24,7 @@ impl Linker {
                 self.b.values[scalar.index()].name.get_or_insert_with(|| name.as_str().into());
             }
             // An array goes into variables once, rather than at each index that is not constant.
-            let has_array = value.plain_type(&self.b).is_some_and(|ty| place::has_array(&ty));
+            let has_array = value.plain_type(&self.b).is_some_and(|ty| storage::has_array(&ty));
             let place =
                 if mutable || has_array { self.variable(value, &name)? } else { value.into() };
             self.frame.locals.insert(local, place);

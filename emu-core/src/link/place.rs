@@ -1,4 +1,4 @@
-//! Reading, writing and projecting places.
+//! From one place to another: fields, elements, sub-slices and references.
 
 use super::value::Range;
 use super::*;
@@ -8,168 +8,49 @@ use super::*;
 pub(super) const UNKNOWN_BYTES: u64 = 1 << 50;
 const UNKNOWN_PARTS: u64 = 1 << 10;
 
-/// The most primitives in a value that a thread holds for itself.
-const MAX_LOCAL_SCALARS: usize = 1 << 14;
-/// The longest array of one repeated value that is filled without a loop.
-const MAX_UNROLLED_FILL: usize = 32;
-
 impl Linker {
-    pub(super) fn read(&mut self, place: &Place) -> Eval {
-        Ok(match place {
-            Place::Value(value) => Val::clone(value),
-            Place::Stored(stored) => {
-                fits_in_thread(&stored.ty)?;
-                self.load(stored)
-            }
-            Place::Slice(..) => Val::Ref(place.clone(), false),
-            Place::Slots(model, vars) => self.get_slots(model, vars),
-        })
-    }
-
-    fn load(&mut self, stored: &Stored) -> Val {
-        match &stored.ty {
-            Type::Scalar(ty) => {
-                let access = self.access(stored, false);
-                Val::Scalar(self.b.define(Def::Load(access), *ty))
-            }
-            Type::Array(_, len) => {
-                let first = self.first_element(stored);
-                let elements = (0..*len).map(|k| {
-                    let element = self.nth(&first, k);
-                    self.load(&element)
-                });
-                Val::Array(elements.collect())
-            }
-            Type::Record(shape, parts) => {
-                let parts = (0..parts.len()).map(|k| {
-                    let part = self.part(stored, k);
-                    self.load(&part)
-                });
-                Val::Record(shape.clone(), parts.collect())
-            }
-            Type::Unknown(_) => self.load_unknown(stored),
-        }
-    }
-
-    fn load_unknown(&mut self, stored: &Stored) -> Val {
-        let def = match (&stored.home, self.b.number(stored.address)) {
-            (Home::Buffer(id), Some(at)) if !self.b.buffers[id.index()].written => {
-                Def::Param(Param::Field(*id, self.intern(at.to_string())))
-            }
-            (Home::Vars(_), _) if is_part(stored) => Def::Unknown,
-            _ => Def::Load(self.access(stored, false)),
-        };
-        Val::Scalar(self.b.define(def, Scalar::I64))
-    }
-
-    pub(super) fn write(&mut self, place: &Place, value: Val) -> Eval<()> {
-        match place {
-            Place::Stored(stored) => self.store(stored, value),
-            Place::Slots(model, vars) => self.set_slots(model, vars, value),
-            _ if self.is_sketch() => Ok(()),
-            _ => hidden_write(),
-        }
-    }
-
-    fn store(&mut self, stored: &Stored, value: Val) -> Eval<()> {
-        match (&stored.ty, value) {
-            (Type::Unknown(_), value) => {
-                let value = match value {
-                    Val::Scalar(_) if !is_part(stored) => value,
-                    _ => self.unknown(),
-                };
-                let access = self.access(stored, true);
-                self.b.store(access, value.scalars()[0]);
-            }
-            (_, Val::Scalar(value)) => {
-                let access = self.access(stored, true);
-                if self.b.is_read_only(access.space) {
-                    return hidden_write();
-                }
-                self.b.store(access, value);
-            }
-            (_, Val::Record(_, parts)) => {
-                for (k, value) in parts.into_iter().enumerate() {
-                    let part = self.part(stored, k);
-                    self.store(&part, value)?;
-                }
-            }
-            (_, Val::Array(elements)) => {
-                let first = self.first_element(stored);
-                if elements.len() > MAX_UNROLLED_FILL
-                    && elements.windows(2).all(|pair| pair[0].scalars() == pair[1].scalars())
-                {
-                    let len = self.usize(elements.len());
-                    return self.fill(&first, len, elements[0].clone());
-                }
-                for (k, value) in elements.into_iter().enumerate() {
-                    let element = self.nth(&first, k);
-                    self.store(&element, value)?;
-                }
-            }
-            _ => return unsupported("a reference is stored where a plain value was"),
-        }
-        Ok(())
-    }
-
-    pub(super) fn fill(&mut self, first: &Stored, len: Value, value: Val) -> Eval<()> {
-        self.count_to(len, &mut |linker, index| {
-            let element = linker.element(first, index);
-            linker.store(&element, value.clone())
-        })
-    }
-
-    fn access(&mut self, stored: &Stored, stores: bool) -> Access {
-        let (space, address, size) = match &stored.home {
-            Home::Buffer(id) => (Space::Buffer(*id), stored.address, stored.ty.layout().size),
-            Home::Vars(vars) if self.b.var(vars[0]).len == 1 => {
-                return Access { valid: stored.valid, ..self.b.whole(vars[0]) };
-            }
-            Home::Vars(vars) => (Space::Var(vars[0]), stored.address, 1),
-        };
-        let access = Access { valid: stored.valid, ..self.b.access(space, address, size as u64) };
-        if let Some(spot) = stored.spot.filter(|_| self.is_sketch()) {
-            self.spots.entry((access, stores)).or_insert(spot);
-        }
-        access
-    }
-
     /// Part `k` of a stored record.
-    fn part(&mut self, stored: &Stored, k: usize) -> Stored {
+    pub(super) fn part(&mut self, stored: &Stored, k: usize) -> Stored {
         let Type::Record(_, parts) = &stored.ty else { unreachable!("only records have parts") };
-        let mut part = Stored { ty: parts[k].clone(), ..stored.clone() };
-        match &stored.home {
-            Home::Buffer(_) => {
-                let offset = Type::offsets(parts).nth(k).expect("the part exists");
-                part.address = self.b.op_by(Op::Add, stored.address, offset as u64);
+        let (ty, offset) = (&parts[k], Type::offsets(parts).nth(k).expect("the part exists"));
+        stored.map(&mut |whole| {
+            let mut part = Stored { ty: ty.clone(), ..whole.clone() };
+            match &whole.home {
+                Home::Buffer(_) => {
+                    part.address = self.b.op_by(Op::Add, whole.address, offset as u64)
+                }
+                Home::Vars(vars) => {
+                    let before = parts[..k].iter().map(|part| part.leaves().len()).sum();
+                    part.home = Home::Vars(vars[before..][..ty.leaves().len()].into());
+                }
             }
-            Home::Vars(vars) => {
-                let before = parts[..k].iter().map(|part| part.leaves().len()).sum();
-                part.home = Home::Vars(vars[before..][..part.ty.leaves().len()].into());
-            }
-        }
-        part
+            part
+        })
     }
 
-    fn first_element(&mut self, array: &Stored) -> Stored {
+    pub(super) fn first_element(&mut self, array: &Stored) -> Stored {
         let (ty, len) = match &array.ty {
             Type::Array(element, len) => (Type::clone(element), *len),
             ty => (Type::Unknown((ty.layout().size as u64 / UNKNOWN_PARTS).max(1)), 1),
         };
-        let address = match array.home {
-            Home::Buffer(_) => array.address,
-            Home::Vars(_) => self.b.op_by(Op::Mul, array.address, len as u64),
-        };
-        Stored { ty, address, ..array.clone() }
+        array.map(&mut |array| {
+            let address = match array.home {
+                Home::Buffer(_) => array.address,
+                Home::Vars(_) => self.b.op_by(Op::Mul, array.address, len as u64),
+            };
+            Stored { ty: ty.clone(), address, ..array.clone() }
+        })
     }
 
     /// The element `index` places after `first`, with no check.
     pub(super) fn element(&mut self, first: &Stored, index: Value) -> Stored {
-        let step = match first.home {
-            Home::Buffer(_) => self.b.op_by(Op::Mul, index, first.ty.layout().size as u64),
-            Home::Vars(_) => index,
-        };
-        Stored { address: self.b.op(Op::Add, &[first.address, step]), ..first.clone() }
+        first.map(&mut |first| {
+            let step = match first.home {
+                Home::Buffer(_) => self.b.op_by(Op::Mul, index, first.ty.layout().size as u64),
+                Home::Vars(_) => index,
+            };
+            Stored { address: self.b.op(Op::Add, &[first.address, step]), ..first.clone() }
+        })
     }
 
     pub(super) fn nth(&mut self, first: &Stored, k: usize) -> Stored {
@@ -179,7 +60,8 @@ impl Linker {
 
     /// The element at `index`, whose accesses do nothing unless `ok`.
     pub(super) fn element_if(&mut self, first: &Stored, index: Value, ok: Value) -> Stored {
-        Stored { valid: self.b.and(first.valid, ok), ..self.element(first, index) }
+        self.element(first, index)
+            .map(&mut |each| Stored { valid: self.b.and(each.valid, ok), ..each.clone() })
     }
 
     /// What `place` refers to, or itself if it holds no reference.
@@ -191,9 +73,7 @@ impl Linker {
     pub(super) fn referent(&mut self, place: &Place) -> Option<(Place, bool)> {
         let held = match place {
             Place::Value(value) if matches!(**value, Val::Ref(..)) => Val::clone(value),
-            Place::Slots(model, vars) if matches!(**model, Val::Ref(..)) => {
-                self.get_slots(model, vars)
-            }
+            Place::Slots(model) if matches!(**model, Val::Ref(..)) => self.get_slots(model),
             _ => return None,
         };
         let Val::Ref(target, mutable) = held else { return None };
@@ -225,7 +105,7 @@ impl Linker {
     /// The shape and number of parts of the record in `place`.
     pub(super) fn shape(place: &Place) -> Option<(Arc<Shape>, usize)> {
         match place {
-            Place::Value(value) | Place::Slots(value, _) => match &**value {
+            Place::Value(value) | Place::Slots(value) => match &**value {
                 Val::Record(shape, parts) => Some((shape.clone(), parts.len())),
                 _ => None,
             },
@@ -244,13 +124,7 @@ impl Linker {
         };
         match place {
             Place::Value(value) => parts(value).swap_remove(k).into(),
-            Place::Slots(model, vars) => {
-                let mut parts = parts(model);
-                let before = parts[..k].iter().map(|part| part.scalars().len()).sum();
-                let part = parts.swap_remove(k);
-                let vars = vars[before..][..part.scalars().len()].into();
-                Place::Slots(Rc::new(part), vars)
-            }
+            Place::Slots(model) => Place::Slots(Rc::new(parts(model).swap_remove(k))),
             Place::Stored(stored) | Place::Slice(stored, _) => Place::Stored(self.part(stored, k)),
         }
     }
@@ -350,118 +224,5 @@ impl Linker {
             }
             _ => unsupported("an index is neither a number nor a range"),
         }
-    }
-
-    /// A new local of type `ty` that holds zeros.
-    pub(super) fn allocate(&mut self, ty: Type, name: &str) -> Eval<Stored> {
-        fits_in_thread(&ty)?;
-        let vars = ty.leaves().into_iter().map(|(ty, len)| {
-            let var = self.b.new_var(name.into(), ty, len);
-            self.b.push(Stmt::Declare(var));
-            var
-        });
-        let (home, first) = (Home::Vars(vars.collect()), self.usize(0));
-        Ok(self.stored(ty, home, first))
-    }
-
-    /// A new place that starts as `value` and may change.
-    pub(super) fn variable(&mut self, value: Val, name: &str) -> Eval<Place> {
-        let place = match value.plain_type(&self.b) {
-            Some(_) if self.is_sketch() => {
-                Place::Stored(self.allocate(Type::Unknown(UNKNOWN_BYTES), name)?)
-            }
-            Some(ty) => Place::Stored(self.allocate(ty, name)?),
-            None if value.is_like(&value) => {
-                let model = self.settled(value.clone())?;
-                let vars = self.new_slots(&model, name);
-                vars.iter().for_each(|var| self.b.push(Stmt::Declare(*var)));
-                Place::Slots(Rc::new(model), vars)
-            }
-            None => return Ok(value.into()),
-        };
-        self.write(&place, value)?;
-        Ok(place)
-    }
-
-    /// A read-only place for constants or launch values, whose arrays any index can reach.
-    pub(super) fn table(&mut self, value: Val, name: &str) -> Place {
-        let ty = value.plain_type(&self.b).expect("constants and arguments are plain");
-        let leaves = ty.leaves();
-        if !has_array(&ty) {
-            return value.into();
-        }
-        let mut columns = vec![Vec::new(); leaves.len()];
-        distribute(&value, &ty, &mut columns);
-        let vars = leaves.into_iter().zip(columns).map(|((ty, len), column)| {
-            let var = self.b.new_var(name.into(), ty, len);
-            self.b.vars[var.index()].table = Some(column.into());
-            var
-        });
-        let (home, first) = (Home::Vars(vars.collect()), self.usize(0));
-        Place::Stored(self.stored(ty, home, first))
-    }
-
-    /// A `ty` whose primitive at each byte from `start` on is what `leaf` defines.
-    pub(super) fn assemble(
-        &mut self,
-        ty: &Type,
-        start: usize,
-        leaf: &dyn Fn(usize, Scalar) -> Def,
-    ) -> Val {
-        match ty {
-            Type::Scalar(ty) => Val::Scalar(self.b.define(leaf(start, *ty), *ty)),
-            Type::Array(element, len) => {
-                let size = element.layout().size;
-                Val::Array(
-                    (0..*len).map(|k| self.assemble(element, start + k * size, leaf)).collect(),
-                )
-            }
-            Type::Record(shape, parts) => {
-                let parts = parts.iter().zip(Type::offsets(parts));
-                let parts = parts.map(|(part, offset)| self.assemble(part, start + offset, leaf));
-                Val::Record(shape.clone(), parts.collect())
-            }
-            Type::Unknown(_) => self.unknown(),
-        }
-    }
-}
-
-/// Whether this is a field or element of a local in a sketch, which one variable stands for.
-fn is_part(stored: &Stored) -> bool {
-    matches!(stored.home, Home::Vars(_)) && !matches!(stored.ty, Type::Unknown(UNKNOWN_BYTES))
-}
-
-pub(super) fn has_array(ty: &Type) -> bool {
-    match ty {
-        Type::Array(..) => true,
-        Type::Record(_, parts) => parts.iter().any(has_array),
-        _ => false,
-    }
-}
-
-pub(super) fn fits_in_thread(ty: &Type) -> Eval<()> {
-    match ty.leaves().iter().map(|(_, len)| len).sum::<usize>() {
-        0..=MAX_LOCAL_SCALARS => Ok(()),
-        _ => unsupported(format!("a local value holds over {MAX_LOCAL_SCALARS} numbers")),
-    }
-}
-
-fn hidden_write() -> Eval<()> {
-    unsupported("a helper changes a captured variable; pass it as `&mut name` so that Emu sees it")
-}
-
-/// Appends each primitive of `value` to the column of its leaf.
-fn distribute(value: &Val, ty: &Type, mut columns: &mut [Vec<Value>]) {
-    match (value, ty) {
-        (Val::Array(elements), Type::Array(ty, _)) => {
-            elements.iter().for_each(|element| distribute(element, ty, columns));
-        }
-        (Val::Record(_, parts), Type::Record(_, types)) => {
-            for (part, ty) in parts.iter().zip(types.iter()) {
-                let own = columns.split_off_mut(..ty.leaves().len()).expect("one for each leaf");
-                distribute(part, ty, own);
-            }
-        }
-        _ => columns[0].extend(value.scalars()),
     }
 }

@@ -1,7 +1,7 @@
 //! What expressions stand for while they are linked.
 
-use super::Frame;
 use super::library::Iter;
+use super::{Describe, Frame};
 use crate::ir::source::{Closure, Spot};
 use crate::ir::*;
 use std::rc::Rc;
@@ -18,6 +18,7 @@ pub(super) enum Val {
     Range(Range),
     Iter(Iter),
     Closure(Rc<Closure>, Rc<Frame>),
+    Function(Describe),
 }
 
 #[derive(Clone, Copy)]
@@ -34,8 +35,8 @@ pub(super) enum Place {
     Stored(Stored),
     /// The first element and the length.
     Slice(Stored, Value),
-    /// A mutable binding that holds references: one variable for each of the model's scalars.
-    Slots(Rc<Val>, Rc<[Var]>),
+    /// A mutable binding that holds references; see [`super::slots`].
+    Slots(Rc<Val>),
 }
 
 /// Plain data in memory.
@@ -47,6 +48,21 @@ pub(super) struct Stored {
     /// Whether every index on the way here was in range.
     pub valid: Value,
     pub spot: Option<Spot>,
+    /// Where it is instead if this is not valid, when a run-time condition chose between variables.
+    pub or: Option<Rc<Stored>>,
+}
+
+impl Stored {
+    /// This and each place that it may be instead.
+    pub fn choices(&self) -> impl Iterator<Item = &Stored> {
+        std::iter::successors(Some(self), |stored| stored.or.as_deref())
+    }
+
+    /// Applies `f` to each of the [`Stored::choices`].
+    pub fn map(&self, f: &mut dyn FnMut(&Stored) -> Stored) -> Stored {
+        let own = f(self);
+        Stored { or: self.or.as_ref().map(|other| Rc::new(other.map(f))), ..own }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -113,34 +129,20 @@ impl Val {
                 let (start, end) = (start.map(&mut *f), end.map(f));
                 Val::Range(Range { start, end, inclusive: *inclusive })
             }
-            Val::Iter(_) | Val::Closure(..) => self.clone(),
-        }
-    }
-
-    /// Whether the two differ in their scalars alone, so that a branch can choose between them.
-    pub fn is_like(&self, other: &Val) -> bool {
-        match (self, other) {
-            (Val::Scalar(_), Val::Scalar(_)) | (Val::Range(_), Val::Range(_)) => true,
-            (Val::Record(_, a), Val::Record(_, b)) | (Val::Array(a), Val::Array(b)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_like(b))
-            }
-            (Val::Ref(a, _), Val::Ref(b, _)) => match (a, b) {
-                (Place::Value(a), Place::Value(b)) => a.is_like(b),
-                (Place::Stored(a), Place::Stored(b)) => {
-                    a.home == b.home && a.ty.layout() == b.ty.layout()
-                }
-                (Place::Slice(a, _), Place::Slice(b, _)) => a.home == b.home,
-                _ => false,
-            },
-            _ => false,
+            Val::Iter(_) | Val::Closure(..) | Val::Function(_) => self.clone(),
         }
     }
 }
 
 impl Place {
     fn map(&self, f: &mut dyn FnMut(Value) -> Value) -> Place {
-        let mut stored =
-            |old: &Stored| Stored { address: f(old.address), valid: f(old.valid), ..old.clone() };
+        let mut stored = |old: &Stored| {
+            old.map(&mut |old| Stored {
+                address: f(old.address),
+                valid: f(old.valid),
+                ..old.clone()
+            })
+        };
         match self {
             Place::Value(value) => value.map(f).into(),
             Place::Stored(old) => Place::Stored(stored(old)),

@@ -59,7 +59,7 @@ impl DataType {
 /// An operator between two values of one user type.
 #[derive(Debug)]
 pub struct Overload {
-    /// The operator. `Eq` stands for `PartialEq`, and `Lt` for `PartialOrd`.
+    /// The operator. `Eq` stands for `PartialEq`, `Lt` for `PartialOrd` and `Max` for `Ord`.
     pub op: Op,
     /// Whether this is the assigning form, such as `+=`.
     pub assigns: bool,

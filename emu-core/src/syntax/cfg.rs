@@ -3,7 +3,7 @@
 //! The item is emitted twice, once for each answer and each with the macro on it again. rustc
 //! expands only the copy that applies.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 
@@ -52,12 +52,9 @@ fn settle(tokens: TokenStream, settled: &str, holds: bool) -> TokenStream {
     let settle_tree = |tree: TokenTree| {
         let is_it = predicate(&tree).is_some_and(|found| found.to_string() == settled);
         let TokenTree::Group(old) = tree else { return tree };
-        let mut new = Group::new(
-            old.delimiter(),
-            if is_it { quote!(cfg(#holds)) } else { settle(old.stream(), settled, holds) },
-        );
-        new.set_span(old.span());
-        new.into()
+        let contents =
+            if is_it { quote!(cfg(#holds)) } else { settle(old.stream(), settled, holds) };
+        super::regrouped(&old, contents).into()
     };
     tokens.into_iter().map(settle_tree).collect()
 }

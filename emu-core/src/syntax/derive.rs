@@ -65,6 +65,7 @@ pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
 
             #private::capture_by_value!([#generics] #name #arguments [#bounds]);
             impl #own_generics #private::UserType for #name #arguments #own_bounds {}
+            impl #own_generics #private::Indexed for #name #arguments #own_bounds { type Base = Self; }
             impl #own_generics #private::Concrete for #name #arguments #own_bounds {}
             #(impl #own_generics #private::Overload<#comparisons, Self> for #name #arguments #own_bounds {})*
         };
@@ -131,8 +132,9 @@ fn derived_comparisons(input: &DeriveInput, beside: &[String]) -> Vec<usize> {
             Ok(())
         });
     }
-    let comparisons = OperatorTrait::all()
-        .filter(|(name, operator)| operator.op.is_comparison() && derived.contains(name));
+    let comparisons = OperatorTrait::all().filter(|(name, operator)| {
+        matches!(operator.op, Op::Eq | Op::Lt | Op::Max) && derived.contains(name)
+    });
     comparisons.map(|(_, operator)| operator.number()).collect()
 }
 

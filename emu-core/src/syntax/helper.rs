@@ -2,15 +2,16 @@
 //! its return type leads to the function's source, for whatever generic arguments a call infers.
 
 use super::lower::Lowerer;
-use super::operators::OperatorTrait;
+use super::operators::looked_up;
 use super::{Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private};
 use crate::ir::source::Receiver;
-use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{FnArg, ImplItem, Signature, TraitItem, parse_quote};
 
 /// Expands `#[gpu_fn]`.
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let item = super::parenthesised(item);
     if let Some(copies) = cfg::split(&item, quote!(#[::emu::gpu_fn(#arguments)])) {
         return copies;
     }
@@ -64,9 +65,14 @@ fn function(item: syn::ItemFn, errors: &mut Errors) -> TokenStream {
 fn implementation(mut block: syn::ItemImpl, errors: &mut Errors) -> TokenStream {
     let own_type = (*block.self_ty).clone();
     let path = block.trait_.as_ref().map(|(path, _)| path.clone());
-    if let Some(operator) = path.as_ref().and_then(|path| OperatorTrait::named(&last_name(path))) {
-        let overload = overload(&block, operator, errors);
+    let name = path.as_ref().map(last_name).unwrap_or_default();
+    if let Some((number, method)) = looked_up(&name) {
+        let overload = overload(&block, number, &method, errors);
         return quote!(#block #overload);
+    }
+    // The host evaluates `default()`, and the others have nothing that a loop calls.
+    if ["Default", "Clone", "Copy", "Eq"].contains(&name.as_str()) {
+        return block.into_token_stream();
     }
     let mut siblings = TokenStream::new();
     for item in &mut block.items {
@@ -114,36 +120,38 @@ fn trait_definition(mut definition: syn::ItemTrait, errors: &mut Errors) -> Toke
 }
 
 /// What lets a loop find the source of an operator.
-fn overload(block: &syn::ItemImpl, operator: OperatorTrait, errors: &mut Errors) -> TokenStream {
+fn overload(block: &syn::ItemImpl, number: usize, name: &str, errors: &mut Errors) -> TokenStream {
     let (path, own_type) =
         (&block.trait_.as_ref().expect("an operator is a trait").0, &block.self_ty);
     let mut methods = block
         .items
         .iter()
         .filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None });
-    if let Some(other) = methods.clone().find(|method| method.sig.ident != operator.method()) {
-        let problem = format!("loops take this operator from `{}` alone", operator.method());
+    if let Some(other) = methods.clone().find(|method| method.sig.ident != name) {
+        let problem = format!("loops take this operator from `{name}` alone");
         errors.add(
             &other.sig.ident,
             problem,
             "remove this method; its default agrees with that one",
         );
     }
-    let Some(method) = methods.find(|method| method.sig.ident == operator.method()) else {
+    let Some(method) = methods.find(|method| method.sig.ident == name) else {
         return TokenStream::new();
     };
     // Outside the trait's own `impl`, `Self::Output` needs the trait's name.
+    let arguments = &path.segments.last().expect("a path has a segment").arguments;
+    let with_output =
+        if name == "index_mut" { quote!(::core::ops::Index #arguments) } else { quote!(#path) };
     let qualified = replace_words(method.to_token_stream(), &|word, next| {
-        (word == "Self" && next == "::Output").then(|| quote!(<Self as #path>))
+        (word == "Self" && next == "::Output").then(|| quote!(<Self as #with_output>))
     });
     let Ok(method) = syn::parse2::<syn::ImplItemFn>(qualified) else { return TokenStream::new() };
     let unit = Helper::new(&method.sig, Some(&method.block), Some(own_type), errors).unit;
-    let right = match &path.segments.last().expect("a path has a segment").arguments {
+    let right = match arguments {
         syn::PathArguments::AngleBracketed(generic) => generic.args.to_token_stream(),
         _ => own_type.to_token_stream(),
     };
-    let (private, allow, number) =
-        (private(Span::call_site()), allow_everything(), operator.number());
+    let (private, allow) = (private(Span::call_site()), allow_everything());
     let (generics, _, bounds) = block.generics.split_for_impl();
     quote! {
         #allow
@@ -254,7 +262,8 @@ impl Helper {
             });
             quote!(.giving(#original(#(#arguments),*)))
         });
-        let output = parse_quote!(-> #private::Call<#result, impl #private::Source>);
+        let is_opaque = inferred.is_some();
+        let output = parse_quote!(-> #private::Call<#result, impl #private::Source, #is_opaque>);
         let signature = Signature { ident: name, output, ..signature.clone() };
         quote!(#signature { #unnamed #private::Call::new(move || #unit) #inferred })
     }
@@ -299,10 +308,8 @@ fn replace_words(
 ) -> TokenStream {
     let trees: Vec<TokenTree> = tokens.into_iter().collect();
     let replaced = trees.iter().enumerate().map(|(at, tree)| match tree {
-        TokenTree::Group(old) => {
-            let mut new = Group::new(old.delimiter(), replace_words(old.stream(), replacement));
-            new.set_span(old.span());
-            new.into_token_stream()
+        TokenTree::Group(group) => {
+            super::regrouped(group, replace_words(group.stream(), replacement)).into_token_stream()
         }
         TokenTree::Ident(word) if word == "self" || word == "Self" => {
             let next = trees[at + 1..]

@@ -18,7 +18,7 @@ pub use helper::gpu_fn;
 pub use host::{gpu_async, gpu_use};
 pub use methods::std_method_probes;
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use std::fmt::Display;
 use syn::ext::IdentExt;
@@ -82,11 +82,6 @@ fn last_name(path: &syn::Path) -> String {
     path.segments.last().map_or(String::new(), |segment| segment.ident.unraw().to_string())
 }
 
-/// The user's code as it reads in a message.
-fn text_of(tokens: impl ToTokens) -> String {
-    tokens.to_token_stream().to_string().replace(" . ", ".").replace(" :: ", "::")
-}
-
 /// Whether `word` is among `tokens`, or could be captured by a format string among them.
 fn mentions(tokens: impl ToTokens, word: &str) -> bool {
     tokens.into_token_stream().into_iter().any(|tree| match tree {
@@ -101,4 +96,33 @@ fn mentions(tokens: impl ToTokens, word: &str) -> bool {
         }
         TokenTree::Punct(_) => false,
     })
+}
+
+/// Turns the invisible parentheses around a `macro_rules!` argument into real ones. rustc ignores
+/// them in a macro's output, so `t * $sum` would change its meaning on the way through.
+fn parenthesised(tokens: TokenStream) -> TokenStream {
+    let parenthesise = |tree| {
+        let TokenTree::Group(old) = tree else { return tree };
+        let is_loose = |expr| match expr {
+            syn::Expr::Unary(unary) => !matches!(*unary.expr, syn::Expr::Lit(_)),
+            syn::Expr::Binary(_)
+            | syn::Expr::Cast(_)
+            | syn::Expr::Range(_)
+            | syn::Expr::Reference(_) => true,
+            _ => false,
+        };
+        let inner = parenthesised(old.stream());
+        if old.delimiter() == Delimiter::None && syn::parse2(inner.clone()).is_ok_and(is_loose) {
+            return Group::new(Delimiter::Parenthesis, inner).into();
+        }
+        regrouped(&old, inner).into()
+    };
+    tokens.into_iter().map(parenthesise).collect()
+}
+
+/// `group` with other contents.
+fn regrouped(group: &Group, contents: TokenStream) -> Group {
+    let mut new = Group::new(group.delimiter(), contents);
+    new.set_span(group.span());
+    new
 }

@@ -22,8 +22,13 @@ const ARITHMETIC: [(&str, Op); 10] = [
     ("Shl", Op::Shl),
     ("Shr", Op::Shr),
 ];
-const OTHERS: [(&str, Op); 4] =
-    [("Neg", Op::Neg), ("Not", Op::Not), ("PartialEq", Op::Eq), ("PartialOrd", Op::Lt)];
+const OTHERS: [(&str, Op); 5] = [
+    ("Ord", Op::Max),
+    ("Neg", Op::Neg),
+    ("Not", Op::Not),
+    ("PartialEq", Op::Eq),
+    ("PartialOrd", Op::Lt),
+];
 
 impl OperatorTrait {
     /// Each with its name.
@@ -33,10 +38,6 @@ impl OperatorTrait {
         let assigning =
             ARITHMETIC.into_iter().map(|(name, op)| (format!("{name}Assign"), op, true));
         plain.chain(assigning).map(|(name, op, assigns)| (name, OperatorTrait { op, assigns }))
-    }
-
-    pub fn named(name: &str) -> Option<OperatorTrait> {
-        Self::all().find(|(its, _)| its == name).map(|(_, operator)| operator)
     }
 
     /// The trait behind an operation.
@@ -54,9 +55,10 @@ impl OperatorTrait {
     }
 
     /// The name of the method that defines it.
-    pub fn method(self) -> String {
+    fn method(self) -> String {
         match (self.op, self.op.name().expect("operators have names")) {
             (Op::Lt, _) => "partial_cmp".to_owned(),
+            (Op::Max, _) => "cmp".to_owned(),
             (_, name) if self.assigns => format!("{name}_assign"),
             (_, name) => name.to_owned(),
         }
@@ -94,4 +96,15 @@ pub(super) fn binary(op: &BinOp) -> Option<(Op, bool)> {
         BinOp::ShrAssign(_) => (Op::Shr, true),
         _ => return None,
     })
+}
+
+/// The traits with one method that loops find as they find operators, and that method.
+const LOOKED_UP: [(&str, &str); 3] =
+    [("Index", "index"), ("IndexMut", "index_mut"), ("From", "from")];
+
+/// The number by which generated code names a trait that loops look up by type, and its method.
+pub(super) fn looked_up(name: &str) -> Option<(usize, String)> {
+    let operators = OperatorTrait::all().map(|(name, operator)| (name, operator.method()));
+    let all = operators.chain(LOOKED_UP.map(|(name, method)| (name.to_owned(), method.to_owned())));
+    all.enumerate().find(|(_, (its, _))| its == name).map(|(number, (_, method))| (number, method))
 }

@@ -4,6 +4,7 @@ use super::bare;
 use super::kind::Kind;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use std::rc::Rc;
 use syn::ext::IdentExt;
 use syn::visit::Visit;
 
@@ -106,16 +107,23 @@ pub(super) struct Variable {
     pub is_mutable: bool,
     /// Whether it is plainly a `&mut`.
     pub is_mutable_reference: bool,
+    /// Its name and value, if it is a closure that is written out.
+    pub closure: Option<Rc<(syn::Ident, syn::ExprClosure)>>,
 }
 
-/// Bindings, outermost first.
 #[derive(Clone, Default)]
-pub(super) struct Scope(pub Vec<Variable>);
+pub(super) struct Scope {
+    /// Outermost first.
+    pub variables: Vec<Variable>,
+    /// Whether there are more that the macro cannot see, as around `gpu_async!`.
+    pub is_partial: bool,
+}
 
 impl Scope {
     pub fn find(&self, ident: &syn::Ident) -> Option<&Variable> {
         let name = Name::of(ident);
-        let alike = || self.0.iter().rev().filter(|variable| variable.name.text == name.text);
+        let alike =
+            || self.variables.iter().rev().filter(|variable| variable.name.text == name.text);
         alike().find(|variable| variable.name == name).or_else(|| alike().next())
     }
 
@@ -136,7 +144,10 @@ impl Scope {
         };
         for (binding, kind) in kind.of_bindings(pattern) {
             let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
-            self.0.push(Variable {
+            let closure =
+                value.and_then(closure).map(|closure| Rc::new((binding.ident.clone(), closure)));
+            self.variables.push(Variable {
+                closure,
                 name: Name::of(&binding.ident),
                 kind,
                 is_mutable,
@@ -168,4 +179,15 @@ pub(super) fn bindings(pattern: &syn::Pat) -> Vec<&syn::PatIdent> {
     let mut found = Bindings(Vec::new());
     found.visit_pat(pattern);
     found.0
+}
+
+/// The closure that `value` spells out, with or without `gpu_closure!`.
+pub(super) fn closure(value: &syn::Expr) -> Option<syn::ExprClosure> {
+    match bare(value) {
+        syn::Expr::Closure(closure) => Some(closure.clone()),
+        syn::Expr::Macro(call) if super::last_name(&call.mac.path) == "gpu_closure" => {
+            call.mac.parse_body().ok()
+        }
+        _ => None,
+    }
 }

@@ -1,7 +1,7 @@
 //! Checks, and the record that [`crate::fault`] reads.
 
 use super::*;
-use crate::fault::{CUT_SHORT, ENTRIES, ENTRY_WORDS, HEADER_WORDS, SHOWN_WORDS};
+use crate::fault::{CUT_SHORT, ENTRIES, ENTRY_WORDS, HEADER_WORDS, LOG_LINES, SHOWN_WORDS};
 
 impl Writer<'_> {
     pub(super) fn position(&mut self, position: Position) -> String {
@@ -15,11 +15,33 @@ impl Writer<'_> {
 
     pub(super) fn check(&mut self, check: &Check) {
         let (ok, position) = (self.value(check.ok), self.position(check.position));
-        self.line(format!("if (!{ok} && note_fault({position}, {}u)) {{", check.site.0));
+
         let words: Vec<String> = check.shown.iter().flat_map(|value| self.words(*value)).collect();
+        if check.prints {
+            return self.print(&ok, &position, check.site, &words);
+        }
+        self.line(format!("if (!{ok} && note_fault({position}, {}u)) {{", check.site.0));
         for (k, word) in words.iter().enumerate() {
             self.line(format!("fault_shown[{k}] = {word};"));
         }
+        self.line("}");
+    }
+
+    fn print(&mut self, is_silent: &str, position: &str, site: SiteId, shown: &[String]) {
+        let binding = self.bindings.len();
+        self.items.insert("print_log".to_owned(), format!("@group(0) @binding({binding}) var<storage, read_write> print_log: array<atomic<u32>>;"));
+        self.line(format!("if (!{is_silent} && !is_stopped({position})) {{"));
+        self.line(format!(
+            "let line = 1u + atomicAdd(&print_log[0], 1u); if (line <= {LOG_LINES}u) {{"
+        ));
+        let head = [0, 1, 2]
+            .map(|k| format!("{position}[{k}]"))
+            .into_iter()
+            .chain([format!("{}u", site.0)]);
+        for (k, word) in head.chain(shown.iter().cloned()).enumerate() {
+            self.line(format!("atomicStore(&print_log[line * ENTRY_WORDS + {k}u], {word});"));
+        }
+        self.line("}");
         self.line("}");
     }
 

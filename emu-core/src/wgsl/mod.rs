@@ -23,6 +23,8 @@ pub(crate) struct Shader {
     /// The launch values, whose words follow a zero in the uniform buffer.
     pub params: Vec<(Param, Scalar)>,
     pub has_fault_record: bool,
+    /// Whether the log of printed lines is bound after the buffers.
+    pub prints: bool,
 }
 
 pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, MissingType> {
@@ -111,6 +113,7 @@ fn main(
             buffers: self.bindings.keys().map(written).collect(),
             params,
             has_fault_record,
+            prints: has_prints(&self.nest.body),
         })
     }
 }

@@ -11,6 +11,24 @@ pub fn twin(_: TokenStream, function: TokenStream) -> TokenStream {
     function.into_iter().chain(copy).collect()
 }
 
+/// A `#[test]` that also asserts that its loops ran on the device.
+#[proc_macro_attribute]
+pub fn device_test(_: TokenStream, function: TokenStream) -> TokenStream {
+    let mut trees: Vec<TokenTree> = function.into_iter().collect();
+    let parsed = |text: &str| text.parse::<TokenStream>().expect("it is Rust");
+    let closure = parsed("||").into_iter().chain(trees.pop()).collect();
+    let call = parsed("crate::support::dispatching").into_iter().chain([Group::new(
+        Delimiter::Parenthesis,
+        closure,
+    )
+    .into()]);
+    parsed("#[test]")
+        .into_iter()
+        .chain(trees)
+        .chain([Group::new(Delimiter::Brace, call.collect()).into()])
+        .collect()
+}
+
 /// Turns `function(arguments)` into a call of the function's twin.
 #[proc_macro]
 pub fn plain(call: TokenStream) -> TokenStream {

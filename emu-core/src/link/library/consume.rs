@@ -1,6 +1,6 @@
 //! The methods that run an iterator.
 
-use super::super::control::Join;
+use super::super::slots::Join;
 use super::*;
 use crate::ir::source::Operator;
 

@@ -19,10 +19,16 @@ pub(crate) type Signature = (&'static str, usize);
 #[cfg(feature = "syntax")]
 pub(crate) mod methods {
     pub(crate) use super::adapt::ADAPTORS;
+    pub(crate) use super::changes_receiver;
     pub(crate) use super::consume::CONSUMERS;
     pub(crate) use super::number::{NUMBER_METHODS, checked_form};
     pub(crate) use super::option::OPTION_METHODS;
     pub(crate) use super::slice::{SLICE_ITERATORS, SLICE_METHODS};
+}
+
+/// Whether std's method of this name takes `&mut self`.
+pub(crate) fn changes_receiver(name: &str) -> bool {
+    name.contains("_mut") || ["fill", "swap", "reverse", "copy_from_slice"].contains(&name)
 }
 
 /// A call whose arguments have been evaluated.
@@ -38,7 +44,7 @@ impl Linker {
         if let Some(describe) = self.overload(call.overload) {
             return self.call_helper(describe, &call.operands, !call.name.contains("::"));
         }
-        let original = self.place(&call.operands[0])?;
+        let original = self.place_for(&call.operands[0], changes_receiver(&call.name))?;
         let receiver = self.peel(original);
         let name = call.name.as_str();
         let is = |methods: &[Signature]| methods.contains(&(name, call.operands.len() - 1));

@@ -6,9 +6,9 @@ use super::*;
 use crate::intrinsic::{Method, failures};
 use crate::ir::source::Operator;
 
+#[cfg(feature = "syntax")]
 pub(crate) const NUMBER_METHODS: &[Signature] = &[
     ("clone", 0),
-    ("into", 0),
     ("cmp", 1),
     ("partial_cmp", 1),
     ("total_cmp", 1),
@@ -44,7 +44,7 @@ impl Linker {
                 let operator = Operator { op, wrapping: false, overload: None, spot: call.spot };
                 self.apply(&operator, vec![value, argument(0)])
             }
-            ("into" | "to_f32" | "to_f64", value) => match call.result {
+            ("From::from" | "to_f32" | "to_f64", value) => match call.result {
                 Some(Type::Scalar(to)) if matches!(value, Val::Scalar(_)) => self.cast(value, to),
                 None => Ok(value),
                 _ => self.no_method(call),
@@ -58,7 +58,7 @@ impl Linker {
                 let Some(ty @ Type::Array(_, len)) = &call.result else {
                     return self.no_method(call);
                 };
-                place::fits_in_thread(ty)?;
+                storage::fits_in_thread(ty)?;
                 let elements = (0..*len).map(|k| {
                     let index = Val::Scalar(self.usize(k));
                     self.invoke(&f, vec![index])
@@ -73,7 +73,12 @@ impl Linker {
             ("into_iter", Val::Array(_) | Val::Ref(..)) => Ok(Val::Iter(self.iterator(receiver)?)),
             ("from_le_bytes" | "from_be_bytes", Val::Array(bytes)) => self.join_bytes(call, bytes),
             ("cmp" | "partial_cmp", value) => {
-                let order = self.order(Op::Lt, None, value, argument(0))?;
+                let order = self.order(
+                    if call.name == "cmp" { Op::Max } else { Op::Lt },
+                    None,
+                    value,
+                    argument(0),
+                )?;
                 let ordering = self.ordering(order);
                 let differ = self.b.op(Op::Or, &[order.less, order.greater]);
                 let comparable = self.b.op(Op::Or, &[differ, order.equal]);

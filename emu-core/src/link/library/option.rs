@@ -40,7 +40,7 @@ impl Linker {
         condition: Value,
         make: impl FnOnce(&mut Linker) -> Eval,
     ) -> Eval {
-        let join = control::Join::default();
+        let join = slots::Join::default();
         let then = self.block(|linker| {
             let option = make(linker)?;
             linker.give(&join, option)

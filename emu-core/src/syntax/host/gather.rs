@@ -109,9 +109,9 @@ struct Gatherer<'a> {
 
 impl Gatherer<'_> {
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
-        let outer = self.scope.0.len();
+        let outer = self.scope.variables.len();
         visit(self);
-        self.scope.0.truncate(outer);
+        self.scope.variables.truncate(outer);
     }
 
     /// Adds a `let` for `value` to `out`, and gives its name.
@@ -228,7 +228,7 @@ pub(super) fn single_name(pattern: &syn::Pat) -> Option<&syn::PatIdent> {
 
 impl VisitMut for Gatherer<'_> {
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        let outer = self.scope.0.len();
+        let outer = self.scope.variables.len();
         let mut rest = std::collections::VecDeque::from(std::mem::take(&mut block.stmts));
         while let Some(mut stmt) = rest.pop_front() {
             match (Classic::of(&stmt), rest.front_mut()) {
@@ -266,7 +266,7 @@ impl VisitMut for Gatherer<'_> {
             self.visit_stmt_mut(&mut stmt);
             block.stmts.push(stmt);
         }
-        self.scope.0.truncate(outer);
+        self.scope.variables.truncate(outer);
     }
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {

@@ -2,6 +2,7 @@
 
 use super::gather::Group;
 use super::usage::Form;
+use crate::syntax::lower::Capture;
 use crate::syntax::scope::Path;
 use crate::syntax::{allow_everything, hidden, private};
 use proc_macro2::{Span, TokenStream};
@@ -57,15 +58,9 @@ pub(super) fn launch<'a>(
         let (name, ends) = (&guard.name, ends(guard));
         quote!(#name.argument(#ends))
     });
-    let sums = lowered
-        .captures
-        .iter()
-        .enumerate()
-        .filter(|(_, capture)| exact_sums.contains(&capture.path));
-    let sums = sums.map(|(number, capture)| {
-        let slot = lowered.capture_slot(number);
-        quote_spanned!(capture.path.span()=> #slot.sums_exactly();)
-    });
+    let sums = lowered.captures.iter().filter(|capture| exact_sums.contains(&capture.path));
+    let sums =
+        sums.map(|Capture { path, slot, .. }| quote_spanned!(path.span()=> #slot.sums_exactly();));
     let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
     let count = loops.len() as u64;
     let wanted = when.as_ref().map_or(quote!(true), |when| quote!(#when));

@@ -19,6 +19,7 @@ use syn::FnArg;
 
 /// Expands `#[gpu_use]`.
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let item = super::parenthesised(item);
     if let Some(copies) = cfg::split(&item, quote!(#[::emu::gpu_use(#arguments)])) {
         return copies;
     }
@@ -56,9 +57,10 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 );
                 scope.declare(&syn::Pat::Type(typed.clone()), Kind::Unknown, None);
             }
-            FnArg::Receiver(own) => scope.0.push(Variable {
+            FnArg::Receiver(own) => scope.variables.push(Variable {
                 name: Name::of(&syn::Ident::from(own.self_token)),
                 kind: Kind::Unknown,
+                closure: None,
                 is_mutable: own.mutability.is_some(),
                 is_mutable_reference: matches!(
                     own.kind,
@@ -79,7 +81,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Expands `gpu_async!`.
 pub fn gpu_async(input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let mut closure = match syn::parse2::<syn::ExprClosure>(input.clone()) {
+    let mut closure = match syn::parse2::<syn::ExprClosure>(super::parenthesised(input.clone())) {
         Ok(closure) if closure.inputs.is_empty() => closure,
         _ => {
             errors.add(
@@ -95,13 +97,13 @@ pub fn gpu_async(input: TokenStream) -> TokenStream {
         syn::Expr::Block(block) if block.label.is_none() => block.block.clone(),
         _ => syn::parse_quote!({ #inner }),
     };
-    body(&mut block, Scope::default(), &mut errors);
+    body(&mut block, Scope { is_partial: true, ..Scope::default() }, &mut errors);
     *closure.body = syn::Expr::Verbatim(block.into_token_stream());
     quote!({ #errors #private::spawn(#closure) })
 }
 
 fn body(block: &mut syn::Block, parameters: Scope, errors: &mut Errors) {
-    let names = parameters.0.iter().map(|variable| variable.name.clone()).collect();
+    let names = parameters.variables.iter().map(|variable| variable.name.clone()).collect();
     let function = gather::gather(block, parameters, errors);
     residency::place_guards(block, &function, names);
 }

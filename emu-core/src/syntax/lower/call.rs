@@ -4,8 +4,9 @@ use super::*;
 use crate::intrinsic::Method;
 use crate::ir::source::{Closure, MethodCall, Operator};
 use crate::ir::{Op, Scalar};
-use crate::link::methods::SLICE_ITERATORS;
+use crate::link::methods::{SLICE_ITERATORS, changes_receiver};
 use crate::syntax::methods::{self, Meaning, meaning};
+use crate::syntax::operators::looked_up;
 use crate::syntax::scope::is_item_name;
 use crate::syntax::{bare, last_name};
 use syn::Expr as Syn;
@@ -66,8 +67,11 @@ impl Lowerer<'_> {
 
     fn arguments<'e>(&mut self, arguments: impl IntoIterator<Item = &'e mut Syn>) -> Vec<Expr> {
         let lower = |argument: &mut Syn| {
+            self.is_argument = matches!(bare(argument), Syn::Path(_));
             self.note_passed(argument);
-            self.expr(argument)
+            let lowered = self.expr(argument);
+            self.is_argument = false;
+            lowered
         };
         arguments.into_iter().map(lower).collect()
     }
@@ -94,6 +98,10 @@ impl Lowerer<'_> {
         match (name.as_str(), call.args.len()) {
             ("Some", 1) => Expr::Some(self.boxed(&mut call.args[0])),
             ("default", 0) => self.host_value(expr),
+            ("from", 1) if owner.is_some() || path.qself.is_some() => {
+                let value = self.expr(&mut call.args[0]);
+                self.conversion(expr, value)
+            }
             _ if is_item_name(function) => {
                 let fields =
                     (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();
@@ -132,8 +140,9 @@ impl Lowerer<'_> {
             Some(Meaning::Operator { op: Op::Method(Method::named(name, 1)?), wrapping: false })
         };
         let (name, meaning) = match name {
-            "from" | "from_f32" | "from_f64" => ("into", Meaning::Library),
+            "from_f32" | "from_f64" => ("From::from", Meaning::Library),
             "from_le_bytes" | "from_be_bytes" => (name, Meaning::Library),
+            "from_ne_bytes" => ("from_le_bytes", Meaning::Library),
             "from_bits" => (name, row(&format!("{ty}_from_bits"))?),
             "from_le" | "from_be" => (name, row(name)?),
             _ => (name, meaning(name, arguments)),
@@ -162,9 +171,10 @@ impl Lowerer<'_> {
         let typed = [
             "sum",
             "product",
-            "into",
+            "From::from",
             "to_f32",
             "to_f64",
+            "to_int_unchecked",
             "from_le_bytes",
             "from_be_bytes",
             "array::from_fn",
@@ -179,6 +189,47 @@ impl Lowerer<'_> {
         }))
     }
 
+    /// `T::from(value)` or `value.into()`.
+    fn conversion(&mut self, expr: &mut Syn, value: Expr) -> Expr {
+        let (span, number) = (expr.span(), looked_up("From").expect("it is listed").0);
+        let (spot, (slot, name)) = (
+            self.spot(&expr),
+            self.slot(span, |name| quote_spanned!(span=> (&#name).operator::<#number>())),
+        );
+        let source = match expr {
+            Syn::Call(call) => &mut call.args[0],
+            Syn::MethodCall(call) => &mut *call.receiver,
+            _ => unreachable!("the caller matched it"),
+        };
+        *source = Syn::Verbatim(quote_spanned!(span=> (*#name.right(&(#source)))));
+        *expr = Syn::Verbatim(quote_spanned!(span=> #name.converted(#expr)));
+        self.library(expr, "From::from", vec![value], Some(slot), spot)
+    }
+
+    /// A function that is passed to a helper.
+    pub(super) fn function_value(&mut self, expr: &mut Syn) -> Expr {
+        let Syn::Path(function) = expr.clone() else { unreachable!("the caller matched it") };
+        let (name, span) = (last_name(&function.path), function.span());
+        let owner = function.path.segments.iter().nth_back(1).map(|segment| &segment.ident);
+        if owner.is_some_and(|owner| Scalar::named(&owner.to_string()).is_some())
+            && let Some(count) = (1..=3).find(|count| {
+                !matches!(meaning(&name, count - 1), Meaning::Helper | Meaning::Library)
+            })
+        {
+            *expr = wrapped(&function, count);
+            return self.operand(expr);
+        }
+        let is_associated = function.qself.is_some() || owner.is_some_and(is_item_name);
+        let (slot, slot_name) = self.slot(span, |name| quote!(#name.passed_callee(#is_associated)));
+        let sibling = if is_associated {
+            associated_sibling(function.clone()).into_token_stream()
+        } else {
+            free_sibling(&function, None)
+        };
+        *expr = Syn::Verbatim(quote_spanned!(span=> #slot_name.pass(#function, #sibling)));
+        Expr::Function(slot)
+    }
+
     /// Passes the result of a call of a sibling through a slot, which learns where its source is.
     fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
         let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
@@ -186,40 +237,25 @@ impl Lowerer<'_> {
         slot
     }
 
-    fn associated_function(&mut self, expr: &mut Syn, mut path: syn::ExprPath) -> Expr {
+    fn associated_function(&mut self, expr: &mut Syn, path: syn::ExprPath) -> Expr {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
-        let function = &mut path.path.segments.last_mut().expect("a path has a segment").ident;
-        let span = function.span();
-        *function = methods::sibling(function);
-        *call.func = Syn::Path(path);
+        let span = path.path.segments.last().expect("a path has a segment").ident.span();
+        *call.func = Syn::Path(associated_sibling(path));
         let arguments = self.arguments(&mut call.args);
         Expr::Call { callee: self.see_callee(expr, span), arguments, dotted: false }
     }
 
-    /// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it.
-    /// Where there is none, the name falls through to a stand-in.
     fn free_function(&mut self, expr: &mut Syn, function: syn::ExprPath, owner: &str) -> Expr {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let (name, count, spot) =
             (last_name(&function.path), call.args.len(), self.spot(&function));
         let arguments = self.arguments(&mut call.args);
-        let mut import = function.path.clone();
-        let last = import.segments.last_mut().expect("a path has a segment");
-        let (span, generics) = (last.ident.span(), std::mem::take(&mut last.arguments));
+        let span = function.path.segments.last().expect("a path has a segment").ident.span();
         let of_std = STD_FUNCTIONS
             .iter()
             .find(|f| (f.1, f.2) == (name.as_str(), count) && (owner.is_empty() || owner == f.0));
         let of_std = of_std.map(|(module, name, _)| format!("{module}::{name}"));
-        let (private, callee) = (private(span), syn::Ident::new("__emu_Callee", span));
-        let stand_in = match of_std {
-            Some(_) => syn::Ident::new(&format!("StdFunction{count}"), span),
-            None => syn::Ident::new("ThisFunction", span),
-        };
-        let generics = of_std.is_none().then_some(generics);
-        let mut sibling = quote_spanned! {span=> {
-            use #private::#stand_in as #callee;
-            { use #import as #callee; <<#callee as #private::GpuFn>::Source>::__gpu_fn #generics }
-        }};
+        let mut sibling = free_sibling(&function, of_std.as_ref().map(|_| count));
         let (slot, slot_name) = self.slot(span, |name| match count {
             0..=MAX_PAIRED => quote!(#name.paired_callee()),
             _ => quote!(#name.callee()),
@@ -245,6 +281,10 @@ impl Lowerer<'_> {
             ("push" | "extend" | "insert" | "collect" | "to_vec" | "to_string" | "to_owned", _) => {
                 return self.refuse(&call.method, ALLOCATES, INSTEAD_OF_ALLOCATING);
             }
+            ("into", 0) => {
+                let value = self.expr(&mut call.receiver);
+                return self.conversion(expr, value);
+            }
             ("expect", 1) => {
                 let (option, message) = (self.expr(&mut call.receiver), &call.args[0]);
                 let panic = self.panic_with(
@@ -266,7 +306,11 @@ impl Lowerer<'_> {
         let parts = [&mut *call.receiver].into_iter().chain(&mut call.args);
         let operands = match meaning {
             Meaning::Operator { .. } => parts.map(|operand| self.operand(operand)).collect(),
-            _ => self.exprs(parts),
+            _ => {
+                let mut parts = parts;
+                let receiver = parts.next().map(|receiver| self.expr(receiver));
+                receiver.into_iter().chain(self.arguments(parts)).collect()
+            }
         };
         if let Meaning::Helper = meaning {
             call.method = methods::sibling(&call.method);
@@ -293,19 +337,16 @@ impl Lowerer<'_> {
 
     fn note_effects(&mut self, call: &syn::ExprMethodCall, meaning: &Meaning, is_std: bool) {
         let name = call.method.to_string();
-        let changes = name.contains("_mut")
-            || ["fill", "swap", "reverse", "copy_from_slice"].contains(&name.as_str());
         match meaning {
             // It may be the user's own, or `Ordering::reverse`.
             Meaning::Library if name == "reverse" && !is_std => self.note_receiver(&call.receiver),
-            Meaning::Library if changes => self.note_written(&call.receiver),
+            Meaning::Library if changes_receiver(&name) => self.note_written(&call.receiver),
             Meaning::Helper => self.note_receiver(&call.receiver),
             _ => {}
         }
         if SLICE_ITERATORS.contains(&(name.as_str(), call.args.len())) {
             self.note_sequence(&call.receiver);
         }
-        call.args.iter().for_each(|argument| self.note_passed(argument));
     }
 
     /// Turns the `f32::max` of `fold(0.0, f32::max)` into a closure.
@@ -322,9 +363,35 @@ impl Lowerer<'_> {
             && !self.is_variable(function)
             && (count > 0 || !last_name(&function.path).starts_with(char::is_uppercase))
         {
-            let parameters: Vec<_> =
-                (0..count).map(|k| hidden(format_args!("argument{k}"))).collect();
-            *argument = syn::parse_quote!(|#(#parameters),*| #function(#(#parameters),*));
+            *argument = wrapped(function, count);
         }
     }
+}
+
+/// A closure that calls `function` with its `count` parameters.
+fn wrapped(function: &syn::ExprPath, count: usize) -> Syn {
+    let parameters: Vec<_> = (0..count).map(|k| hidden(format_args!("argument{k}"))).collect();
+    syn::parse_quote!(|#(#parameters),*| #function(#(#parameters),*))
+}
+
+fn associated_sibling(mut function: syn::ExprPath) -> syn::ExprPath {
+    let name = &mut function.path.segments.last_mut().expect("a path has a segment").ident;
+    *name = methods::sibling(name);
+    function
+}
+
+/// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it. Where
+/// there is none, the name falls through to a stand-in, which is std's if `std_arguments` are given.
+fn free_sibling(function: &syn::ExprPath, std_arguments: Option<usize>) -> TokenStream {
+    let mut import = function.path.clone();
+    let last = import.segments.last_mut().expect("a path has a segment");
+    let (span, generics) = (last.ident.span(), std::mem::take(&mut last.arguments));
+    let stand_in =
+        std_arguments.map_or("ThisFunction".to_owned(), |count| format!("StdFunction{count}"));
+    let [stand_in, callee] = [&stand_in, "__emu_Callee"].map(|name| syn::Ident::new(name, span));
+    let (private, generics) = (private(span), std_arguments.is_none().then_some(generics));
+    quote_spanned! {span=> {
+        use #private::#stand_in as #callee;
+        { use #import as #callee; <<#callee as #private::GpuFn>::Source>::__gpu_fn #generics }
+    }}
 }

@@ -1,12 +1,14 @@
 //! The variables that loops use from outside, and how they must be borrowed.
 
 use super::*;
-use crate::syntax::bare;
 use crate::syntax::scope::is_item_name;
+use crate::syntax::{bare, mentions};
 
 #[derive(Clone)]
 pub(in crate::syntax) struct Capture {
     pub path: Path,
+    /// The slot that learns its type.
+    pub slot: syn::Ident,
     pub borrow: Borrow,
     /// Whether the loops index it or iterate over it.
     pub is_sequence: bool,
@@ -24,7 +26,10 @@ impl Lowerer<'_> {
     /// The place outside the loops that `expr` names, if it names one.
     fn outside(&self, expr: &syn::Expr) -> Option<Path> {
         let path = Path::of(expr)?;
-        let is_variable = self.host.find(&path.root).is_some() || !is_item_name(&path.root);
+        // A name that the function does not declare is an item, unless a macro declared it.
+        let may_be_hidden = !is_item_name(&path.root)
+            && (self.host.is_partial || !self.is_argument || !path.fields.is_empty());
+        let is_variable = self.host.find(&path.root).is_some() || may_be_hidden;
         (is_variable && self.binding(&path.root).is_none() && !self.is_helper).then_some(path)
     }
 
@@ -41,7 +46,7 @@ impl Lowerer<'_> {
         let path = self.wholes.iter().find(|whole| whole.holds(path)).unwrap_or(path);
         self.out.captures.iter().position(|capture| capture.path == *path).unwrap_or_else(|| {
             let span = path.span();
-            let (slot, _) = self.slot(span, |name| quote_spanned!(span=> #name.data()));
+            let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.data()));
             self.out.source.captures.push(source::Capture {
                 name: path.to_string(),
                 slot,
@@ -49,11 +54,48 @@ impl Lowerer<'_> {
             });
             self.out.captures.push(Capture {
                 path: path.clone(),
+                slot: name,
                 borrow: Borrow::Shared,
                 is_sequence: false,
             });
             self.out.captures.len() - 1
         })
+    }
+
+    /// A `let` for each of the function's closures that `each` calls. The loop gets its own copy,
+    /// which must see the same variables with the same values.
+    pub(super) fn host_closures(&mut self, each: &syn::ExprForLoop) -> Vec<syn::Stmt> {
+        let (mut users, mut closures) = (each.to_token_stream(), Vec::new());
+        for (at, variable) in self.host.variables.iter().enumerate().rev() {
+            let (name, (earlier, later)) = (&variable.name.text, self.host.variables.split_at(at));
+            let Some(definition) = variable
+                .closure
+                .as_ref()
+                .filter(|_| later[1..].iter().all(|v| v.name.text != *name))
+            else {
+                continue;
+            };
+            let (pattern, closure) = &**definition;
+            if !mentions(&users, name) {
+                continue;
+            }
+            let copied = earlier.iter().filter(|v| v.is_mutable && closure.capture.is_some());
+            let is_own = |name: &str| closure.inputs.iter().any(|input| mentions(input, name));
+            if let Some(changed) = later
+                .iter()
+                .chain(copied)
+                .map(|v| &v.name.text)
+                .find(|v| mentions(&closure.body, v) && !is_own(v))
+            {
+                let problem = format!(
+                    "a `#[gpu]` loop calls this closure, but `{changed}` may have changed by then"
+                );
+                self.errors.add(closure, problem, "define the closure inside the loop");
+            }
+            closure.to_tokens(&mut users);
+            closures.insert(0, syn::parse_quote!(let #pattern = #closure;));
+        }
+        closures
     }
 
     /// The captured place that `place` is or lies in.

@@ -122,7 +122,7 @@ impl Lowerer<'_> {
         })
     }
 
-    fn statement(&mut self, stmt: &mut Stmt) -> Expr {
+    pub(super) fn statement(&mut self, stmt: &mut Stmt) -> Expr {
         match stmt {
             Stmt::Local(local) => self.declaration(local),
             Stmt::Expr(expr, _) => self.expr(expr),

@@ -48,15 +48,7 @@ impl Lowerer<'_> {
             Syn::Field(field) => {
                 Expr::Field(self.boxed(&mut field.base), member_name(&field.member))
             }
-            Syn::Index(index) => {
-                let spot = self.spot(&index);
-                self.note_sequence(&index.expr);
-                Expr::Index {
-                    base: self.boxed(&mut index.expr),
-                    index: Box::new(self.operand(&mut index.index)),
-                    spot,
-                }
-            }
+            Syn::Index(index) => self.index(index),
             Syn::Reference(reference) => {
                 let mutable = reference.mutability.is_some();
                 if mutable {
@@ -165,11 +157,8 @@ impl Lowerer<'_> {
                 self.closures.iter_mut().for_each(|closure| closure.note_use(local, is_mutable));
                 return Expr::Local(local);
             }
-            let last = &path.path.segments.last().expect("a path has a segment").ident;
-            if !is_item_name(last) && path.path.segments.len() > 1 {
-                let help =
-                    format!("wrap it in a closure: `|x| {}(x)`", crate::syntax::text_of(&path));
-                return self.refuse(path, "a function cannot be passed as a value here", help);
+            if !is_item_name(&path.path.segments.last().expect("a path has a segment").ident) {
+                return self.function_value(expr);
             }
         }
         self.host_value(expr)
@@ -180,6 +169,28 @@ impl Lowerer<'_> {
         let (slot, name) = self.constant(&expr);
         *expr = Syn::Verbatim(quote_spanned!(expr.span()=> (*#name.peek(&#expr))));
         Expr::Constant(slot)
+    }
+
+    fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
+        let (spot, is_std) =
+            (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
+        self.note_sequence(&index.expr);
+        let (base, at) = (self.boxed(&mut index.expr), Box::new(self.operand(&mut index.index)));
+        let own = (!is_std).then(|| {
+            let [shared, mutable] = ["Index", "IndexMut"]
+                .map(|name| operators::looked_up(name).expect("it is listed").0);
+            let (slot, name) = self.see_operands(
+                quote!(indexing::<#shared>),
+                &mut index.expr,
+                Some(&mut index.index),
+            );
+            let span = name.span();
+            self.out
+                .answers
+                .push(quote_spanned!(span=> (&#name.trying::<#mutable>()).indexing_mutably()));
+            [slot, Slot::new(self.out.answers.len() - 1)]
+        });
+        Expr::Index { base, index: at, own, spot }
     }
 
     fn cast(&mut self, expr: &mut Syn) -> Expr {
@@ -201,8 +212,8 @@ impl Lowerer<'_> {
         };
         let (spot, is_plain) = (self.spot(unary.op), self.kind(&unary.expr) == Kind::Primitive);
         let operand = self.operand(&mut unary.expr);
-        let overload = (!is_plain)
-            .then(|| self.see_operands(OperatorTrait::of(op, false), &mut unary.expr, None));
+        let overload =
+            (!is_plain).then(|| self.see_operands(lookup(op, false), &mut unary.expr, None).0);
         Expr::Apply(Operator { op, wrapping: false, overload, spot }, vec![operand])
     }
 
@@ -224,11 +235,7 @@ impl Lowerer<'_> {
         let [left, right] = [&mut binary.left, &mut binary.right]
             .map(|side| if op.is_comparison() { self.expr(side) } else { self.operand(side) });
         let overload = (!is_plain).then(|| {
-            self.see_operands(
-                OperatorTrait::of(op, assigns),
-                &mut binary.left,
-                Some(&mut binary.right),
-            )
+            self.see_operands(lookup(op, assigns), &mut binary.left, Some(&mut binary.right)).0
         });
         let operator = Operator { op, wrapping: false, overload, spot };
         if !assigns {
@@ -239,17 +246,18 @@ impl Lowerer<'_> {
     }
 
     /// Passes an operator's operands through a slot, which finds the user's `impl` if there is one.
-    fn see_operands(
+    pub(super) fn see_operands(
         &mut self,
-        operator: OperatorTrait,
+        lookup: TokenStream,
         left: &mut Syn,
         right: Option<&mut Syn>,
-    ) -> Slot {
-        let (span, number) = (first_token(left).span(), operator.number());
-        let (slot, name) = self.slot(span, |name| match operator.op.is_comparison() {
-            true => quote_spanned!(span=> (&#name).comparison::<#number>()),
-            false => quote_spanned!(span=> (&#name).operator::<#number>()),
+    ) -> (Slot, syn::Ident) {
+        let span = first_token(left).span();
+        let lookup = lookup.into_iter().map(|mut tree| {
+            tree.set_span(span);
+            tree
         });
+        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> (&#name).#(#lookup)*()));
         // Going through a reference leaves a place a place, and moves nothing.
         *left = Syn::Verbatim(match right {
             Some(right) => {
@@ -258,7 +266,7 @@ impl Lowerer<'_> {
             }
             None => quote_spanned!(span=> (*#name.only(&(#left)))),
         });
-        slot
+        (slot, name)
     }
 
     /// Writes the WGSL for `trees`, joined by `last` if there are two.
@@ -295,6 +303,12 @@ impl Lowerer<'_> {
             _ => "",
         }
     }
+}
+
+/// The method that finds the source of an operator.
+fn lookup(op: Op, assigns: bool) -> TokenStream {
+    let number = OperatorTrait::of(op, assigns).number();
+    if op.is_comparison() { quote!(comparison::<#number>) } else { quote!(operator::<#number>) }
 }
 
 /// Tokens that start where `expr` does, found without printing all of it.

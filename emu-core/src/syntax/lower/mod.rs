@@ -9,7 +9,7 @@ mod call;
 mod capture;
 mod control;
 mod expr;
-mod panic;
+mod macros;
 mod pattern;
 mod unit;
 
@@ -28,6 +28,8 @@ pub(super) struct Lowerer<'a> {
     /// The variables around the loops. A helper has none, and captures nothing.
     host: &'a Scope,
     is_helper: bool,
+    /// Whether the expression being lowered is a whole argument of a call, as a function may be.
+    is_argument: bool,
     /// Places that are captured whole, although the loops also name their fields.
     wholes: &'a [Path],
     errors: &'a mut Errors,
@@ -47,7 +49,17 @@ struct Binding {
 impl<'a> Lowerer<'a> {
     fn new(host: &'a Scope, wholes: &'a [Path], errors: &'a mut Errors) -> Lowerer<'a> {
         let (out, bindings, exits, closures) = Default::default();
-        Lowerer { host, is_helper: false, wholes, errors, out, bindings, exits, closures }
+        Lowerer {
+            host,
+            is_helper: false,
+            is_argument: false,
+            wholes,
+            errors,
+            out,
+            bindings,
+            exits,
+            closures,
+        }
     }
 
     /// Lowers a run of adjacent `#[gpu]` loops.
@@ -55,9 +67,13 @@ impl<'a> Lowerer<'a> {
         let lower = |wholes: &[Path], errors: &mut Errors| {
             let mut lowerer = Lowerer::new(host, wholes, errors);
             for mut each in loops.iter().cloned() {
-                let body = lowerer.for_loop(&mut each, true);
-                lowerer.out.source.bodies.push(body);
-                each.to_tokens(&mut lowerer.out.copy);
+                let (mut closures, first) = (lowerer.host_closures(&each), lowerer.bindings.len());
+                let mut body: Vec<Expr> =
+                    closures.iter_mut().map(|stmt| lowerer.statement(stmt)).collect();
+                body.push(lowerer.for_loop(&mut each, true));
+                lowerer.bindings.truncate(first);
+                lowerer.out.source.bodies.push(Expr::Block(body));
+                lowerer.out.copy.extend(quote!({ #(#closures)* #each }));
             }
             lowerer.out
         };

@@ -21,7 +21,7 @@ pub(in crate::syntax) struct Lowered {
 pub(super) struct SpotInfo {
     pub first: Span,
     pub last: Span,
-    /// The user's own panic, over the values that the failure shows.
+    /// The user's own panic or print, over the values that the failure shows.
     pub panic: Option<TokenStream>,
 }
 
@@ -32,19 +32,12 @@ impl Lowered {
         [first, last].into_iter().flat_map(|span| quote_spanned!(span=> _)).collect()
     }
 
-    /// The slot that learns the type of a captured variable.
-    pub fn capture_slot(&self, number: usize) -> &syn::Ident {
-        &self.slots[self.source.captures[number].slot.index()]
-    }
-
     /// Declares the slots, and has rustc infer their types.
     pub fn witnesses(&self) -> TokenStream {
         let (private, never, Lowered { copy, slots, .. }) =
             (private(Span::call_site()), never(), self);
-        let captures = self.captures.iter().enumerate().map(|(number, Capture { path, .. })| {
-            let slot = self.capture_slot(number);
-            quote!(#slot.peek(&#path);)
-        });
+        let captures =
+            self.captures.iter().map(|Capture { path, slot, .. }| quote!(#slot.peek(&#path);));
         quote! {
             use #private::probes::*;
             #(let #slots = #private::Slot::new();)*

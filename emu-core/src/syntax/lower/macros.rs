@@ -1,4 +1,4 @@
-//! std's macros, most of which panic.
+//! std's macros, most of which panic or print.
 //!
 //! The device records the values that a message shows, and the host formats them with the user's
 //! own format string.
@@ -86,9 +86,12 @@ impl Lowerer<'_> {
                 let help = "use an array such as `[0.0; 16]`, or make it before the loop";
                 Ok(self.refuse(&call, "a `#[gpu]` loop cannot allocate memory", help))
             }
-            "print" | "println" | "eprint" | "eprintln" | "dbg" | "write" | "writeln" => {
-                let help = "store the values in a slice, and print them after the loop";
-                Ok(self.refuse(&call, "a `#[gpu]` loop cannot print", help))
+            "gpu_closure" => call.parse_body().map(|closure| {
+                *expr = Syn::Closure(closure);
+                self.operand(expr)
+            }),
+            "print" | "println" | "eprint" | "eprintln" | "dbg" => {
+                self.printing(expr, &call, &name)
             }
             _ => {
                 let problem = format!("a `#[gpu]` loop cannot see what `{name}!` expands to");
@@ -112,10 +115,10 @@ impl Lowerer<'_> {
             "assert" => {
                 let condition = operand()?;
                 message.format(parts);
-                let arguments = &message.arguments;
+                let (arguments, text) = (&message.arguments, source_text(call, &condition));
                 let panic = match arguments.is_empty() {
                     true => {
-                        quote_spanned!(span=> ::std::panic::panic_any(::core::concat!("assertion failed: ", ::core::stringify!(#condition))))
+                        quote_spanned!(span=> ::std::panic::panic_any(::core::concat!("assertion failed: ", #text)))
                     }
                     false => quote_spanned!(span=> ::core::panic!(#arguments)),
                 };
@@ -161,6 +164,55 @@ impl Lowerer<'_> {
         Ok(self.check(expr, test.as_mut(), call, panic, message.shown))
     }
 
+    fn printing(&mut self, expr: &mut Syn, call: &syn::Macro, name: &str) -> syn::Result<Expr> {
+        let parts =
+            Punctuated::<Syn, syn::Token![,]>::parse_terminated.parse2(call.tokens.clone())?;
+        let (span, mut message) = (call.path.span(), Message::default());
+        if name != "dbg" {
+            message.format(parts.into_iter());
+            let (name, arguments) = (syn::Ident::new(name, span), &message.arguments);
+            return Ok(self.print(
+                expr,
+                call,
+                quote_spanned!(span=> ::std::#name!(#arguments)),
+                message.shown,
+            ));
+        }
+        let ([value], held) = (
+            Vec::from_iter(parts).try_into().map_err(|_| syn::Error::new(span, "one value"))?,
+            hidden("value"),
+        );
+        let shown = message.show(syn::parse_quote!(#held));
+        let text = source_text(call, &value);
+        let place = quote_spanned!(span=> ::core::file!(), ::core::line!(), ::core::column!());
+        let line =
+            quote_spanned!(span=> ::std::eprintln!("[{}:{}:{}] {} = {:#?}", #place, #text, #shown));
+        Ok(self.scoped(|lowerer| {
+            let mut binding: Syn = syn::parse_quote!(let #held = (#value));
+            let steps = [
+                lowerer.expr(&mut binding),
+                lowerer.print(expr, call, line, message.shown),
+                lowerer.expr(&mut syn::parse_quote!(#held)),
+            ];
+            *expr = Syn::Verbatim(quote!(({ #binding; #held })));
+            Expr::Block(steps.into())
+        }))
+    }
+
+    /// Has the host run `line`, and makes `expr` the witness copy of that.
+    fn print(
+        &mut self,
+        expr: &mut Syn,
+        call: &syn::Macro,
+        line: TokenStream,
+        mut shown: Vec<Syn>,
+    ) -> Expr {
+        let (values, spot) = (self.exprs(&mut shown), self.spot(call));
+        self.out.spots[spot.index()].panic = Some(line);
+        *expr = Syn::Verbatim(quote!(({ #(let _ = &(#shown);)* })));
+        Expr::Print(spot, values)
+    }
+
     /// Panics unless `test` holds, and makes `expr` the witness copy of that.
     fn check(
         &mut self,
@@ -192,6 +244,17 @@ impl Lowerer<'_> {
         self.out.spots[spot.index()].panic = Some(panic);
         Expr::Panic(spot, shown)
     }
+}
+
+/// A literal for the one argument of `call`. Its tokens have lost their spacing, which rustc's own
+/// message would keep.
+fn source_text(call: &syn::Macro, argument: &Syn) -> TokenStream {
+    let text = call.delimiter.span().join().source_text().filter(|text| !text.contains('$'));
+    let inside = text.as_ref().and_then(|text| text.get(1..text.len() - 1));
+    let lines = inside.map(|inside| {
+        inside.trim().trim_end_matches(',').lines().map(str::trim).collect::<Vec<_>>().join(" ")
+    });
+    lines.map_or_else(|| quote!(::core::stringify!(#argument)), |text| quote!(#text))
 }
 
 fn matches_as_match(input: ParseStream) -> syn::Result<Syn> {

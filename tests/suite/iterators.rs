@@ -1,0 +1,114 @@
+//! Iterators, as the parallel loop and inside it.
+
+use crate::support::*;
+
+fn numbers() -> Vec<i32> {
+    random(61, 1, |r| (r % 41) as i32 - 20)
+}
+
+each!(adaptors_that_pick_items, numbers(), |x: i32, i| -> [i32; 5] {
+    let weigh = |total: i32, (k, v): (usize, &i32)| total + k as i32 * v;
+    [
+        x.iter().skip(i).step_by(3).enumerate().fold(0, weigh),
+        x.iter().rev().take(i).enumerate().fold(0, weigh),
+        x.iter().enumerate().rev().skip(2).take(i).fold(0, weigh),
+        (-3..=x[i]).rev().step_by(2).zip(1..).map(|(a, b)| a * b).sum(),
+        x[..i].iter().zip(&x[i..]).map(|(a, b)| a * b).sum(),
+    ]
+});
+
+each!(adaptors_after_a_filter, numbers(), |x: i32, i| -> (usize, i32, Option<i32>, u32) {
+    let mut calls = 0;
+    let counted = x
+        .iter()
+        .map(|v| {
+            calls += 1;
+            v * 2
+        })
+        .skip(1)
+        .take(i)
+        .last();
+    (
+        x.iter().filter(|v| **v > x[i]).enumerate().skip(1).step_by(2).map(|(k, _)| k).sum(),
+        x.iter()
+            .cloned()
+            .filter_map(|v| (v % 3 == 0).then_some(v / 3))
+            .take(i)
+            .take_while(|v| *v < 6)
+            .sum(),
+        counted,
+        calls,
+    )
+});
+
+each!(chunks_and_windows, numbers(), |x: i32, i| -> [i32; 3] {
+    let size = i + 1;
+    [
+        x.chunks(size).map(|chunk| chunk[chunk.len() - 1]).sum(),
+        x.chunks_exact(size).rev().fold(0, |total, chunk| total / 2 + chunk[0]),
+        x.windows(size).filter(|window| window[0] < window[i]).count() as i32,
+    ]
+});
+
+each!(consumers, numbers(), |x: i32, i| -> ([Option<i32>; 4], Option<usize>, [bool; 2], i64) {
+    let (seen, own) = (&x[..i], x[i]);
+    let mut total = 0;
+    seen.iter().for_each(|v| total += i64::from(*v));
+    let found = [
+        seen.iter().copied().min(),
+        seen.iter().max_by(|a, b| a.abs().cmp(&b.abs())).copied(),
+        seen.iter().copied().min_by_key(|v| v % 5),
+        seen.iter().find(|v| **v > own).copied().or(seen.iter().copied().reduce(i32::max)),
+    ];
+    let tests = [seen.iter().any(|v| *v == own), seen.iter().all(|v| *v < own)];
+    (found, seen.iter().position(|v| *v < own), tests, total + [2, 3].into_iter().product::<i64>())
+});
+
+each!(float_folds_keep_rust_s_identities, [1.5f32, -2.0, f32::NAN, 4.0], |x: f32, i| -> [f32; 3] {
+    [
+        x[..i].iter().sum(),
+        x[..i].iter().product(),
+        x[..=i].iter().copied().fold(f32::NEG_INFINITY, f32::max),
+    ]
+});
+
+#[twin]
+#[gpu_use]
+fn through_iterators(
+    x: &[i32],
+    y: &mut [i32],
+    rows: &mut GpuVec<i32>,
+    width: usize,
+) -> (Vec<i32>, Vec<i32>) {
+    #[gpu]
+    for (k, (out, window)) in y.iter_mut().rev().zip(x.windows(2)).enumerate().skip(1) {
+        *out += window[1] - window[0] + k as i32;
+    }
+    #[gpu]
+    for (r, row) in rows.chunks_mut(width).enumerate() {
+        for (cell, value) in row.iter_mut().zip(x) {
+            *cell = value * r as i32;
+        }
+    }
+    #[gpu]
+    for i in (0..y.len()).step_by(3).filter(|i| x[*i] > 0) {
+        y[i] = -y[i];
+    }
+    #[gpu]
+    for value in &mut y[2..] {
+        *value += 1;
+    }
+    (y.to_vec(), rows.to_vec())
+}
+
+#[device_test]
+fn iterators_as_the_parallel_loop() {
+    for (len, width) in [(60, 6), (100, 7), (3, 70)] {
+        assert_twins!(through_iterators(
+            &numbers(),
+            &mut [5; 50],
+            &mut GpuVec::filled(1, len),
+            width
+        ));
+    }
+}
