@@ -4,6 +4,8 @@ pub use emu_macro::{GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 pub use emu_runtime::{Device, GpuFuture, GpuType, GpuVec, Stats, measure, stats, sync};
 
 #[doc(hidden)]
+pub use emu_macro::__gpu_chain;
+#[doc(hidden)]
 pub use emu_runtime::private as __private;
 
 /// Marks a closure that loops call, or pass to a `#[gpu_fn]`. It is an ordinary closure too.

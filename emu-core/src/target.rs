@@ -20,6 +20,10 @@ pub struct Target {
     /// Whether storing one component of a vector leaves the others untouched. Metal may rewrite
     /// them.
     pub component_stores: bool,
+    /// Whether it can add to an `f32` in a buffer atomically.
+    pub float_atomics: bool,
+    /// Whether it has every atomic operation on 64-bit integers.
+    pub wide_atomics: bool,
     /// Whether the driver ends long loops early without an error, as old versions of Mesa's
     /// software driver do.
     pub cuts_loops: bool,
@@ -35,6 +39,8 @@ impl Target {
         max_buffers: 64,
         max_buffer_bytes: 1 << 30,
         component_stores: true,
+        float_atomics: true,
+        wide_atomics: true,
         cuts_loops: false,
     };
 }

@@ -17,7 +17,9 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syntax::gpu_fn(arguments.into(), item.into()).into()
 }
 
-/// Runs a `for` loop on the GPU, inside a `#[gpu_use]` function.
+/// Runs a `for` loop or an iterator chain on the GPU, inside a `#[gpu_use]` function.
+///
+/// There, `gpu!(chain)` does the same for a chain in an expression.
 #[proc_macro_attribute]
 pub fn gpu(_: TokenStream, item: TokenStream) -> TokenStream {
     [syntax::outside_gpu_use("#[gpu]").into(), item].into_iter().collect()
@@ -39,6 +41,12 @@ pub fn gpu_async(closure: TokenStream) -> TokenStream {
 #[proc_macro_derive(GpuType)]
 pub fn derive_gpu_type(item: TokenStream) -> TokenStream {
     syntax::derive_gpu_type(item.into(), &derived_beside().unwrap_or_default()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn __gpu_chain(chain: TokenStream) -> TokenStream {
+    syntax::gpu_chain(chain.into()).into()
 }
 
 #[doc(hidden)]

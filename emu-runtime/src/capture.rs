@@ -36,6 +36,9 @@ pub trait Capture {
 
     /// Gives a vector of one element `len` of it.
     fn repeat(&mut self, _len: usize) {}
+
+    /// Extends a vector, which is all that has a `push`.
+    fn append(&mut self, _tail: GpuVec<Self::Element>) {}
 }
 
 /// The elements of a [`Capture`].
@@ -88,7 +91,7 @@ macro_rules! capture_by_value {
 }
 
 macro_rules! sequences {
-    ($([$($generics:tt)*] $ty:ty => $home:ident, $data_type:expr $(, $repeat:item)?;)*) => {$(
+    ($([$($generics:tt)*] $ty:ty => $home:ident, $data_type:expr $(, $method:item)*;)*) => {$(
         impl<T: GpuType, $($generics)*> Capture for $ty {
             type Element = T;
 
@@ -104,7 +107,7 @@ macro_rules! sequences {
                 Some(ContentsMut::$home(self))
             }
 
-            $($repeat)?
+            $($method)*
         }
     )*};
 }
@@ -112,9 +115,13 @@ macro_rules! sequences {
 sequences! {
     [const N: usize] [T; N] => Host, DataType::owned(<Self as GpuType>::describe(), false);
     [] [T] => Host, DataType::owned(T::describe(), true);
-    [] GpuVec<T> => Resident, <[T]>::data_type();
+    [] GpuVec<T> => Resident, <[T]>::data_type(), fn append(&mut self, tail: GpuVec<T>) {
+        if self.is_empty() { *self = tail } else { self.grow(|host| host.extend(tail.iter())) }
+    };
     [] Vec<T> => Host, <[T]>::data_type(), fn repeat(&mut self, len: usize) {
         *self = vec![self[0]; len];
+    }, fn append(&mut self, tail: GpuVec<T>) {
+        if self.capacity() == 0 { *self = tail.into_vec() } else { self.extend(tail.iter()) }
     };
 }
 
@@ -137,6 +144,10 @@ macro_rules! pointers {
 
             $(fn $writable(&mut self) -> Option<ContentsMut<'_, C::Element>> {
                 C::contents_mut(self)
+            }
+
+            fn append(&mut self, tail: GpuVec<C::Element>) {
+                C::append(self, tail);
             })?
         }
     )*};

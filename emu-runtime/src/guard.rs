@@ -49,6 +49,9 @@ pub trait Lent {
     /// Notes that the bound buffer is being written.
     fn wrote(&mut self, pending: &Pending);
 
+    /// Appends the `len` elements that a loop has pushed.
+    fn append(&mut self, tail: DeviceArray, len: usize);
+
     /// Throws away what was written since [`Argument::can_restore`] held.
     fn restore(&mut self);
 
@@ -178,6 +181,13 @@ impl<C: Capture + ?Sized> Lent for Guard<'_, C> {
         match self.place.contents_mut() {
             Some(ContentsMut::Resident(vector)) => vector.wrote(pending),
             _ => self.mirror.is_newer = self.mirror.array.is_some(),
+        }
+    }
+
+    fn append(&mut self, tail: DeviceArray, len: usize) {
+        self.move_to_host();
+        if let Place::Exclusive(variable) = &mut self.place {
+            C::append(variable, crate::GpuVec::on_device(tail, len));
         }
     }
 

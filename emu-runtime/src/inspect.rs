@@ -56,12 +56,7 @@ pub(crate) fn imagine(describe: Describe, lent: &mut [&mut dyn Lent]) {
     let mut program =
         Program::new(describe().expect("loops have a unit"), target).expect("the loops link");
     let arguments = describe_all(lent, program.by_value());
-    program
-        .plan(&arguments, None)
-        .expect("the loops have a plan")
-        .dispatches
-        .iter()
-        .for_each(record);
+    program.plan(&arguments, None).expect("the loops have a plan").dispatches().for_each(record);
 }
 
 pub(crate) fn schedule_override() -> Option<Override> {

@@ -11,8 +11,8 @@ use crate::stats::{Stats, count};
 use crate::{inspect, witness};
 use emu_core::fault::{Fault, LOG_WORDS};
 use emu_core::link::{Describe, Unit};
-use emu_core::plan::{Argument, Binding, Dispatch, Plan, Refusal};
-use std::collections::BTreeSet;
+use emu_core::plan::{Argument, Binding, Count, Dispatch, Growth, Plan, Refusal, Stage};
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
@@ -99,34 +99,52 @@ fn on_device(
 
     let mut pending = Pending::default();
     lent.iter().filter_map(|argument| argument.pending()).for_each(|own| pending.add(&own));
-    if !defers || plan.dispatches.iter().any(|dispatch| dispatch.kernel.has_open_loops) {
+    // The host must know how long a vector has become.
+    let defers = defers && plan.stages.iter().all(|stage| stage.growths.is_empty());
+    if !defers || plan.dispatches().any(|dispatch| dispatch.kernel.has_open_loops) {
         pending.raise();
     }
     // Whatever can fail for want of memory does so before the first dispatch changes anything.
-    let bound = bind(&loaded, &plan, lent)?;
-    Running { loaded, arguments, lent, pending, defers }.run(&plan, &bound);
-    Ok(())
+    let bound = plan
+        .stages
+        .iter()
+        .map(|stage| Bound::new(&loaded, stage, lent))
+        .collect::<Result<_, _>>()?;
+    Running { loaded, arguments, lent, pending, defers, written: Vec::new() }.run(&plan, bound)
 }
 
-/// The pipeline and buffers of one dispatch.
-type Bound = (Arc<Pipeline>, Vec<Arc<Buffer>>);
+/// The pipelines and buffers of one stage.
+struct Bound {
+    pipelines: Vec<Arc<Pipeline>>,
+    buffers: BTreeMap<Binding, Arc<Buffer>>,
+}
 
-fn bind(loaded: &Loaded, plan: &Plan, lent: &mut [&mut dyn Lent]) -> Result<Vec<Bound>, GpuError> {
-    let gpu = &loaded.gpu;
-    let scratch = (plan.scratch_bytes > 0)
-        .then(|| gpu.allocate(plan.scratch_bytes))
-        .transpose()?
-        .map(Arc::new);
-    let bound = plan.dispatches.iter().map(|Dispatch { kernel, .. }| {
-        let pipeline = loaded.pipeline(kernel)?;
-        let buffers = kernel.bindings(lent.len()).map(|(binding, _)| match binding {
-            Binding::Argument(number) => lent[number].bind(gpu),
-            Binding::Log => Ok(DeviceArray::filled(gpu, 0u32, LOG_WORDS)?.buffer),
-            Binding::Scratch => Ok(scratch.clone().expect("the plan has its size")),
-        });
-        Ok((pipeline, buffers.collect::<Result<_, _>>()?))
-    });
-    bound.collect()
+impl Bound {
+    /// Tails come later, when their sizes are known.
+    fn new(loaded: &Loaded, stage: &Stage, lent: &mut [&mut dyn Lent]) -> Result<Bound, GpuError> {
+        let (gpu, kernels) =
+            (&loaded.gpu, stage.dispatches.iter().map(|dispatch| &dispatch.kernel));
+        let pipelines =
+            kernels.clone().map(|kernel| loaded.pipeline(kernel)).collect::<Result<_, _>>()?;
+        let mut buffers = BTreeMap::new();
+        for (binding, _) in kernels.flat_map(|kernel| kernel.bindings()) {
+            let buffer = match binding {
+                _ if buffers.contains_key(&binding) => continue,
+                Binding::Tail(_) => continue,
+                Binding::Argument(number) => lent[number].bind(gpu)?,
+                Binding::Log => DeviceArray::filled(gpu, 0u32, LOG_WORDS)?.buffer,
+                Binding::Scratch(number) => {
+                    let buffer = gpu.allocate(stage.scratch[&number].bytes)?;
+                    if stage.scratch[&number].is_zeroed {
+                        gpu.clear(&buffer)?;
+                    }
+                    Arc::new(buffer)
+                }
+            };
+            buffers.insert(binding, buffer);
+        }
+        Ok(Bound { pipelines, buffers })
+    }
 }
 
 struct Running<'a, 'b> {
@@ -136,61 +154,116 @@ struct Running<'a, 'b> {
     pending: Pending,
     /// Whether a panic can wait until a `GpuVec` is read.
     defers: bool,
+    /// The arguments that dispatches have written.
+    written: Vec<usize>,
 }
 
 impl Running<'_, '_> {
-    fn run(mut self, plan: &Plan, bound: &[Bound]) {
-        let (mut written, mut logs) = (Vec::new(), Vec::new());
-        for (dispatch, (pipeline, buffers)) in plan.dispatches.iter().zip(bound) {
-            let Loaded { gpu, location, .. } = &*self.loaded;
-            let bound: Vec<&Buffer> = buffers.iter().map(|buffer| &**buffer).collect();
-            let receipt = gpu.dispatch(
-                pipeline,
-                &bound,
-                &dispatch.parameters(&self.arguments),
-                dispatch.grid,
-            );
-            let receipt = receipt.unwrap_or_else(|error| {
-                panic!("the loop at {location} did not start on {}: {error}", gpu.name())
-            });
-            inspect::record(dispatch);
-            if let Some(receipt) = receipt {
-                self.pending.add(&Pending::of(receipt, self.loaded.clone()));
-            }
-            for (binding, buffer) in dispatch.kernel.bindings(self.lent.len()).zip(buffers) {
-                match binding {
-                    (Binding::Argument(number), true) => {
-                        self.lent[number].wrote(&Pending::default());
-                        written.push(number);
-                    }
-                    (Binding::Log, _) => logs.push(buffer.clone()),
-                    _ => {}
-                }
-            }
-            if !self.defers && dispatch.ends_stage {
-                self.finish_stage(&mut logs);
-            }
+    fn run(mut self, plan: &Plan, bound: Vec<Bound>) -> Result<(), Reason> {
+        for (stage, bound) in plan.stages.iter().zip(bound) {
+            self.run_stage(stage, bound)?;
         }
-        if written.is_empty() {
+        if self.written.is_empty() {
             self.pending.raise();
         }
-        written.into_iter().for_each(|number| self.lent[number].wrote(&self.pending));
+        self.written.iter().for_each(|number| self.lent[*number].wrote(&self.pending));
         self.pending.defer();
+        Ok(())
+    }
+
+    /// A loop that pushes is launched alone, and has changed nothing if its tails cannot be made.
+    fn run_stage(
+        &mut self,
+        stage: &Stage,
+        Bound { pipelines, mut buffers }: Bound,
+    ) -> Result<(), Reason> {
+        let mut tails = Vec::new();
+        for (dispatch, pipeline) in stage.dispatches.iter().zip(&pipelines) {
+            if dispatch.kernel.bindings().any(|(binding, _)| !buffers.contains_key(&binding)) {
+                for growth in &stage.growths {
+                    let count = self.count(stage, growth, &buffers);
+                    let bytes = count.saturating_mul(growth.bytes);
+                    self.loaded.check_size("what it pushes", bytes)?;
+                    self.arguments[growth.argument].extent = 0..bytes;
+                    buffers.insert(
+                        Binding::Tail(growth.argument),
+                        Arc::new(self.loaded.gpu.allocate(bytes)?),
+                    );
+                    tails.push((growth.argument, count as usize));
+                }
+            }
+            self.dispatch(dispatch, pipeline, &buffers);
+        }
+        if !self.defers {
+            self.finish_stage(buffers.get(&Binding::Log));
+        }
+        for (number, count) in tails {
+            let tail = self.array(&buffers[&Binding::Tail(number)]);
+            self.lent[number].append(tail, count);
+        }
+        Ok(())
+    }
+
+    fn array(&self, buffer: &Arc<Buffer>) -> DeviceArray {
+        DeviceArray {
+            gpu: self.loaded.gpu.clone(),
+            buffer: buffer.clone(),
+            pending: Pending::default(),
+        }
+    }
+
+    fn count(
+        &self,
+        stage: &Stage,
+        growth: &Growth,
+        buffers: &BTreeMap<Binding, Arc<Buffer>>,
+    ) -> u64 {
+        match growth.count {
+            Count::Known(count) => count,
+            Count::Summed { scratch, first, step } => {
+                let words = stage.scratch[&scratch].bytes as usize / 4;
+                let words: Vec<u32> =
+                    self.array(&buffers[&Binding::Scratch(scratch)]).to_vec(first..words);
+                words.into_iter().step_by(step).map(u64::from).sum()
+            }
+        }
+    }
+
+    fn dispatch(
+        &mut self,
+        dispatch: &Dispatch,
+        pipeline: &Arc<Pipeline>,
+        buffers: &BTreeMap<Binding, Arc<Buffer>>,
+    ) {
+        let Loaded { gpu, location, .. } = &*self.loaded;
+        let bound: Vec<&Buffer> =
+            dispatch.kernel.bindings().map(|(binding, _)| &*buffers[&binding]).collect();
+        let receipt =
+            gpu.dispatch(pipeline, &bound, &dispatch.parameters(&self.arguments), dispatch.grid);
+        let receipt = receipt.unwrap_or_else(|error| {
+            panic!("the loop at {location} did not start on {}: {error}", gpu.name())
+        });
+        inspect::record(dispatch);
+        if let Some(receipt) = receipt {
+            self.pending.add(&Pending::of(receipt, self.loaded.clone()));
+        }
+        for binding in dispatch.kernel.bindings() {
+            if let (Binding::Argument(number), true) = binding {
+                self.lent[number].wrote(&Pending::default());
+                self.written.push(number);
+            }
+        }
     }
 
     /// Waits for a stage if it can fail, prints what it printed, and panics if it did fail.
-    fn finish_stage(&mut self, logs: &mut Vec<Arc<Buffer>>) {
+    fn finish_stage(&mut self, log: Option<&Arc<Buffer>>) {
         let due = self.pending.settle();
         let failure = if let Some(Due { fault: Ok(Fault::Panic(failure)), .. }) = &due {
             Some(failure)
         } else {
             None
         };
-        for buffer in logs.drain(..) {
-            let log =
-                DeviceArray { gpu: self.loaded.gpu.clone(), buffer, pending: Pending::default() };
-            self.loaded.print(&log.to_vec(0..LOG_WORDS), failure);
-        }
+        log.inspect(|log| self.loaded.print(&self.array(log).to_vec(0..LOG_WORDS), failure));
         failure.inspect(|failure| self.undo_loops_after(failure.part()));
         if let Some(due) = due {
             due.raise();

@@ -2,6 +2,7 @@
 
 mod array;
 mod capture;
+mod chain;
 mod device;
 mod fault;
 mod future;
@@ -37,6 +38,11 @@ pub mod private {
     pub use emu_core::ir::{Layout, Op, Shape, Type, Variant};
     pub use emu_core::link::{DataType, Describe, Unit};
     pub use emu_core::schedule::{Schedule, Sweep, Tiling};
+
+    /// What iterator chains become.
+    pub mod chain {
+        pub use crate::chain::*;
+    }
 
     /// Importing this makes `vec!` ambiguous if it is not std's.
     pub mod std_vec {

@@ -89,8 +89,7 @@ impl Loaded {
         let cell = lock(&self.pipelines).entry(kernel.id).or_default().clone();
         let compile = || {
             inspect::dump(self.location, kernel);
-            let writable: Vec<bool> =
-                kernel.bindings(self.by_value.len()).map(|(_, written)| written).collect();
+            let writable: Vec<bool> = kernel.bindings().map(|(_, written)| written).collect();
             self.gpu
                 .compile(&self.location.to_string(), kernel.wgsl(), &writable, kernel.can_fail())
                 .map(Arc::new)
@@ -106,6 +105,10 @@ impl Loaded {
                 self.location
             );
         }
+    }
+
+    pub fn check_size(&self, what: &str, bytes: u64) -> Result<(), Refusal> {
+        lock(&self.planner).program.check_size(what, bytes)
     }
 
     pub fn fault(&self, record: &[u32]) -> Fault {

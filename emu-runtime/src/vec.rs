@@ -27,6 +27,11 @@ pub struct GpuVec<T: GpuType> {
 }
 
 impl<T: GpuType> GpuVec<T> {
+    /// An empty vector.
+    pub fn new() -> GpuVec<T> {
+        GpuVec::default()
+    }
+
     /// A copy of `elements`.
     pub fn from_slice(elements: &[T]) -> GpuVec<T> {
         elements.to_vec().into()
@@ -45,6 +50,12 @@ impl<T: GpuType> GpuVec<T> {
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Appends an element on the host. What a `#[gpu]` loop pushes onto an empty vector stays on the
+    /// device.
+    pub fn push(&mut self, element: T) {
+        self.grow(|host| host.push(element));
     }
 
     /// The elements, once the loops that write them are done.
@@ -110,6 +121,17 @@ impl<T: GpuType> GpuVec<T> {
     fn checked(&self, range: Range<usize>) -> Range<usize> {
         _ = &[(); usize::MAX][..self.len][range.clone()];
         range
+    }
+
+    pub(crate) fn on_device(array: DeviceArray, len: usize) -> GpuVec<T> {
+        GpuVec { len, host: OnceLock::new(), device: Mutex::new(Some(array)), repeated: None }
+    }
+
+    pub(crate) fn grow(&mut self, change: impl FnOnce(&mut Vec<T>)) {
+        let _: &mut [T] = self;
+        let host = self.host.get_mut().expect("the elements have moved there");
+        change(host);
+        self.len = host.len();
     }
 
     fn device_mut(&mut self) -> &mut Option<DeviceArray> {
@@ -233,12 +255,7 @@ impl<T: GpuType> Clone for GpuVec<T> {
             .filter(|_| self.host.get().is_none())
             .map(|a| a.duplicate::<T>(self.len));
         match only_there {
-            Some(Ok(copy)) => GpuVec {
-                len: self.len,
-                host: OnceLock::new(),
-                device: Mutex::new(Some(copy)),
-                repeated: None,
-            },
+            Some(Ok(copy)) => GpuVec::on_device(copy, self.len),
             _ => self.fetch(0..self.len).into(),
         }
     }

@@ -7,6 +7,7 @@
 #[macro_use]
 mod support;
 
+mod chains;
 mod classic;
 mod faults;
 mod fusion;
@@ -21,6 +22,7 @@ mod reported;
 mod residency;
 mod schedules;
 mod shaders;
+mod sharing;
 mod types;
 mod ui;
 mod vectors;

@@ -30,6 +30,7 @@ pub fn under_every_schedule(check: impl Fn()) {
                 team_apart: number == 6,
                 sweep,
                 wide: number == 3,
+                private_bins: number % 2 == 0,
             };
         };
         println!("schedule {number}");

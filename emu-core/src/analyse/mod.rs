@@ -4,17 +4,23 @@
 //! The analyses work on numbers rather than symbols, so sizes and strides that arrive at run time
 //! are as good as constants. What they find goes into the key of the kernel cache.
 
+mod accumulators;
 mod affine;
 mod equation;
 mod interval;
+mod overlap;
 mod ranges;
 mod sharing;
 mod survey;
+mod taint;
 mod updates;
 
+pub(crate) use accumulators::Accumulator;
 #[cfg(feature = "syntax")]
 pub(crate) use ranges::Ranges;
 pub(crate) use ranges::{Facts, Fit};
-pub(crate) use sharing::{Accumulator, Conflict};
+pub(crate) use sharing::{Conflict, Histogram, Sharing};
 pub(crate) use survey::{Obstacle, Parallel, Survey, Traffic};
+#[cfg(feature = "syntax")]
+pub(crate) use taint::Taint;
 pub(crate) use updates::mark_accumulations;

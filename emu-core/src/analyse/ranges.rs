@@ -148,6 +148,8 @@ impl Walk<'_> {
                 Stmt::Declare(var) => self.assign(*var, Known::number(0)),
                 Stmt::Store(access, value) => self.store(access, *value),
                 Stmt::Check(check) => self.rely_on(check.ok),
+                Stmt::Break => {}
+                Stmt::Atomic(_) | Stmt::Barrier => unreachable!("the analyses come before these"),
                 Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise),
                 Stmt::For(each) => self.count(each),
                 Stmt::Loop(body) => {

@@ -1,21 +1,30 @@
-//! What the iterations of one loop share: nothing, accumulators, or something that orders them.
+//! What the iterations of one loop share, and whether they can still run in parallel.
 
-use super::affine::{Affine, Atom};
-use super::equation::is_solvable;
-use super::interval::Interval;
+use super::accumulators::Accumulator;
+use super::overlap::Pairs;
 use super::ranges::{Footprint, Ranges};
 use super::updates::{Update, updates};
 use crate::ir::*;
-use std::collections::BTreeMap;
 
-/// One place that a loop only accumulates into, so that each thread can keep its own total.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Sharing {
+    pub accumulators: Vec<Accumulator>,
+    pub histograms: Vec<Histogram>,
+    /// The buffers that iterations store to at places that come from data. The last one wins.
+    pub scatters: Vec<BufferId>,
+    /// The buffers whose accesses only the user vouches are apart.
+    pub vouched: Vec<BufferId>,
+    /// Whether an iteration may end the loop.
+    pub searches: bool,
+}
+
+/// Updates of one buffer, by one operation, at places that iterations may have in common.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Accumulator {
-    /// The accesses to it. Their addresses are equal, and can be computed before the loop.
+pub(crate) struct Histogram {
     pub accesses: Vec<Access>,
     pub op: Op,
     pub ty: Scalar,
-    /// The overflow checks of its updates.
+    /// The overflow checks of its sums.
     pub checks: Vec<SiteId>,
 }
 
@@ -29,17 +38,42 @@ pub(crate) enum Conflict {
         other: Access,
         other_stores: bool,
     },
-    /// An iteration may end the loop.
-    Break,
+    /// What an iteration leaves here depends on what the one before it left.
+    Recurrence(Access),
+    /// An iteration may leave the loop for somewhere else.
+    Escape,
     /// Regrouping what is accumulated here could change the result.
     Regrouping(Access),
 }
 
-/// Which pairs of iterations to compare.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pairs {
-    Distinct,
-    Any,
+impl Sharing {
+    /// Whether the order of the iterations matters to any of it.
+    pub fn is_ordered(&self) -> bool {
+        self.searches || !self.scatters.is_empty() || self.folds_in_order()
+    }
+
+    /// Whether totals must be combined in the order of their iterations.
+    pub fn folds_in_order(&self) -> bool {
+        self.accumulators.iter().any(|each| each.is_scan || !each.combiner.is_commutative())
+    }
+
+    /// The spaces that hold something for which the order of the iterations matters.
+    pub fn ordered_spaces(&self) -> impl Iterator<Item = Space> {
+        let ordered =
+            self.accumulators.iter().filter(|each| each.is_scan || !each.combiner.is_commutative());
+        let buffers = self.scatters.iter().chain(&self.vouched).copied().map(Space::Buffer);
+        ordered.flat_map(|each| &each.places).map(|place| place.accesses[0].space).chain(buffers)
+    }
+
+    /// Whether `access` is one that this makes safe between any iterations, of inner loops too.
+    pub fn covers(&self, access: &Access) -> bool {
+        self.accumulators
+            .iter()
+            .flat_map(|each| &each.places)
+            .any(|place| place.accesses.contains(access))
+            || self.histograms.iter().any(|histogram| histogram.accesses.contains(access))
+            || self.scatters.iter().any(|buffer| Space::Buffer(*buffer) == access.space)
+    }
 }
 
 impl Ranges {
@@ -49,53 +83,161 @@ impl Ranges {
             .map_or(&[], |course| &self.footprints[course.footprints.clone()])
     }
 
-    /// The accumulators of `each`, if its iterations share nothing else. Accesses for which
-    /// `excused` holds of a pair are left for someone else to judge.
+    /// What the iterations of `each` share, leaving aside the accesses that are `settled`.
     pub fn sharing(
         &self,
         nest: &Nest,
         each: &For,
-        excused: &dyn Fn(&Access, &Access) -> bool,
-    ) -> Result<Vec<Accumulator>, Conflict> {
-        let Some(course) = self.courses.get(&each.index) else { return Ok(Vec::new()) };
+        is_settled: &dyn Fn(&Access) -> bool,
+    ) -> Result<Sharing, Conflict> {
+        if !self.courses.contains_key(&each.index) {
+            return Ok(Sharing::default());
+        }
         if !escapes(&each.body).is_empty() {
-            return Err(Conflict::Break);
+            return Err(Conflict::Escape);
         }
-        let mut spaces: BTreeMap<Space, Vec<&Footprint>> = BTreeMap::new();
-        for footprint in self.inside(each) {
-            spaces.entry(footprint.access.space).or_default().push(footprint);
-        }
+        let mut shared = nest.stored(&each.body);
         for stmt in statements(&each.body) {
             if let Stmt::Declare(var) = stmt {
-                spaces.remove(&Space::Var(*var));
+                shared.remove(&Space::Var(*var));
             }
         }
-        spaces.retain(|_, footprints| footprints.iter().any(|footprint| footprint.stores));
-        let (updates, mut accumulators) = (updates(nest, &each.body), Vec::new());
-        for (space, mut footprints) in spaces {
-            while let Some(accumulator) = self.accumulator(nest, each, &mut footprints, &updates) {
-                accumulators.push(regroupable(nest, accumulator)?);
-            }
-            // A thread's variables are its own, so what one iteration leaves there no other sees.
-            let is_var = matches!(space, Space::Var(_));
-            for store in footprints.iter().filter(|footprint| footprint.stores) {
-                // Loads come first because they make the more helpful error.
-                let others = [false, true]
-                    .map(|stores| footprints.iter().filter(move |f| f.stores == stores));
-                let racing = others.into_iter().flatten().find(|other| {
-                    !excused(&store.access, &other.access)
-                        && (is_var || self.may_meet(store, other, course.atom, Pairs::Distinct))
-                });
-                if let Some(other) = racing {
-                    return Err(Conflict::Race {
-                        store: store.access,
-                        other: other.access,
-                        other_stores: other.stores,
-                    });
+        let footprints = self
+            .inside(each)
+            .iter()
+            .filter(|f| shared.contains(&f.access.space) && !is_settled(&f.access));
+        let (mut footprints, updates) = (footprints.collect(), updates(nest, &each.body));
+        let accumulators = self.accumulators(nest, each, &mut footprints, &updates)?;
+        let mut sharing =
+            Sharing { accumulators, searches: has_breaks(&each.body), ..Sharing::default() };
+        for space in shared {
+            let own: Vec<&Footprint> =
+                footprints.iter().copied().filter(|f| f.access.space == space).collect();
+            self.settle(nest, each, &own, &updates, &mut sharing)?;
+        }
+        Ok(sharing)
+    }
+
+    /// Accounts for the `footprints` of one space that are not accumulators.
+    fn settle(
+        &self,
+        nest: &Nest,
+        each: &For,
+        footprints: &[&Footprint],
+        updates: &[Update],
+        sharing: &mut Sharing,
+    ) -> Result<(), Conflict> {
+        let atom = self.courses[&each.index].atom;
+        // A thread's variables are its own, so what one iteration leaves there no other sees.
+        let meet = |a: &Footprint, b: &Footprint| {
+            matches!(a.access.space, Space::Var(_)) || self.may_meet(a, b, atom, Pairs::Distinct)
+        };
+        let rival = |own: &Footprint| {
+            footprints.iter().copied().find(|other| other.stores && meet(own, other))
+        };
+        let is_raced = |own: &&Footprint| {
+            rival(own).is_some() || (own.stores && footprints.iter().any(|other| meet(own, other)))
+        };
+        let racing: Vec<&Footprint> = footprints.iter().copied().filter(is_raced).collect();
+        let Some(first) = racing.first() else { return Ok(()) };
+        let update_of = |footprint: &Footprint| {
+            let end = |update: &Update| {
+                if footprint.stores {
+                    update.chain[0]
+                } else {
+                    update.chain[update.chain.len() - 1]
                 }
+            };
+            let place = |access: &Access| (access.space, access.address);
+            updates.iter().find(|u| {
+                !u.is_seen
+                    && end(u) == footprint.value
+                    && place(&u.access) == place(&footprint.access)
+            })
+        };
+        if let Space::Buffer(buffer) = first.access.space {
+            let is_indirect =
+                |f: &&Footprint| f.address.terms.iter().any(|term| !self.atoms[term.0].counts);
+            let has_accumulators = || {
+                sharing
+                    .accumulators
+                    .iter()
+                    .any(|a| a.places[0].accesses[0].space == first.access.space)
+            };
+            match nest.buffers[buffer.index()].kind {
+                BufferKind::Pushed { .. } => return Ok(()),
+                BufferKind::Unique(..) => {
+                    sharing.vouched.push(buffer);
+                    return Ok(());
+                }
+                _ if let Some(found) = racing
+                    .iter()
+                    .map(|f| Some((*f, update_of(f)?)))
+                    .collect::<Option<Vec<_>>>()
+                    && let Some(histograms) = self.histograms(nest, each, &found)? =>
+                {
+                    sharing.histograms.extend(histograms);
+                    return Ok(());
+                }
+                _ if racing.iter().all(|f| f.stores)
+                    && racing.iter().any(is_indirect)
+                    && !has_accumulators() =>
+                {
+                    sharing.scatters.push(buffer);
+                    return Ok(());
+                }
+                _ => {}
             }
         }
-        Ok(accumulators)
+        // The most telling access to blame is a plain read, and then a plain write.
+        let other = racing
+            .iter()
+            .min_by_key(|f| (update_of(f).is_some(), f.stores))
+            .expect("there is a race");
+        let store = rival(other).unwrap_or(other).access;
+        let other = if rival(other).is_some() {
+            other
+        } else {
+            racing.iter().find(|f| meet(other, f)).unwrap_or(other)
+        };
+        Err(Conflict::Race { store, other: other.access, other_stores: other.stores })
+    }
+
+    /// Groups racing updates by their operation. `None` if two that differ may meet.
+    fn histograms(
+        &self,
+        nest: &Nest,
+        each: &For,
+        found: &[(&Footprint, &Update)],
+    ) -> Result<Option<Vec<Histogram>>, Conflict> {
+        let kind = |(footprint, update): &(&Footprint, &Update)| {
+            (update.op, nest.ty(footprint.value), update.checks.is_empty())
+        };
+        let atom = self.courses[&each.index].atom;
+        let mut histograms: Vec<Histogram> = Vec::new();
+        for own @ (footprint, update) in found {
+            let (op, ty, is_unchecked) = kind(own);
+            if found.iter().any(|other| {
+                kind(other) != kind(own) && self.may_meet(footprint, other.0, atom, Pairs::Any)
+            }) {
+                return Ok(None);
+            }
+            let rounds =
+                ty.is_float() && matches!(op, Op::Add | Op::Mul) && nest.floats == FloatMode::Exact;
+            if rounds || (op == Op::Mul && !is_unchecked) {
+                return Err(Conflict::Regrouping(footprint.access));
+            }
+            let at = histograms
+                .iter()
+                .position(|h| (h.op, h.ty, h.checks.is_empty()) == kind(own))
+                .unwrap_or_else(|| {
+                    histograms.push(Histogram { accesses: Vec::new(), op, ty, checks: Vec::new() });
+                    histograms.len() - 1
+                });
+            histograms[at].accesses.push(footprint.access);
+            histograms[at].checks.extend(&update.checks);
+        }
+        Ok(Some(histograms))
     }
 
     /// The most iterations that `each` has.
@@ -112,112 +254,5 @@ impl Ranges {
         let atoms: Vec<_> =
             footprints.flat_map(|f| &f.address.terms).map(|term| &self.atoms[term.0]).collect();
         (atoms.iter().any(|atom| atom.root == counter), atoms.iter().any(|atom| !atom.counts))
-    }
-
-    /// Takes out of `footprints` those of one accumulator.
-    fn accumulator(
-        &self,
-        nest: &Nest,
-        each: &For,
-        footprints: &mut Vec<&Footprint>,
-        updates: &[Update],
-    ) -> Option<Accumulator> {
-        let atom = self.courses[&each.index].atom;
-        let update_of = |footprint: &Footprint| {
-            updates.iter().find(|update| {
-                let end = if footprint.stores { update.chain.first() } else { update.chain.last() };
-                end == Some(&footprint.value) && update.access.space == footprint.access.space
-            })
-        };
-        let (address, accumulator) =
-            footprints.iter().filter(|first| first.stores).find_map(|first| {
-                let model = update_of(first)?;
-                let ty = nest.ty(first.value);
-                let mut accumulator =
-                    Accumulator { accesses: Vec::new(), op: model.op, ty, checks: Vec::new() };
-                for other in footprints.iter() {
-                    if other.address != first.address {
-                        (!self.may_meet(first, other, atom, Pairs::Any)).then_some(())?;
-                        continue;
-                    }
-                    let update = update_of(other)?;
-                    let is_fixed = [other.access.address, other.access.valid]
-                        .iter()
-                        .all(|v| is_invariant(nest, *v, each));
-                    let is_alike = update.op == model.op
-                        && update.checks.is_empty() == model.checks.is_empty();
-                    (is_fixed && is_alike && nest.ty(other.value) == ty).then_some(())?;
-                    accumulator.accesses.push(other.access);
-                    accumulator.checks.extend(update.checks.iter().filter(|_| other.stores));
-                }
-                Some((first.address.clone(), accumulator))
-            })?;
-        footprints.retain(|footprint| footprint.address != address);
-        Some(accumulator)
-    }
-
-    /// Whether `a` and `b` may overlap in some `pairs` of iterations of the loop that `atom` counts,
-    /// within one iteration of the loops around it.
-    pub(super) fn may_meet(&self, a: &Footprint, b: &Footprint, atom: Atom, pairs: Pairs) -> bool {
-        let overlap = Interval::new(1 - i128::from(a.access.size), i128::from(b.access.size) - 1);
-        if a.range.minus(b.range).meet(overlap).is_empty() {
-            return false;
-        }
-        // Conditions on an atom say nothing of its digits, so both views are worth a try.
-        let whole = (a.address.clone(), b.address.clone(), Affine::atom(atom));
-        let expand = |form| self.atoms.expand(form);
-        let split = (expand(&whole.0), expand(&whole.1), expand(&whole.2));
-        let views = if split == whole { vec![whole] } else { vec![whole, split] };
-        views.iter().all(|(x, y, digits)| {
-            let target = overlap.minus(Interval::only(x.constant - y.constant));
-            let mut atoms: Vec<Atom> =
-                [x, y, digits].iter().flat_map(|f| &f.terms).map(|t| t.0).collect();
-            atoms.sort();
-            atoms.dedup();
-            // The terms of `x - y`, given how far one digit in `a` lies from the same in `b`.
-            let terms = |apart: Option<(Atom, Interval)>| {
-                let terms = atoms.iter().flat_map(|each| {
-                    let (p, q) = (x.coefficient(*each), y.coefficient(*each));
-                    let [in_a, in_b] = [a, b].map(|f| self.atoms.range_of(*each, &f.confined));
-                    match apart {
-                        Some((digit, gap)) if digit == *each => {
-                            [(p, gap.meet(in_a.minus(in_b))), (p - q, in_b)]
-                        }
-                        _ if self.atoms[*each].root < atom => [(p - q, in_a.meet(in_b)), (0, in_a)],
-                        _ => [(p, in_a), (-q, in_b)],
-                    }
-                });
-                terms.collect::<Vec<_>>()
-            };
-            let ahead = Interval::new(1, i128::MAX);
-            let mut differences =
-                digits.terms.iter().flat_map(|t| [(t.0, ahead), (t.0, ahead.scaled(-1))]);
-            is_solvable(&terms(None), target)
-                && (pairs == Pairs::Any
-                    || differences.any(|apart| is_solvable(&terms(Some(apart)), target)))
-        })
-    }
-}
-
-/// Refuses the accumulations whose result, or whose panic, would depend on the grouping.
-fn regroupable(nest: &Nest, accumulator: Accumulator) -> Result<Accumulator, Conflict> {
-    let Accumulator { op, ty, .. } = accumulator;
-    let rounds =
-        ty.is_float() && matches!(op, Op::Add | Op::Mul) && nest.floats == FloatMode::Exact;
-    if rounds || (op == Op::Mul && !accumulator.checks.is_empty()) {
-        return Err(Conflict::Regrouping(accumulator.accesses[0]));
-    }
-    Ok(accumulator)
-}
-
-/// Whether `value` can be computed before `each`.
-fn is_invariant(nest: &Nest, value: Value, each: &For) -> bool {
-    let all_are =
-        |def: &Def| def.operands().into_iter().all(|operand| is_invariant(nest, operand, each));
-    match nest.def(value) {
-        def if value < each.index || def.floats() => true,
-        def @ Def::Op(..) => all_are(def),
-        def @ Def::Load(access) => nest.is_read_only(access.space) && all_are(def),
-        _ => false,
     }
 }

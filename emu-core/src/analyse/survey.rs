@@ -1,8 +1,9 @@
 //! The parallelism of a nest for one launch, and how each of its loops walks through memory.
 
 use super::affine::{Affine, Atom};
+use super::overlap::Pairs;
 use super::ranges::{Footprint, Launch, Ranges};
-use super::sharing::{Accumulator, Conflict, Pairs};
+use super::sharing::{Conflict, Sharing};
 use crate::ir::*;
 
 /// The most loops that become axes of a dispatch.
@@ -30,7 +31,8 @@ pub(crate) struct Parallel {
     /// The most iterations that it has. An axis always has exactly these.
     pub trips: u64,
     pub has_fixed_trips: bool,
-    pub accumulators: Vec<Accumulator>,
+    /// What its iterations share, beyond what the loops around it do.
+    pub sharing: Sharing,
 }
 
 /// Why a launch cannot run in parallel.
@@ -77,7 +79,6 @@ impl Survey {
         let ranges = Ranges::of(nest, launch);
         let (outer, header) = match nest.body.split_last() {
             Some((Stmt::For(outer), header)) => (Some(outer), header),
-            Some((Stmt::Scope(..), _)) => return Err(Obstacle::Conflict(Conflict::Break)),
             // The loop does nothing, and has been pruned.
             _ => (None, nest.body.as_slice()),
         };
@@ -91,20 +92,18 @@ impl Survey {
         else {
             return Ok(survey);
         };
-        let first = survey.parallel(nest, outer).map_err(Obstacle::Conflict)?;
+        let first = survey.parallel(nest, outer, &|_| false).map_err(Obstacle::Conflict)?;
         if !first.has_fixed_trips {
             return Err(Obstacle::Bounds);
         }
         survey.axes.push(first);
         let mut last = outer;
         while let Some(inner) = nested(nest, &last.body)
-            && let Ok(axis) = survey.parallel(nest, inner)
+            && let Ok(axis) =
+                survey.parallel(nest, inner, &|access| survey.axes[0].sharing.covers(access))
             && survey.axes.len() < MAX_AXES
             && axis.has_fixed_trips
-            && axis
-                .accumulators
-                .iter()
-                .all(|accumulator| survey.is_global(&accumulator.accesses[0]))
+            && axis.sharing == Sharing::default()
         {
             survey.axes.push(axis);
             last = inner;
@@ -114,36 +113,45 @@ impl Survey {
         Ok(survey)
     }
 
-    fn parallel(&self, nest: &Nest, each: &For) -> Result<Parallel, Conflict> {
-        let accumulators = self.ranges.sharing(nest, each, &|_, _| false)?;
+    fn parallel(
+        &self,
+        nest: &Nest,
+        each: &For,
+        is_settled: &dyn Fn(&Access) -> bool,
+    ) -> Result<Parallel, Conflict> {
+        let sharing = self.ranges.sharing(nest, each, is_settled)?;
         let trips = self.ranges.courses.get(&each.index).map(|course| course.trips);
         let most = trips.map_or(0, |trips| u64::try_from(trips.hi).unwrap_or(u64::MAX));
         let has_fixed_trips = trips.is_some_and(|trips| trips.lo == most.into());
         let start = self.ranges.number(each.start);
-        Ok(Parallel { index: each.index, start, trips: most, has_fixed_trips, accumulators })
-    }
-
-    /// Whether the whole dispatch accumulates into `access`.
-    fn is_global(&self, access: &Access) -> bool {
-        self.axes[0].accumulators.iter().any(|accumulator| accumulator.accesses.contains(access))
+        Ok(Parallel { index: each.index, start, trips: most, has_fixed_trips, sharing })
     }
 
     /// A team's threads each run the whole iteration but for these loops, and only the first stores
     /// outside them. So whatever is stored must be loaded by the thread that stored it.
     fn shareable(&self, nest: &Nest, axis: &For) -> Vec<Parallel> {
-        let mut loops: Vec<(&For, Parallel)> = Vec::new();
+        let (mut loops, global) = (Vec::<(&For, Parallel)>::new(), &self.axes[0].sharing);
+        let is_atomic = |access: &Access| {
+            global.histograms.iter().any(|histogram| histogram.accesses.contains(access))
+        };
         for stmt in &axis.body {
             if let Stmt::For(each) = stmt
-                && let Ok(shared) = self.parallel(nest, each)
+                && let Ok(shared) = self.parallel(nest, each, &is_atomic)
+                && !shared.sharing.is_ordered()
+                && shared.sharing.histograms.is_empty()
+                && shared.sharing.vouched.is_empty()
                 && shared.trips > 1
                 && !(each.inclusive && shared.trips > u32::MAX.into())
             {
                 loops.push((each, shared));
             }
         }
-        let Some((last, _)) =
-            loops.last().filter(|_| loops.len() <= MAX_SHARED && !has_prints(&axis.body))
-        else {
+        let Some((last, _)) = loops.last().filter(|_| {
+            loops.len() <= MAX_SHARED
+                && !has_prints(&axis.body)
+                && !global.is_ordered()
+                && global.vouched.is_empty()
+        }) else {
             return Vec::new();
         };
         let course = |each: &For| &self.ranges.courses[&each.index];
@@ -152,12 +160,7 @@ impl Survey {
         // Who makes each access: `Ok` a shared loop, `Err(true)` the first thread, `Err(false)` all.
         let owner = |number: usize, footprint: &Footprint| {
             match loops.iter().find(|(each, _)| course(each).footprints.contains(&number)) {
-                Some((each, shared))
-                    if shared
-                        .accumulators
-                        .iter()
-                        .any(|a| a.accesses.contains(&footprint.access)) =>
-                {
+                Some((each, shared)) if shared.sharing.covers(&footprint.access) => {
                     // A total is stored after the loop whether or not any iteration added to it.
                     Err(each
                         .body
@@ -174,7 +177,7 @@ impl Survey {
             let Access { space, .. } = footprint.access;
             matches!(space, Space::Buffer(_))
                 && !nest.is_read_only(space)
-                && !self.is_global(&footprint.access)
+                && !global.covers(&footprint.access)
         });
         let written: Vec<_> =
             written.map(|(number, footprint)| (footprint, owner(number, footprint))).collect();

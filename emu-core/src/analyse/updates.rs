@@ -1,9 +1,10 @@
 //! Finds the stores that accumulate, such as `s += v`, `s = s.max(v)` and `flag = true`.
 
 use crate::ir::*;
+use std::cell::Cell;
 use std::collections::HashMap;
 
-/// A store of what was there combined with something else. Nothing else sees either value.
+/// A store of what was there combined with something else.
 #[derive(Debug)]
 pub(super) struct Update {
     pub access: Access,
@@ -13,12 +14,33 @@ pub(super) struct Update {
     pub chain: Vec<Value>,
     /// The chain's overflow checks.
     pub checks: Vec<SiteId>,
+    /// Whether anything else uses a value of the chain.
+    pub is_seen: bool,
+}
+
+impl Update {
+    /// What the chain combines with the running value.
+    pub fn inputs(&self, nest: &Nest) -> Vec<Value> {
+        let steps = self.chain.windows(2).flat_map(|step| {
+            let mut operands = nest.def(step[0]).operands();
+            operands.remove(
+                operands.iter().position(|operand| *operand == step[1]).expect("it is a chain"),
+            );
+            operands
+        });
+        steps.collect()
+    }
 }
 
 /// The updates in `block`, at any depth.
 pub(super) fn updates(nest: &Nest, block: &[Stmt]) -> Vec<Update> {
-    let mut finder =
-        Finder { nest, uses: HashMap::new(), checks: HashMap::new(), found: Vec::new() };
+    let mut finder = Finder {
+        nest,
+        uses: HashMap::new(),
+        checks: HashMap::new(),
+        found: Vec::new(),
+        budget: Cell::new(0),
+    };
     for value in statements(block).flat_map(|stmt| nest.reads(stmt)) {
         *finder.uses.entry(value).or_default() += 1;
     }
@@ -44,6 +66,8 @@ struct Finder<'a> {
     /// The overflow check of each operation that has one.
     checks: HashMap<Def, SiteId>,
     found: Vec<Update>,
+    /// The values that the current store's search may still visit.
+    budget: Cell<u32>,
 }
 
 impl Finder<'_> {
@@ -77,7 +101,8 @@ impl Finder<'_> {
     }
 
     fn update(&self, access: Access, stored: Value, loads: &[Value]) -> Option<Update> {
-        let mut update = Update { access, op: Op::Or, chain: Vec::new(), checks: Vec::new() };
+        let mut update =
+            Update { access, op: Op::Or, chain: Vec::new(), checks: Vec::new(), is_seen: false };
         if let (Scalar::Bool, Some(truth)) = (self.nest.ty(stored), self.nest.number(stored)) {
             return Some(Update {
                 op: if truth == 0 { Op::And } else { Op::Or },
@@ -86,7 +111,9 @@ impl Finder<'_> {
             });
         }
         update.op = accumulation(self.nest.def(stored))?.0;
-        (self.uses(stored) == 1 && self.reaches(stored, loads, &mut update)).then(|| {
+        self.budget.set(1024);
+        update.is_seen = self.uses(stored) > 1;
+        self.reaches(stored, loads, &mut update).then(|| {
             update.chain.reverse();
             update
         })
@@ -94,14 +121,21 @@ impl Finder<'_> {
 
     /// Whether `value` is one of `loads` combined by the update's operation alone.
     fn reaches(&self, value: Value, loads: &[Value], update: &mut Update) -> bool {
+        // Nothing older than the loads comes from them, and a long search would find no reduction.
+        if loads.iter().all(|load| value < *load)
+            || self.budget.replace(self.budget.get().saturating_sub(1)) == 0
+        {
+            return false;
+        }
         let def = self.nest.def(value);
         let check = self.checks.get(def);
         let reached = loads.contains(&value)
             || accumulation(def).is_some_and(|(op, running)| {
-                let is_private =
-                    |operand: &&Value| self.uses(**operand) == 1 + u32::from(check.is_some());
-                op == update.op
-                    && running.iter().filter(is_private).any(|v| self.reaches(*v, loads, update))
+                let mut running = running[..if op == update.op { running.len() } else { 0 }].iter();
+                let found = running.find(|operand| self.reaches(**operand, loads, update));
+                update.is_seen |= found
+                    .is_some_and(|operand| self.uses(*operand) > 1 + u32::from(check.is_some()));
+                found.is_some()
             });
         if reached {
             update.chain.push(value);
@@ -126,7 +160,8 @@ fn accumulation(def: &Def) -> Option<(Op, &[Value])> {
 pub(crate) fn mark_accumulations(mut nest: Nest) -> Nest {
     let mut running = Vec::new();
     for body in statements(&nest.body).filter(|stmt| stmt.is_loop()).map(|stmt| stmt.blocks()[0]) {
-        let updates = updates(&nest, body);
+        let mut updates = updates(&nest, body);
+        updates.retain(|update| !update.is_seen);
         let is_update = |value: &Value| updates.iter().any(|update| update.chain.contains(value));
         let seen = statements(body).filter_map(|stmt| match (stmt, nest.access_of(stmt)) {
             (Stmt::Declare(var), _) => Some(Space::Var(*var)),

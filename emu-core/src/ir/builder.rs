@@ -6,12 +6,14 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+type Known = HashMap<(Def, Scalar), Value>;
+
 pub(crate) struct Builder {
     nest: Nest,
     /// The open blocks, outermost first, each with the values that it added to `known`.
     open: Vec<(Block, Vec<Value>)>,
     /// The pure values in scope.
-    known: HashMap<(Def, Scalar), Value>,
+    known: Known,
     /// Whether types are unknown, as they are in the macro. Every number is then an `i64`.
     pub untyped: bool,
 }
@@ -63,6 +65,15 @@ impl Builder {
             self.known.remove(&(self.nest.def(value).clone(), self.nest.ty(value)));
         }
         block
+    }
+
+    /// Until [`Builder::resume`] gets this back, no value that a statement has defined is reused.
+    pub fn isolate(&mut self) -> Known {
+        self.known.extract_if(|(def, _), _| !def.floats()).collect()
+    }
+
+    pub fn resume(&mut self, known: Known) {
+        self.known.extend(known);
     }
 
     pub fn block(&mut self, fill: impl FnOnce(&mut Builder)) -> Block {
@@ -143,11 +154,13 @@ impl Builder {
         self.op(Op::Not, &[value])
     }
 
-    /// The `ty` that leaves any other unchanged under `op`.
+    /// The `ty` that leaves any other unchanged under `op`, or that no other loses to.
     pub fn identity(&mut self, op: Op, ty: Scalar) -> Value {
         let float = match op {
             Op::Add => -0.0,
             Op::Mul => 1.0,
+            Op::Gt | Op::Ge => f64::NEG_INFINITY,
+            Op::Lt | Op::Le => f64::INFINITY,
             // `min` and `max` ignore a NaN.
             _ => f64::NAN,
         };
@@ -157,8 +170,8 @@ impl Builder {
             (Scalar::F64, _) => float.to_bits(),
             (_, Op::Mul) => 1,
             (_, Op::And) => ty.wrap(-1),
-            (_, Op::Min) => ty.wrap(ty.greatest()),
-            (_, Op::Max) => ty.wrap(ty.least()),
+            (_, Op::Min | Op::Lt | Op::Le) => ty.wrap(ty.greatest()),
+            (_, Op::Max | Op::Gt | Op::Ge) => ty.wrap(ty.least()),
             _ => 0,
         };
         self.define(Def::Const(bits), ty)
@@ -202,6 +215,11 @@ impl Builder {
         Access { space, address, offset: 0, size, valid: self.bool(true), iteration: 0 }
     }
 
+    pub fn first_word(&mut self, buffer: BufferId) -> Access {
+        let first = self.int(Scalar::U32, 0);
+        self.access(Space::Buffer(buffer), first, 4)
+    }
+
     /// The whole of a variable that is not an array.
     pub fn whole(&mut self, var: Var) -> Access {
         let first = self.int(Scalar::U32, 0);
@@ -222,6 +240,13 @@ impl Builder {
         if self.number(access.valid) != Some(0) {
             self.push(Stmt::Store(access, value));
         }
+    }
+
+    /// Gives what was there before.
+    pub fn atomic(&mut self, change: Change, access: Access, value: Value) -> Value {
+        let old = self.value(Def::Index, self.ty(value));
+        self.push(Stmt::Atomic(Atomic { change, access, value, old }));
+        old
     }
 
     pub fn check(&mut self, check: Check) {

@@ -28,6 +28,7 @@ pub(crate) struct Nest {
     pub values: Vec<ValueInfo>,
     pub vars: Vec<Variable>,
     pub buffers: Vec<Buffer>,
+    pub monoids: Vec<Arc<Monoid>>,
     pub labels: u32,
     pub floats: FloatMode,
     pub body: Block,
@@ -67,6 +68,48 @@ pub(crate) struct Buffer {
     pub name: String,
     /// Whether the nest may store to it.
     pub written: bool,
+    pub kind: BufferKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BufferKind {
+    Argument(Elements),
+    /// An argument that the user vouches for, with the site that reports that they were wrong.
+    Unique(Elements, Option<SiteId>),
+    /// What the loop pushes onto an argument. `each` is set if every iteration pushes that many
+    /// elements, and `bytes` is the size of one.
+    Pushed {
+        counter: BufferId,
+        each: Option<u32>,
+        bytes: u64,
+    },
+    /// A few words that start as zeros.
+    Tally,
+    /// This many bytes of totals for each workgroup.
+    Partials(u32),
+    /// For each `unit` bytes of a buffer, one more than the last iteration that uses them.
+    Winners {
+        of: BufferId,
+        unit: u32,
+    },
+    /// This many bytes for each workgroup, which last while it runs.
+    Workgroup(u32),
+}
+
+/// The bytes and the primitives in each element of an argument.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Elements {
+    pub bytes: u64,
+    pub scalars: usize,
+}
+
+/// An operation of the user's that is associative: `body` computes `results` from `operands`, which
+/// are the left operand's scalars and then the right's.
+#[derive(Debug)]
+pub(crate) struct Monoid {
+    pub operands: Vec<Value>,
+    pub body: Block,
+    pub results: Vec<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -74,8 +117,15 @@ pub(crate) enum Def {
     Const(u64),
     Param(Param),
     Builtin(Builtin),
-    /// The index of a [`For`].
+    /// The index of a [`For`], or something else that a statement other than [`Stmt::Let`] defines.
     Index,
+    /// One of a [`Monoid`]'s results. The operands follow a `bool`; where that is false, the result
+    /// is the right operand.
+    Combined {
+        monoid: u32,
+        part: u32,
+        operands: Vec<Value>,
+    },
     Op(Op, Vec<Value>),
     Load(Access),
     /// The value in the thread whose number differs from this one's in the given bit. Every thread
@@ -100,6 +150,8 @@ pub(crate) enum Param {
     Len(BufferId),
     /// The byte of its buffer at which an argument starts.
     Start(BufferId),
+    /// The bytes that there is room for in a [`BufferKind::Pushed`].
+    Room(BufferId),
     /// The iterations along an axis.
     Count(u8),
     /// The workgroup-sized tiles along an axis.
@@ -163,13 +215,34 @@ pub(crate) enum Stmt {
     /// Brings a variable into scope, holding zeros.
     Declare(Var),
     Store(Access, Value),
+    Atomic(Atomic),
     Check(Check),
+    /// Waits for the workgroup's other threads, which must all get here.
+    Barrier,
+    /// No later iteration of the outermost loop runs.
+    Break,
     If(Value, Block, Block),
     For(For),
     /// Repeats until an [`Stmt::Exit`].
     Loop(Block),
     Scope(Label, Block),
     Exit(Label),
+}
+
+/// Changes memory in one step, and defines `old` as what was there.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Atomic {
+    pub change: Change,
+    pub access: Access,
+    pub value: Value,
+    pub old: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    Combine(Op),
+    Replace,
+    Nothing,
 }
 
 #[derive(Clone, Debug)]
@@ -204,13 +277,39 @@ pub(crate) enum Role {
     Shared,
 }
 
-/// A variable that starts as `op`'s identity and that a loop only accumulates into.
-#[derive(Clone, Copy, Debug)]
+/// Variables that a loop accumulates into. Any stretch of its iterations can start from the identity
+/// instead, and be combined with the stretches before it.
+#[derive(Clone, Debug)]
 pub(crate) struct Reduction {
-    pub op: Op,
-    pub total: Var,
-    /// For a checked integer sum, how often it has wrapped upwards less downwards.
-    pub carries: Option<Var>,
+    pub combiner: Combiner,
+    /// The state, and then any one variable that the combiner adds.
+    pub vars: Vec<Var>,
+    /// Whether iterations see the running value.
+    pub is_scan: bool,
+    /// Its offset in a workgroup's [`BufferKind::Partials`].
+    pub slot: u32,
+    /// The buffer whose pushes it counts.
+    pub counts: Option<BufferId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Combiner {
+    /// Commutative, with an identity.
+    Op(Op),
+    /// An integer sum that Rust checks. Adds how often it has wrapped upwards less downwards.
+    CheckedSum,
+    /// The later state replaces the earlier if its first part compares like this with theirs. Adds
+    /// whether there is a state, as the next two do.
+    Best(Op),
+    /// The later state replaces the earlier.
+    Last,
+    Monoid(u32),
+}
+
+impl Combiner {
+    pub fn is_commutative(self) -> bool {
+        matches!(self, Combiner::Op(_) | Combiner::CheckedSum)
+    }
 }
 
 impl Nest {
@@ -246,7 +345,7 @@ impl Nest {
         }
     }
 
-    /// The access that `stmt` makes, and whether it stores.
+    /// The plain access that `stmt` makes, and whether it stores.
     pub fn access_of<'a>(&'a self, stmt: &'a Stmt) -> Option<(&'a Access, bool)> {
         match stmt {
             Stmt::Store(access, _) => Some((access, true)),
@@ -266,9 +365,12 @@ impl Nest {
             Stmt::Check(Check { ok, shown, position, .. }) => {
                 [*ok, position.iteration, position.step].iter().chain(shown).copied().collect()
             }
+            Stmt::Atomic(Atomic { access, value, .. }) => {
+                vec![access.address, access.valid, *value]
+            }
             Stmt::If(condition, ..) => vec![*condition],
             Stmt::For(each) => vec![each.start, each.end],
-            Stmt::Declare(_) | Stmt::Loop(_) | Stmt::Scope(..) | Stmt::Exit(_) => Vec::new(),
+            _ => Vec::new(),
         }
     }
 
@@ -286,8 +388,16 @@ impl Nest {
 
     /// The spaces that `block` stores to.
     pub fn stored(&self, block: &[Stmt]) -> std::collections::BTreeSet<Space> {
-        let stores = statements(block).filter_map(|stmt| self.access_of(stmt));
-        stores.filter(|(_, stores)| *stores).map(|(access, _)| access.space).collect()
+        let space = |stmt: &Stmt| match stmt {
+            Stmt::Store(access, _) | Stmt::Atomic(Atomic { access, .. }) => Some(access.space),
+            _ => None,
+        };
+        statements(block).filter_map(space).collect()
+    }
+
+    pub fn add_buffer(&mut self, name: &str, kind: BufferKind) -> BufferId {
+        self.buffers.push(Buffer { name: name.to_owned(), written: true, kind });
+        BufferId::new(self.buffers.len() - 1)
     }
 }
 
@@ -311,6 +421,11 @@ impl Def {
         match self {
             Def::Op(op, operands) => Def::Op(*op, operands.iter().copied().map(f).collect()),
             Def::Load(a) => Def::Load(Access { address: f(a.address), valid: f(a.valid), ..*a }),
+            Def::Combined { monoid, part, operands } => Def::Combined {
+                monoid: *monoid,
+                part: *part,
+                operands: operands.iter().copied().map(f).collect(),
+            },
             Def::Exchange(value, bit) => Def::Exchange(f(*value), *bit),
             Def::Stopped(position) => Def::Stopped(position.map(f)),
             Def::Quad(words) => Def::Quad(words.map(f)),
@@ -343,8 +458,9 @@ impl Access {
 }
 
 impl Reduction {
-    pub fn vars(&self) -> impl Iterator<Item = Var> + use<> {
-        [self.total].into_iter().chain(self.carries)
+    /// Whether stretches must be combined in the order of their iterations.
+    pub fn is_ordered(&self) -> bool {
+        self.is_scan || !self.combiner.is_commutative()
     }
 }
 
@@ -397,6 +513,18 @@ pub(crate) fn has_checks(block: &[Stmt]) -> bool {
 
 pub(crate) fn has_prints(block: &[Stmt]) -> bool {
     statements(block).any(|stmt| matches!(stmt, Stmt::Check(check) if check.prints))
+}
+
+pub(crate) fn has_breaks(block: &[Stmt]) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Break))
+}
+
+/// Removes the statements, at any depth, for which `keep` is false. It may also change them.
+pub(crate) fn retain(block: &mut Block, keep: &mut dyn FnMut(&mut Stmt) -> bool) {
+    block.retain_mut(|stmt| {
+        stmt.blocks_mut().into_iter().for_each(|inner| retain(inner, keep));
+        keep(stmt)
+    });
 }
 
 /// The labels outside `block` that it jumps to.

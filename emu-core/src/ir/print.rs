@@ -41,6 +41,15 @@ impl Nest {
             }
             Stmt::Store(access, _) => format!("{} = {}", self.show_access(access), reads[2]),
             Stmt::Check(check) => format!("check {} else site {}", reads[0], check.site.0),
+            Stmt::Atomic(Atomic { change, access, old, .. }) => {
+                format!(
+                    "v{} = atomic {change:?} {} with {}",
+                    old.0,
+                    self.show_access(access),
+                    reads[2]
+                )
+            }
+            Stmt::Barrier | Stmt::Break => format!("{stmt:?}"),
             Stmt::If(..) => format!("if {}", reads[0]),
             Stmt::For(each) => {
                 let range = reads.join(if each.inclusive { "..=" } else { ".." });

@@ -44,8 +44,7 @@ impl Renames {
     }
 
     pub fn reduction(&self, old: &Reduction) -> Reduction {
-        let carries = old.carries.map(|var| self.var(var));
-        Reduction { op: old.op, total: self.var(old.total), carries }
+        Reduction { vars: old.vars.iter().map(|var| self.var(*var)).collect(), ..old.clone() }
     }
 
     /// Makes `new` stand for `old`, and passes on what is noted about it.
@@ -58,6 +57,12 @@ impl Renames {
             info.payload = info.payload.take().or(payload);
             info.accumulates |= accumulates;
         }
+    }
+
+    /// Puts the checks that are copied after those of every iteration.
+    pub fn go_last(&mut self, b: &mut Builder) {
+        let (position, last) = (b.position(0), b.int(Scalar::U32, u32::MAX));
+        self.values.extend([(position.iteration, last), (position.step, last)]);
     }
 
     /// Defines `old` afresh as `def`.
@@ -107,6 +112,11 @@ pub(crate) trait Rewrite: Sized {
                 names.vars.insert(*old, b.declare_like(*old));
             }
             Stmt::Store(access, value) => b.store(names.access(access), names.value(*value)),
+            Stmt::Atomic(Atomic { change, access, value, old }) => {
+                let new = b.atomic(*change, names.access(access), names.value(*value));
+                names.values.insert(*old, new);
+            }
+            Stmt::Barrier | Stmt::Break => b.push(stmt.clone()),
             Stmt::Check(check) => b.check(names.check(check)),
             Stmt::If(condition, then, otherwise) => {
                 let condition = names.value(*condition);

@@ -33,6 +33,8 @@ pub(crate) struct Source {
     /// text is embedded beside the source.
     pub payloads: Vec<Vec<Option<(Op, u8)>>>,
     pub floats: FloatMode,
+    /// Whether the user says that calls of this helper may be regrouped.
+    pub is_associative: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +51,16 @@ pub(crate) struct Capture {
     pub slot: Slot,
     /// Whether the loops borrow it mutably.
     pub exclusive: bool,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Usage {
+    Plain,
+    /// The user vouches, at this spot, that iterations use different elements.
+    Unique(Spot),
+    /// The loops only push onto it.
+    Pushed,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -147,6 +159,10 @@ pub(crate) enum Expr {
     Function(Slot),
     /// A call of a closure or of such a value.
     Invoke(Box<Expr>, Vec<Expr>),
+    /// `push` onto the capture with this number.
+    Push(u32, Box<Expr>),
+    /// A call of a closure, the last operand, that may be regrouped.
+    Combine(Vec<Expr>),
     /// A panic, with the values that its message shows.
     Panic(Spot, Vec<Expr>),
     /// A line of output, with the values that it shows.

@@ -38,7 +38,9 @@ impl Verifier<'_> {
                 return Err(format!("the types are wrong at {:?}", self.nest.reads(stmt)));
             }
             let (name, outlives) = match stmt {
-                Stmt::Let(value) => (Some(Name::Value(*value)), true),
+                Stmt::Let(value) | Stmt::Atomic(Atomic { old: value, .. }) => {
+                    (Some(Name::Value(*value)), true)
+                }
                 Stmt::Declare(var) => (Some(Name::Var(*var)), true),
                 Stmt::For(each) => (Some(Name::Value(each.index)), false),
                 Stmt::Scope(label, _) => (Some(Name::Label(*label)), false),

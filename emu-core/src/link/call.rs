@@ -45,7 +45,14 @@ impl Linker {
 
     pub(super) fn inline(&mut self, code: Rc<Code>, arguments: Vec<Val>) -> Eval {
         let source = &code.source;
-        self.enter(Frame::new(code.clone()), &source.parameters, arguments, &source.bodies[0])
+        let apply = |linker: &mut Linker, arguments| {
+            linker.enter(Frame::new(code.clone()), &source.parameters, arguments, &source.bodies[0])
+        };
+        if source.is_associative && arguments.len() == 2 {
+            self.associative(arguments, apply)
+        } else {
+            apply(self, arguments)
+        }
     }
 
     pub(super) fn closure(&mut self, closure: &Rc<Closure>) -> Eval {

@@ -87,6 +87,12 @@ impl Linker {
                 let (value, exit) = (self.eval(value)?, self.frame.exits[target].clone());
                 self.leave(&exit, value)?
             }
+            // Nested tests let the analyses see what each one guards.
+            Expr::If(condition, then, otherwise) if matches!(&**otherwise, Expr::Tuple(none) if none.is_empty()) =>
+            {
+                self.guarded(condition, &mut |linker| linker.eval(then).map(drop))?;
+                Val::unit()
+            }
             Expr::If(condition, then, otherwise) => {
                 let condition = self.eval_scalar(condition)?;
                 self.branch(condition, |l, truth| l.eval(if truth { then } else { otherwise }))?
@@ -118,6 +124,17 @@ impl Linker {
                 let (callee, arguments) = (self.eval(callee)?, self.eval_all(arguments)?);
                 self.invoke(&callee, arguments)?
             }
+            Expr::Push(capture, value) => {
+                let value = self.eval(value)?;
+                self.push(*capture, value)?;
+                Val::unit()
+            }
+            Expr::Combine(_) if self.is_sketch() => self.unknown(),
+            Expr::Combine(operands) => {
+                let mut operands = self.eval_all(operands)?;
+                let closure = operands.pop().expect("the macro wrote it");
+                self.associative(operands, |linker, operands| linker.invoke(&closure, operands))?
+            }
             Expr::Panic(spot, shown) | Expr::Print(spot, shown) => {
                 let shown = self.eval_all(shown)?.into_iter().map(|value| self.peeled(value));
                 let (shown, never) = (shown.collect::<Eval<Vec<_>>>()?, self.b.bool(false));
@@ -131,6 +148,21 @@ impl Linker {
                 };
             }
         })
+    }
+
+    fn guarded(
+        &mut self,
+        condition: &Expr,
+        then: &mut dyn FnMut(&mut Linker) -> Eval<()>,
+    ) -> Eval<()> {
+        if let Expr::ShortCircuit(true, left, right) = condition {
+            return self.guarded(left, &mut |linker| linker.guarded(right, then));
+        }
+        let holds = self.eval_scalar(condition)?;
+        self.branch(holds, |linker, holds| {
+            if holds { then(linker) } else { Ok(()) }.map(|()| Val::unit())
+        })
+        .map(drop)
     }
 
     pub(super) fn eval_all(&mut self, exprs: &[Expr]) -> Eval<Vec<Val>> {

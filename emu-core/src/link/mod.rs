@@ -14,6 +14,7 @@ mod library;
 mod operator;
 mod pattern;
 mod place;
+mod shared;
 mod slots;
 mod storage;
 mod value;
@@ -24,7 +25,7 @@ pub(crate) use library::{Signature, methods};
 pub use witness::{DataType, Describe, Overload, Unit, Witness};
 
 use crate::fault::{Cause, SHOWN_WORDS, Site};
-use crate::ir::source::{Slot, Source, Spot, TypeRef};
+use crate::ir::source::{Slot, Source, Spot, TypeRef, Usage};
 use crate::ir::*;
 use control::Exit;
 use std::collections::HashMap;
@@ -165,6 +166,13 @@ impl Linker {
         let code = self.frame.code.clone();
         let by_value =
             code.source.captures.iter().map(|capture| self.capture(capture, may_write)).collect();
+        for id in 0..self.captures.len() {
+            let next = BufferId::new(self.b.buffers.len());
+            if let BufferKind::Pushed { counter, .. } = &mut self.b.buffers[id].kind {
+                *counter = next;
+                self.b.add_buffer("pushes", BufferKind::Tally);
+            }
+        }
         let mut loops = Vec::new();
         for body in &code.source.bodies {
             self.b.open();
@@ -185,7 +193,18 @@ impl Linker {
             _ => DataType::owned(Type::Unknown(place::UNKNOWN_BYTES), false),
         };
         let written = capture.exclusive && data.writable && may_write(id);
-        self.b.buffers.push(Buffer { name: capture.name.clone(), written });
+        let bytes = data.element.layout().size as u64;
+        let elements =
+            Elements { bytes, scalars: data.element.leaves().iter().map(|leaf| leaf.1).sum() };
+        let kind = match capture.usage {
+            Usage::Unique(spot) => BufferKind::Unique(elements, self.uniqueness_site(spot)),
+            // Its counter comes after all the arguments.
+            Usage::Pushed if !self.is_sketch() => {
+                BufferKind::Pushed { counter: id, each: None, bytes }
+            }
+            _ => BufferKind::Argument(elements),
+        };
+        self.b.buffers.push(Buffer { name: capture.name.clone(), written, kind });
         let by_value =
             !data.sequence && !written && data.element.layout().size <= MAX_BYTES_BY_VALUE;
         let place = if by_value {
@@ -207,6 +226,15 @@ impl Linker {
         };
         self.captures.push(if data.reference { Val::Ref(place, written).into() } else { place });
         by_value
+    }
+
+    /// Only debug builds check what the user vouches for.
+    fn uniqueness_site(&mut self, spot: Spot) -> Option<SiteId> {
+        let raise = self.frame.code.unit.as_ref().filter(|unit| unit.debug)?.raise;
+        let cause =
+            Cause::Message("two iterations use one element of data that is marked `unique`");
+        self.sites.push(Site { raise, spot: spot.0, cause, shown: Vec::new() });
+        Some(SiteId::new(self.sites.len() - 1))
     }
 
     fn stored(&mut self, ty: Type, home: Home, address: Value) -> Stored {

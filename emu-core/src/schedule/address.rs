@@ -29,6 +29,11 @@ struct Normalise {
 
 impl Rewrite for Normalise {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        if let Stmt::Atomic(Atomic { change, access, value, old }) = stmt {
+            let access = self.normalised(b, names.access(access));
+            names.values.insert(*old, b.atomic(*change, access, names.value(*value)));
+            return;
+        }
         let Some((access, _)) = b.access_of(stmt) else { return self.copy(b, names, stmt) };
         let access = self.normalised(b, names.access(access));
         match stmt {

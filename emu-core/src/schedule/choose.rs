@@ -47,23 +47,36 @@ impl Chooser<'_> {
         let long = (0..axes.len()).rev().filter(|axis| axes[*axis].trips > 1);
         let mut schedule = Schedule {
             axes: vec![Tiling::ONE; axes.len()],
-            major: long.min_by_key(cost).unwrap_or(0),
+            major: long
+                .min_by_key(cost)
+                .filter(|_| !axes[0].sharing.is_ordered())
+                .unwrap_or(axes.len() - 1),
             team: Tiling::ONE,
             team_apart: false,
             sweep: Sweep::Direct,
             wide: false,
+            private_bins: self.iterations > SMALL_REDUCTION && self.has_small_histogram(),
         };
         self.choose_team(&mut schedule);
         if schedule.team.threads == 1 {
             self.choose_lanes(&mut schedule);
         }
         self.choose_threads(&mut schedule);
-        if !axes[0].accumulators.is_empty() {
+        if self.has_totals() || schedule.private_bins {
             let is_small =
                 self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
             schedule.sweep = Sweep::Strided(if is_small { 1 } else { REDUCING_WORKGROUPS });
         }
         schedule
+    }
+
+    fn has_totals(&self) -> bool {
+        let sharing = &self.survey.axes[0].sharing;
+        !sharing.accumulators.is_empty() || sharing.searches
+    }
+
+    fn has_small_histogram(&self) -> bool {
+        !crate::collective::bins::private(self.survey, self.bytes, THREADS as u32).is_empty()
     }
 
     /// The loops inside the last axis.
@@ -234,7 +247,7 @@ impl Chooser<'_> {
         let bytes = widest.map(i128::unsigned_abs).max().unwrap_or(4).clamp(1, 16) as u64
             * u64::from(lanes);
         if !has_loops {
-            let wanted = if axes[0].accumulators.is_empty() { 16 } else { 64 };
+            let wanted = if self.has_totals() { 64 } else { 16 };
             schedule.axes[schedule.major].spread *= take(wanted / bytes, schedule.major);
         }
     }

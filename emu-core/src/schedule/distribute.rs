@@ -1,194 +1,148 @@
-//! Turns the axes into the code of one thread of a dispatch.
+//! Turns a pass over the iterations into the code of one thread of a dispatch.
 
-use super::jam::{Extent, Lanes};
-use super::team::Team;
-use super::{Schedule, Scheduled, Sweep, Tiling};
-use crate::collective::reduce::{Partials, share};
+use super::grid::Grid;
+use super::jam::Lanes;
+use super::{Schedule, Scheduled, Sweep};
+use crate::collective::passes::{Pass, Purpose, outer};
+use crate::collective::totals::{self, Total};
 use crate::ir::*;
 
-/// The nest is what comes before the outermost axis, that loop, and what applies its totals. Gives
-/// the kernels, and the bytes of partial totals that each workgroup of the first leaves.
-pub(super) fn distribute(nest: Nest, schedule: &Schedule) -> (Vec<Scheduled>, u32) {
-    let is_axis = |stmt: &Stmt| matches!(stmt, Stmt::For(each) if each.role == Role::Axis(0));
-    let Some(at) = nest.body.iter().position(is_axis) else { return (Vec::new(), 0) };
-    let (mut b, body) = Builder::reopen(nest);
-    let (before, Stmt::For(outer), after) = (&body[..at], &body[at], &body[at + 1..]) else {
-        unreachable!("an axis is a loop")
+/// A pass's nest is what comes before its loop, the loop, and what stores its totals. Unless one
+/// workgroup does it all, that last part becomes a second kernel.
+pub(super) fn distribute(pass: Pass, schedule: &Schedule) -> Vec<Scheduled> {
+    let Pass { nest, purpose, scanned, end } = pass;
+    let Some(at) = nest.body.iter().position(|stmt| outer(std::slice::from_ref(stmt)).is_some())
+    else {
+        return Vec::new();
     };
-    let partials =
-        Partials { buffer: BufferId::new(b.buffers.len()), reductions: outer.reductions.clone() };
-    b.buffers.push(Buffer { name: "partials".to_owned(), written: true });
-    let threads = schedule.threads();
+    let partials = nest
+        .buffers
+        .iter()
+        .position(|buffer| matches!(buffer.kind, BufferKind::Partials(_)))
+        .map(BufferId::new);
+    let (mut b, body) = Builder::reopen(nest);
+    let (before, Stmt::For(each), after) = (&body[..at], &body[at], &body[at + 1..]) else {
+        unreachable!("it is a loop")
+    };
+    let is_scan = |reduction: &Reduction| reduction.is_scan && purpose != Purpose::Totals;
+    let (scans, others): (Vec<_>, Vec<_>) = each.reductions.iter().cloned().partition(is_scan);
+    let (threads, partials) =
+        (schedule.threads(), || partials.expect("a loop with reductions has them"));
 
     b.extend(before.to_vec());
-    Grid::new(&mut b, schedule).run(&mut b, outer);
-    share(&mut b, &outer.reductions, 0..threads.ilog2());
-    let finishes = outer.reductions.is_empty() || schedule.sweep == Sweep::Strided(1);
-    if finishes {
-        in_first_thread(&mut b, after);
-        return (vec![Scheduled { nest: b.finish(), threads }], 0);
+    let workgroup = b.builtin(Builtin::Workgroup);
+    for scan in &scans {
+        let earlier = totals::gather(&mut b, partials(), scan, workgroup, threads);
+        totals::extend(&mut b, scan, &earlier);
     }
-    let (thread, workgroup) = (b.builtin(Builtin::Thread), b.builtin(Builtin::Workgroup));
-    let is_first = b.op_by(Op::Eq, thread, 0);
-    b.when(is_first, |b| partials.store(b, workgroup));
-    let first = Scheduled { nest: b.finish(), threads };
+    let grid = Grid::new(&mut b, schedule, end, purpose == Purpose::Search);
+    let totals =
+        Sweeper { grid, scans: &scans, threads }.run(&mut b, each, scanned.as_ref(), &others);
+    let waits = |stmt: &Stmt| matches!(b.access_of(stmt), Some((Access { space: Space::Buffer(id), .. }, _)) if b.buffers[id.index()].kind == BufferKind::Tally);
+    let is_alone = schedule.sweep == Sweep::Strided(1)
+        && purpose == Purpose::Main
+        && !statements(after).any(waits);
+    in_first_thread(&mut b, |b, names| {
+        for (reduction, total) in others.iter().zip(&totals) {
+            if is_alone {
+                totals::extend(b, reduction, total)
+            } else {
+                totals::leave(b, partials(), reduction, total)
+            }
+        }
+        ().statements(b, names, if is_alone { after } else { &[] });
+    });
+    let first = Scheduled { nest: b.finish(), threads, purpose: Some(purpose) };
+    if is_alone || after.is_empty() {
+        return vec![first];
+    }
 
     let (mut b, _) = Builder::reopen(first.nest.clone());
     b.extend(before.to_vec());
-    let gather = b.block(|b| partials.gather(b));
-    let (tiling, always) = (Tiling { threads, spread: 4, ..Tiling::ONE }, b.bool(true));
-    Team::new(tiling, thread, 0, always, &[]).statements(&mut b, &mut Renames::default(), &gather);
-    in_first_thread(&mut b, after);
-    let bytes = partials.stride(&b);
-    (vec![first, Scheduled { nest: b.finish(), threads }], bytes)
+    let (workgroups, threads) = (b.param(Param::Workgroups, Scalar::U32), FINISHING_THREADS);
+    for reduction in &each.reductions {
+        let all = totals::gather(&mut b, partials(), reduction, workgroups, threads);
+        totals::extend(&mut b, reduction, &all);
+    }
+    in_first_thread(&mut b, |b, names| ().statements(b, names, after));
+    vec![first, Scheduled { nest: b.finish(), threads, purpose: None }]
 }
 
-/// Runs `block` once, as if after every iteration.
-fn in_first_thread(b: &mut Builder, block: &[Stmt]) {
-    let (mut names, position) = (Renames::default(), b.position(0));
-    let last = b.int(Scalar::U32, u32::MAX);
-    names.values.extend([(position.iteration, last), (position.step, last)]);
-    let thread = b.builtin(Builtin::Thread);
+/// Every device has workgroups of this size.
+const FINISHING_THREADS: u32 = 256;
+
+/// Runs what `fill` adds once in the workgroup, as if after every iteration.
+fn in_first_thread(b: &mut Builder, fill: impl FnOnce(&mut Builder, &mut Renames)) {
+    let (mut names, thread) = (Renames::default(), b.builtin(Builtin::Thread));
+    names.go_last(b);
     let is_first = b.op_by(Op::Eq, thread, 0);
-    b.when(is_first, |b| ().statements(b, &mut names, block));
+    b.when(is_first, |b| fill(b, &mut names));
 }
 
-struct Grid<'a> {
-    schedule: &'a Schedule,
-    /// The type of positions along an axis.
-    ty: Scalar,
-    /// For each axis, what stands for an iteration's number, and how many there are.
-    axes: Vec<(Value, Value)>,
+struct Sweeper<'a> {
+    grid: Grid<'a>,
+    /// Their own variables hold the total of all the iterations before the current tile.
+    scans: &'a [Reduction],
+    threads: u32,
 }
 
-impl<'a> Grid<'a> {
-    fn new(b: &mut Builder, schedule: &'a Schedule) -> Grid<'a> {
-        let ty = if schedule.wide { Scalar::U64 } else { Scalar::U32 };
-        let axes = (0..schedule.axes.len() as u8).map(|axis| {
-            (b.define(Def::Builtin(Builtin::Ordinal(axis)), ty), b.param(Param::Count(axis), ty))
+impl Sweeper<'_> {
+    /// Runs the workgroup's tiles, and gives its total for each of `reductions`.
+    fn run(
+        &mut self,
+        b: &mut Builder,
+        each: &For,
+        scanned: Option<&For>,
+        reductions: &[Reduction],
+    ) -> Vec<Total> {
+        let (body, scanned) =
+            (self.grid.body(b, each), scanned.map(|slice| self.grid.body(b, slice)));
+        let (ordered, unordered): (Vec<_>, Vec<_>) =
+            reductions.iter().cloned().partition(Reduction::is_ordered);
+        // Threads keep commutative totals across tiles. The others are combined after each tile.
+        let lasting = Lanes::new(&Renames::default(), self.grid.lanes()).with_own(b, &unordered);
+        let so_far: Vec<Reduction> =
+            ordered.iter().map(|reduction| totals::fresh(b, reduction)).collect();
+        let bits = 0..self.threads.ilog2();
+        self.grid.sweep(b, !ordered.is_empty() || !self.scans.is_empty(), |b, tile| {
+            let mut lanes = lasting.with_own(b, &ordered);
+            if let Some(scanned) = &scanned {
+                lanes = self.scan(b, tile, scanned, &lanes);
+            }
+            self.grid.run(b, tile, &lanes, &body, &unordered);
+            for (reduction, so_far) in ordered.iter().zip(&so_far) {
+                let own = lanes.total(b, reduction);
+                let (_, tile) = totals::across(b, reduction, own, bits.clone());
+                totals::extend(b, so_far, &tile);
+            }
         });
-        Grid { schedule, ty, axes: axes.collect() }
-    }
-
-    fn run(&mut self, b: &mut Builder, outer: &For) {
-        let body =
-            b.block(|b| self.statement(b, &mut Renames::default(), &Stmt::For(outer.clone())));
-        let lanes = self.schedule.axes.iter().map(|axis| axis.lanes()).product();
-        let lanes = Lanes::new(b, &Renames::default(), lanes, &outer.reductions);
-        let workgroup = b.builtin(Builtin::Workgroup);
-        let workgroup = b.cast(workgroup, self.ty);
-        let run_tile = |b: &mut Builder, tile| match self.schedule.team.threads {
-            1 => {
-                let extents = self.extents(b, tile);
-                lanes.run(b, &extents, &body, &|b, names| self.locate(b, names));
+        let totals = reductions.iter().map(|reduction| {
+            match so_far.iter().find(|own| own.slot == reduction.slot) {
+                Some(so_far) => totals::read(b, so_far),
+                None => {
+                    let own = lasting.total(b, reduction);
+                    totals::across(b, reduction, own, bits.clone()).1
+                }
             }
-            _ => self.run_team(b, tile, &body, &outer.reductions),
-        };
-        if self.schedule.sweep == Sweep::Direct {
-            run_tile(b, workgroup);
-        } else {
-            let one = b.int(self.ty, 1);
-            let tiles = (0..self.axes.len() as u8).fold(one, |all, axis| {
-                let tiles = b.param(Param::Tiles(axis), self.ty);
-                b.op(Op::Mul, &[all, tiles])
-            });
-            let (workgroups, left) =
-                (b.param(Param::Workgroups, self.ty), b.op(Op::Sub, &[tiles, workgroup]));
-            let turns = b.method("div_ceil", &[left, workgroups]);
-            b.count_to(turns, |b, turn| {
-                let passed = b.op(Op::Mul, &[turn, workgroups]);
-                let tile = b.op(Op::Add, &[passed, workgroup]);
-                run_tile(b, tile);
-            });
-        }
-        lanes.combine(b);
-    }
-
-    /// The bit of a thread's number at which its place in its team starts, and that at which its
-    /// place along the axes starts.
-    fn shifts(&self) -> (u32, u32) {
-        let team = self.schedule.team.threads.ilog2();
-        if self.schedule.team_apart {
-            (self.schedule.threads().ilog2() - team, 0)
-        } else {
-            (0, team)
-        }
-    }
-
-    fn extents(&self, b: &mut Builder, mut tile: Value) -> Vec<Extent> {
-        let (thread, mut shift) = (b.builtin(Builtin::Thread), self.shifts().1);
-        let mut extents = Vec::new();
-        for axis in self.schedule.order() {
-            let tiling = self.schedule.axes[axis];
-            // The last axis takes all that is left, so that spare workgroups fall past its end.
-            let mut own = tile;
-            if extents.len() + 1 < self.axes.len() {
-                let tiles = b.param(Param::Tiles(axis as u8), self.ty);
-                (own, tile) = (b.op(Op::Rem, &[tile, tiles]), b.op(Op::Div, &[tile, tiles]));
-            }
-            let (place, (ordinal, count)) =
-                (bits(b, thread, shift, tiling.threads), self.axes[axis]);
-            shift += tiling.threads.ilog2();
-            extents.push((axis, Extent::new(b, tiling, ordinal, count, own, place)));
-        }
-        extents.sort_by_key(|(axis, _)| *axis);
-        extents.into_iter().map(|(_, extent)| extent).collect()
-    }
-
-    /// Sets the position of the iteration whose ordinals `names` has.
-    fn locate(&self, b: &mut Builder, names: &mut Renames) {
-        let zero = b.int(self.ty, 0);
-        let mut number = self.axes.iter().fold(zero, |number, (ordinal, count)| {
-            let scaled = b.op(Op::Mul, &[number, *count]);
-            b.op(Op::Add, &[scaled, names.value(*ordinal)])
         });
-        if self.schedule.wide {
-            number = b.op_by(Op::Min, number, u32::MAX - 1);
-        }
-        let position = b.position(0);
-        names.values.insert(position.iteration, b.cast(number, Scalar::U32));
-        names.values.insert(position.step, b.int(Scalar::U32, 0));
+        totals.collect()
     }
 
-    /// Every thread must reach the exchanges, so a team past an axis's end repeats its last
-    /// iteration with no effect.
-    fn run_team(&self, b: &mut Builder, tile: Value, body: &[Stmt], reductions: &[Reduction]) {
-        let (mut names, mut exists) = (Renames::default(), b.bool(true));
-        for Extent { ordinal, first, count, .. } in self.extents(b, tile) {
-            let (within, last) = (b.op(Op::Lt, &[first, count]), b.op_by(Op::Sub, count, 1));
-            exists = b.and(exists, within);
-            names.values.insert(ordinal, b.op(Op::Min, &[first, last]));
-        }
-        self.locate(b, &mut names);
-        let (thread, tiling, (shift, _)) =
-            (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
-        let member = bits(b, thread, shift, tiling.threads);
-        Team::new(tiling, member, shift, exists, reductions).statements(b, &mut names, body);
-    }
-}
-
-/// The number below `count` that `value` has from bit `shift` up.
-fn bits(b: &mut Builder, value: Value, shift: u32, count: u32) -> Value {
-    let shifted = b.op_by(Op::Shr, value, shift);
-    b.op_by(Op::And, shifted, count - 1)
-}
-
-/// Replaces each axis by its body for one iteration.
-impl Rewrite for Grid<'_> {
-    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        match stmt {
-            Stmt::For(each @ For { role: Role::Axis(axis), .. }) => {
-                self::enter(b, names, each, self.axes[usize::from(*axis)].0);
-                self.statements(b, names, &each.body);
+    /// Gives `lanes` variables that hold each scan's value just before their iterations.
+    fn scan(&self, b: &mut Builder, tile: Value, scanned: &[Stmt], lanes: &Lanes) -> Lanes {
+        let lanes = lanes.with_own(b, self.scans);
+        self.grid.run(b, tile, &lanes, scanned, &[]);
+        for scan in self.scans {
+            let (own, earlier_tiles) = (lanes.total(b, scan), totals::read(b, scan));
+            let (earlier_threads, whole) = totals::across(b, scan, own, 0..self.threads.ilog2());
+            let mut running = totals::combined(b, scan, &earlier_tiles, &earlier_threads);
+            for copy in lanes.copies(scan) {
+                let added = totals::read(b, &copy);
+                totals::write(b, &copy, &running);
+                running = totals::combined(b, scan, &running, &added);
             }
-            _ => self.copy(b, names, stmt),
+            totals::extend(b, scan, &whole);
         }
+        lanes
     }
-}
-
-/// Makes the index of `each` that of the iteration numbered `ordinal`.
-pub(super) fn enter(b: &mut Builder, names: &mut Renames, each: &For, ordinal: Value) {
-    let step = b.cast(ordinal, b.ty(each.index));
-    let index = b.op(Op::Add, &[names.value(each.start), step]);
-    names.replace(b, each.index, index);
 }

@@ -84,7 +84,10 @@ impl Rewrite for Forward {
                     self.remember(b.whole(var), b.define(Def::Const(0), ty));
                 }
             }
-            (Stmt::If(..) | Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..), _) => {
+            (
+                Stmt::Atomic(_) | Stmt::If(..) | Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..),
+                _,
+            ) => {
                 if stmt.is_loop() {
                     self.forget(b, names, stmt);
                 }

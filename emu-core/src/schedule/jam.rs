@@ -4,7 +4,7 @@
 //! loads be shared, and leaves neighbouring accesses side by side for [`super::pack`].
 
 use super::Tiling;
-use crate::collective::reduce::{combine, fresh};
+use crate::collective::totals::{self, Total};
 use crate::ir::*;
 use std::collections::HashMap;
 
@@ -42,33 +42,43 @@ impl Extent {
     }
 }
 
-/// The renames that give each lane its own copy of a loop's reductions. The first has the originals.
+/// For each lane, the renames that give it variables of its own.
 pub(super) struct Lanes {
     names: Vec<Renames>,
-    reductions: Vec<Reduction>,
 }
 
 impl Lanes {
-    pub fn new(b: &mut Builder, names: &Renames, count: u32, reductions: &[Reduction]) -> Lanes {
-        let mut names = vec![names.clone(); count as usize];
-        for names in &mut names[1..] {
-            for reduction in reductions {
-                let own = fresh(b, names.reduction(reduction));
-                names.vars.extend(reduction.vars().zip(own.vars()));
-            }
-        }
-        Lanes { names, reductions: reductions.to_vec() }
+    pub fn new(names: &Renames, count: u32) -> Lanes {
+        Lanes { names: vec![names.clone(); count as usize] }
     }
 
-    /// Adds every lane's totals to the first's.
-    pub fn combine(self, b: &mut Builder) {
-        for names in &self.names[1..] {
-            for reduction in &self.reductions {
-                let part: Vec<Value> =
-                    names.reduction(reduction).vars().map(|var| b.get(var)).collect();
-                combine(b, self.names[0].reduction(reduction), &part);
+    /// The same lanes, each also with a copy of these `reductions` that holds the identity.
+    pub fn with_own(&self, b: &mut Builder, reductions: &[Reduction]) -> Lanes {
+        let mut names = self.names.clone();
+        for names in &mut names {
+            for reduction in reductions {
+                let own = totals::fresh(b, &names.reduction(reduction));
+                names.vars.extend(reduction.vars.iter().copied().zip(own.vars));
             }
         }
+        Lanes { names }
+    }
+
+    pub fn first(&self) -> Renames {
+        self.names[0].clone()
+    }
+
+    pub fn copies(&self, reduction: &Reduction) -> impl Iterator<Item = Reduction> {
+        self.names.iter().map(|names| names.reduction(reduction))
+    }
+
+    /// What the lanes' copies of `reduction` come to, in the order of the lanes.
+    pub fn total(&self, b: &mut Builder, reduction: &Reduction) -> Total {
+        let parts: Vec<Total> = self.copies(reduction).map(|copy| totals::read(b, &copy)).collect();
+        parts
+            .into_iter()
+            .reduce(|earlier, later| totals::combined(b, reduction, &earlier, &later))
+            .expect("there is a lane")
     }
 
     /// Runs `body` for the thread's iterations of a tile. `locate` sets a lane's [`Position`].
@@ -203,6 +213,12 @@ impl Lane {
                     access.valid = b.and(access.valid, self.active);
                 }
                 b.store(self.tagged(b, access), self.names.value(*value));
+            }
+            (Stmt::Atomic(Atomic { change, access, value, old }), _) => {
+                let access = self.names.access(access);
+                let access = Access { valid: b.and(access.valid, self.active), ..access };
+                let new = b.atomic(*change, access, self.names.value(*value));
+                self.names.values.insert(*old, new);
             }
             (Stmt::Check(check), _) => {
                 let (check, idle) = (self.names.check(check), b.not(self.active));

@@ -6,10 +6,11 @@ mod choose;
 mod distribute;
 mod forward;
 mod fuse;
+mod grid;
 mod jam;
 mod ownership;
 mod pack;
-mod prune;
+pub(crate) mod prune;
 mod specialise;
 mod stop;
 mod team;
@@ -23,8 +24,13 @@ pub(crate) use specialise::{Residue, residues};
 pub use tiling::{Schedule, Sweep, Tiling};
 
 use crate::analyse::{Facts, mark_accumulations};
-use crate::collective::reduce::{Assignment, privatise};
-use crate::ir::{BufferId, Nest, checked};
+use crate::collective::bins::{self, Bins};
+use crate::collective::passes::{self, Entangled, Purpose};
+use crate::collective::privatise::{Assignment, privatise};
+use crate::collective::{monoid, normalise};
+use crate::ir::{BufferId, FloatMode, Nest, checked};
+use prune::{Roots, prune};
+use std::collections::BTreeMap;
 
 /// Everything that a stage's kernels depend on, beside the nest and the target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +41,7 @@ pub(crate) struct Recipe {
     /// The buffers that nothing reads after this stage.
     pub dead: Vec<BufferId>,
     pub owned_words: Vec<BufferId>,
+    pub bins: Vec<Bins>,
     pub schedule: Schedule,
 }
 
@@ -42,34 +49,52 @@ pub(crate) struct Recipe {
 pub(crate) struct Scheduled {
     pub nest: Nest,
     pub threads: u32,
+    /// `None` for the one workgroup that stores the totals.
+    pub purpose: Option<Purpose>,
 }
 
 /// What is done to a linked loop before any launch is known.
 pub(crate) fn prepare(nest: Nest) -> Nest {
     let nest = checked("link", nest);
+    let nest = checked("breaks", normalise::mark_breaks(nest));
     let nest = checked("unroll", unroll::unroll(nest));
+    let nest = checked("pushes", normalise::place_regular_pushes(nest));
     // A field that is loaded with its struct but never used must not look like a race.
-    let nest = checked("prune", prune::prune(nest, &[]));
+    let nest = checked("prune", prune(nest, Roots::AllBut(&[])));
     mark_accumulations(nest)
 }
 
-/// The stage's kernel and, if its workgroups leave partial totals, the kernel that adds them up,
-/// with the bytes that each workgroup leaves.
-pub(crate) fn apply(nest: Nest, recipe: &Recipe) -> (Vec<Scheduled>, u32) {
+/// The stage's kernels, in order, and the slot of the total that counts each buffer's pushes.
+pub(crate) fn apply(
+    nest: Nest,
+    recipe: &Recipe,
+) -> Result<(Vec<Scheduled>, BTreeMap<BufferId, u32>), Entangled> {
     // The facts name the nest's values, so only a pass that keeps them may come before `specialise`.
     let nest = checked("privatise", privatise(nest, &recipe.loops));
     let nest = checked("specialise", specialise::specialise(nest, &recipe.facts, &recipe.residues));
+    let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = tidy(nest, &recipe.dead);
-    let nest = checked("stop", stop::stop_after_faults(nest));
-    let (kernels, partial_bytes) = distribute::distribute(nest, &recipe.schedule);
-    let finish = |Scheduled { nest, threads }| {
-        let nest = tidy(checked("distribute", nest), &[]);
-        let nest = checked("pack", pack::pack(nest, &recipe.owned_words));
-        let nest = checked("forward", forward::forward(nest));
-        Scheduled { nest: checked("prune", prune::prune(nest, &[])), threads }
-    };
-    (kernels.into_iter().map(finish).collect(), partial_bytes)
+    let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
+    let counters =
+        reductions.filter_map(|reduction| Some((reduction.counts?, reduction.slot))).collect();
+    let passes = passes::split(nest, &recipe.loops[0].sharing)?;
+    let repeats = passes.len() > 1;
+    let kernels = passes.into_iter().flat_map(|mut pass| {
+        // Passes must agree on every comparison, so the driver may not fuse in one and not another.
+        pass.nest.floats = if repeats { FloatMode::Exact } else { pass.nest.floats };
+        distribute::distribute(stop::stop_after_faults(pass), &recipe.schedule)
+    });
+    Ok((kernels.map(|kernel| finish(kernel, recipe)).collect(), counters))
+}
+
+fn finish(Scheduled { nest, threads, purpose }: Scheduled, recipe: &Recipe) -> Scheduled {
+    let nest = checked("expand", monoid::expand(checked("distribute", nest), true));
+    let private = if purpose == Some(Purpose::Main) { recipe.bins.as_slice() } else { &[] };
+    let nest = tidy(checked("bins", bins::privatise(nest, private, threads)), &[]);
+    let nest = checked("pack", pack::pack(nest, &recipe.owned_words));
+    let nest = checked("forward", forward::forward(nest));
+    Scheduled { nest: checked("prune", prune(nest, Roots::AllBut(&[]))), threads, purpose }
 }
 
 fn tidy(nest: Nest, dead: &[BufferId]) -> Nest {
@@ -77,5 +102,5 @@ fn tidy(nest: Nest, dead: &[BufferId]) -> Nest {
     let nest = checked("forward", forward::forward(nest));
     let nest = checked("address", address::normalise(nest));
     let nest = checked("forward", forward::forward(nest));
-    checked("prune", prune::prune(nest, dead))
+    checked("prune", prune(nest, Roots::AllBut(dead)))
 }

@@ -14,7 +14,10 @@ pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
     let partial = statements(&nest.body).filter_map(|stmt| nest.access_of(stmt));
     let partial = partial.filter(|(access, stores)| *stores && access.size < WORD as u64);
     let is_shared = |space: &Space| matches!(space, Space::Buffer(id) if !owned.contains(id));
-    let atomic = partial.map(|(access, _)| access.space).filter(is_shared).collect();
+    let updated = statements(&nest.body).filter_map(|stmt| {
+        if let Stmt::Atomic(atomic) = stmt { Some(atomic.access.space) } else { None }
+    });
+    let atomic = partial.map(|(access, _)| access.space).filter(is_shared).chain(updated).collect();
     Pack { atomic, wanted: HashMap::new(), pending: Vec::new() }.rewrite(nest)
 }
 

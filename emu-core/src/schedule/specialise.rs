@@ -211,7 +211,10 @@ impl Rewrite for Specialise<'_> {
                         let (access, ty) = self.access(b, names, &access, b.ty(*old));
                         b.define(Def::Load(access), ty)
                     }
-                    def => unreachable!("{def:?} comes from a later pass"),
+                    def => {
+                        let def = def.map(|operand| b.cast(names.value(operand), b.ty(operand)));
+                        b.define(def, b.ty(*old))
+                    }
                 };
                 self.settle(b, names, *old, new);
             }
@@ -227,6 +230,11 @@ impl Rewrite for Specialise<'_> {
                 let (access, ty) = self.access(b, names, access, b.ty(*value));
                 let value = b.cast(names.value(*value), ty);
                 b.store(access, value);
+            }
+            Stmt::Atomic(Atomic { change, access, value, old }) => {
+                let (access, ty) = self.access(b, names, access, b.ty(*value));
+                let value = b.cast(names.value(*value), ty);
+                names.values.insert(*old, b.atomic(*change, access, value));
             }
             Stmt::Check(check) => {
                 let ok = self.proved(b, names, check.ok);

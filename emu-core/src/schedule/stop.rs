@@ -3,10 +3,19 @@
 //! The code after a failed check runs on with made-up values. That is safe, but a loop that
 //! searches for something, or whose bound has wrapped, might never end.
 
+use crate::collective::passes::{Pass, outer};
 use crate::ir::*;
 
-pub(super) fn stop_after_faults(nest: Nest) -> Nest {
-    Stop { latest: None }.rewrite(nest)
+pub(super) fn stop_after_faults(pass: Pass) -> Pass {
+    // The slice shares the nest's variables, so both are copied under the same names.
+    let (mut b, body) = Builder::reopen(pass.nest);
+    let mut names = Renames::default();
+    Stop { latest: None }.statements(&mut b, &mut names, &body);
+    let scanned = pass
+        .scanned
+        .map(|slice| Stop { latest: None }.block(&mut b, &mut names, &[Stmt::For(slice)]));
+    let scanned = scanned.and_then(|block| outer(&block).cloned());
+    Pass { nest: checked("stop", b.finish()), scanned, ..pass }
 }
 
 struct Stop {

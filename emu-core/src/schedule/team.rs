@@ -4,10 +4,10 @@
 //! stores there.
 
 use super::Tiling;
-use super::distribute::enter;
+use super::grid::enter;
 use super::jam::{Extent, Lanes};
 use super::stop::{exit_if_stopped, first_check};
-use crate::collective::reduce::share;
+use crate::collective::totals;
 use crate::ir::*;
 
 /// The low bits of a [`Position::step`], which count a shared loop's iterations.
@@ -36,7 +36,8 @@ impl Team {
         exists: Value,
         global: &[Reduction],
     ) -> Team {
-        let global = global.iter().flat_map(Reduction::vars).map(Space::Var).collect();
+        let global =
+            global.iter().flat_map(|reduction| reduction.vars.clone()).map(Space::Var).collect();
         Team { tiling, member, shift, exists, global, phase: 0, latest_check: None }
     }
 
@@ -56,7 +57,7 @@ impl Team {
             b.op_by(Op::Or, capped, phase)
         };
         self.latest_check = first_check(&body).or(self.latest_check);
-        let lanes = Lanes::new(b, names, self.tiling.lanes(), &each.reductions);
+        let lanes = Lanes::new(names, self.tiling.lanes()).with_own(b, &each.reductions);
         let (label, tile) = (b.label(), b.int(ty, self.tiling.tile()));
         let tiles = b.method("div_ceil", &[count, tile]);
         let turns = b.block(|b| {
@@ -75,12 +76,25 @@ impl Team {
             });
         });
         b.scope(label, turns);
-        lanes.combine(b);
-        let reductions: Vec<Reduction> =
-            each.reductions.iter().map(|r| names.reduction(r)).collect();
-        share(b, &reductions, self.shift..self.shift + self.tiling.threads.ilog2());
+        for reduction in &each.reductions {
+            let own = lanes.total(b, reduction);
+            let (_, all) = totals::across(
+                b,
+                reduction,
+                own,
+                self.shift..self.shift + self.tiling.threads.ilog2(),
+            );
+            totals::extend(b, &names.reduction(reduction), &all);
+        }
         self.phase += 2;
         names.values.insert(step, b.int(Scalar::U32, self.phase << ORDINAL_BITS));
+    }
+
+    /// `access`, for the first member alone.
+    fn led(&self, b: &mut Builder, access: Access) -> Access {
+        let is_first = b.op_by(Op::Eq, self.member, 0);
+        let leads = b.and(is_first, self.exists);
+        Access { valid: b.and(access.valid, leads), ..access }
     }
 
     /// The iterations of `each`, in an unsigned type of at least 32 bits.
@@ -106,10 +120,12 @@ impl Rewrite for Team {
                 if matches!(access.space, Space::Buffer(_))
                     || self.global.contains(&access.space) =>
             {
-                let (access, is_first) = (names.access(access), b.op_by(Op::Eq, self.member, 0));
-                let leads = b.and(is_first, self.exists);
-                let valid = b.and(access.valid, leads);
-                b.store(Access { valid, ..access }, names.value(*value));
+                let access = self.led(b, names.access(access));
+                b.store(access, names.value(*value));
+            }
+            Stmt::Atomic(Atomic { change, access, value, old }) => {
+                let access = self.led(b, names.access(access));
+                names.values.insert(*old, b.atomic(*change, access, names.value(*value)));
             }
             Stmt::Check(check) => {
                 self.latest_check = Some(check.position);

@@ -1,5 +1,6 @@
 //! A schedule, as data.
 
+use crate::analyse::Sharing;
 use crate::target::Target;
 use std::fmt;
 
@@ -22,6 +23,8 @@ pub struct Schedule {
     pub sweep: Sweep,
     /// Whether an axis is so long that positions along it need 64 bits.
     pub wide: bool,
+    /// Whether each workgroup keeps small histograms in its own memory.
+    pub private_bins: bool,
 }
 
 /// How a workgroup covers a stretch of one loop, its *tile*. Each thread runs `spread` runs of
@@ -96,11 +99,23 @@ impl Schedule {
         }
     }
 
+    /// Makes lanes, threads and tiles each follow the order of the iterations.
+    fn put_in_order(&mut self, counts: &[u64]) {
+        self.major = self.axes.len() - 1;
+        let mut has_whole_rows = true;
+        for (number, (axis, count)) in self.axes.iter_mut().zip(counts).enumerate().rev() {
+            let adjacent = if number == self.major { axis.lanes() } else { 1 };
+            let threads = if has_whole_rows { axis.threads } else { 1 };
+            *axis = Tiling { threads, adjacent, spread: 1, lead: axis.lead % adjacent };
+            has_whole_rows &= axis.tiles(*count) == 1;
+        }
+    }
+
     /// The nearest schedule that is right for axes of these `counts`.
     pub(crate) fn legal(
         mut self,
         counts: &[u64],
-        reduces: bool,
+        sharing: &Sharing,
         max_team: u32,
         target: &Target,
     ) -> Schedule {
@@ -112,9 +127,15 @@ impl Schedule {
                 .iter_mut()
                 .for_each(|axis| *axis = Tiling { threads: axis.threads, ..Tiling::ONE });
         }
+        if sharing.folds_in_order() || sharing.searches {
+            self.put_in_order(counts);
+        }
+        self.private_bins &= !sharing.histograms.is_empty();
+        let reduces = !sharing.accumulators.is_empty() || sharing.searches || self.private_bins;
         while self.threads() > target.max_threads {
-            let widest = self.axes.iter_mut().chain([&mut self.team]).max_by_key(|t| t.threads);
-            widest.expect("there is a team").threads /= 2;
+            let outermost =
+                self.axes.iter_mut().chain([&mut self.team]).find(|tiling| tiling.threads > 1);
+            outermost.expect("something has the threads").threads /= 2;
         }
         let tiles = self.tiles(counts);
         let most = match self.sweep {
@@ -143,6 +164,9 @@ impl fmt::Display for Schedule {
         }
         if self.team.threads > 1 {
             write!(f, "team: {}; ", self.team)?;
+        }
+        if self.private_bins {
+            f.write_str("small histograms in workgroup memory; ")?;
         }
         match self.sweep {
             Sweep::Direct => f.write_str("a workgroup a tile"),

@@ -16,13 +16,11 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
         return copies;
     }
     let mut errors = Errors::default();
-    if !arguments.is_empty() {
-        errors.add(arguments, "`#[gpu_fn]` takes no arguments", "remove them");
-    }
+    let associative = is_associative(arguments, &mut errors);
     let expansion = match syn::parse2(item.clone()) {
-        Ok(syn::Item::Fn(function)) => self::function(function, &mut errors),
-        Ok(syn::Item::Impl(block)) => implementation(block, &mut errors),
-        Ok(syn::Item::Trait(definition)) => trait_definition(definition, &mut errors),
+        Ok(syn::Item::Fn(function)) => self::function(function, associative, &mut errors),
+        Ok(syn::Item::Impl(block)) => implementation(block, associative, &mut errors),
+        Ok(syn::Item::Trait(definition)) => trait_definition(definition, associative, &mut errors),
         Ok(_) => {
             let problem = "`#[gpu_fn]` goes on a function, a trait or an `impl` block";
             errors.add(
@@ -38,11 +36,19 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#expansion #errors)
 }
 
-fn function(item: syn::ItemFn, errors: &mut Errors) -> TokenStream {
+fn is_associative(arguments: TokenStream, errors: &mut Errors) -> bool {
+    let text = arguments.to_string();
+    if !text.is_empty() && text != "associative" {
+        errors.add(arguments, "`#[gpu_fn]` has no such option", "its one option is `associative`");
+    }
+    text == "associative"
+}
+
+fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenStream {
     let (private, allow, syn::ItemFn { vis, sig, .. }) =
         (private(Span::call_site()), allow_everything(), &item);
     let name = &sig.ident;
-    let helper = Helper::new(sig, Some(&item.block), None, errors);
+    let helper = Helper::new(sig, Some(&item.block), None, associative, errors);
     if sig.receiver().is_some() || mentions(&item, "Self") {
         let siblings = helper.siblings(vis.to_token_stream(), quote!(Self::#name));
         return quote!(#item #siblings);
@@ -62,12 +68,12 @@ fn function(item: syn::ItemFn, errors: &mut Errors) -> TokenStream {
     }
 }
 
-fn implementation(mut block: syn::ItemImpl, errors: &mut Errors) -> TokenStream {
+fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Errors) -> TokenStream {
     let own_type = (*block.self_ty).clone();
     let path = block.trait_.as_ref().map(|(path, _)| path.clone());
     let name = path.as_ref().map(last_name).unwrap_or_default();
     if let Some((number, method)) = looked_up(&name) {
-        let overload = overload(&block, number, &method, errors);
+        let overload = overload(&block, number, &method, associative, errors);
         return quote!(#block #overload);
     }
     // The host evaluates `default()`, and the others have nothing that a loop calls.
@@ -77,11 +83,16 @@ fn implementation(mut block: syn::ItemImpl, errors: &mut Errors) -> TokenStream 
     let mut siblings = TokenStream::new();
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
-            method.attrs.retain(|attribute| last_name(attribute.path()) != "gpu_fn");
+            let own =
+                method.attrs.extract_if(.., |attribute| last_name(attribute.path()) == "gpu_fn");
+            let options = own
+                .filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.clone()));
+            let associative = is_associative(options.collect(), errors) || associative;
             let name = &method.sig.ident;
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
-            let helper = Helper::new(&method.sig, Some(&method.block), Some(&own_type), errors);
+            let helper =
+                Helper::new(&method.sig, Some(&method.block), Some(&own_type), associative, errors);
             siblings.extend(helper.siblings(method.vis.to_token_stream(), original));
         }
     }
@@ -96,7 +107,11 @@ fn implementation(mut block: syn::ItemImpl, errors: &mut Errors) -> TokenStream 
     block.into_token_stream()
 }
 
-fn trait_definition(mut definition: syn::ItemTrait, errors: &mut Errors) -> TokenStream {
+fn trait_definition(
+    mut definition: syn::ItemTrait,
+    associative: bool,
+    errors: &mut Errors,
+) -> TokenStream {
     let (name, (_, generics, _)) = (&definition.ident, definition.generics.split_for_impl());
     let path = quote!(<Self as #name #generics>);
     let mut siblings = quote! {
@@ -108,7 +123,8 @@ fn trait_definition(mut definition: syn::ItemTrait, errors: &mut Errors) -> Toke
             // The bound keeps the trait usable as `dyn`.
             let mut signature = method.sig.clone();
             signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
-            let mut helper = Helper::new(&signature, method.default.as_ref(), None, errors);
+            let mut helper =
+                Helper::new(&signature, method.default.as_ref(), None, associative, errors);
             // An `impl` with no `#[gpu_fn]` may have replaced the default body.
             let (unit, name) = (&helper.unit, &signature.ident);
             helper.unit = quote!(if #path::__gpu_fn_is_marked() { #unit } else { ::core::option::Option::None });
@@ -120,7 +136,13 @@ fn trait_definition(mut definition: syn::ItemTrait, errors: &mut Errors) -> Toke
 }
 
 /// What lets a loop find the source of an operator.
-fn overload(block: &syn::ItemImpl, number: usize, name: &str, errors: &mut Errors) -> TokenStream {
+fn overload(
+    block: &syn::ItemImpl,
+    number: usize,
+    name: &str,
+    associative: bool,
+    errors: &mut Errors,
+) -> TokenStream {
     let (path, own_type) =
         (&block.trait_.as_ref().expect("an operator is a trait").0, &block.self_ty);
     let mut methods = block
@@ -146,7 +168,8 @@ fn overload(block: &syn::ItemImpl, number: usize, name: &str, errors: &mut Error
         (word == "Self" && next == "::Output").then(|| quote!(<Self as #with_output>))
     });
     let Ok(method) = syn::parse2::<syn::ImplItemFn>(qualified) else { return TokenStream::new() };
-    let unit = Helper::new(&method.sig, Some(&method.block), Some(own_type), errors).unit;
+    let unit =
+        Helper::new(&method.sig, Some(&method.block), Some(own_type), associative, errors).unit;
     let right = match arguments {
         syn::PathArguments::AngleBracketed(generic) => generic.args.to_token_stream(),
         _ => own_type.to_token_stream(),
@@ -176,6 +199,7 @@ impl Helper {
         original: &Signature,
         body: Option<&syn::Block>,
         own_type: Option<&syn::Type>,
+        is_associative: bool,
         errors: &mut Errors,
     ) -> Helper {
         let private = private(Span::call_site());
@@ -233,12 +257,16 @@ impl Helper {
                 "remove `async`; a loop cannot wait for a future",
             );
         }
+        if is_associative && original.inputs.len() != 2 {
+            errors.add(&original.ident, "an `associative` function takes two values of one type", "put `#[gpu_fn(associative)]` only on a function such as `fn merge(a: T, b: T) -> T`");
+        }
         let body = body
             .and_then(|body| syn::parse2::<syn::Block>(rename_self(body.to_token_stream())).ok());
         let lowered = body.map(|body| Lowerer::helper(parameters, &original.output, &body, errors));
         let unit = match lowered.filter(|_| errors.0.len() == before) {
             Some(mut lowered) => {
-                lowered.source.receiver = receiver;
+                (lowered.source.receiver, lowered.source.is_associative) =
+                    (receiver, is_associative);
                 let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
                 quote!({ #witnesses #unit })
             }

@@ -15,7 +15,7 @@ mod scope;
 
 pub use derive::derive_gpu_type;
 pub use helper::gpu_fn;
-pub use host::{gpu_async, gpu_use};
+pub use host::{gpu_async, gpu_chain, gpu_use};
 pub use methods::std_method_probes;
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};

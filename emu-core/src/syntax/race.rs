@@ -5,7 +5,9 @@
 
 use super::Errors;
 use super::lower::{Borrow, Lowered};
-use crate::analyse::{Accumulator, Conflict, Ranges};
+use crate::analyse::{Conflict, Ranges, Sharing, Taint};
+use crate::collective::normalise::mark_breaks;
+use crate::ir::source::Usage;
 use crate::ir::*;
 use crate::link::{Sketch, sketch};
 use std::collections::HashSet;
@@ -32,23 +34,52 @@ pub(super) fn check(lowered: &Lowered, each: &syn::ExprForLoop, errors: &mut Err
             return Vec::new();
         }
     };
+    for (capture, seen) in lowered.source.captures.iter().zip(&lowered.captures) {
+        if let (Usage::Pushed, Some(spot)) = (capture.usage, seen.first_use) {
+            let problem = format!(
+                "the loop pushes onto `{}`, so it cannot use it in any other way",
+                capture.name
+            );
+            errors.add(
+                lowered.tokens_at(spot),
+                problem,
+                "do this in a second loop, or count in a variable of your own",
+            );
+            return Vec::new();
+        }
+    }
     sketch.nest.body = sketch.loops.remove(0);
+    sketch.nest = mark_breaks(sketch.nest);
     let Some(Stmt::For(outer)) = sketch.nest.body.last() else {
         let help = "move `take`, `skip` and `enumerate` before `filter`, or test the condition inside the loop";
         errors.add(&each.expr, IN_ORDER, help);
         return Vec::new();
     };
-    let checker = Checker { unknown: unknowns(&sketch.nest), sketch: &sketch, outer, lowered };
+    let nest = &sketch.nest;
+    let from_helpers =
+        (0..nest.values.len()).map(Value::new).filter(|value| *nest.def(*value) == Def::Unknown);
+    let buffers = (0..nest.buffers.len()).map(|id| Space::Buffer(BufferId::new(id))).collect();
+    let checker = Checker {
+        unknown: Taint::of(nest, &nest.body, from_helpers, buffers).values,
+        sketch: &sketch,
+        outer,
+        lowered,
+    };
     let mut summed = Vec::new();
     for space in sketch.nest.stored(&outer.body) {
         let is_private = statements(&outer.body)
             .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == space));
-        match (space, if is_private { Ok(Vec::new()) } else { checker.verdict(space) }) {
-            (Space::Buffer(id), Ok(accumulators)) => {
-                let sums = |a: &Accumulator| {
-                    a.accesses[0].space == space && matches!(a.op, Op::Add | Op::Mul)
-                };
-                summed.extend(accumulators.iter().any(sums).then_some(id.index()));
+        match (space, if is_private { Ok(Sharing::default()) } else { checker.verdict(space) }) {
+            (Space::Buffer(id), Ok(sharing)) => {
+                let totals = sharing.accumulators.iter().map(|accumulator| accumulator.combiner);
+                let mut all = totals
+                    .chain(sharing.histograms.iter().map(|histogram| Combiner::Op(histogram.op)));
+                summed.extend(
+                    all.any(|c| matches!(c, Combiner::Op(Op::Add | Op::Mul))).then_some(id.index()),
+                );
+            }
+            (Space::Buffer(id), Err((_, Conflict::Recurrence(access)))) => {
+                checker.recurrence(errors, id, access)
             }
             (Space::Buffer(id), Err((ranges, Conflict::Race { store, other, other_stores }))) => {
                 checker.report(errors, id, &ranges, store, (other, other_stores));
@@ -79,13 +110,17 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn verdict(&self, space: Space) -> Result<Vec<Accumulator>, (Box<Ranges>, Conflict)> {
+    fn verdict(&self, space: Space) -> Result<Sharing, (Box<Ranges>, Conflict)> {
         let nest = &self.sketch.nest;
         // A helper's result may be a fine index, and a whole struct may be read for another field.
-        let excused = |store: &Access, other: &Access| {
-            store.space != space
-                || other.size > store.size
-                || [store, other].iter().any(|a| self.unknown.contains(&a.address))
+        let stores = statements(&nest.body)
+            .filter_map(|stmt| nest.access_of(stmt))
+            .filter(|(a, stores)| *stores && a.space == space);
+        let stores: Vec<Access> = stores.map(|(access, _)| *access).collect();
+        let excused = |access: &Access| {
+            access.space != space
+                || (!stores.contains(access) && stores.iter().any(|store| access.size > store.size))
+                || self.unknown.contains(&access.address)
         };
         let accesses = statements(&nest.body).filter(|stmt| nest.access_of(stmt).is_some()).count();
         let mut best: Option<(usize, Result<_, _>)> = None;
@@ -117,6 +152,21 @@ impl Checker<'_> {
         best.expect("there are samples").1
     }
 
+    /// Tokens that stand where a load or store does.
+    fn at(&self, access: (Access, bool)) -> proc_macro2::TokenStream {
+        let spot = self.sketch.spots.get(&access).or(self.sketch.spots.get(&(access.0, !access.1)));
+        spot.map_or_else(|| quote::quote!(#[gpu]), |spot| self.lowered.tokens_at(*spot))
+    }
+
+    fn recurrence(&self, errors: &mut Errors, id: BufferId, access: Access) {
+        let name = self.lowered.captures[id.index()].path.to_string();
+        let (what, help) = match name.starts_with("__emu_") {
+            true => ("this total".to_owned(), "combine each item with one operation, as in `|total, x| total + x`, or with a `#[gpu_fn(associative)]`".to_owned()),
+            false => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount does not depend on it, as in `{name} += x`")),
+        };
+        errors.add(self.at((access, false)), format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
+    }
+
     fn report(
         &self,
         errors: &mut Errors,
@@ -127,24 +177,25 @@ impl Checker<'_> {
     ) {
         let (nest, capture) = (&self.sketch.nest, &self.lowered.captures[id.index()]);
         let name = capture.path.to_string();
-        let at = |access| {
-            self.sketch
-                .spots
-                .get(&access)
-                .map_or_else(|| quote::quote!(#[gpu]), |s| self.lowered.tokens_at(*s))
-        };
+        let at = |access| self.at(access);
         let (follows_index, follows_data) = ranges.moves(&store, self.outer);
         let is_read = statements(&self.outer.body).any(|stmt| {
             nest.access_of(stmt).is_some_and(|(a, stores)| !stores && a.space == store.space)
         });
         if follows_data {
             let problem = format!(
-                "this index into `{name}` comes from data or is not linear, so two iterations may write the same element"
+                "this index into `{name}` comes from data or is not linear, so two iterations may use the same element"
             );
             let help = format!(
-                "loop over the elements of `{name}`, and have each iteration gather what belongs in its own"
+                "only assign to `{name}[…]`, or only update it by one operation such as `+=`; if the indices never repeat, say so with `#[gpu(unsafe(unique({name})))]`"
             );
             errors.add(at((store, true)), problem, help);
+            if other.0 != store {
+                errors.0.push(syn::Error::new_spanned(
+                    at(other),
+                    format!("another iteration may use that element of `{name}` here"),
+                ));
+            }
         } else if !capture.is_sequence && is_read {
             let problem = format!(
                 "`{name}` changes from one iteration to the next, so its value can be read only after the loop"
@@ -188,32 +239,6 @@ impl Checker<'_> {
                 at((store, true)),
                 format!("the other iteration writes `{name}` here"),
             ));
-        }
-    }
-}
-
-fn unknowns(nest: &Nest) -> HashSet<Value> {
-    let (mut values, mut spaces) = (HashSet::new(), HashSet::new());
-    loop {
-        let before = values.len() + spaces.len();
-        for stmt in statements(&nest.body) {
-            let reads_unknown = nest.reads(stmt).iter().any(|value| values.contains(value));
-            match (stmt, nest.access_of(stmt).map(|(access, _)| access.space)) {
-                (Stmt::Store(..), Some(space @ Space::Var(_))) if reads_unknown => {
-                    _ = spaces.insert(space)
-                }
-                (Stmt::Let(value), Some(space @ Space::Var(_))) if spaces.contains(&space) => {
-                    _ = values.insert(*value)
-                }
-                (Stmt::Let(value), None) if reads_unknown || *nest.def(*value) == Def::Unknown => {
-                    _ = values.insert(*value)
-                }
-                (Stmt::For(each), _) if reads_unknown => _ = values.insert(each.index),
-                _ => {}
-            }
-        }
-        if values.len() + spaces.len() == before {
-            return values;
         }
     }
 }

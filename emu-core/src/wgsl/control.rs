@@ -23,6 +23,9 @@ impl Writer<'_> {
             Stmt::Let(value) => self.define(*value),
             Stmt::Declare(var) => self.declare(*var),
             Stmt::Store(access, value) => self.store(access, *value),
+            Stmt::Atomic(atomic) => self.atomic(atomic),
+            Stmt::Barrier => self.line("workgroupBarrier();"),
+            Stmt::Break => unreachable!("a search has become passes"),
             Stmt::Check(check) => self.check(check),
             Stmt::If(condition, then, otherwise) => {
                 let condition = self.value(*condition);

@@ -28,7 +28,7 @@ impl Writer<'_> {
     }
 
     fn print(&mut self, is_silent: &str, position: &str, site: SiteId, shown: &[String]) {
-        let binding = self.bindings.len();
+        let binding = self.bound().count();
         self.items.insert("print_log".to_owned(), format!("@group(0) @binding({binding}) var<storage, read_write> print_log: array<atomic<u32>>;"));
         self.line(format!("if (!{is_silent} && !is_stopped({position})) {{"));
         self.line(format!(
@@ -48,7 +48,8 @@ impl Writer<'_> {
     /// Ends `main` by writing the thread's failure to the record. Gives whether it can have one.
     pub(super) fn report_faults(&mut self) -> bool {
         let body = &self.nest.body;
-        let may_be_cut = self.target.cuts_loops && statements(body).any(Stmt::is_loop);
+        let may_be_cut = self.target.cuts_loops
+            && statements(body).any(|stmt| stmt.is_loop() || matches!(stmt, Stmt::Atomic(_)));
         let asks = |stmt: &Stmt| matches!(stmt, Stmt::Let(v) if matches!(self.nest.def(*v), Def::Stopped(_)));
         if !may_be_cut && !has_checks(body) && !statements(body).any(asks) {
             return false;
@@ -61,6 +62,9 @@ impl Writer<'_> {
         ];
         let sizes: String = sizes.map(|(name, size)| format!("const {name} = {size}u;\n")).concat();
         self.items.insert("fault".to_owned(), sizes + include_str!("fault.wgsl"));
+        if !self.reports {
+            self.line("fault_position = vec3(NO_FAULT);");
+        }
         if may_be_cut {
             self.line(format!(
                 "if (loops_were_cut()) {{ fault_position = vec3(0u); fault_site = {CUT_SHORT}u; }}"

@@ -9,6 +9,10 @@ pub(super) enum Element {
     Quad,
     /// Words that threads share, because some store only part of one.
     Atomic,
+    /// Only ever added to, on a device that can do that atomically.
+    AtomicFloat,
+    /// Pairs of words that are only ever updated atomically.
+    AtomicPair,
 }
 
 /// An access, and whether it is sure to be in range. One that is not gets clamped.
@@ -20,7 +24,7 @@ struct Located {
     valid: bool,
 }
 
-pub(super) fn bindings(nest: &Nest, target: &Target) -> BTreeMap<BufferId, Element> {
+pub(super) fn bindings(nest: &Nest, target: &Target) -> Result<BTreeMap<BufferId, Element>, Lack> {
     let (mut bindings, mut narrow_stores) = (BTreeMap::new(), BTreeSet::new());
     for (access, stores) in statements(&nest.body).filter_map(|stmt| nest.access_of(stmt)) {
         let Space::Buffer(buffer) = access.space else { continue };
@@ -42,27 +46,43 @@ pub(super) fn bindings(nest: &Nest, target: &Target) -> BTreeMap<BufferId, Eleme
     {
         *element = Element::Word;
     }
-    bindings
+    super::atomics::add_bindings(nest, target, &mut bindings)?;
+    Ok(bindings)
 }
 
 impl Writer<'_> {
+    /// The buffers that the host binds, in order.
+    pub(super) fn bound(&self) -> impl Iterator<Item = BufferId> {
+        self.bindings
+            .keys()
+            .copied()
+            .filter(|id| !matches!(self.nest.buffers[id.index()].kind, BufferKind::Workgroup(_)))
+    }
+
     pub(super) fn declare_bindings(&self) -> String {
-        let declarations = self.bindings.iter().enumerate().map(|(binding, (id, element))| {
-            let mode = if self.nest.buffers[id.index()].written { "read_write" } else { "read" };
-            let ty = match element {
-                Element::Word => "u32",
-                Element::Quad => "vec4<u32>",
-                Element::Atomic => "atomic<u32>",
+        let declarations = self.bindings.iter().map(|(id, element)| {
+            let (name, Buffer { written, kind, .. }) =
+                (self.buffer(*id), &self.nest.buffers[id.index()]);
+            let (ty, bytes) = match element {
+                Element::Word => ("u32", 4),
+                Element::Quad => ("vec4<u32>", 16),
+                Element::Atomic => ("atomic<u32>", 4),
+                Element::AtomicFloat => ("atomic<f32>", 4),
+                Element::AtomicPair => ("atomic<u64>", 8),
             };
-            format!(
-                "@group(0) @binding({binding}) var<storage, {mode}> {}: array<{ty}>;\n",
-                self.buffer(*id)
-            )
+            if let BufferKind::Workgroup(size) = kind {
+                return format!("var<workgroup> {name}: array<{ty}, {}>;\n", size / bytes);
+            }
+            let (binding, mode) = (
+                self.bound().take_while(|other| other != id).count(),
+                if *written { "read_write" } else { "read" },
+            );
+            format!("@group(0) @binding({binding}) var<storage, {mode}> {name}: array<{ty}>;\n")
         });
         declarations.collect()
     }
 
-    fn buffer(&self, id: BufferId) -> String {
+    pub(super) fn buffer(&self, id: BufferId) -> String {
         identifier(&self.nest.buffers[id.index()].name, format_args!("b{}", id.0))
     }
 
@@ -220,7 +240,7 @@ impl Writer<'_> {
 
     /// `(base + offset) / unit`, with the constant last where it can be, so that the driver folds it
     /// into the instruction. The base alone may be negative.
-    fn index(&mut self, base: Value, offset: i32, unit: i32) -> String {
+    pub(super) fn index(&mut self, base: Value, offset: i32, unit: i32) -> String {
         let shift = unit.ilog2();
         if let Some(base) = self.nest.number(base) {
             return format!("{}u", (base as u32).wrapping_add_signed(offset) >> shift);

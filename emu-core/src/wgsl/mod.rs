@@ -1,5 +1,6 @@
 //! Writes one thread's code as a WGSL module.
 
+mod atomics;
 mod control;
 mod fault;
 mod floats;
@@ -7,6 +8,7 @@ mod memory;
 pub(crate) mod payload;
 mod values;
 
+use crate::collective::passes::Purpose;
 use crate::intrinsic::{MissingType, Prelude};
 use crate::ir::*;
 use crate::schedule::Scheduled;
@@ -27,14 +29,24 @@ pub(crate) struct Shader {
     pub prints: bool,
 }
 
-pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, MissingType> {
+/// What a device would need to run a kernel.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Lack {
+    #[error(transparent)]
+    Type(#[from] MissingType),
+    #[error("the device cannot update the 64-bit values in `{0}` atomically")]
+    WideAtomics(String),
+}
+
+pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> {
     let nest = &kernel.nest;
     let mut writer = Writer {
         nest,
         target,
         threads: kernel.threads,
         prelude: Prelude::new(target.native),
-        bindings: memory::bindings(nest, target),
+        bindings: memory::bindings(nest, target)?,
+        reports: matches!(kernel.purpose, None | Some(Purpose::Main)),
         spellings: payload::Spellings::find(nest),
         origins: floats::Origins::find(nest),
         items: BTreeMap::new(),
@@ -53,6 +65,8 @@ struct Writer<'a> {
     nest: &'a Nest,
     target: &'a Target,
     threads: u32,
+    /// Whether its failures count. Those of an earlier pass only end its loops.
+    reports: bool,
     prelude: Prelude,
     bindings: BTreeMap<BufferId, memory::Element>,
     spellings: payload::Spellings,
@@ -78,13 +92,14 @@ impl Writer<'_> {
         self.depth += usize::from(line.ends_with('{'));
     }
 
-    fn finish(mut self) -> Result<Shader, MissingType> {
+    fn finish(mut self) -> Result<Shader, Lack> {
         let has_fault_record = self.report_faults();
         let body = std::mem::take(&mut self.text);
         self.declare_tables();
         let tables = std::mem::take(&mut self.text);
         let (fields, params) = self.declare_params();
         let bindings = self.declare_bindings();
+        let buffers = self.bound().map(|id| (id, self.nest.buffers[id.index()].written)).collect();
         let payloads =
             self.payloads.iter().enumerate().map(|(k, text)| payload::named(text, k) + "\n");
         let items: String =
@@ -107,14 +122,7 @@ fn main(
 {start}{tables}{body}}}
 "
         );
-        let written = |id: &BufferId| (*id, self.nest.buffers[id.index()].written);
-        Ok(Shader {
-            wgsl,
-            buffers: self.bindings.keys().map(written).collect(),
-            params,
-            has_fault_record,
-            prints: has_prints(&self.nest.body),
-        })
+        Ok(Shader { wgsl, buffers, params, has_fault_record, prints: has_prints(&self.nest.body) })
     }
 }
 

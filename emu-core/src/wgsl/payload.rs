@@ -74,7 +74,9 @@ impl Spellings {
                 Stmt::Let(value) if needed.contains(value) => {
                     _ = numbers.insert(*value, numbers.len())
                 }
-                Stmt::For(each) => _ = numbers.insert(each.index, numbers.len()),
+                Stmt::For(For { index: value, .. }) | Stmt::Atomic(Atomic { old: value, .. }) => {
+                    _ = numbers.insert(*value, numbers.len())
+                }
                 _ => {}
             }
             if let (Stmt::Declare(var), _) | (_, Some((Access { space: Space::Var(var), .. }, _))) =

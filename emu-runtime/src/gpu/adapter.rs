@@ -45,6 +45,7 @@ impl Adapter {
     pub fn open(&self) -> Result<Arc<Gpu>, GpuError> {
         let wanted = Features::SUBGROUP
             | Features::SHADER_INT64
+            | Features::SHADER_INT64_ATOMIC_ALL_OPS
             | Features::SHADER_F64
             | Features::SHADER_FLOAT32_ATOMIC;
         let descriptor = wgpu::DeviceDescriptor {
@@ -95,6 +96,8 @@ impl Adapter {
             max_buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
                 & !15,
             component_stores: self.info.backend != Backend::Metal,
+            float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
+            wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
             cuts_loops: false,
         }
     }

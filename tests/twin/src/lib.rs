@@ -60,6 +60,10 @@ fn stripped(tokens: TokenStream) -> TokenStream {
                 after
             }
             (name, [_, _, _, after @ ..]) if is_word(name, "gpu_do") => after,
+            (name, [_, TokenTree::Group(chain), after @ ..]) if is_word(name, "gpu") => {
+                kept.extend(chain.stream());
+                after
+            }
             (TokenTree::Group(old), _) => {
                 let mut new = Group::new(old.delimiter(), stripped(old.stream()));
                 new.set_span(old.span());

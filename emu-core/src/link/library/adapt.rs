@@ -151,6 +151,22 @@ impl Linker {
         Ok(Val::Iter(self.staged(iter, stage)?))
     }
 
+    pub(super) fn nth_item(&mut self, items: Place, position: Val) -> Eval {
+        let (iter, position) = (self.iterator(items)?, self.scalar(position)?);
+        let Some(len) = iter.len() else {
+            return unsupported("`nth` follows an adaptor that drops items");
+        };
+        let (exists, item) =
+            (self.b.op(Op::Lt, &[position, len]), super::super::slots::Join::default());
+        let fetch = self.block(|linker| {
+            linker.when(exists, |linker| {
+                let value = (iter.item)(linker, position)?;
+                linker.give(&item, value)
+            })
+        })?;
+        Ok(Val::option(exists, self.joined(&item, |b| b.extend(fetch))?))
+    }
+
     fn reversed(&mut self, iter: Iter) -> Eval<Iter> {
         let counts = |stage: &Stage| {
             !matches!(stage, Stage::Copy | Stage::Map(_) | Stage::Filter(_) | Stage::FilterMap(_))

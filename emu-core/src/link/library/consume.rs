@@ -22,6 +22,7 @@ pub(crate) const CONSUMERS: &[Signature] = &[
     ("max_by_key", 1),
     ("reduce", 1),
     ("last", 0),
+    ("nth", 1),
 ];
 
 impl Linker {
@@ -42,6 +43,7 @@ impl Linker {
                     Ok(Val::Scalar(linker.b.op_by(Op::Add, count.scalars()[0], 1)))
                 })
             }
+            "nth" => self.nth_item(items, f),
             "sum" | "product" => self.total(call, items),
             "any" | "all" | "position" | "find" => self.search(call.name, items, &f),
             "reduce" => self.reduce(items, |linker, a, b| linker.invoke(&f, vec![a, b])),

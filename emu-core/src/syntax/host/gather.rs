@@ -1,5 +1,6 @@
 //! Finds a function's loops, checks each, and groups adjacent ones so that they can fuse.
 
+use super::chain;
 use super::header::{host_parts, is_simple};
 use super::options::{Options, is_gpu};
 use crate::ir::FloatMode;
@@ -131,7 +132,14 @@ impl Gatherer<'_> {
             *part = parse_quote!(#name);
         }
         let before = self.errors.0.len();
-        let lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
+        let mut lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
+        for unused in options.unique.iter().filter(|path| !lowered.vouch_for(path)) {
+            self.errors.add(
+                unused,
+                format!("the loop does not write to `{unused}`"),
+                "name the slice that it writes at indices from data",
+            );
+        }
         let sums = if self.errors.0.len() == before {
             race::check(&lowered, &each, self.errors)
         } else {
@@ -166,6 +174,33 @@ impl Gatherer<'_> {
         self.function.groups.push(group);
     }
 
+    /// Adds the loop for the chain that `expr` starts with, and leaves its result there instead.
+    fn gpu_chain(&mut self, expr: &mut Expr, options: Options, out: &mut Vec<Stmt>) {
+        self.hoisted += 1;
+        let result = hidden(format_args!("result{}", self.hoisted));
+        if let Some(chain::Chain { start, each }) = chain::extract(expr, &result, self.errors) {
+            for mut stmt in start {
+                self.visit_stmt_mut(&mut stmt);
+                out.push(stmt);
+            }
+            self.gpu_loop(each, options, out);
+        }
+    }
+
+    /// The options and the expression of a statement that is marked as a chain.
+    fn marked_chain<'s>(&mut self, stmt: &'s mut Stmt) -> Option<(Options, &'s mut Expr)> {
+        match stmt {
+            Stmt::Local(syn::Local { attrs, init: Some(init), .. }) => {
+                Some((Options::take(attrs, self.errors)?, &mut *init.expr))
+            }
+            Stmt::Expr(expr, _) => {
+                let Expr::MethodCall(call) = expr else { return None };
+                Some((Options::take(&mut call.attrs, self.errors)?, expr))
+            }
+            _ => None,
+        }
+    }
+
     /// The position in `out` and the number of a group that `next` can join.
     fn joinable(&self, next: &Group, floats: FloatMode, out: &[Stmt]) -> Option<(usize, usize)> {
         let (at, number) =
@@ -191,8 +226,9 @@ impl Gatherer<'_> {
             })
         });
         let is_alike = earlier.lowered.source.floats == floats
-            && earlier.when.is_none()
-            && next.when.is_none();
+            && [earlier, next]
+                .iter()
+                .all(|group| group.when.is_none() && !group.lowered.is_solitary());
         (is_alike
             && is_independent
             && loops.len() < crate::fault::MAX_PARTS
@@ -260,6 +296,21 @@ impl VisitMut for Gatherer<'_> {
                 self.gpu_loop(each.clone(), options, &mut block.stmts);
                 continue;
             }
+            if let Some((options, expr)) = self.marked_chain(&mut stmt) {
+                self.gpu_chain(expr, options, &mut block.stmts);
+                // Nothing is left of a `for_each` that could keep its loop from the next one.
+                if matches!(&stmt, Stmt::Expr(Expr::Tuple(_), _)) {
+                    continue;
+                }
+            }
+            if let Stmt::Macro(syn::StmtMacro { mac, semi_token, attrs }) = &stmt
+                && last_name(&mac.path) == "gpu"
+            {
+                stmt = Stmt::Expr(
+                    Expr::Macro(syn::ExprMacro { attrs: attrs.clone(), mac: mac.clone() }),
+                    *semi_token,
+                );
+            }
             if let Stmt::Local(local) = &mut stmt {
                 make_mutable_if_loaded(&mut local.pat, &mut local.attrs, rest.make_contiguous());
             }
@@ -282,6 +333,21 @@ impl VisitMut for Gatherer<'_> {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
+            Expr::Macro(syn::ExprMacro { mac, .. }) if last_name(&mac.path) == "gpu" => {
+                let (result, chain) = (hidden("chain"), mac.parse_body::<Expr>());
+                match chain {
+                    Ok(chain) => *expr = parse_quote!({ #[gpu] let #result = #chain; #result }),
+                    Err(_) => {
+                        self.errors.add(
+                            mac,
+                            "`gpu!` takes one iterator chain",
+                            "write `gpu!(x.iter().sum::<f32>())`",
+                        );
+                        *expr = parse_quote!(::core::unimplemented!());
+                    }
+                }
+                self.visit_expr_mut(expr);
+            }
             // Such as the body of a `match` arm.
             Expr::ForLoop(each) if each.attrs.iter().any(is_gpu) => {
                 *expr = parse_quote!({ #each });
@@ -326,6 +392,10 @@ impl VisitMut for Gatherer<'_> {
         });
     }
 
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        call.tokens = chain::standalone(std::mem::take(&mut call.tokens));
+    }
+
     fn visit_item_mut(&mut self, item: &mut syn::Item) {
         if let syn::Item::Macro(definition) = item {
             definition.mac.tokens.to_tokens(&mut self.function.macros);
@@ -336,7 +406,7 @@ impl VisitMut for Gatherer<'_> {
         for misplaced in attributes.extract_if(.., |attribute| is_gpu(attribute)) {
             self.errors.add(
                 misplaced,
-                "`#[gpu]` goes on a `for` loop",
+                "`#[gpu]` goes on a `for` loop, or on a statement with an iterator chain",
                 "write this as `#[gpu] for i in 0..n { … }`",
             );
         }

@@ -3,6 +3,7 @@
 //! [`gather`] finds the loops and leaves a marker for each run of adjacent ones. [`residency`] then
 //! decides over which statements each variable stays on the device, and [`launch`] fills the markers.
 
+mod chain;
 mod gather;
 mod header;
 mod launch;
@@ -100,6 +101,14 @@ pub fn gpu_async(input: TokenStream) -> TokenStream {
     body(&mut block, Scope { is_partial: true, ..Scope::default() }, &mut errors);
     *closure.body = syn::Expr::Verbatim(block.into_token_stream());
     quote!({ #errors #private::spawn(#closure) })
+}
+
+/// Expands a `gpu!` that stands inside another macro.
+pub fn gpu_chain(chain: TokenStream) -> TokenStream {
+    let (mut errors, chain) = (Errors::default(), super::parenthesised(chain));
+    let mut block = syn::parse_quote!({ gpu!(#chain) });
+    body(&mut block, Scope { is_partial: true, ..Scope::default() }, &mut errors);
+    quote!({ #errors #block })
 }
 
 fn body(block: &mut syn::Block, parameters: Scope, errors: &mut Errors) {

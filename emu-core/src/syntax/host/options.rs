@@ -2,12 +2,15 @@
 
 use crate::ir::FloatMode;
 use crate::syntax::Errors;
+use crate::syntax::scope::Path;
 
 #[derive(Default)]
 pub(super) struct Options {
     pub floats: FloatMode,
     /// The condition under which the loop goes to the device.
     pub when: Option<syn::Expr>,
+    /// The places whose elements, the user vouches, no two iterations share.
+    pub unique: Vec<Path>,
 }
 
 impl Options {
@@ -20,7 +23,7 @@ impl Options {
             own.iter().filter(|attribute| !matches!(attribute.meta, syn::Meta::Path(_)))
         {
             if let Err(error) = attribute.parse_nested_meta(|option| options.read(option)) {
-                let help = "the options are `when = condition`, and one of `exact` and `fast_math`";
+                let help = "the options are `when = condition`, `unsafe(unique(name))`, and one of `exact` and `fast_math`";
                 errors.0.push(syn::Error::new(error.span(), format!("{error}\nhelp: {help}")));
             }
         }
@@ -33,10 +36,32 @@ impl Options {
             ("exact", FloatMode::Faithful) => self.floats = FloatMode::Exact,
             ("fast_math", FloatMode::Faithful) => self.floats = FloatMode::Fast,
             ("when", _) if self.when.is_none() => self.when = Some(option.value()?.parse()?),
+            ("unsafe", _) => option.parse_nested_meta(|inner| self.read_unique(inner))?,
+            ("unique", _) => {
+                return Err(option.error(
+                    "`unique` is a promise that Emu cannot check, so it goes in `unsafe(…)`",
+                ));
+            }
             ("exact" | "fast_math" | "when", _) => {
                 return Err(option.error("this repeats or contradicts another option"));
             }
             _ => return Err(option.error("`#[gpu]` has no such option")),
+        }
+        Ok(())
+    }
+
+    fn read_unique(&mut self, option: syn::meta::ParseNestedMeta) -> syn::Result<()> {
+        if !option.path.is_ident("unique") {
+            return Err(option.error("`unsafe(…)` has no such option"));
+        }
+        let places;
+        syn::parenthesized!(places in option.input);
+        for place in
+            places.parse_terminated(<syn::Expr as syn::parse::Parse>::parse, syn::Token![,])?
+        {
+            let path = Path::of(&place)
+                .ok_or_else(|| syn::Error::new_spanned(place, "this is not the name of a slice"));
+            self.unique.push(path?);
         }
         Ok(())
     }

@@ -96,6 +96,9 @@ impl Lowerer<'_> {
             _ => Scalar::named(&owner_name),
         };
         match (name.as_str(), call.args.len()) {
+            _ if owner_name == "chain" && crate::syntax::mentions(&path, "__private") => {
+                self.chain_step(&name, call)
+            }
             ("Some", 1) => Expr::Some(self.boxed(&mut call.args[0])),
             ("default", 0) => self.host_value(expr),
             ("from", 1) if owner.is_some() || path.qself.is_some() => {
@@ -123,6 +126,28 @@ impl Lowerer<'_> {
                 self.associated_function(expr, path)
             }
             _ => self.free_function(expr, path, &owner_name),
+        }
+    }
+
+    /// A call that stands for one step of an iterator chain's last method.
+    fn chain_step(&mut self, name: &str, call: &mut syn::ExprCall) -> Expr {
+        let Syn::Reference(syn::ExprReference { expr: mut result, .. }) = call.args[0].clone()
+        else {
+            return Expr::Combine(self.exprs(&mut call.args));
+        };
+        let op = match name {
+            "push" => return self.push(&result, &mut call.args[1]).unwrap_or(Expr::UNIT),
+            "sum" => Op::Add,
+            _ => Op::Mul,
+        };
+        self.note_written(&result);
+        let operator =
+            Operator { op, wrapping: false, overload: None, spot: self.spot(&call.func) };
+        Expr::Update {
+            place: self.boxed(&mut result),
+            operator,
+            value: self.boxed(&mut call.args[1]),
+            payload: None,
         }
     }
 
@@ -278,6 +303,9 @@ impl Lowerer<'_> {
         let Syn::MethodCall(call) = expr else { unreachable!("the caller matched it") };
         let (name, count, span) = (call.method.to_string(), call.args.len(), call.method.span());
         match (name.as_str(), count) {
+            ("push", 1) if let Some(pushed) = self.push(&call.receiver, &mut call.args[0]) => {
+                return pushed;
+            }
             ("push" | "extend" | "insert" | "collect" | "to_vec" | "to_string" | "to_owned", _) => {
                 return self.refuse(&call.method, ALLOCATES, INSTEAD_OF_ALLOCATING);
             }

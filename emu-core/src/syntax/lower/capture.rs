@@ -12,6 +12,8 @@ pub(in crate::syntax) struct Capture {
     pub borrow: Borrow,
     /// Whether the loops index it or iterate over it.
     pub is_sequence: bool,
+    /// Where they first do anything with it but push.
+    pub first_use: Option<Spot>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,10 +38,21 @@ impl Lowerer<'_> {
     pub(super) fn capture(&mut self, expr: &syn::Expr) -> Option<Expr> {
         let path = self.outside(expr)?;
         let (number, spot) = (self.capture_number(&path), self.spot(expr));
+        self.out.captures[number].first_use.get_or_insert(spot);
         let inside = &path.fields[self.out.captures[number].path.fields.len()..];
         let field =
             |base, member| Expr::Field(Box::new(base), crate::syntax::scope::member_name(member));
         Some(inside.iter().fold(Expr::Capture(number as u32, spot), field))
+    }
+
+    /// `vector.push(value)`, if the vector is outside the loops.
+    pub(super) fn push(&mut self, vector: &syn::Expr, value: &mut syn::Expr) -> Option<Expr> {
+        let path = self.outside(vector)?;
+        let number = self.capture_number(&path);
+        self.note_written(vector);
+        self.note_sequence(vector);
+        self.out.source.captures[number].usage = source::Usage::Pushed;
+        Some(Expr::Push(number as u32, self.boxed(value)))
     }
 
     fn capture_number(&mut self, path: &Path) -> usize {
@@ -51,12 +64,14 @@ impl Lowerer<'_> {
                 name: path.to_string(),
                 slot,
                 exclusive: false,
+                usage: source::Usage::Plain,
             });
             self.out.captures.push(Capture {
                 path: path.clone(),
                 slot: name,
                 borrow: Borrow::Shared,
                 is_sequence: false,
+                first_use: None,
             });
             self.out.captures.len() - 1
         })

@@ -18,8 +18,6 @@ enum Role {
     Continue,
     /// A block, which only a `break` with its label leaves.
     Block,
-    /// The `#[gpu]` loop itself.
-    Parallel,
     /// A helper or closure, with its result's type if that is written out.
     Return(Option<Box<syn::Type>>),
 }
@@ -44,7 +42,7 @@ impl Lowerer<'_> {
                 Expr::Let(self.pattern(&mut test.pat, kind), value)
             }
             Syn::Match(choice) => self.arms(choice),
-            Syn::ForLoop(each) => self.for_loop(each, false),
+            Syn::ForLoop(each) => self.for_loop(each),
             Syn::Loop(repeat) => {
                 let label = repeat.label.as_ref();
                 self.exitable(Role::Break, label, |l| {
@@ -258,7 +256,7 @@ impl Lowerer<'_> {
         Expr::Match(scrutinee, arms.collect())
     }
 
-    pub(super) fn for_loop(&mut self, each: &mut syn::ExprForLoop, is_parallel: bool) -> Expr {
+    pub(super) fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> Expr {
         if let Some(nested) = each.attrs.iter().find(|attribute| attribute.path().is_ident("gpu")) {
             let help = "remove it: inner loops run in parallel wherever that is legal and pays";
             self.errors.add(nested, "this loop is already inside code for the GPU", help);
@@ -267,9 +265,8 @@ impl Lowerer<'_> {
         self.note_passed(&each.expr);
         self.note_sequence(&each.expr);
         let (kind, items) = (self.kind(&each.expr).item(), self.boxed(&mut each.expr));
-        let (label, role) =
-            (each.label.as_ref(), if is_parallel { Role::Parallel } else { Role::Break });
-        self.exitable(role, label, |lowerer| {
+        let label = each.label.as_ref();
+        self.exitable(Role::Break, label, |lowerer| {
             lowerer.scoped(|lowerer| {
                 let pattern = lowerer.pattern(&mut each.pat, kind);
                 Expr::For {
@@ -326,16 +323,16 @@ impl Lowerer<'_> {
         let found = self.exits.iter().rposition(|exit| match exit.role {
             _ if label.is_some() && exit.label != label => false,
             Role::Continue => continues,
-            Role::Break | Role::Parallel => !continues,
+            Role::Break => !continues,
             Role::Block => label.is_some(),
             Role::Return(_) => false,
         });
-        match found.filter(|exit| !matches!(self.exits[*exit].role, Role::Parallel)) {
+        match found {
             Some(exit) => self.leave(exit, value),
             None => self.refuse(
                 keyword,
                 LEAVES_THE_LOOP,
-                "set a flag such as `found = true`, and test it after the loop",
+                "write `found = true; break;` here, and test `found` after the loop",
             ),
         }
     }
@@ -354,7 +351,7 @@ impl Lowerer<'_> {
             return self.refuse(
                 token,
                 LEAVES_THE_LOOP,
-                "set a flag such as `failed = true`, and return after the loop",
+                "write `failed = true; break;` here, and return after the loop",
             );
         };
         let Some(value) = value(self, ty.as_deref()) else {
@@ -368,5 +365,4 @@ impl Lowerer<'_> {
     }
 }
 
-const LEAVES_THE_LOOP: &str =
-    "this leaves the `#[gpu]` loop, whose later iterations have already started";
+const LEAVES_THE_LOOP: &str = "this jumps from the `#[gpu]` loop into code that runs on the host";

@@ -70,7 +70,7 @@ impl<'a> Lowerer<'a> {
                 let (mut closures, first) = (lowerer.host_closures(&each), lowerer.bindings.len());
                 let mut body: Vec<Expr> =
                     closures.iter_mut().map(|stmt| lowerer.statement(stmt)).collect();
-                body.push(lowerer.for_loop(&mut each, true));
+                body.push(lowerer.for_loop(&mut each));
                 lowerer.bindings.truncate(first);
                 lowerer.out.source.bodies.push(Expr::Block(body));
                 lowerer.out.copy.extend(quote!({ #(#closures)* #each }));
@@ -187,7 +187,7 @@ impl<'a> Lowerer<'a> {
 }
 
 /// A statement after which rustc checks types but not borrows, and generates no code.
-pub(super) fn never() -> TokenStream {
+pub(in crate::syntax) fn never() -> TokenStream {
     let private = private(Span::call_site());
     quote!(#private::never();)
 }

@@ -32,6 +32,27 @@ impl Lowered {
         [first, last].into_iter().flat_map(|span| quote_spanned!(span=> _)).collect()
     }
 
+    /// Takes the user's word that iterations use different elements of `path`, if the loops write it.
+    pub fn vouch_for(&mut self, path: &Path) -> bool {
+        let found = self
+            .captures
+            .iter()
+            .position(|capture| capture.path == *path && capture.borrow != Borrow::Shared);
+        let Some(number) =
+            found.filter(|number| self.source.captures[*number].usage != source::Usage::Pushed)
+        else {
+            return false;
+        };
+        self.source.captures[number].usage = source::Usage::Unique(Spot::new(self.spots.len()));
+        self.spots.push(SpotInfo { first: path.span(), last: path.span(), panic: None });
+        true
+    }
+
+    /// Whether the loop must be launched by itself.
+    pub fn is_solitary(&self) -> bool {
+        self.source.captures.iter().any(|capture| capture.usage != source::Usage::Plain)
+    }
+
     /// Declares the slots, and has rustc infer their types.
     pub fn witnesses(&self) -> TokenStream {
         let (private, never, Lowered { copy, slots, .. }) =

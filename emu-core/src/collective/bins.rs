@@ -1,0 +1,138 @@
+//! Keeps a small histogram in workgroup memory, where atomics are many times faster, and adds it to
+//! the real one when the workgroup is done.
+
+use crate::analyse::Survey;
+use crate::ir::*;
+
+/// The workgroup memory that every device has, less what exchanges need.
+const ROOM: u64 = 16_384 - 4 * 1024;
+/// A histogram smaller than this is kept several times over, so that threads collide less.
+const CROWDED_BYTES: u64 = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Bins {
+    buffer: BufferId,
+    op: Op,
+    ty: Scalar,
+    /// The size of one copy; a power of two, so that one kernel serves many sizes.
+    bytes: u32,
+    copies: u32,
+}
+
+/// The histograms that fit, given each buffer's size and the threads in a workgroup.
+pub(crate) fn private(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, threads: u32) -> Vec<Bins> {
+    let (histograms, mut room) =
+        (&survey.axes[0].sharing.histograms, ROOM + 4 * u64::from(1024 - threads.min(1024)));
+    let bins = histograms.iter().filter_map(|histogram| {
+        let space @ Space::Buffer(buffer) = histogram.accesses[0].space else { return None };
+        let is_alone =
+            histograms.iter().filter(|other| other.accesses[0].space == space).count() == 1;
+        let bytes = bytes(buffer).max(8).next_power_of_two();
+        let copies = (CROWDED_BYTES / bytes).clamp(1, 32);
+        room =
+            room.checked_sub(bytes * copies).filter(|_| is_alone && histogram.checks.is_empty())?;
+        Some(Bins {
+            buffer,
+            op: histogram.op,
+            ty: histogram.ty,
+            bytes: bytes as u32,
+            copies: copies as u32,
+        })
+    });
+    bins.collect()
+}
+
+/// `nest` is the code of one of a workgroup's `threads`.
+pub(crate) fn privatise(nest: Nest, bins: &[Bins], threads: u32) -> Nest {
+    let (mut b, body) = Builder::reopen(nest);
+    let own = |bins: &Bins| {
+        (*bins, b.add_buffer("bins", BufferKind::Workgroup(bins.bytes * bins.copies)))
+    };
+    let mut pass = Redirect(bins.iter().map(own).collect());
+    for (bins, private) in &pass.0 {
+        each_slot(&mut b, bins.bytes * bins.copies, bins.ty, threads, |b, address| {
+            let (access, identity) =
+                (slot(b, *private, address, bins.ty), b.identity(bins.op, bins.ty));
+            b.atomic(Change::Replace, access, identity);
+        });
+    }
+    b.extend(vec![Stmt::Barrier; usize::from(!bins.is_empty())]);
+    pass.statements(&mut b, &mut Renames::default(), &body);
+    b.extend(vec![Stmt::Barrier; usize::from(!bins.is_empty())]);
+    for (bins, private) in &pass.0 {
+        each_slot(&mut b, bins.bytes, bins.ty, threads, |b, address| {
+            flush(b, bins, *private, address)
+        });
+    }
+    b.finish()
+}
+
+fn flush(b: &mut Builder, bins: &Bins, private: BufferId, address: Value) {
+    let identity = b.identity(bins.op, bins.ty);
+    let total = (0..bins.copies).fold(identity, |total, copy| {
+        let access =
+            Access { offset: (copy * bins.bytes) as i32, ..slot(b, private, address, bins.ty) };
+        let part = b.atomic(Change::Nothing, access, identity);
+        if copy == 0 { part } else { b.op(bins.op, &[total, part]) }
+    });
+    // Slots past the real histogram's end are never used, so this also keeps inside it.
+    let (own, empty, none) = (b.words(total), b.words(identity), b.bool(false));
+    let is_used = own.into_iter().zip(empty).fold(none, |is_used, (own, empty)| {
+        let differs = b.op(Op::Ne, &[own, empty]);
+        b.op(Op::Or, &[is_used, differs])
+    });
+    let start = b.param(Param::Start(bins.buffer), Scalar::U32);
+    let address = b.op(Op::Add, &[start, address]);
+    let access = Access { valid: is_used, ..slot(b, bins.buffer, address, bins.ty) };
+    b.atomic(Change::Combine(bins.op), access, total);
+}
+
+fn slot(b: &mut Builder, buffer: BufferId, address: Value, ty: Scalar) -> Access {
+    b.access(Space::Buffer(buffer), address, ty.bytes().into())
+}
+
+/// Shares the `ty`s in `bytes` between the threads.
+fn each_slot(
+    b: &mut Builder,
+    bytes: u32,
+    ty: Scalar,
+    threads: u32,
+    body: impl FnOnce(&mut Builder, Value),
+) {
+    let (thread, turns) =
+        (b.builtin(Builtin::Thread), b.int(Scalar::U32, (bytes / ty.bytes()).div_ceil(threads)));
+    b.count_to(turns, |b, turn| {
+        let first = b.op_by(Op::Mul, turn, threads);
+        let number = b.op(Op::Add, &[first, thread]);
+        let address = b.op_by(Op::Mul, number, ty.bytes());
+        let exists = b.op_by(Op::Lt, address, bytes);
+        b.when(exists, |b| body(b, address));
+    });
+}
+
+struct Redirect(Vec<(Bins, BufferId)>);
+
+impl Rewrite for Redirect {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        let found = |access: &Access| {
+            self.0.iter().find(|(bins, _)| Space::Buffer(bins.buffer) == access.space)
+        };
+        let Stmt::Atomic(Atomic { change, access, value, .. }) = stmt else {
+            return self.copy(b, names, stmt);
+        };
+        let Some((bins, private)) = found(access) else { return self.copy(b, names, stmt) };
+        let (access, thread) = (names.access(access), b.builtin(Builtin::Thread));
+        let (start, copy) = (
+            b.param(Param::Start(bins.buffer), Scalar::U32),
+            b.op_by(Op::And, thread, bins.copies - 1),
+        );
+        let (within, first) =
+            (b.op(Op::Sub, &[access.address, start]), b.op_by(Op::Mul, copy, bins.bytes));
+        let address = b.op(Op::Add, &[first, within]);
+        b.atomic(
+            *change,
+            Access { space: Space::Buffer(*private), address, ..access },
+            names.value(*value),
+        );
+    }
+}

@@ -1,0 +1,276 @@
+//! Gives each accumulator variables that hold it while the loop runs, and makes histograms atomic.
+//!
+//! An integer sum that Rust checks is checked on its total: it wraps, and counts how often. A
+//! histogram has no room to count for each element, so it adds its counts into one word, each times
+//! a hash of its element's address. That word ends as zero if they all do.
+
+use super::totals::carry;
+use crate::analyse::{Accumulator, Histogram, Sharing};
+use crate::ir::*;
+
+/// A loop that will run in parallel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Assignment {
+    pub index: Value,
+    pub role: Role,
+    pub sharing: Sharing,
+}
+
+/// The first of `loops` is the outermost. No handle changes, so facts about the nest hold.
+pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
+    let (mut b, body) = Builder::reopen(nest);
+    let (histograms, open, checks) = (&loops[0].sharing.histograms, Vec::new(), Vec::new());
+    let is_checked = histograms.iter().any(|histogram| !histogram.checks.is_empty());
+    let tally = is_checked.then(|| b.add_buffer("carries", BufferKind::Tally));
+    let mut pass =
+        Privatiser { loops, histograms, tally, open, checks, has_state: None, address: None };
+    pass.statements(&mut b, body);
+    let replaced =
+        |check: &&Check| histograms.iter().any(|histogram| histogram.checks.contains(&check.site));
+    if let (Some(tally), Some(check)) = (tally, pass.checks.iter().find(replaced)) {
+        let word = b.first_word(tally);
+        let carries = b.define(Def::Load(word), Scalar::I32);
+        check_is_zero(&mut b, carries, check);
+    }
+    b.finish()
+}
+
+struct Privatiser<'a> {
+    loops: &'a [Assignment],
+    histograms: &'a [Histogram],
+    tally: Option<BufferId>,
+    /// The accumulators of the loops that are open, outermost first.
+    open: Vec<(&'a Accumulator, Reduction)>,
+    /// The overflow checks that counting has replaced.
+    checks: Vec<Check>,
+    /// Whether the monoid that is being applied had a state before.
+    has_state: Option<Value>,
+    /// The latest access to a histogram.
+    address: Option<Access>,
+}
+
+impl<'a> Privatiser<'a> {
+    fn statements(&mut self, b: &mut Builder, block: Block) {
+        for mut stmt in block {
+            match &mut stmt {
+                Stmt::Let(value) => self.redirect(b, *value),
+                Stmt::Store(access, value) if self.store(b, access, *value) => continue,
+                Stmt::Check(check) if self.count_instead(b, check) => continue,
+                Stmt::For(each)
+                    if let Some(parallel) = self.loops.iter().find(|l| l.index == each.index) =>
+                {
+                    self.parallel(b, each.clone(), parallel);
+                    continue;
+                }
+                _ => {}
+            }
+            for block in stmt.blocks_mut() {
+                *block = b.block(|b| self.statements(b, std::mem::take(block)));
+            }
+            b.push(stmt);
+        }
+    }
+
+    /// The reduction that stands in for `access`, and which of its variables does.
+    fn private(&self, access: &Access) -> Option<(&Reduction, Var)> {
+        self.open.iter().rev().find_map(|(own, reduction)| {
+            Some((
+                reduction,
+                reduction.vars
+                    [own.places.iter().position(|place| place.accesses.contains(access))?],
+            ))
+        })
+    }
+
+    fn histogram(&self, access: &Access) -> Option<&'a Histogram> {
+        self.histograms.iter().find(|histogram| histogram.accesses.contains(access))
+    }
+
+    fn redirect(&mut self, b: &mut Builder, value: Value) {
+        let var = match b.def(value).clone() {
+            Def::Load(access) if let Some((_, var)) = self.private(&access) => var,
+            // An update of the identity leaves just the amount to apply.
+            Def::Load(access) if let Some(Histogram { op, ty, .. }) = self.histogram(&access) => {
+                let (var, identity) = (b.new_var("amount".into(), *ty, 1), b.identity(*op, *ty));
+                b.push(Stmt::Declare(var));
+                b.set(var, identity);
+                self.address = Some(access);
+                var
+            }
+            Def::Combined { monoid, part, mut operands } => {
+                let state = |(_, reduction): &&(_, Reduction)| {
+                    reduction.combiner == Combiner::Monoid(monoid)
+                        && matches!(b.def(operands[1]), Def::Load(left) if left.space == Space::Var(reduction.vars[0]))
+                };
+                if let Some(flag) = self
+                    .open
+                    .iter()
+                    .rfind(state)
+                    .and_then(|(_, reduction)| reduction.vars.last().copied())
+                {
+                    operands[0] = *self
+                        .has_state
+                        .insert(self.has_state.filter(|_| part > 0).unwrap_or_else(|| b.get(flag)));
+                    b.values[value.index()].def = Def::Combined { monoid, part, operands };
+                }
+                return;
+            }
+            _ => return,
+        };
+        b.values[value.index()].def = Def::Load(b.whole(var));
+    }
+
+    /// Gives whether it has made the store itself.
+    fn store(&self, b: &mut Builder, access: &Access, value: Value) -> bool {
+        if let Some((reduction, var)) = self.private(access) {
+            b.set(var, value);
+            if !reduction.combiner.is_commutative() {
+                let yes = b.bool(true);
+                b.set(reduction.vars[reduction.vars.len() - 1], yes);
+            }
+        } else if let Some(histogram) = self.histogram(access) {
+            let old = b.atomic(Change::Combine(histogram.op), *access, value);
+            if !histogram.checks.is_empty() {
+                let carry = carry(b, false, old, value);
+                self.tally(b, access, carry);
+            }
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Gives whether `check` is one of a sum's, and has been replaced by counting.
+    fn count_instead(&mut self, b: &mut Builder, check: &Check) -> bool {
+        let counter = self
+            .open
+            .iter()
+            .rfind(|(own, _)| own.checks.contains(&check.site))
+            .map(|own| own.1.vars[1]);
+        if counter.is_none()
+            && self.histograms.iter().all(|histogram| !histogram.checks.contains(&check.site))
+        {
+            return false;
+        }
+        let Def::Op(op, operands) = b.def(b.def(check.ok).operands()[0]).clone() else {
+            unreachable!("a test")
+        };
+        let carry = carry(b, op.name() == Some("sub_overflows"), operands[0], operands[1]);
+        if let Some(counter) = counter {
+            let old = b.get(counter);
+            let new = b.op(Op::Add, &[old, carry]);
+            b.set(counter, new);
+        } else {
+            self.tally(b, &self.address.expect("an update starts with a load"), carry);
+        }
+        self.checks.push(check.clone());
+        true
+    }
+
+    fn tally(&self, b: &mut Builder, element: &Access, carry: Value) {
+        let wraps = b.op_by(Op::Ne, carry, 0);
+        let counts = b.and(wraps, element.valid);
+        b.when(counts, |b| {
+            let Space::Buffer(buffer) = element.space else {
+                unreachable!("a histogram is in a buffer")
+            };
+            let address = b.cast(element.address, Scalar::U32);
+            let hash = [0x9e37_79b9u32, 0x85eb_ca6b].into_iter().fold(address, |hash, factor| {
+                let salted = b.op_by(Op::Add, hash, buffer.0 + 1);
+                let (product, mixed) =
+                    (b.op_by(Op::Mul, salted, factor), b.op_by(Op::Shr, salted, 13));
+                b.op(Op::Xor, &[product, mixed])
+            });
+            let odd = b.op_by(Op::Or, hash, 1);
+            let (odd, word) = (
+                b.cast(odd, Scalar::I32),
+                b.first_word(self.tally.expect("checked histograms have one")),
+            );
+            let weighted = b.op(Op::Mul, &[odd, carry]);
+            b.atomic(Change::Combine(Op::Add), word, weighted);
+        });
+    }
+
+    fn parallel(&mut self, b: &mut Builder, mut each: For, parallel: &'a Assignment) {
+        each.role = parallel.role;
+        let runs = b.op(if each.inclusive { Op::Le } else { Op::Lt }, &[each.start, each.end]);
+        let mut homes = Vec::new();
+        for accumulator in &parallel.sharing.accumulators {
+            let slot =
+                each.reductions.last().map_or(0, |last| last.slot + super::totals::bytes(b, last));
+            let reduction = declare(b, accumulator, slot);
+            let (reachable, places) = self.homes(b, accumulator, each.index, runs);
+            b.when(reachable, |b| {
+                for (var, place) in reduction.vars.iter().zip(&places) {
+                    let held = b.define(Def::Load(*place), b.var(*var).ty);
+                    b.set(*var, held);
+                }
+            });
+            homes.push((reachable, places));
+            each.reductions.push(reduction);
+        }
+        self.open.extend(parallel.sharing.accumulators.iter().zip(each.reductions.clone()));
+        each.body = b.block(|b| self.statements(b, std::mem::take(&mut each.body)));
+        b.push(Stmt::For(each));
+        for ((accumulator, reduction), (reachable, places)) in
+            self.open.split_off(self.open.len() - homes.len()).into_iter().zip(homes)
+        {
+            b.when(reachable, |b| {
+                let values = super::totals::read(b, &reduction);
+                let check =
+                    self.checks.iter().find(|check| accumulator.checks.contains(&check.site));
+                if let Some(check) = check.filter(|_| places.len() < values.len()) {
+                    check_is_zero(b, values[1], check);
+                }
+                places.into_iter().zip(values).for_each(|(place, value)| b.store(place, value));
+            });
+        }
+    }
+
+    /// Where an accumulator's variables come from and go back to, and whether that can be reached.
+    fn homes(
+        &self,
+        b: &mut Builder,
+        accumulator: &Accumulator,
+        index: Value,
+        runs: Value,
+    ) -> (Value, Vec<Access>) {
+        if let Some((outer, _)) = self.private(&accumulator.places[0].accesses[0]) {
+            return (b.bool(true), outer.vars.iter().map(|var| b.whole(*var)).collect());
+        }
+        let mut reachable = runs;
+        let places = accumulator.places.iter().map(|place| {
+            let model = place.accesses[0];
+            let [address, valid] =
+                [model.address, model.valid].map(|value| b.recompute(value, index));
+            reachable = b.and(reachable, valid);
+            b.access(model.space, address, model.size)
+        });
+        let places = places.collect();
+        (reachable, places)
+    }
+}
+
+fn declare(b: &mut Builder, accumulator: &Accumulator, slot: u32) -> Reduction {
+    let Accumulator { places, combiner, is_scan, .. } = accumulator;
+    let extra = match combiner {
+        Combiner::Op(_) => None,
+        Combiner::CheckedSum => Some(Scalar::I32),
+        _ => Some(Scalar::Bool),
+    };
+    let types = places.iter().map(|place| place.ty).chain(extra);
+    let vars: Vec<Var> = types.map(|ty| b.new_var("total".into(), ty, 1)).collect();
+    vars.iter().for_each(|var| b.push(Stmt::Declare(*var)));
+    if extra == Some(Scalar::Bool) {
+        let yes = b.bool(true);
+        b.set(vars[places.len()], yes);
+    }
+    let is_counted = |buffer: &Buffer| matches!(buffer.kind, BufferKind::Pushed { counter, .. } if Space::Buffer(counter) == places[0].accesses[0].space);
+    let counts = b.buffers.iter().position(is_counted).map(BufferId::new);
+    Reduction { combiner: *combiner, vars, is_scan: *is_scan, slot, counts }
+}
+
+fn check_is_zero(b: &mut Builder, carries: Value, check: &Check) {
+    let ok = b.op_by(Op::Eq, carries, 0);
+    b.check(Check { ok, ..check.clone() });
+}

@@ -1,0 +1,103 @@
+//! The operations through which iterations share something on purpose: pushes, and associative
+//! functions.
+
+use super::*;
+
+impl Linker {
+    /// Adds `value` to the tail of the capture with this number, at a place that a counter gives.
+    pub(super) fn push(&mut self, capture: u32, value: Val) -> Eval<()> {
+        let id = BufferId(capture);
+        let BufferKind::Pushed { counter, bytes, .. } = self.b.buffers[id.index()].kind else {
+            return Ok(());
+        };
+        let (Place::Slice(first, _), 1..) = (self.peel(self.captures[id.index()].clone()), bytes)
+        else {
+            return unsupported("it pushes onto something other than a vector of data");
+        };
+        let word = self.b.first_word(counter);
+        let count = self.b.define(Def::Load(word), Scalar::U32);
+        let next = self.b.op_by(Op::Add, count, 1);
+        self.b.store(word, next);
+        let index = self.b.cast(count, Scalar::Usize);
+        let (address, room) =
+            (self.b.op_by(Op::Mul, index, bytes), self.b.param(Param::Room(id), Scalar::Usize));
+        let valid = self.b.op(Op::Lt, &[address, room]);
+        self.write(&Place::Stored(Stored { address, valid, ..first }), value)
+    }
+
+    /// `apply(arguments)`, kept as one step so that the analyses can regroup it. The result is what
+    /// `apply` gives, or what it leaves in its first argument if that is a `&mut`.
+    pub(super) fn associative(
+        &mut self,
+        arguments: Vec<Val>,
+        apply: impl FnOnce(&mut Linker, Vec<Val>) -> Eval,
+    ) -> Eval {
+        let values = arguments
+            .iter()
+            .map(|argument| self.peeled(argument.clone()))
+            .collect::<Eval<Vec<_>>>()?;
+        let types = |b: &Builder, value: &Val| {
+            value
+                .plain_type(b)
+                .map(|_| value.scalars().iter().map(|s| b.ty(*s)).collect::<Vec<_>>())
+        };
+        let kind = types(&self.b, &values[0]);
+        if kind.is_none() || kind != types(&self.b, &values[1]) {
+            return unsupported("an `associative` function does not take two values of one type");
+        }
+        let formal: Vec<Val> = values
+            .iter()
+            .map(|value| {
+                value.map(&mut |s| {
+                    let ty = self.b.ty(s);
+                    self.b.value(Def::Index, ty)
+                })
+            })
+            .collect();
+        let (outside, mut result) = (self.b.isolate(), None);
+        let body = self.block(|linker| {
+            let lent = arguments.iter().zip(&formal).map(|(argument, formal)| match argument {
+                Val::Ref(_, true) => Ok(Val::Ref(linker.variable(formal.clone(), "left")?, true)),
+                Val::Ref(..) => Ok(Val::Ref(formal.clone().into(), false)),
+                _ => Ok(formal.clone()),
+            });
+            let lent = lent.collect::<Eval<Vec<_>>>()?;
+            let given = apply(linker, lent.clone())?;
+            result = Some(linker.peeled(if matches!(lent[0], Val::Ref(_, true)) {
+                lent[0].clone()
+            } else {
+                given
+            })?);
+            Ok(())
+        });
+        self.b.resume(outside);
+        let (body, result) = (body?, result.filter(|result| types(&self.b, result) == kind));
+        let is_own = |space| {
+            statements(&body)
+                .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == space))
+        };
+        let is_pure = statements(&body)
+            .filter_map(|stmt| Some(self.b.access_of(stmt)?.0.space))
+            .all(|space| self.b.is_read_only(space) || is_own(space));
+        let Some(result) = result.filter(|_| is_pure) else {
+            return unsupported(
+                "an `associative` function gives another type, or uses data that the loop changes",
+            );
+        };
+        let monoid = self.b.monoids.len() as u32;
+        let (operands, results) =
+            (formal.iter().flat_map(Val::scalars).collect(), result.scalars());
+        self.b.monoids.push(Arc::new(Monoid { operands, body, results }));
+        let operands: Vec<Value> =
+            [self.b.bool(true)].into_iter().chain(values.iter().flat_map(Val::scalars)).collect();
+        let mut parts = 0..;
+        let combined = result.map(&mut |scalar| {
+            let (part, ty) = (parts.next().expect("it is endless"), self.b.ty(scalar));
+            self.b.define(Def::Combined { monoid, part, operands: operands.clone() }, ty)
+        });
+        match &arguments[0] {
+            Val::Ref(place, true) => self.write(place, combined).map(|()| Val::unit()),
+            _ => Ok(combined),
+        }
+    }
+}

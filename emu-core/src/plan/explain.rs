@@ -1,0 +1,39 @@
+//! Why a launch runs on the host, in the user's terms.
+
+use super::Refusal;
+use crate::analyse::{Conflict, Obstacle};
+use crate::collective::passes::Entangled;
+use crate::ir::*;
+
+pub(super) fn obstacle(nest: &Nest, obstacle: Obstacle) -> Refusal {
+    let name = |access: Access| match access.space {
+        Space::Buffer(id) => format!("`{}`", nest.buffers[id.index()].name),
+        Space::Var(_) => "its iterator".to_owned(),
+    };
+    Refusal::InOrder(match obstacle {
+        Obstacle::Bounds => "its bounds panic, or depend on data".to_owned(),
+        Obstacle::Conflict(Conflict::Escape) => "an iteration may jump out of it".to_owned(),
+        Obstacle::Conflict(Conflict::Recurrence(access)) => {
+            format!(
+                "what an iteration leaves in {} depends on what the one before left",
+                name(access)
+            )
+        }
+        Obstacle::Conflict(Conflict::Regrouping(access)) => {
+            format!("regrouping what it accumulates in {} could change the result", name(access))
+        }
+        Obstacle::Conflict(Conflict::Race { other, other_stores, .. }) => {
+            let (verb, name) = (if other_stores { "write" } else { "read" }, name(other));
+            format!(
+                "with these sizes, an iteration may {verb} a part of {name} that another writes"
+            )
+        }
+    })
+}
+
+pub(super) fn entangled(nest: &Nest, Entangled(buffer): Entangled) -> Refusal {
+    let name = &nest.buffers[buffer.index()].name;
+    Refusal::InOrder(format!(
+        "what its iterations share depends on what each first writes to `{name}`"
+    ))
+}

@@ -1,0 +1,214 @@
+//! Which iterations of the axes each thread runs.
+
+use super::jam::{Extent, Lanes};
+use super::team::Team;
+use super::{Schedule, Sweep};
+use crate::ir::*;
+
+pub(super) struct Grid<'a> {
+    schedule: &'a Schedule,
+    /// The type of positions along an axis.
+    ty: Scalar,
+    /// For each axis, what stands for an iteration's number, and how many there are.
+    axes: Vec<(Value, Value)>,
+    /// The word that holds the complement of the last iteration to run.
+    end: Option<BufferId>,
+    /// Whether this pass is the one that finds that iteration.
+    searches: bool,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(
+        b: &mut Builder,
+        schedule: &'a Schedule,
+        end: Option<BufferId>,
+        searches: bool,
+    ) -> Grid<'a> {
+        let ty = if schedule.wide { Scalar::U64 } else { Scalar::U32 };
+        let axes = (0..schedule.axes.len() as u8).map(|axis| {
+            (b.define(Def::Builtin(Builtin::Ordinal(axis)), ty), b.param(Param::Count(axis), ty))
+        });
+        Grid { schedule, ty, axes: axes.collect(), end, searches }
+    }
+
+    /// The iterations that each thread runs in each tile.
+    pub fn lanes(&self) -> u32 {
+        self.schedule.axes.iter().map(|axis| axis.lanes()).product()
+    }
+
+    /// What one iteration of the axes does.
+    pub fn body(&mut self, b: &mut Builder, outer: &For) -> Block {
+        let body =
+            b.block(|b| self.statement(b, &mut Renames::default(), &Stmt::For(outer.clone())));
+        let Some(end) = self.end.filter(|_| !self.searches) else { return body };
+        b.block(|b| {
+            let (iteration, last) = (b.builtin(Builtin::Iteration), self.last_iteration(b, end));
+            let runs = b.op(Op::Le, &[iteration, last]);
+            b.branch(runs, body, Vec::new());
+        })
+    }
+
+    fn last_iteration(&self, b: &mut Builder, end: BufferId) -> Value {
+        let (word, unused) = (b.first_word(end), b.int(Scalar::U32, 0));
+        let complement = if self.searches {
+            b.atomic(Change::Nothing, word, unused)
+        } else {
+            b.define(Def::Load(word), Scalar::U32)
+        };
+        b.not(complement)
+    }
+
+    /// Calls `run` for each of the workgroup's tiles. If `in_order`, those are one unbroken stretch,
+    /// and its threads stay together.
+    pub fn sweep(&self, b: &mut Builder, in_order: bool, run: impl FnOnce(&mut Builder, Value)) {
+        let workgroup = b.builtin(Builtin::Workgroup);
+        let (workgroup, one) = (b.cast(workgroup, self.ty), b.int(self.ty, 1));
+        if self.schedule.sweep == Sweep::Direct {
+            return run(b, workgroup);
+        }
+        let tiles = (0..self.axes.len() as u8).fold(one, |all, axis| {
+            let tiles = b.param(Param::Tiles(axis), self.ty);
+            b.op(Op::Mul, &[all, tiles])
+        });
+        let workgroups = b.param(Param::Workgroups, self.ty);
+        let (first, step, turns) = if in_order {
+            let each = b.method("div_ceil", &[tiles, workgroups]);
+            (b.op(Op::Mul, &[workgroup, each]), one, each)
+        } else {
+            let left = b.op(Op::Sub, &[tiles, workgroup]);
+            (workgroup, workgroups, b.method("div_ceil", &[left, workgroups]))
+        };
+        // While the search goes on, threads may disagree about how far it has got.
+        let (done, end) =
+            (b.label(), self.end.filter(|_| self.axes.len() == 1 && !(self.searches && in_order)));
+        let turns = b.block(|b| {
+            b.count_to(turns, |b, turn| {
+                let passed = b.op(Op::Mul, &[turn, step]);
+                let tile = b.op(Op::Add, &[passed, first]);
+                if let Some(end) = end {
+                    let (last, tiling) = (self.last_iteration(b, end), self.schedule.axes[0]);
+                    let (last, start) =
+                        (b.cast(last, self.ty), b.op_by(Op::Mul, tile, tiling.tile()));
+                    let lead = b.int(self.ty, tiling.lead);
+                    let start = b.method("saturating_sub", &[start, lead]);
+                    let is_past = b.op(Op::Gt, &[start, last]);
+                    b.when(is_past, |b| b.push(Stmt::Exit(done)));
+                }
+                run(b, tile);
+            });
+        });
+        b.scope(done, turns);
+    }
+
+    /// Runs `body` for this thread's iterations of `tile`. `reductions` are those that a team's
+    /// members must not each add to.
+    pub fn run(
+        &self,
+        b: &mut Builder,
+        tile: Value,
+        lanes: &Lanes,
+        body: &[Stmt],
+        reductions: &[Reduction],
+    ) {
+        if self.schedule.team.threads > 1 {
+            return self.run_team(b, tile, lanes.first(), body, reductions);
+        }
+        let extents = self.extents(b, tile);
+        lanes.run(b, &extents, body, &|b, names| self.locate(b, names));
+    }
+
+    /// The bit of a thread's number at which its place in its team starts, and that at which its
+    /// place along the axes starts.
+    fn shifts(&self) -> (u32, u32) {
+        let team = self.schedule.team.threads.ilog2();
+        if self.schedule.team_apart {
+            (self.schedule.threads().ilog2() - team, 0)
+        } else {
+            (0, team)
+        }
+    }
+
+    fn extents(&self, b: &mut Builder, mut tile: Value) -> Vec<Extent> {
+        let (thread, mut shift) = (b.builtin(Builtin::Thread), self.shifts().1);
+        let mut extents = Vec::new();
+        for axis in self.schedule.order() {
+            let tiling = self.schedule.axes[axis];
+            // The last axis takes all that is left, so that spare workgroups fall past its end.
+            let mut own = tile;
+            if extents.len() + 1 < self.axes.len() {
+                let tiles = b.param(Param::Tiles(axis as u8), self.ty);
+                (own, tile) = (b.op(Op::Rem, &[tile, tiles]), b.op(Op::Div, &[tile, tiles]));
+            }
+            let (place, (ordinal, count)) =
+                (bits(b, thread, shift, tiling.threads), self.axes[axis]);
+            shift += tiling.threads.ilog2();
+            extents.push((axis, Extent::new(b, tiling, ordinal, count, own, place)));
+        }
+        extents.sort_by_key(|(axis, _)| *axis);
+        extents.into_iter().map(|(_, extent)| extent).collect()
+    }
+
+    /// Sets the position of the iteration whose ordinals `names` has.
+    fn locate(&self, b: &mut Builder, names: &mut Renames) {
+        let zero = b.int(self.ty, 0);
+        let mut number = self.axes.iter().fold(zero, |number, (ordinal, count)| {
+            let scaled = b.op(Op::Mul, &[number, *count]);
+            b.op(Op::Add, &[scaled, names.value(*ordinal)])
+        });
+        if self.schedule.wide {
+            number = b.op_by(Op::Min, number, u32::MAX - 1);
+        }
+        let position = b.position(0);
+        names.values.insert(position.iteration, b.cast(number, Scalar::U32));
+        names.values.insert(position.step, b.int(Scalar::U32, 0));
+    }
+
+    /// Every thread must reach the exchanges, so a team past an axis's end repeats its last
+    /// iteration with no effect.
+    fn run_team(
+        &self,
+        b: &mut Builder,
+        tile: Value,
+        mut names: Renames,
+        body: &[Stmt],
+        reductions: &[Reduction],
+    ) {
+        let mut exists = b.bool(true);
+        for Extent { ordinal, first, count, .. } in self.extents(b, tile) {
+            let (within, last) = (b.op(Op::Lt, &[first, count]), b.op_by(Op::Sub, count, 1));
+            exists = b.and(exists, within);
+            names.values.insert(ordinal, b.op(Op::Min, &[first, last]));
+        }
+        self.locate(b, &mut names);
+        let (thread, tiling, (shift, _)) =
+            (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
+        let member = bits(b, thread, shift, tiling.threads);
+        Team::new(tiling, member, shift, exists, reductions).statements(b, &mut names, body);
+    }
+}
+
+/// The number below `count` that `value` has from bit `shift` up.
+fn bits(b: &mut Builder, value: Value, shift: u32, count: u32) -> Value {
+    let shifted = b.op_by(Op::Shr, value, shift);
+    b.op_by(Op::And, shifted, count - 1)
+}
+
+/// Replaces each axis by its body for one iteration.
+impl Rewrite for Grid<'_> {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        match stmt {
+            Stmt::For(each @ For { role: Role::Axis(axis), .. }) => {
+                enter(b, names, each, self.axes[usize::from(*axis)].0);
+                self.statements(b, names, &each.body);
+            }
+            _ => self.copy(b, names, stmt),
+        }
+    }
+}
+
+/// Makes the index of `each` that of the iteration numbered `ordinal`.
+pub(super) fn enter(b: &mut Builder, names: &mut Renames, each: &For, ordinal: Value) {
+    let step = b.cast(ordinal, b.ty(each.index));
+    let index = b.op(Op::Add, &[names.value(each.start), step]);
+    names.replace(b, each.index, index);
+}

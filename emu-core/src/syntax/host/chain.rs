@@ -1,0 +1,263 @@
+//! Rewrites an iterator chain as the loop that it stands for, so that nothing later knows of chains.
+
+use crate::link::methods::{ADAPTORS, SLICE_ITERATORS};
+use crate::syntax::lower::never;
+use crate::syntax::{Errors, bare, hidden, mentions, private};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, parse_quote, parse_quote_spanned};
+
+/// `let result = start; for … { … }`. The chain itself has been replaced by what reads the result.
+pub(super) struct Chain {
+    pub start: Option<syn::Stmt>,
+    pub each: syn::ExprForLoop,
+}
+
+/// Takes out the chain that `expr` starts by evaluating. `result` is a fresh name.
+pub(super) fn extract(expr: &mut Expr, result: &syn::Ident, errors: &mut Errors) -> Option<Chain> {
+    let outcome = match find(expr) {
+        Some(chain) => rewrite(chain, result),
+        None => Err((
+            expr.to_token_stream(),
+            "this is no iterator chain that ends in a result",
+            ENDINGS,
+        )),
+    };
+    outcome.map_err(|(tokens, problem, help)| errors.add(tokens, problem, help)).ok()
+}
+
+const ENDINGS: &str = "start from a range or `iter()`, and end in `sum`, `product`, `count`, `min`, `max`, `min_by`, `max_by`, `any`, `all`, `position`, `find`, `fold`, `collect` or `for_each`";
+
+/// Where, what is wrong, and the way out.
+type Problem = (TokenStream, &'static str, &'static str);
+
+fn is_iterator(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::MethodCall(call) => [ADAPTORS, SLICE_ITERATORS]
+            .concat()
+            .contains(&(call.method.to_string().as_str(), call.args.len())),
+        other => matches!(other, Expr::Range(_)),
+    }
+}
+
+fn find(expr: &mut Expr) -> Option<&mut Expr> {
+    if !is_iterator(expr) && matches!(expr, Expr::MethodCall(call) if is_iterator(&call.receiver)) {
+        return Some(expr);
+    }
+    match expr {
+        Expr::MethodCall(syn::ExprMethodCall { receiver: first, .. })
+        | Expr::Paren(syn::ExprParen { expr: first, .. })
+        | Expr::Group(syn::ExprGroup { expr: first, .. })
+        | Expr::Unary(syn::ExprUnary { expr: first, .. })
+        | Expr::Cast(syn::ExprCast { expr: first, .. })
+        | Expr::Try(syn::ExprTry { expr: first, .. })
+        | Expr::Field(syn::ExprField { base: first, .. })
+        | Expr::Binary(syn::ExprBinary { left: first, .. }) => find(first),
+        _ => None,
+    }
+}
+
+fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
+    let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
+    let mut rayon = Sequential(false);
+    rayon.visit_expr_method_call_mut(&mut call);
+    let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
+    let (private, item, position) = (private(span), hidden("item"), hidden("position"));
+    let [item_value, none] = [quote!(#item), quote!(::core::option::Option::None)];
+    let some = quote!(::core::option::Option::Some);
+    let call_last = |arguments: &[TokenStream]| applied(&call.args[call.args.len() - 1], arguments);
+    let (mut pattern, mut items, mut finish) =
+        (quote!(#item), bare(source).to_token_stream(), quote!(#result));
+    let stop_if = |test: TokenStream, value: TokenStream| quote_spanned!(span=> if #test { #result = #value; break; });
+    let (start, step) = match (name.as_str(), call.args.len()) {
+        ("for_each", 1) => {
+            let step = call_last(&[item_value]);
+            finish = quote!(());
+            (TokenStream::new(), quote!(#step;))
+        }
+        ("sum" | "product", 0) => {
+            let (method, identity) =
+                (&call.method, if name == "sum" { quote!(ZERO) } else { quote!(ONE) });
+            (
+                quote_spanned!(span=> <_ as #private::chain::Total>::#identity),
+                quote_spanned!(span=> #private::chain::#method(&mut #result, #item);),
+            )
+        }
+        ("collect", 0) => (
+            quote!(::core::default::Default::default()),
+            quote_spanned!(span=> #private::chain::push(&mut #result, #item);),
+        ),
+        ("count", 0) => (quote!(0usize), quote!(#result = #result.wrapping_add(1);)),
+        ("fold", 2) => {
+            let next = call_last(&[quote!(#result), item_value]);
+            (call.args[0].to_token_stream(), quote_spanned!(span=> #result = #next;))
+        }
+        ("any", 1) => (quote!(false), stop_if(call_last(&[item_value]), quote!(true))),
+        ("all", 1) => {
+            let holds = call_last(&[item_value]);
+            (quote!(true), stop_if(quote!(!#holds), quote!(false)))
+        }
+        ("position" | "position_first" | "position_any", 1) => {
+            (pattern, items) =
+                (quote!((#position, #item)), quote_spanned!(span=> #source.enumerate()));
+            (none, stop_if(call_last(&[item_value]), quote!(#some(#position))))
+        }
+        ("find" | "last", _) if lends(source) => {
+            return Err((call.method.to_token_stream(), LENDS, COPY));
+        }
+        ("find" | "find_first" | "find_any", 1) => {
+            (none, stop_if(call_last(&[quote!(&#item)]), quote!(#some(#item))))
+        }
+        ("last", 0) => (none, quote_spanned!(span=> #result = #some(#item);)),
+        ("min" | "max", 0) | ("min_by" | "max_by" | "min_by_key" | "max_by_key", 1) => {
+            // A reference cannot come back from the device, so the best item's position does.
+            let by_position = lends(source);
+            if by_position && mentions(source, "filter") {
+                return Err((call.method.to_token_stream(), LENDS, COPY));
+            }
+            if by_position {
+                items = quote_spanned!(span=> 0..#source.len());
+                finish =
+                    quote_spanned!(span=> #result.and_then(|#position| #source.nth(#position)));
+            }
+            let choose = choice(&call, by_position)?;
+            (
+                none,
+                quote_spanned!(span=> #result = #private::chain::combine(#result, #some(#item), #choose);),
+            )
+        }
+        _ => {
+            return Err((
+                call.method.to_token_stream(),
+                "a `#[gpu]` chain cannot end in this method",
+                ENDINGS,
+            ));
+        }
+    };
+    let ty = call
+        .turbofish
+        .as_ref()
+        .filter(|_| call.args.is_empty())
+        .and_then(|given| given.args.first())
+        .map(|ty| quote!(: #ty));
+    // The chain stays where it cannot run, so that rayon's traits are still used.
+    let never = never();
+    *chain = match rayon.0 {
+        true => {
+            parse_quote!((if false { #never #[allow(unreachable_code)] #chain } else { #finish }))
+        }
+        false => parse_quote!(#finish),
+    };
+    let start =
+        (!start.is_empty()).then(|| parse_quote_spanned!(span=> let mut #result #ty = #start;));
+    Ok(Chain { start, each: parse_quote_spanned!(span=> for #pattern in #items { #step }) })
+}
+
+const LENDS: &str =
+    "this would give a reference to an element, which cannot come back from the device";
+const COPY: &str = "put `.copied()` after `.iter()`";
+
+/// A closure that picks between two optional items, or their positions, as `call` would.
+fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, Problem> {
+    let (name, source, some) =
+        (call.method.to_string(), &call.receiver, quote!(::core::option::Option::Some));
+    let [earlier, later, a, b] = ["earlier", "later", "a", "b"].map(hidden);
+    let is_greater = match (&name[3..], call.args.first()) {
+        (_, Some(f)) if mentions(f, "partial_cmp") && mentions(f, "unwrap_or") => {
+            return Err((
+                f.to_token_stream(),
+                "with a NaN this is no order, so the result would depend on the grouping",
+                "compare with `total_cmp`",
+            ));
+        }
+        ("_by", Some(f)) => {
+            let order = applied(f, &[quote!(&#a), quote!(&#b)]);
+            quote!(#order.is_gt())
+        }
+        (_, Some(f)) => {
+            let [a, b] = [&a, &b].map(|item| applied(f, &[quote!(&#item)]));
+            quote!(#a > #b)
+        }
+        _ => quote!(#a > #b),
+    };
+    // Of equals, `min` keeps the first and `max` the last.
+    let (if_greater, otherwise) =
+        if name.starts_with("min") { (&later, &earlier) } else { (&earlier, &later) };
+    let mut chosen = quote!(if #is_greater { #if_greater } else { #otherwise });
+    if by_position {
+        chosen = quote!(match (#source.nth(#a), #source.nth(#b)) { (#some(#a), #some(#b)) => #chosen, _ => #later });
+    }
+    Ok(
+        quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, _ => #later }),
+    )
+}
+
+/// Whether the items are sure to hold references into a slice.
+fn lends(items: &Expr) -> bool {
+    let Expr::MethodCall(call) = bare(items) else { return false };
+    match call.method.to_string().as_str() {
+        "map" | "filter_map" | "copied" | "cloned" => false,
+        "zip" => lends(&call.receiver) || call.args.iter().any(lends),
+        name => SLICE_ITERATORS.contains(&(name, call.args.len())) || lends(&call.receiver),
+    }
+}
+
+/// A call of `function`. A closure's body is put in place, where rustc knows its parameters' types.
+fn applied(function: &Expr, arguments: &[TokenStream]) -> TokenStream {
+    let closure = match bare(function) {
+        Expr::Closure(closure) if closure.inputs.len() == arguments.len() => closure,
+        _ => return quote!(#function(#(#arguments),*)),
+    };
+    let (mut body, patterns) = (closure.body.clone(), closure.inputs.iter());
+    let mut returns = Returns(None);
+    returns.visit_expr_mut(&mut body);
+    let label = returns.0.map(|label| quote!(#label:));
+    quote!((#label { #(let #patterns = #arguments;)* #body }))
+}
+
+/// Turns a closure's `return`s into jumps to a label, which it then holds.
+struct Returns(Option<syn::Lifetime>);
+
+impl VisitMut for Returns {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if !matches!(expr, Expr::Closure(_)) {
+            visit_mut::visit_expr_mut(self, expr);
+        }
+        if let Expr::Return(syn::ExprReturn { expr: value, .. }) = expr {
+            let label = self.0.insert(syn::Lifetime::new("'__emu_return", Span::mixed_site()));
+            *expr = parse_quote!(break #label #value);
+        }
+    }
+}
+
+/// Turns rayon's sources into std's, and notes whether there were any.
+struct Sequential(bool);
+
+impl VisitMut for Sequential {
+    fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
+        let name = call.method.to_string();
+        if name.contains("par_") && is_iterator(&Expr::MethodCall(call.clone())) {
+            (self.0, call.method) =
+                (true, syn::Ident::new(&name.replace("par_", ""), call.method.span()));
+        }
+        visit_mut::visit_expr_method_call_mut(self, call);
+    }
+}
+
+/// Makes each `gpu!` among another macro's tokens, which cannot be parsed here, expand by itself.
+pub(super) fn standalone(tokens: TokenStream) -> TokenStream {
+    let trees: Vec<TokenTree> = tokens.into_iter().collect();
+    let renamed = trees.iter().enumerate().map(|(at, tree)| match (tree, &trees[at + 1..]) {
+        (TokenTree::Group(group), _) => {
+            crate::syntax::regrouped(group, standalone(group.stream())).into_token_stream()
+        }
+        (TokenTree::Ident(name), [TokenTree::Punct(bang), TokenTree::Group(_), ..])
+            if name == "gpu" && bang.as_char() == '!' =>
+        {
+            quote_spanned!(name.span()=> ::emu::__gpu_chain)
+        }
+        _ => tree.to_token_stream(),
+    });
+    renamed.collect()
+}

@@ -1,0 +1,367 @@
+//! Loops whose iterations share data.
+
+use crate::schedules::under_every_schedule;
+use crate::support::*;
+
+/// A test of a function of `x`, at every length and under every schedule.
+macro_rules! shares {
+    ($(#[$note:meta])* $name:ident($x:ident: &[$ty:ty] = $element:expr) -> $result:ty $body:block) => {
+        $(#[$note])*
+        #[$crate::support::device_test]
+        fn $name() {
+            #[$crate::support::twin]
+            #[gpu_use]
+            fn run($x: &[$ty]) -> $result $body
+
+            for len in LENGTHS {
+                assert_twins!(run(&random(len, 1, $element)));
+            }
+            $crate::schedules::under_every_schedule(|| _ = assert_twins!(run(&random(1031, 2, $element))));
+        }
+    };
+}
+
+pub(crate) use shares;
+
+fn with_nans(r: u32) -> f32 {
+    if r % 37 == 0 { f32::NAN } else { (r % 1000) as f32 }
+}
+
+shares!(several_reductions(x: &[i32] = |r| (r % 200) as i32 - 100) -> (i64, i32, i32, [i32; 3], bool) {
+    let (mut sum, mut rest, mut least, mut bits, mut seen) = (5i64, 7, 50, [-1, 0, 0], false);
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i] as i64;
+        if x[i] > 0 {
+            rest -= x[i];
+        }
+        least = least.min(x[i]);
+        bits[0] &= x[i] | 5;
+        bits[1] |= x[i] & 6;
+        bits[2] ^= x[i];
+        if x[i] == 99 {
+            seen = true;
+        }
+    }
+    (sum, rest, least, bits, seen)
+});
+
+shares!(arg_max_and_min_keep_their_ties(x: &[f32] = with_nans) -> [(f32, usize); 2] {
+    let (mut best, mut at, mut worst) = (3.0, 0, (f32::INFINITY, usize::MAX));
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] > best {
+            best = x[i];
+            at = i;
+        }
+        if i % 3 != 0 && x[i] <= worst.0 {
+            worst = (x[i], i);
+        }
+    }
+    [(best, at), worst]
+});
+
+shares!(the_last_assignment_wins(x: &[i32] = |r| (r % 900) as i32 - 1) -> usize {
+    let mut found = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] < 0 {
+            found = i;
+        }
+    }
+    found
+});
+
+/// The map `t -> scale * t + shift`. Composing these is associative, and not commutative.
+#[derive(Clone, Copy, Debug, GpuType)]
+struct Line {
+    scale: u32,
+    shift: u32,
+}
+
+#[gpu_fn(associative)]
+impl std::ops::Mul for Line {
+    type Output = Line;
+
+    fn mul(self, next: Line) -> Line {
+        Line {
+            scale: self.scale.wrapping_mul(next.scale),
+            shift: self.shift.wrapping_mul(next.scale).wrapping_add(next.shift),
+        }
+    }
+}
+
+#[gpu_fn]
+impl Line {
+    #[gpu_fn(associative)]
+    fn extend_by(&mut self, next: &Line) {
+        *self = *self * *next;
+    }
+}
+
+#[gpu_fn(associative)]
+fn widest(a: (u32, u32), b: (u32, u32)) -> (u32, u32) {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
+shares!(associative_functions(x: &[u32] = |r| r) -> (Line, (u32, u32)) {
+    let (mut all, mut range) = (Line { scale: 3, shift: 4 }, (u32::MAX, 0));
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] % 5 != 0 {
+            all.extend_by(&Line { scale: x[i] | 1, shift: i as u32 });
+        }
+        range = widest(range, (x[i], x[i]));
+    }
+    (all, range)
+});
+
+shares!(a_scan_by_an_associative_operator(x: &[u32] = |r| r) -> Vec<u32> {
+    let (mut so_far, mut out) = (Line { scale: 1, shift: 9 }, vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        so_far = so_far * Line { scale: x[i] | 1, shift: x[i] };
+        out[i] = so_far.shift;
+    }
+    out
+});
+
+shares!(histograms_of_every_size(x: &[u32] = |r| r) -> (Vec<u32>, Vec<u32>, Vec<f32>, Vec<i32>) {
+    let (mut one, mut many, mut sums, mut most) = (vec![3; 1], vec![1; 70_001], vec![0.5; 256], vec![-5; 10]);
+    #[gpu]
+    for i in 0..x.len() {
+        let k = x[i] as usize;
+        one[k % one.len()] += 1;
+        many[k % 70_001] += 2;
+        sums[k & 255] += (k % 7) as f32;
+        most[k % 10] = most[k % 10].max(x[i] as i32 % 1000 - 500);
+    }
+    (one, many, sums, most)
+});
+
+shares!(histograms_of_every_width(x: &[u32] = |r| r) -> (Vec<u8>, Vec<usize>, Vec<f64>, Vec<(i16, f32)>) {
+    let (mut bytes, mut counts, mut sums, mut pairs) = (vec![0u8; 13], vec![0; 100], vec![0.0; 3], vec![(0i16, 1.0f32); 5000]);
+    #[gpu]
+    for &value in x {
+        let k = value as usize;
+        bytes[k % 13] = bytes[k % 13].wrapping_add(value as u8);
+        counts[k % 100] += k;
+        sums[k % 3] -= k as f64;
+        pairs[k % 5000].0 -= 1;
+        pairs[k % 5000].1 += 2.0;
+    }
+    (bytes, counts, sums, pairs)
+});
+
+shares!(column_sums(x: &[f32] = |r| (r % 9) as f32) -> Vec<f32> {
+    let mut sums = vec![1.0; 33];
+    #[gpu]
+    for r in 0..x.len() / 33 {
+        for c in 0..33 {
+            sums[c] += x[r * 33 + c];
+        }
+    }
+    sums
+});
+
+shares!(the_last_scatter_wins(x: &[u32] = |r| r) -> (Vec<(u32, u8)>, Vec<u8>) {
+    let (mut pairs, mut bytes) = (vec![(0, 0); 501], vec![7; 1003]);
+    #[gpu]
+    for i in 0..x.len() {
+        pairs[x[i] as usize % 501] = (i as u32, x[i] as u8);
+        if i % 2 == 0 {
+            bytes[x[i] as usize % 1003] = i as u8;
+        }
+    }
+    (pairs, bytes)
+});
+
+shares!(scans_of_both_kinds(x: &[u32] = |r| r % 50) -> (Vec<u32>, Vec<f32>, Vec<u32>, u32) {
+    let (mut sum, mut before, mut peak) = (10, 0.0, 3);
+    let (mut inclusive, mut exclusive, mut peaks) = (x.to_vec(), vec![0.0; x.len()], vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        sum += inclusive[i];
+        inclusive[i] = sum;
+        exclusive[i] = before;
+        before += x[i] as f32;
+        peak = peak.max(x[i]);
+        peaks[i] = peak;
+    }
+    (inclusive, exclusive, peaks, sum)
+});
+
+shares!(a_counter_that_numbers_the_gaps(x: &[u32] = |r| r % 4) -> (Vec<u32>, u32) {
+    let (mut ids, mut next) = (x.to_vec(), 100);
+    #[gpu]
+    for i in 0..ids.len() {
+        if ids[i] == 0 {
+            ids[i] = next;
+            next += 1;
+        }
+    }
+    (ids, next)
+});
+
+shares!(a_compaction_by_hand(x: &[u32] = |r| r % 100) -> (Vec<u32>, usize) {
+    let (mut kept, mut count) = (vec![0; x.len()], 0);
+    #[gpu]
+    for &value in x {
+        if value > 60 {
+            kept[count] = value;
+            count += 1;
+        }
+    }
+    (kept, count)
+});
+
+shares!(pushes_keep_their_order(x: &[u32] = |r| r % 100) -> (Vec<u8>, GpuVec<(usize, u32)>, Vec<u32>) {
+    let (mut small, mut repeated, mut both) = (vec![1, 2], GpuVec::new(), Vec::new());
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] < 30 {
+            small.push(x[i] as u8);
+        }
+        for k in 0..x[i] % 3 {
+            repeated.push((i, k));
+        }
+        both.push(x[i]);
+        both.push(x[i] + 1);
+    }
+    (small, repeated, both)
+});
+
+shares!(a_search_stops_everything(x: &[u32] = |r| r % 700) -> (Option<usize>, u32, Vec<u32>, Vec<u32>) {
+    let (mut found, mut sum, mut copy, mut odd) = (None, 0, vec![0; x.len()], Vec::new());
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+        if x[i] == 13 {
+            found = Some(i);
+            break;
+        }
+        copy[i] = 1000 / (x[i] ^ 13);
+        if x[i] % 2 == 1 {
+            odd.push(x[i]);
+        }
+    }
+    (found, sum, copy, odd)
+});
+
+shares!(a_search_through_a_grid(x: &[u32] = |r| r % 500) -> (usize, usize) {
+    let mut at = (usize::MAX, 0);
+    #[gpu]
+    'rows: for r in 0..x.len() / 10 {
+        for c in 0..10 {
+            if x[r * 10 + c] == 7 {
+                at = (r, c);
+                break 'rows;
+            }
+        }
+    }
+    at
+});
+
+shares!(a_loop_fuses_with_the_scan_of_its_result(x: &[u32] = |r| r % 50) -> (Vec<u32>, u32) {
+    let (mut doubled, mut sums, mut sum) = (vec![0; x.len()], vec![0; x.len()], 0);
+    #[gpu]
+    for i in 0..x.len() {
+        doubled[i] = 2 * x[i];
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        sum += doubled[i];
+        sums[i] = sum;
+    }
+    (sums, sum)
+});
+
+#[twin]
+#[gpu_use]
+fn permuted(order: &[u32], values: &mut [u32]) {
+    #[gpu(unsafe(unique(values)))]
+    for i in 0..order.len() {
+        let k = order[i] as usize;
+        values[k] = values[k] * 3 + i as u32;
+    }
+}
+
+#[device_test]
+fn vouched_indices_may_be_read_and_written() {
+    let order: Vec<u32> = (0..5003).map(|i| i * 77 % 5003).collect();
+    let (mut got, mut want) = (order.clone(), order.clone());
+    permuted(&order, &mut got);
+    plain!(permuted(&order, &mut want));
+    assert_eq!(got, want);
+}
+
+#[cfg(debug_assertions)]
+#[device_test]
+fn debug_builds_verify_what_is_vouched_for() {
+    let panic = panic_of(|| permuted(&[0, 1, 2, 1], &mut [0; 3]));
+    assert!(panic.message.contains("`unique`"), "{panic:?}");
+}
+
+#[twin]
+#[gpu_use]
+fn first_multiple(x: &[u32], divisors: &[u32]) -> Option<usize> {
+    let mut found = None;
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] % divisors[i] == 0 {
+            found = Some(i);
+            break;
+        }
+    }
+    found
+}
+
+#[test]
+fn only_iterations_before_a_break_can_panic() {
+    under_every_schedule(|| {
+        let (x, mut divisors) = (vec![7; 900], vec![2; 600]);
+        (divisors[300], divisors[301]) = (7, 0);
+        assert_twins!(first_multiple(&x, &divisors));
+        divisors[299] = 0;
+        assert_twins_panic!(first_multiple(&x, &divisors));
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn tally(x: &[u32], bins: usize) -> Vec<u8> {
+    let mut counts = vec![0; bins];
+    #[gpu]
+    for i in 0..x.len() {
+        counts[x[i] as usize] += 1;
+    }
+    counts
+}
+
+#[test]
+fn a_histogram_panics_as_the_plain_loop_does() {
+    assert_twins_panic!(tally(&random(1000, 1, |r| r % 100), 90));
+    if cfg!(debug_assertions) {
+        assert_twins_panic!(tally(&random(30_000, 1, |r| r % 100), 100));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn running_total(x: &[f32]) -> Vec<f32> {
+    let (mut sum, mut out) = (0.0, vec![0.0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+        out[i] = sum;
+    }
+    out
+}
+
+#[device_test]
+fn a_float_scan_repeats_its_bits() {
+    let x = random(200_000, 1, |r| r as f32 / 7e6);
+    let (got, want) = (running_total(&x), plain!(running_total(&x)));
+    assert!(got.iter().zip(want).all(|(got, want)| (got - want).abs() <= 1e-3 * want));
+    assert_same(&got, &running_total(&x));
+}
