@@ -1,12 +1,18 @@
 #![doc = include_str!("../README.md")]
 
+// The macros write paths that start with `::emu`.
+extern crate self as emu;
+
+mod rng;
+
 pub use emu_macro::{GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 pub use emu_runtime::{Device, GpuFuture, GpuType, GpuVec, Stats, measure, stats, sync};
+pub use rng::Rng;
 
 #[doc(hidden)]
 pub use emu_runtime::private as __private;
 
 /// Everything that a program with `#[gpu]` loops usually needs.
 pub mod prelude {
-    pub use crate::{GpuFuture, GpuType, GpuVec, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
+    pub use crate::{GpuFuture, GpuType, GpuVec, Rng, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 }

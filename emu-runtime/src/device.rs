@@ -1,6 +1,7 @@
 //! Where loops run.
 
 use crate::gpu::{Adapter, Gpu, GpuError};
+use emu_core::intrinsic::NativeTypes;
 use std::cell::RefCell;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, fmt};
@@ -85,6 +86,19 @@ pub fn sync() {
     if let Some((gpu, error)) = failures.first() {
         panic!("{}: {error}", gpu.name());
     }
+}
+
+/// Opens the default device's adapter again, with no optional arithmetic but the `allowed`, so that
+/// tests reach what lesser devices run. [`sync`] does not wait for it.
+///
+/// # Panics
+///
+/// If the default device is the host.
+pub fn device_limited_to(allowed: NativeTypes) -> Device {
+    let default = Device::default();
+    let candidate = candidates().iter().find(|c| c.adapter.name() == default.name());
+    let opened = candidate.expect("the default device is a GPU").adapter.open_limited_to(allowed);
+    Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", default.name()))))
 }
 
 /// Whether `EMU_DEVICE` is set, so that a loop may not quietly move to the host.

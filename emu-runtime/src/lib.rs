@@ -28,6 +28,7 @@ pub use vec::GpuVec;
 pub mod private {
     pub use crate::capture::{Capture, Contents, ContentsMut, Lend};
     pub use crate::capture_by_value;
+    pub use crate::device::device_limited_to;
     pub use crate::future::spawn;
     pub use crate::gpu_type::{GpuType, Reader, Writer};
     pub use crate::guard::Guard;

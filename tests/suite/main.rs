@@ -6,14 +6,19 @@
 
 #[macro_use]
 mod support;
+#[macro_use]
+mod table;
 
 mod classic;
 mod faults;
+mod floats;
 mod fusion;
 mod generic;
 mod helpers;
+mod integers;
 mod nests;
 mod residency;
+mod rng;
 mod schedules;
 mod shaders;
 mod vectors;

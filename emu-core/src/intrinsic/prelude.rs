@@ -20,6 +20,13 @@ pub struct NativeTypes {
     pub fused_fma: bool,
 }
 
+impl NativeTypes {
+    /// Everything, as desktop GPUs have under Vulkan.
+    pub const ALL: NativeTypes = NativeTypes { int64: true, float64: true, fused_fma: true };
+    /// Only what WGSL promises.
+    pub const NONE: NativeTypes = NativeTypes { int64: false, float64: false, fused_fma: false };
+}
+
 /// The device lacks a type that the shader needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the device has no {0}")]

@@ -3,7 +3,7 @@
 use super::row::Slot::{self, Count, Free, Is, Same, Signed, Unsigned};
 use super::row::{ANY, BOOL, FLOAT, INT, NUMBER, Panic, Row, SIGNED, Types, UNSIGNED, row};
 use crate::ir::Op;
-use crate::ir::Scalar::{Bool, F16, F32, F64, I8, I32, U16, U32, U64};
+use crate::ir::Scalar::{Bool, F16, F32, F64, I8, I32, U8, U16, U32, U64};
 
 const ADD: Panic = Panic::when("add_overflows", "attempt to add with overflow");
 const SUB: Panic = Panic::when("sub_overflows", "attempt to subtract with overflow");
@@ -21,6 +21,7 @@ const ADD_SIGNED: Panic = ADD.tested_by("add_signed_overflows");
 const SUB_SIGNED: Panic = SUB.tested_by("sub_signed_overflows");
 const ADD_UNSIGNED: Panic = ADD.tested_by("add_unsigned_overflows");
 const SUB_UNSIGNED: Panic = SUB.tested_by("sub_unsigned_overflows");
+const SIGNED_DIFF: Panic = SUB.tested_by("signed_diff_overflows");
 const NEXT_POWER: Panic = ADD.tested_by("next_power_overflows");
 const NEXT_MULTIPLE: Panic = ADD.tested_by("next_multiple_overflows");
 const ROOT: Panic =
@@ -32,6 +33,8 @@ const CLAMP: Panic = Panic::when("bounds_cross", "min > max. min = {1}, max = {2
 const CLAMP_FLOAT: Panic =
     Panic::when("bounds_are_unordered", "min > max, or either was NaN. min = {1}, max = {2}");
 const CLAMP_ASSERT: Panic = Panic::when("bounds_fail_assertion", "assertion failed: min <= max");
+
+const BYTE: Types = Types::of(&[U8]);
 
 const fn unary(name: &'static str, receivers: Types) -> Row {
     row(name, receivers, &[], Same)
@@ -174,11 +177,22 @@ pub static METHODS: &[Row] = &[
     row("strict_add_unsigned", SIGNED, &[Unsigned], Same).via("add_unsigned").panics(&[ADD_UNSIGNED]),
     row("strict_sub_unsigned", SIGNED, &[Unsigned], Same).via("sub_unsigned").panics(&[SUB_UNSIGNED]),
 
+    binary("unchecked_add", INT).via("add"),
+    binary("unchecked_sub", INT).via("sub"),
+    binary("unchecked_mul", INT).via("mul"),
+    unary("unchecked_neg", SIGNED).via("neg"),
+    row("unchecked_shl", INT, &[Is(U32)], Same).via("shl"),
+    row("unchecked_shr", INT, &[Is(U32)], Same).via("shr"),
+
     // std has these only with a prefix, such as `checked_`.
     row("add_signed", UNSIGNED, &[Signed], Same).panics(&[ADD_SIGNED.in_debug()]).hidden(),
     row("sub_signed", UNSIGNED, &[Signed], Same).panics(&[SUB_SIGNED.in_debug()]).hidden(),
     row("add_unsigned", SIGNED, &[Unsigned], Same).panics(&[ADD_UNSIGNED.in_debug()]).hidden(),
     row("sub_unsigned", SIGNED, &[Unsigned], Same).panics(&[SUB_UNSIGNED.in_debug()]).hidden(),
+    row("signed_diff", UNSIGNED, &[Same], Signed).panics(&[SIGNED_DIFF]).hidden(),
+
+    // The upper half of what `carrying_mul` gives.
+    binary("mul_high", UNSIGNED).hidden(),
 
     // The tests of panics.
     predicate("add_overflows", INT, &[Same]).hidden(),
@@ -192,6 +206,7 @@ pub static METHODS: &[Row] = &[
     predicate("sub_signed_overflows", UNSIGNED, &[Signed]).hidden(),
     predicate("add_unsigned_overflows", SIGNED, &[Unsigned]).hidden(),
     predicate("sub_unsigned_overflows", SIGNED, &[Unsigned]).hidden(),
+    predicate("signed_diff_overflows", UNSIGNED, &[Same]).hidden(),
     predicate("next_power_overflows", UNSIGNED, &[]).hidden(),
     predicate("next_multiple_overflows", UNSIGNED, &[Same]).hidden(),
     predicate("divisor_is_zero", INT, &[Same]).hidden(),
@@ -201,6 +216,22 @@ pub static METHODS: &[Row] = &[
     predicate("bounds_cross", INT, &[Same, Same]).hidden(),
     predicate("bounds_are_unordered", Types::of(&[F32, F64]), &[Same, Same]).hidden(),
     predicate("bounds_fail_assertion", Types::of(&[Bool, F16]), &[Same, Same]).hidden(),
+
+    // Bytes as text.
+    predicate("is_ascii", BYTE, &[]),
+    predicate("is_ascii_alphabetic", BYTE, &[]),
+    predicate("is_ascii_alphanumeric", BYTE, &[]),
+    predicate("is_ascii_control", BYTE, &[]),
+    predicate("is_ascii_digit", BYTE, &[]),
+    predicate("is_ascii_graphic", BYTE, &[]),
+    predicate("is_ascii_hexdigit", BYTE, &[]),
+    predicate("is_ascii_lowercase", BYTE, &[]),
+    predicate("is_ascii_punctuation", BYTE, &[]),
+    predicate("is_ascii_uppercase", BYTE, &[]),
+    predicate("is_ascii_whitespace", BYTE, &[]),
+    predicate("eq_ignore_ascii_case", BYTE, &[Same]),
+    unary("to_ascii_lowercase", BYTE),
+    unary("to_ascii_uppercase", BYTE),
 
     // The representation of floats.
     row("to_bits", FLOAT, &[], Unsigned),

@@ -31,6 +31,7 @@ const FILES: &[&str] = &[
     include_str!("prelude/overflow.wgsl"),
     include_str!("prelude/integer.wgsl"),
     include_str!("prelude/bits.wgsl"),
+    include_str!("prelude/ascii.wgsl"),
     include_str!("prelude/float.wgsl"),
     include_str!("prelude/wide.wgsl"),
     include_str!("prelude/divide.wgsl"),

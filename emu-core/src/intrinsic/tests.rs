@@ -4,9 +4,9 @@ use crate::ir::Scalar::*;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use std::collections::BTreeSet;
 
-const FULL: NativeTypes = NativeTypes { int64: true, float64: true, fused_fma: true };
+const FULL: NativeTypes = NativeTypes::ALL;
 const UNFUSED: NativeTypes = NativeTypes { fused_fma: false, ..FULL };
-const BARE: NativeTypes = NativeTypes { int64: false, float64: false, fused_fma: false };
+const BARE: NativeTypes = NativeTypes::NONE;
 
 fn every_op() -> Vec<Op> {
     use Op::*;

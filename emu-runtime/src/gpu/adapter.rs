@@ -43,10 +43,14 @@ impl Adapter {
 
     /// Opens a new device, with a stream of its own.
     pub fn open(&self) -> Result<Arc<Gpu>, GpuError> {
-        let wanted = Features::SUBGROUP
-            | Features::SHADER_INT64
-            | Features::SHADER_F64
-            | Features::SHADER_FLOAT32_ATOMIC;
+        self.open_limited_to(NativeTypes::ALL)
+    }
+
+    /// Opens a new device that has no optional arithmetic but the `allowed`.
+    pub fn open_limited_to(&self, allowed: NativeTypes) -> Result<Arc<Gpu>, GpuError> {
+        let mut wanted = Features::SUBGROUP | Features::SHADER_FLOAT32_ATOMIC;
+        wanted.set(Features::SHADER_INT64, allowed.int64);
+        wanted.set(Features::SHADER_F64, allowed.float64);
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("emu"),
             required_features: wanted & self.raw.features(),
@@ -56,7 +60,9 @@ impl Adapter {
         let (device, queue) = contain(|| ready(self.raw.request_device(&descriptor)))
             .and_then(|opened| opened.map_err(|error| error.to_string()))
             .map_err(GpuError::Unavailable)?;
-        let target = self.target(device.features(), &device.limits());
+        let mut target = self.target(device.features(), &device.limits());
+        // Until a probe shows otherwise.
+        target.native.fused_fma = allowed.fused_fma;
         Gpu::new(self, Driver::new(device, queue), target)
     }
 

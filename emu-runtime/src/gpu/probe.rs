@@ -20,8 +20,12 @@ pub(super) fn cuts_loops(gpu: &Gpu) -> Result<bool, GpuError> {
     Ok(run(gpu, PROBE, &ITERATIONS.to_le_bytes())? != expected)
 }
 
-/// Whether `fma` rounds only once, for every float type that the device has.
+/// Whether `fma` rounds only once, for every float type that the device has. `false` if the device
+/// was opened without that.
 pub(super) fn fuses_fma(gpu: &Gpu) -> Result<bool, GpuError> {
+    if !gpu.target.native.fused_fma {
+        return Ok(false);
+    }
     // A square's last bit is lost to rounding, so only a fused `fma` can find it again.
     let test = |ty: &str, bits: u32| {
         format!("{{ let a = {ty}(one) + {ty}(one) / {ty}(1u << {bits}u); let b = {ty}(other) + {ty}(other) / {ty}(1u << {bits}u);

@@ -34,6 +34,12 @@ fn saturating_pow_T(a: T, n: u32) -> T { return select(pow_T(a, n), MAX, pow_ove
 fn add_signed_T(a: T, b: S) -> T { return add_T(a, cast_S_T(b)); }
 fn sub_signed_T(a: T, b: S) -> T { return sub_T(a, cast_S_T(b)); }
 
+fn signed_diff_T(a: T, b: T) -> S { return cast_T_S(sub_T(a, b)); }
+
+fn signed_diff_overflows_T(a: T, b: T) -> bool {
+    return lt_T(a, b) != is_negative_S(signed_diff_T(a, b));
+}
+
 fn add_signed_overflows_T(a: T, b: S) -> bool {
     return add_overflows_T(a, cast_S_T(b)) != is_negative_S(b);
 }

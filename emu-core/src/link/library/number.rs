@@ -17,6 +17,12 @@ pub(crate) const NUMBER_METHODS: &[Signature] = &[
     ("then_some", 1),
     ("to_le_bytes", 0),
     ("to_be_bytes", 0),
+    ("to_ne_bytes", 0),
+    ("carrying_add", 2),
+    ("borrowing_sub", 2),
+    ("carrying_mul", 2),
+    ("carrying_mul_add", 3),
+    ("to_int_unchecked", 0),
     ("to_f32", 0),
     ("to_f64", 0),
     ("is_lt", 0),
@@ -123,8 +129,7 @@ impl Linker {
     fn number_method(&mut self, call: &Call, number: Value) -> Eval {
         let ty = self.b.ty(number);
         if let Some(op) = checked_form(call.name, call.arguments.len() + 1) {
-            let others = (0..call.arguments.len()).map(|k| self.scalar_argument(call, k));
-            let operands = [vec![number], others.collect::<Eval<_>>()?].concat();
+            let operands = self.operands(call, number)?;
             return self.checked(call, op, &operands);
         }
         Ok(match call.name {
@@ -141,9 +146,23 @@ impl Linker {
                 let tag = self.b.op_by(Op::Add, sign, 1);
                 Val::Record(Shape::ordering(), vec![Val::Scalar(self.b.cast(tag, Scalar::U8))])
             }
-            "to_le_bytes" | "to_be_bytes" => {
+            "carrying_add" | "borrowing_sub" | "carrying_mul" | "carrying_mul_add"
+                if ty.is_integer() && !ty.is_signed() =>
+            {
+                let operands = self.operands(call, number)?;
+                let both = match call.name {
+                    "carrying_add" => self.with_carry(Op::Add, "add_overflows", &operands),
+                    "borrowing_sub" => self.with_carry(Op::Sub, "sub_overflows", &operands),
+                    _ => self.full_product(&operands),
+                };
+                Val::tuple(both.map(Val::Scalar))
+            }
+            "to_int_unchecked" if let Some(Type::Scalar(to)) = call.result => {
+                Val::Scalar(self.b.cast(number, to))
+            }
+            "to_le_bytes" | "to_ne_bytes" | "to_be_bytes" => {
                 let bytes = (0..ty.bytes()).map(|k| {
-                    let k = if call.name == "to_le_bytes" { k } else { ty.bytes() - 1 - k };
+                    let k = if call.name == "to_be_bytes" { ty.bytes() - 1 - k } else { k };
                     let word = self.b.op(Op::Word((k / 4) as u8), &[number]);
                     let shifted = self.b.op_by(Op::Shr, word, k % 4 * 8);
                     Val::Scalar(self.b.cast(shifted, Scalar::U8))
@@ -151,6 +170,30 @@ impl Linker {
                 Val::Array(bytes.collect())
             }
             _ => return self.no_method(call),
+        })
+    }
+
+    fn operands(&mut self, call: &Call, receiver: Value) -> Eval<Vec<Value>> {
+        let arguments = (0..call.arguments.len()).map(|k| self.scalar_argument(call, k));
+        [Ok(receiver)].into_iter().chain(arguments).collect()
+    }
+
+    /// `a op b op carry`, and whether either step overflows.
+    fn with_carry(&mut self, op: Op, overflows: &str, operands: &[Value]) -> [Value; 2] {
+        let first = &operands[..2];
+        let second = &[self.b.op(op, first), self.b.cast(operands[2], self.b.ty(operands[0]))];
+        let carries = [first, second].map(|step| self.b.method(overflows, step));
+        [self.b.op(op, second), self.b.op(Op::Or, &carries)]
+    }
+
+    /// The low and high halves of the first two operands' product plus the others.
+    fn full_product(&mut self, operands: &[Value]) -> [Value; 2] {
+        let (factors, addends) = operands.split_at(2);
+        let product = [self.b.op(Op::Mul, factors), self.b.method("mul_high", factors)];
+        addends.iter().fold(product, |[low, high], addend| {
+            let carries = self.b.method("add_overflows", &[low, *addend]);
+            let carry = self.b.cast(carries, self.b.ty(high));
+            [self.b.op(Op::Add, &[low, *addend]), self.b.op(Op::Add, &[high, carry])]
         })
     }
 
