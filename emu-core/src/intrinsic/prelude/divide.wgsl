@@ -34,8 +34,18 @@ fn div_magnitudes_T(a: T, b: T) -> T {
     let near = quotient_T(top, bottom);
     let rest = residual_T(near, bottom, top);
     let other = towards_T(near, rest);
-    let closer = abs(residual_T(other, bottom, top)) < abs(rest);
-    return scale_T(select(near, other, closer), binade_T(a) - binade_T(b));
+    let other_rest = residual_T(other, bottom, top);
+    let closer = abs(other_rest) < abs(rest);
+    let quotient = select(vec2(near, rest), vec2(other, other_rest), closer);
+    return scale_rounded_T(quotient.x, quotient.y, binade_T(a) - binade_T(b));
+}
+
+// `a * 2^n`, where rounding to `a` took an amount with the sign of `lost` off the magnitude. A
+// subnormal result is rounded a second time, and what looks like a tie then is not one.
+fn scale_rounded_T(a: T, lost: T, n: i32) -> T {
+    let dropped_bits = 1 - BIAS - exponent_T(a) - n;
+    let is_tie = i32(trailing_zeros_U(to_bits_T(a) | (ONE_U << FRACTION))) == dropped_bits - 1;
+    return scale_T(select(a, towards_T(a, lost), is_tie & !is_zero_T(lost)), n);
 }
 
 // `a / b` to barely over half an ulp, for moderate operands.
@@ -45,7 +55,7 @@ fn quotient_T(a: T, b: T) -> T {
     return hide_T(fma(residual_T(estimate, hide_T(b), hide_T(a)), inverse, estimate));
 }
 
-// The neighbour of the positive `a` on the side of `direction`'s sign.
+// The neighbour of `a` that is larger or smaller in magnitude, as `direction`'s sign says.
 fn towards_T(a: T, direction: T) -> T {
     return hide_T(from_bits_T(select(to_bits_T(a) + 1, to_bits_T(a) - 1, direction < 0.0)));
 }

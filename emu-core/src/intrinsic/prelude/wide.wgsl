@@ -83,5 +83,6 @@ fn mul_add_T(a: T, b: T, c: T) -> T {
     let inexact = !is_zero_T(low.y);
     let inwards = inexact & (is_sign_negative_T(low.x) != is_sign_negative_T(low.y));
     let odd = from_bits_T((to_bits_T(low.x) - U(inwards)) | U(inexact));
-    return scale_T(high.x + hide_T(odd), binade);
+    let sum = exact_sum_T(high.x, hide_T(odd));
+    return scale_rounded_T(sum.x, flip_T(sum.y, sum.x), binade);
 }
