@@ -55,8 +55,8 @@ impl Rng {
         let [mut key0, mut key1] = halves(seed);
         let ([mut a, mut b], [mut c, mut d]) = (halves(index), halves(stream));
         for _ in 0..10 {
-            let (low0, high0) = a.carrying_mul(0xd251_1f53, 0);
-            let (low1, high1) = c.carrying_mul(0xcd9e_8d57, 0);
+            let [low0, high0] = halves(u64::from(a).wrapping_mul(0xd251_1f53));
+            let [low1, high1] = halves(u64::from(c).wrapping_mul(0xcd9e_8d57));
             (a, b, c, d) = (high1 ^ b ^ key0, low1, high0 ^ d ^ key1, low0);
             key0 = key0.wrapping_add(0x9e37_79b9);
             key1 = key1.wrapping_add(0xbb67_ae85);

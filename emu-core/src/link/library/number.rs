@@ -191,6 +191,9 @@ impl Linker {
         let (factors, addends) = operands.split_at(2);
         let product = [self.b.op(Op::Mul, factors), self.b.method("mul_high", factors)];
         addends.iter().fold(product, |[low, high], addend| {
+            if self.b.number(*addend) == Some(0) {
+                return [low, high];
+            }
             let carries = self.b.method("add_overflows", &[low, *addend]);
             let carry = self.b.cast(carries, self.b.ty(high));
             [self.b.op(Op::Add, &[low, *addend]), self.b.op(Op::Add, &[high, carry])]
