@@ -186,7 +186,8 @@ macro_rules! box_muller {
             pub fn box_muller(radial: $unsigned, angular: $unsigned) -> [$float; 2] {
                 let radius = minus_twice_ln(radial | 1).sqrt();
                 // The lowest two bits choose a quarter of the circle, and the rest an angle in it.
-                let angle = ((angular | 3) ^ 1) as $signed as $float * const { 2.0 * FRAC_PI_4 / RANGE };
+                let angle =
+                    ((angular | 3) ^ 1) as $signed as $float * const { 2.0 * FRAC_PI_4 / RANGE };
                 let sine = angle * sum(&SERIES[1], angle * angle);
                 let cosine = sum(&SERIES[2], angle * angle);
                 let cosine = if angular & 1 == 0 { cosine } else { -cosine };

@@ -37,7 +37,11 @@ impl Options {
 
 fn main() {
     let (options, device) = (Options::parse(), emu::Device::default());
-    assert_ne!(device.name(), "cpu", "there is no GPU: set EMU_DEVICE=software to use its stand-in");
+    assert_ne!(
+        device.name(),
+        "cpu",
+        "there is no GPU: set EMU_DEVICE=software to use its stand-in"
+    );
     println!("{}", device.name());
     print_table("f32", &functions::of_f32(), &options);
     print_table("f64", &functions::of_f64(), &options);
@@ -46,11 +50,15 @@ fn main() {
 }
 
 fn print_table<T: Float>(name: &str, functions: &[Function<T>], options: &Options) {
+    let selected = Vec::from_iter(functions.iter().filter(|row| options.selects(name, row.text)));
+    if selected.is_empty() {
+        return;
+    }
     let anywhere = operands(options.inputs, T::anywhere);
     let ordinary = operands(options.threads, |rng| T::from_f64(0.1 + 0.85 * rng.next_f64()));
     println!("\n| `{name}` | Error | Time | `fast_math` error | `fast_math` time | Ratio |");
     println!("|---|--:|--:|--:|--:|--:|");
-    for function in functions.iter().filter(|function| options.selects(name, function.text)) {
+    for function in selected {
         let Function { text, on_host, faithful, fast } = *function;
         let error = worst_error(faithful, on_host, &anywhere);
         let fast_error = worst_error(fast, on_host, &ordinary);
@@ -72,7 +80,11 @@ fn operands<T: Float>(len: usize, draw: fn(&mut Rng) -> T) -> GpuVec<[T; 2]> {
 }
 
 /// The greatest distance from Rust's result, in ulps.
-fn worst_error<T: Float>(kernel: Kernel<T>, on_host: fn(T, T) -> T, operands: &GpuVec<[T; 2]>) -> f64 {
+fn worst_error<T: Float>(
+    kernel: Kernel<T>,
+    on_host: fn(T, T) -> T,
+    operands: &GpuVec<[T; 2]>,
+) -> f64 {
     let mut results = GpuVec::filled(T::from_f64(0.0), operands.len());
     kernel(operands, 1, &mut results);
     let cases = operands[..].par_iter().zip(&results[..]);

@@ -175,7 +175,7 @@ macro_rules! tests_of {
                         (a + b) - a, (a + b) - b, a - (a - b), (a - b) + b, (a + 1.0) - 1.0,
                         (a + b) + c, a + (b + c), (a + 0.1) + 0.2, (a + b) - (a + c), a + b + a + b,
                         (a + b + c) - (c + b + a), (a - ((a + b) - ((a + b) - a))) + (b - ((a + b) - a)),
-                        a - a, a + -a, a * 0.0, a + 0.0, 0.0 - a, a - 0.0, -(a - b), -(a + b) + a,
+                        a - a, (a + b) - (a + b), (a + b) + (a + b), a + -a, a * 0.0, a + 0.0, 0.0 - a, a - 0.0, -(a - b), -(a + b) + a,
                         a * -1.0, (a * b) * c, a * (b * c), (a * 0.1) * 10.0, (a * b) * (a * b),
                         (a * 3.0) * (b * 7.0), (a + 0.1) * 3.0, (a + 1.0) * b, (1.0 - a) * b, (a - 1.0) * b,
                         a / b * b, a * b / b, a / a, a / 0.0, a / b / c, a / c + b / c,
@@ -191,6 +191,9 @@ macro_rules! tests_of {
                         { let zero = if c > 0.0 { 0.0 } else { -0.0 }; a * zero },
                         { let mut factor = 0.0; if c > 0.0 { factor = b; } a * factor },
                         { let mut sum = 0.0; if c > 0.0 { sum = b; } sum + a },
+                        // An accumulation may be regrouped, but its terms may not be taken apart.
+                        { let (big, mut sum) = ((a + 4e6) as i32 as $T, 0.0); for k in 0..2 { sum += [big + b, c + b][k] - [big, c][k]; } sum + 0.0 },
+                        { let (all, mut sum) = ([a + b, a - c, b, c], 0.0); for k in 0..2 { sum += all[k] - all[k + 2]; } sum + 0.0 },
                         kahan([a, b, c], 3)[1], kahan([a, b, c], 40)[0], kahan([a, b, c], 40)[1],
                         neumaier([a, b, c], 40),
                     ]
@@ -208,7 +211,8 @@ macro_rules! tests_of {
                         (a * b - c * b, [a, b, -c, b]), (a * b + a, [a, b, a, 1.0]),
                         (a * 0.1 + a, [a, 0.1, a, 1.0]), (a - a * 0.9, [a, -0.9, a, 1.0]),
                         (a * 0.1 + a * 0.7, [a, 0.1, a, 0.7]), (a * b - a * b, [a, b, -a, b]),
-                        (a * b * c + a, [a * b, c, a, 1.0]), ((a + b) + (a + b) * c, [a + b, c, a + b, 1.0]),
+                        (a * b * c + a, [a * b, c, a, 1.0]), ({ let mut x = a; if c > 0.0 { x = b; } (x * 0.1 + x, [x, 0.1, x, 1.0]) }),
+                         ((a + b) + (a + b) * c, [a + b, c, a + b, 1.0]),
                     ]
                 };
                 table.assert_agrees(&triples(), |_, (got, _), (want, [a, b, c, d])| {
@@ -263,6 +267,30 @@ macro_rules! tests_of {
 
 tests_of!(single, f32, u32, BARE);
 tests_of!(double, f64, u64, UNFUSED);
+
+#[twin]
+#[gpu_use]
+fn through_memory(x: &[f32], mut y: Vec<[f32; 2]>, last: usize) -> Vec<[f32; 2]> {
+    #[gpu]
+    for i in 0..x.len() {
+        y[i][last] = x[i] + 1e6;
+        y[i][last.max(1)] -= 1e6;
+        if x[i] > 0.0 {
+            y[i][0] = x[i] + 1e6;
+            y[i][0] += 0.01;
+        } else {
+            y[i][0] = 1e6 - x[i];
+        }
+        y[i][0] -= 1e6;
+    }
+    y
+}
+
+#[test]
+fn algebra_is_not_applied_across_a_store() {
+    let x = random(300, 1, |r| r as f32 / 1e6 - 8.0);
+    assert_twins!(through_memory(&x, vec![[0.0; 2]; 300], 1));
+}
 
 #[test]
 fn integers_round_to_f64_as_in_rust() {

@@ -24,6 +24,20 @@ macro_rules! integer_table {
                 $a == $b, $a != $b, $a < $b, $a <= $b, $a > $b, $a >= $b, $a.cmp(&$b) as i8,
                 ($a > $b) as i32 - ($a < $b) as i32, $a.min($b), $a.max($b), $a.clamp($b, 100),
 
+                // Forms for which drivers have instructions of their own.
+                if $a > $b { $a - $b } else { 0 }, if $a < $b { 0 } else { $a.wrapping_sub($b) },
+                if $a >= 7 { $a - 7 } else { 0 }, if $a > 0 { $a - 1 } else { 0 },
+                $a.max($b).wrapping_sub($b), $a.wrapping_sub($a.min($b)), $a.max(7) - 7,
+                if $a >= $b { $a.wrapping_sub($b) } else { $a },
+                if $a > $b { $a.wrapping_sub($b) } else { $b.wrapping_sub($a) },
+                if $a.wrapping_add($b) < $a { $T::MAX } else { $a.wrapping_add($b) },
+                if $a < $b { 0 } else { $a.wrapping_add($b.wrapping_neg()) },
+                if $a == 0 { 0 } else { $a.wrapping_sub(1) }, if 0 != $a { $a - 1 } else { 0 },
+                $a.saturating_sub(1), $a.checked_sub(1).unwrap_or(0),
+                if $a > 6 { $a.wrapping_add(!6) } else { 0 },
+                if $a < $b { $a } else { $b }, $a.checked_add($b).unwrap_or($T::MAX),
+                ($a << 3) | ($a >> ($T::BITS - 3)),
+
                 $a as u8, $a as u16, $a as u32, $a as usize, $a as i8, $a as i16, $a as i32,
                 $a as isize, ($a as f32).to_bits(),
 
@@ -78,41 +92,83 @@ macro_rules! integer_table {
 
 macro_rules! unsigned_table {
     ($T:ident, $S:ident) => {
-        integer_table!($T, a, b, [
-            a.cast_signed(), a.div_ceil(b), a.is_multiple_of(b), a.next_multiple_of(b),
-            a.is_power_of_two(), a.next_power_of_two(),
-            a.wrapping_add_signed(b as $S), a.wrapping_sub_signed(b as $S),
-            a.saturating_add_signed(b as $S), a.saturating_sub_signed(b as $S),
-            a.strict_add_signed(b as $S), a.strict_sub_signed(b as $S),
-            a.carrying_mul(b, a).0, a.carrying_mul(b, a).1, a.carrying_mul_add(b, b, a).1,
-        ], [
-            a.checked_add_signed(b as $S), a.checked_sub_signed(b as $S), a.checked_signed_diff(b),
-            a.checked_next_multiple_of(b), a.checked_next_power_of_two(),
-        ], [
-            a.overflowing_add_signed(b as $S), a.overflowing_sub_signed(b as $S),
-            a.carrying_add(b, a & 1 == 0), a.borrowing_sub(b, a & 1 == 0),
-        ])
+        integer_table!(
+            $T,
+            a,
+            b,
+            [
+                a.cast_signed(),
+                a.div_ceil(b),
+                a.is_multiple_of(b),
+                a.next_multiple_of(b),
+                a.is_power_of_two(),
+                a.next_power_of_two(),
+                a.wrapping_add_signed(b as $S),
+                a.wrapping_sub_signed(b as $S),
+                a.saturating_add_signed(b as $S),
+                a.saturating_sub_signed(b as $S),
+                a.strict_add_signed(b as $S),
+                a.strict_sub_signed(b as $S),
+                a.carrying_mul(b, a).0,
+                a.carrying_mul(b, a).1,
+                a.carrying_mul_add(b, b, a).1,
+            ],
+            [
+                a.checked_add_signed(b as $S),
+                a.checked_sub_signed(b as $S),
+                a.checked_signed_diff(b),
+                a.checked_next_multiple_of(b),
+                a.checked_next_power_of_two(),
+            ],
+            [
+                a.overflowing_add_signed(b as $S),
+                a.overflowing_sub_signed(b as $S),
+                a.carrying_add(b, a & 1 == 0),
+                a.borrowing_sub(b, a & 1 == 0),
+            ]
+        )
     };
 }
 
 macro_rules! signed_table {
     ($T:ident, $U:ident) => {
-        integer_table!($T, a, b, [
-            -a, a.abs(), a.signum(), a.unsigned_abs(), a.cast_unsigned(),
-            a.is_positive(), a.is_negative(),
-            a.wrapping_abs(), a.saturating_abs(), a.saturating_neg(), a.strict_abs(),
-            a.wrapping_add_unsigned(b as $U), a.wrapping_sub_unsigned(b as $U),
-            a.saturating_add_unsigned(b as $U), a.saturating_sub_unsigned(b as $U),
-            a.strict_add_unsigned(b as $U), a.strict_sub_unsigned(b as $U),
-            // SAFETY: an odd number is not `MIN`.
-            unsafe { (a | 1).unchecked_neg() },
-        ], [
-            a.checked_abs(), a.checked_isqrt(),
-            a.checked_add_unsigned(b as $U), a.checked_sub_unsigned(b as $U),
-        ], [
-            a.overflowing_abs(),
-            a.overflowing_add_unsigned(b as $U), a.overflowing_sub_unsigned(b as $U),
-        ])
+        integer_table!(
+            $T,
+            a,
+            b,
+            [
+                -a,
+                a.abs(),
+                a.signum(),
+                a.unsigned_abs(),
+                a.cast_unsigned(),
+                a.is_positive(),
+                a.is_negative(),
+                a.wrapping_abs(),
+                a.saturating_abs(),
+                a.saturating_neg(),
+                a.strict_abs(),
+                a.wrapping_add_unsigned(b as $U),
+                a.wrapping_sub_unsigned(b as $U),
+                a.saturating_add_unsigned(b as $U),
+                a.saturating_sub_unsigned(b as $U),
+                a.strict_add_unsigned(b as $U),
+                a.strict_sub_unsigned(b as $U),
+                // SAFETY: an odd number is not `MIN`.
+                unsafe { (a | 1).unchecked_neg() },
+            ],
+            [
+                a.checked_abs(),
+                a.checked_isqrt(),
+                a.checked_add_unsigned(b as $U),
+                a.checked_sub_unsigned(b as $U),
+            ],
+            [
+                a.overflowing_abs(),
+                a.overflowing_add_unsigned(b as $U),
+                a.overflowing_sub_unsigned(b as $U),
+            ]
+        )
     };
 }
 

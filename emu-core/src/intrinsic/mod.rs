@@ -11,7 +11,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use prelude::{MissingType, NativeTypes, Prelude};
+pub use prelude::{Hiding, MissingType, NativeTypes, Prelude};
 
 use crate::ir::{Op, Scalar};
 use row::Row;

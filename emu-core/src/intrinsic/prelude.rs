@@ -32,6 +32,28 @@ impl NativeTypes {
 #[error("the device has no {0}")]
 pub struct MissingType(pub Scalar);
 
+/// A way to keep a driver from seeing where a float came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hiding {
+    /// An operation on its bits.
+    Bits,
+    /// Another, whose result the driver cannot match with that of `Bits`.
+    Twin,
+    /// A multiplication by one. It is free before a sum, but safe only far from other products.
+    Scaling,
+}
+
+impl Hiding {
+    /// The name of its WGSL function, without the type.
+    pub fn stem(self) -> &'static str {
+        match self {
+            Hiding::Bits => "hide",
+            Hiding::Twin => "twin",
+            Hiding::Scaling => "times_one",
+        }
+    }
+}
+
 /// The start of a shader: its `enable` directives, and the functions that it asked for.
 ///
 /// The shader must define `fn opaque_zero() -> u32`, a zero that the driver cannot see through.
@@ -63,7 +85,7 @@ impl Prelude {
             F16 | F32 | F64 => literal::float(ty, bits).unwrap_or_else(|| {
                 let from_bits = self.include(Name { stem: "from_bits", types: vec![ty] });
                 let bits = literal::integer(ty.unsigned(), bits, self.native);
-                format!("{}({from_bits}({bits}))", self.hide(ty))
+                format!("{}({from_bits}({bits}))", self.hide(ty, Hiding::Bits))
             }),
             _ => literal::integer(ty, bits, self.native),
         }
@@ -96,8 +118,8 @@ impl Prelude {
     }
 
     /// The name of an identity function on the float type `ty` that the driver cannot see through.
-    pub fn hide(&mut self, ty: Scalar) -> String {
-        self.include(Name { stem: "hide", types: vec![if ty == F16 { F32 } else { ty }] })
+    pub fn hide(&mut self, ty: Scalar, how: Hiding) -> String {
+        self.include(Name { stem: how.stem(), types: vec![if ty == F16 { F32 } else { ty }] })
     }
 
     /// The text, with functions in a deterministic order.

@@ -3,27 +3,36 @@
 //! WGSL lets a driver treat floats as real numbers, and drivers do: `(a + b) - a` becomes `b`. An
 //! operand that passes through an opaque identity cannot be rearranged with what made it. That costs
 //! an instruction, so only operands that some rule of algebra could reach are hidden.
+//!
+//! One identity is free: a multiplication by an opaque one, which fuses with the sum that takes it.
+//! But it is algebra itself, and `s * one + t * one` may become `(s + t) * one`. So it is used only
+//! where no other product can join the sum.
 
 use super::*;
+use crate::intrinsic::Hiding;
 use std::collections::HashMap;
 
 /// The kinds of operation that a value may have come straight from.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Origin {
     sum: bool,
+    /// A sum with a constant term.
+    offset: bool,
     product: bool,
     zero: bool,
 }
 
 pub(super) struct Origins {
     values: HashMap<Value, Origin>,
-    vars: HashMap<Space, Origin>,
+    /// What has been stored so far. A driver may pass a value from a store to a later load.
+    stored: HashMap<Space, Origin>,
 }
 
 impl Origin {
     fn or(self, other: Origin) -> Origin {
         Origin {
             sum: self.sum | other.sum,
+            offset: self.offset | other.offset,
             product: self.product | other.product,
             zero: self.zero | other.zero,
         }
@@ -32,27 +41,28 @@ impl Origin {
 
 impl Origins {
     pub fn find(nest: &Nest) -> Origins {
-        let mut origins = Origins { values: HashMap::new(), vars: HashMap::new() };
-        loop {
-            let before = origins.vars.clone();
-            for stmt in statements(&nest.body) {
-                match stmt {
-                    Stmt::Let(value) => {
-                        _ = origins.values.insert(*value, origins.derive(nest, *value))
-                    }
-                    Stmt::Store(access, value) if matches!(access.space, Space::Var(_)) => {
-                        let origin = Origin { zero: false, ..origins.of(nest, *value) };
-                        origins
-                            .vars
-                            .entry(access.space)
-                            .and_modify(|all| *all = all.or(origin))
-                            .or_insert(origin);
-                    }
-                    _ => {}
+        let mut origins = Origins { values: HashMap::new(), stored: HashMap::new() };
+        origins.visit(nest, &nest.body);
+        origins
+    }
+
+    fn visit(&mut self, nest: &Nest, block: &[Stmt]) {
+        for stmt in block {
+            match stmt {
+                Stmt::Let(value) => _ = self.values.insert(*value, self.derive(nest, *value)),
+                Stmt::Store(access, value) => {
+                    let origin = Origin { zero: false, ..self.of(nest, *value) };
+                    let all = self.stored.entry(access.space).or_default();
+                    *all = all.or(origin);
                 }
-            }
-            if origins.vars == before {
-                return origins;
+                _ if stmt.is_loop() => loop {
+                    let before = self.stored.clone();
+                    self.visit(nest, stmt.blocks()[0]);
+                    if self.stored == before {
+                        break;
+                    }
+                },
+                _ => stmt.blocks().into_iter().for_each(|inner| self.visit(nest, inner)),
             }
         }
     }
@@ -68,16 +78,58 @@ impl Origins {
     }
 
     fn derive(&self, nest: &Nest, value: Value) -> Origin {
+        let either = |values: &[Value]| {
+            let floats = values.iter().filter(|value| nest.ty(**value) != Scalar::Bool);
+            floats.fold(Origin::default(), |all, value| all.or(self.of(nest, *value)))
+        };
         match nest.def(value) {
-            Def::Op(Op::Add | Op::Sub, _) => Origin { sum: true, ..Origin::default() },
-            Def::Op(Op::Mul, _) => Origin { product: true, ..Origin::default() },
-            Def::Op(op, operands) if passes_through(*op) => {
-                let floats = operands.iter().filter(|operand| nest.ty(**operand) != Scalar::Bool);
-                floats.fold(Origin::default(), |all, operand| all.or(self.of(nest, *operand)))
+            _ if nest.ty(value).is_integer() && !carries_bits(nest.def(value)) => Origin::default(),
+            Def::Op(Op::Add | Op::Sub, terms) => {
+                let offset = terms.iter().any(|term| is_constant(nest, *term));
+                Origin { sum: true, offset, ..Origin::default() }
             }
-            Def::Load(access) => self.vars.get(&access.space).copied().unwrap_or_default(),
+            Def::Op(Op::Mul, _) => Origin { product: true, ..Origin::default() },
+            Def::Op(op, operands) if passes_through(*op) => either(operands),
+            Def::Quad(words) => either(words),
+            Def::Lane(quad, _) => self.of(nest, *quad),
+            Def::Load(access) => self.stored.get(&access.space).copied().unwrap_or_default(),
             _ => Origin::default(),
         }
+    }
+
+    /// How to hide each operand of the operation that defines `value`.
+    fn hidings(
+        &self,
+        nest: &Nest,
+        value: Value,
+        op: Op,
+        operands: &[Value],
+    ) -> Vec<Option<Hiding>> {
+        // The operations of `f16` hide their own operands.
+        let is_exposed = matches!(nest.ty(operands[0]), Scalar::F32 | Scalar::F64);
+        if nest.floats == FloatMode::Fast || passes_through(op) || !is_exposed {
+            return vec![None; operands.len()];
+        }
+        let by_bits = |k| self.hides(nest, value, op, operands, k).then_some(Hiding::Bits);
+        let mut hidings: Vec<_> = (0..operands.len()).map(by_bits).collect();
+        // `x - x` is not zero for an infinity.
+        if op == Op::Sub && operands[0] == operands[1] {
+            let is_computed = self.of(nest, operands[0]) != Origin::default();
+            return vec![is_computed.then_some(Hiding::Bits), Some(Hiding::Twin)];
+        }
+        // The terms of an accumulation all meet, and drivers multiply `(a + 1.0) * one` out.
+        let may_scale = matches!((nest.floats, op), (FloatMode::Faithful, Op::Add | Op::Sub))
+            && nest.ty(value) == Scalar::F32
+            && !nest.values[value.index()].accumulates
+            && operands.iter().all(|term| !self.of(nest, *term).product);
+        let is_plain_sum = |k: &usize| {
+            self.of(nest, operands[*k]) == Origin { sum: true, ..Origin::default() }
+                && hidings[*k].is_some()
+        };
+        if may_scale && let Some(k) = (0..2).find(is_plain_sum) {
+            hidings[k] = Some(Hiding::Scaling);
+        }
+        hidings
     }
 
     /// Whether operand `k` of the operation that defines `value` must be hidden.
@@ -86,25 +138,46 @@ impl Origins {
             (operands[k], |value: Value| nest.values[value.index()].accumulates);
         let origin = self.of(nest, operand);
         let other = operands[operands.len() - 1 - k];
-        let is_constant = |value| matches!(nest.def(value), Def::Const(_));
         let regroups = accumulates(value) && accumulates(operand);
         match (nest.floats, op) {
-            _ if !matches!(nest.ty(operand), Scalar::F32 | Scalar::F64) || passes_through(op) => {
-                false
-            }
-            (FloatMode::Fast, _) => false,
-            // `x - x` is not zero for an infinity, and hiding both would leave them equal.
-            (_, Op::Sub) if operand == other => k == 1,
+            _ if !nest.ty(operand).is_float() => false,
             (FloatMode::Faithful, Op::Add | Op::Sub) => {
-                let both_products = k == 1 && origin.product && self.of(nest, other).product;
-                !regroups && (origin.zero || origin.sum || both_products)
+                // `a * b + a * c` and `a * b + a` have a common factor.
+                let factors = self.of(nest, other).product
+                    && if origin.product { k == 1 } else { may_be_factor(nest, operand, other) };
+                !regroups && (origin.zero || origin.sum || factors)
             }
             (FloatMode::Faithful, Op::Mul) => {
-                !regroups && (origin.zero || origin.product || (origin.sum && is_constant(other)))
+                let distributes = origin.sum && is_constant(nest, other);
+                !regroups && (origin.zero || origin.product || distributes)
             }
             (_, Op::Add | Op::Sub | Op::Mul) => origin != Origin::default(),
             _ => origin.sum || origin.product,
         }
+    }
+}
+
+fn is_constant(nest: &Nest, value: Value) -> bool {
+    matches!(nest.def(value), Def::Const(_))
+}
+
+/// Whether a driver could find `value` among the factors of `product`.
+fn may_be_factor(nest: &Nest, value: Value, product: Value) -> bool {
+    let is_variable =
+        |value| matches!(nest.def(value), Def::Load(Access { space: Space::Var(_), .. }));
+    let may_equal =
+        |factor: &Value| *factor == value || (is_variable(*factor) && is_variable(value));
+    match nest.def(product) {
+        Def::Op(Op::Mul, factors) => factors.iter().any(may_equal),
+        _ => true,
+    }
+}
+
+/// Whether an integer with this definition may be the bits of a float.
+fn carries_bits(def: &Def) -> bool {
+    match def {
+        Def::Op(op, _) => passes_through(*op),
+        _ => true,
     }
 }
 
@@ -122,21 +195,19 @@ impl Writer<'_> {
         };
         let types: Vec<Scalar> = operands.iter().map(|operand| nest.ty(*operand)).collect();
         let plain = self.intrinsic(*op, &types);
-        let hidden: Vec<usize> = (0..types.len())
-            .filter(|k| self.origins.hides(nest, value, *op, operands, *k))
-            .collect();
-        if hidden.is_empty() {
+        let hidings = self.origins.hidings(nest, value, *op, operands);
+        if hidings.iter().all(Option::is_none) {
             return plain;
         }
-        let name =
-            format!("{plain}_hiding{}", hidden.iter().map(usize::to_string).collect::<String>());
-        let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
-        for (k, ty) in types.into_iter().enumerate() {
+        let (mut name, mut parameters, mut arguments) = (plain.clone(), Vec::new(), Vec::new());
+        for (k, (ty, hiding)) in types.into_iter().zip(hidings).enumerate() {
             parameters.push(format!("a{k}: {}", self.prelude.type_name(ty)));
-            arguments.push(if hidden.contains(&k) {
-                format!("{}(a{k})", self.prelude.hide(ty))
-            } else {
-                format!("a{k}")
+            arguments.push(match hiding {
+                Some(how) => {
+                    _ = write!(name, "_{}{k}", how.stem());
+                    format!("{}(a{k})", self.prelude.hide(ty, how))
+                }
+                None => format!("a{k}"),
             });
         }
         let (parameters, arguments, result) =

@@ -10,7 +10,10 @@ fn is_ascii_lowercase_T(a: T) -> bool { return a - 0x61u < 26u; }
 fn is_ascii_alphabetic_T(a: T) -> bool { return is_ascii_lowercase_T(a | 0x20u); }
 fn is_ascii_alphanumeric_T(a: T) -> bool { return is_ascii_alphabetic_T(a) | is_ascii_digit_T(a); }
 fn is_ascii_hexdigit_T(a: T) -> bool { return is_ascii_digit_T(a) | ((a | 0x20u) - 0x61u < 6u); }
-fn is_ascii_punctuation_T(a: T) -> bool { return is_ascii_graphic_T(a) & !is_ascii_alphanumeric_T(a); }
+
+fn is_ascii_punctuation_T(a: T) -> bool {
+    return is_ascii_graphic_T(a) & !is_ascii_alphanumeric_T(a);
+}
 
 // A vertical tab does not count.
 fn is_ascii_whitespace_T(a: T) -> bool { return (a == 0x20u) | ((a - 9u < 5u) & (a != 11u)); }

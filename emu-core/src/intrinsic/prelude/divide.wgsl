@@ -62,8 +62,20 @@ fn towards_T(a: T, direction: T) -> T {
 
 fn recip_T(a: T) -> T { return div_T(1.0, a); }
 
-// Long division, with as many bits a step as the device's quotient gets right.
+// The bias outweighs the device's error, so a small quotient is right or just too large.
 fn rem_T(a: T, b: T) -> T {
+    let x = abs_T(a);
+    let y = abs_T(b);
+    let whole = hide_T(trunc(x * (T(1.0 + 0x1p-20) / y)));
+    if is_moderate_T(y) & (exponent_T(y) < BIAS - 2) & (exponent_T(whole) < 18) {
+        let rest = residual_T(whole, y, x);
+        return copysign_T(select(rest, rest + y, rest < 0.0), a);
+    }
+    return rem_slowly_T(a, b);
+}
+
+// Long division, with as many bits a step as the device's quotient gets right.
+fn rem_slowly_T(a: T, b: T) -> T {
     if !is_finite_T(a) | is_nan_T(b) | is_zero_T(b) {
         return nan_T();
     }

@@ -11,6 +11,9 @@ fn from_bits_T(bits: U) -> T { return bitcast<T>(bits); }
 // With `^`, hiding twice would cancel.
 fn hide_T(a: T) -> T { return from_bits_T(to_bits_T(a) | cast_u32_U(opaque_zero())); }
 
+// `wgsl/floats.rs` says where this is enough.
+fn times_one_T(a: T) -> T { return a * hide_T(1.0); }
+
 fn infinity_T() -> T { return hide_T(from_bits_T(EXPONENT)); }
 fn nan_T() -> T { return hide_T(from_bits_T(EXPONENT | (ONE_U << (FRACTION - 1)))); }
 
@@ -103,16 +106,19 @@ fn midpoint_T(a: T, b: T) -> T {
     return hide_T(select(halves, whole, max(exponent_T(a), exponent_T(b)) < BIAS));
 }
 
-// The same products as Rust's, in the same order.
+// The same products as Rust's, in the same order. Drivers do not unroll the loop, so the first
+// steps come before it: a small constant exponent then leaves only its products.
 fn powi_T(a: T, n: i32) -> T {
+    let bits = u32(abs(n));
     var base = hide_T(a);
-    if n == 2 {
-        return hide_T(base * base);
-    }
-    var power = T(1.0);
-    for (var rest = u32(abs(n)); rest != 0u; rest >>= 1u) {
-        power = select(power, hide_T(power * base), (rest & 1u) != 0u);
+    var power = select(T(1.0), base, (bits & 1u) != 0u);
+    base = hide_T(base * base);
+    power = select(power, hide_T(power * base), (bits & 2u) != 0u);
+    base = hide_T(base * base);
+    power = select(power, hide_T(power * base), (bits & 4u) != 0u);
+    for (var rest = bits >> 3u; rest != 0u; rest >>= 1u) {
         base = hide_T(base * base);
+        power = select(power, hide_T(power * base), (rest & 1u) != 0u);
     }
     if n < 0 {
         return recip_T(power);

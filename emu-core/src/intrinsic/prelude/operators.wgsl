@@ -15,6 +15,15 @@ fn max_T(a: T, b: T) -> T { return a | b; }
 #for narrow unsigned
 fn not_T(a: T) -> T { return a ^ MAX; }
 
+// NVIDIA's driver (580) turns `if a > b { a - b } else { 0 }` and its kin into a saturating
+// subtraction, whose upper word is garbage. It cannot match a twin with the subtraction's operand.
+#for long
+fn twin_T(a: T) -> T { return a ^ T(opaque_zero()); }
+fn eq_T(a: T, b: T) -> bool { return a == twin_T(b); }
+fn ne_T(a: T, b: T) -> bool { return a != twin_T(b); }
+fn lt_T(a: T, b: T) -> bool { return a < twin_T(b); }
+fn le_T(a: T, b: T) -> bool { return a <= twin_T(b); }
+
 #for int|bool
 fn not_T(a: T) -> T { return ~a; }
 fn and_T(a: T, b: T) -> T { return a & b; }

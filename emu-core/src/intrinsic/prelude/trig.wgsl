@@ -84,10 +84,10 @@ fn cos_T(a: T) -> T {
 
 fn tan_T(a: T) -> T {
     let reduced = reduce_angle_T(abs_T(a));
-    let sine = small_sin_T(reduced.x);
-    let cosine = small_cos_T(reduced.x);
+    let r = reduced.x;
+    let tangent = hide_T(fma(r * (r * r), tan_series_T(r * r), r));
     let is_odd = (to_bits_T(reduced.y) & 1) != 0;
-    return flip_T(quotient_T(select(sine, -cosine, is_odd), select(cosine, sine, is_odd)), a);
+    return flip_T(select(tangent, quotient_T(-1.0, tangent), is_odd), a);
 }
 
 // `asin(x)` up to a half. Beyond it, `acos(x)`, which is `2 asin(sqrt((1 - x) / 2))`.
