@@ -164,7 +164,7 @@ macro_rules! box_muller {
     ($module:ident, $float:ident, $unsigned:ident, $signed:ident, terms: $terms:literal) => {
         mod $module {
             use crate::gpu_fn;
-            use std::$float::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
+            use std::$float::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
 
             const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
             const RANGE: $float = $unsigned::MAX as $float;
@@ -186,8 +186,8 @@ macro_rules! box_muller {
             pub fn box_muller(radial: $unsigned, angular: $unsigned) -> [$float; 2] {
                 let radius = minus_twice_ln(radial | 1).sqrt();
                 // The lowest two bits choose a quarter of the circle, and the rest an angle in it.
-                let angle =
-                    ((angular | 3) ^ 1) as $signed as $float * const { 2.0 * FRAC_PI_4 / RANGE };
+                let steps = ((angular & !3) | 2) as $signed;
+                let angle = steps as $float * const { FRAC_PI_2 / RANGE };
                 let sine = angle * sum(&SERIES[1], angle * angle);
                 let cosine = sum(&SERIES[2], angle * angle);
                 let cosine = if angular & 1 == 0 { cosine } else { -cosine };

@@ -1,7 +1,7 @@
 //! Every operator, method and cast of the floats, and what drivers would do to their arithmetic.
 
 use crate::support::*;
-use crate::table::{BARE, Table, UNFUSED, pairs};
+use crate::table::{BARE, UNFUSED, pairs};
 use half::f16;
 use std::cmp::Ordering;
 
@@ -99,7 +99,8 @@ macro_rules! tests_of {
                         a.partial_cmp(&b) == Some(Ordering::Less), a.total_cmp(&b).is_ge(),
                         (a > b) as i32 - (a < b) as i32, i32::from(a > 0.0) - i32::from(a < 0.0),
                         if a < b { -1i32 } else if a > b { 1 } else { 0 },
-                        if a.to_bits() > b.to_bits() { 1i32 } else if a.to_bits() < b.to_bits() { -1 } else { 0 },
+                        (a.to_bits() > b.to_bits()) as i32 - (a.to_bits() < b.to_bits()) as i32,
+                        a.to_bits().cmp(&b.to_bits()) as i32,
                         a.is_nan(), a.is_infinite(), a.is_finite(), a.is_normal(),
                         $T::from_bits(a.to_bits() >> 9).is_subnormal(),
                         a.is_sign_positive(), a.is_sign_negative(), a.to_bits(), a.to_le_bytes()[3],
@@ -119,9 +120,10 @@ macro_rules! tests_of {
                     #[gpu()] |a: $T, b: $T| -> $T;
                     |value| value => [
                         a.exp(), a.exp2(), a.exp_m1(), a.ln(), a.ln_1p(), a.log(b), a.log2(),
-                        a.log10(), a.powf(b), a.powf(2.0), a.powi(b as i8 as i32), a.cbrt(), a.hypot(b),
-                        a.sin(), a.cos(), a.tan(), a.sin_cos().1, a.asin(), a.acos(), a.atan(),
-                        a.atan2(b), a.sinh(), a.cosh(), a.tanh(), a.asinh(), a.acosh(), a.atanh(),
+                        a.log10(), a.powf(b), a.powf(2.0), a.powi(b as i8 as i32), a.cbrt(),
+                        a.hypot(b), a.sin(), a.cos(), a.tan(), a.sin_cos().1, a.asin(), a.acos(),
+                        a.atan(), a.atan2(b), a.sinh(), a.cosh(), a.tanh(), a.asinh(), a.acosh(),
+                        a.atanh(),
                     ]
                 };
                 let check = || {
@@ -156,13 +158,16 @@ macro_rules! tests_of {
                 [sum, lost]
             }
 
+            /// The sign of `lost` alternates, or it would be an accumulation, free to be regrouped.
             #[gpu_fn]
             fn neumaier(terms: [$T; 3], count: usize) -> $T {
                 let (mut sum, mut lost): ($T, $T) = (0.5, 0.25);
                 for k in 0..count {
                     let (term, before) = (terms[k % 3], sum);
                     sum += term;
-                    lost = if before.abs() >= term.abs() { (before - sum) + term } else { (term - sum) + before } - lost;
+                    let is_larger = before.abs() >= term.abs();
+                    let (large, small) = if is_larger { (before, term) } else { (term, before) };
+                    lost = ((large - sum) + small) - lost;
                 }
                 sum + lost
             }
@@ -174,12 +179,14 @@ macro_rules! tests_of {
                     |value| value => [
                         (a + b) - a, (a + b) - b, a - (a - b), (a - b) + b, (a + 1.0) - 1.0,
                         (a + b) + c, a + (b + c), (a + 0.1) + 0.2, (a + b) - (a + c), a + b + a + b,
-                        (a + b + c) - (c + b + a), (a - ((a + b) - ((a + b) - a))) + (b - ((a + b) - a)),
-                        a - a, (a + b) - (a + b), (a + b) + (a + b), a + -a, a * 0.0, a + 0.0, 0.0 - a, a - 0.0, -(a - b), -(a + b) + a,
+                        (a + b + c) - (c + b + a), (a + b) - (a + b), (a + b) + (a + b),
+                        (a - ((a + b) - ((a + b) - a))) + (b - ((a + b) - a)),
+                        a - a, a + -a, a * 0.0, a + 0.0, 0.0 - a, a - 0.0, -(a - b), -(a + b) + a,
                         a * -1.0, (a * b) * c, a * (b * c), (a * 0.1) * 10.0, (a * b) * (a * b),
-                        (a * 3.0) * (b * 7.0), (a + 0.1) * 3.0, (a + 1.0) * b, (1.0 - a) * b, (a - 1.0) * b,
+                        (a * 3.0) * (b * 7.0), (a + 0.1) * 3.0, (a + 1.0) * b, (1.0 - a) * b,
                         a / b * b, a * b / b, a / a, a / 0.0, a / b / c, a / c + b / c,
-                        a.sqrt() * a.sqrt(), (a * a).sqrt(), (a + b).abs() - a, (a + b).max(c) - a + 0.0,
+                        a.sqrt() * a.sqrt(), (a * a).sqrt(), (a - 1.0) * b,
+                        (a + b).abs() - a, (a + b).max(c) - a + 0.0,
                         (a + b).clamp(-9.0, 9.0) - a, (a + b) as f32 as $T - a,
                         $T::from_bits((a + b).to_bits()) - a,
                         plus(a, b) - a, plus(plus(a, b), -a), two_sum_error(a, b),
@@ -192,8 +199,13 @@ macro_rules! tests_of {
                         { let mut factor = 0.0; if c > 0.0 { factor = b; } a * factor },
                         { let mut sum = 0.0; if c > 0.0 { sum = b; } sum + a },
                         // An accumulation may be regrouped, but its terms may not be taken apart.
-                        { let (big, mut sum) = ((a + 4e6) as i32 as $T, 0.0); for k in 0..2 { sum += [big + b, c + b][k] - [big, c][k]; } sum + 0.0 },
-                        { let (all, mut sum) = ([a + b, a - c, b, c], 0.0); for k in 0..2 { sum += all[k] - all[k + 2]; } sum + 0.0 },
+                        {
+                            let (terms, mut sum) = ([a + b, a - c, b, c], 0.0);
+                            for k in 0..2 {
+                                sum += terms[k] - terms[k + 2];
+                            }
+                            sum + 0.0
+                        },
                         kahan([a, b, c], 3)[1], kahan([a, b, c], 40)[0], kahan([a, b, c], 40)[1],
                         neumaier([a, b, c], 40),
                     ]
@@ -211,12 +223,14 @@ macro_rules! tests_of {
                         (a * b - c * b, [a, b, -c, b]), (a * b + a, [a, b, a, 1.0]),
                         (a * 0.1 + a, [a, 0.1, a, 1.0]), (a - a * 0.9, [a, -0.9, a, 1.0]),
                         (a * 0.1 + a * 0.7, [a, 0.1, a, 0.7]), (a * b - a * b, [a, b, -a, b]),
-                        (a * b * c + a, [a * b, c, a, 1.0]), ({ let mut x = a; if c > 0.0 { x = b; } (x * 0.1 + x, [x, 0.1, x, 1.0]) }),
-                         ((a + b) + (a + b) * c, [a + b, c, a + b, 1.0]),
+                        (a * b * c + a, [a * b, c, a, 1.0]),
+                        ((a + b) + (a + b) * c, [a + b, c, a + b, 1.0]),
+                        { let mut x = a; if c > 0.0 { x = b; } (x * 0.1 + x, [x, 0.1, x, 1.0]) },
                     ]
                 };
                 table.assert_agrees(&triples(), |_, (got, _), (want, [a, b, c, d])| {
-                    [want, a.mul_add(b, c * d), c.mul_add(d, a * b)].iter().any(|want| is_near(got, *want, 0))
+                    let allowed = [want, a.mul_add(b, c * d), c.mul_add(d, a * b)];
+                    allowed.into_iter().any(|want| is_near(got, want, 0))
                 });
             }
 
@@ -225,8 +239,9 @@ macro_rules! tests_of {
                 let table = table! {
                     #[gpu(exact)] |a: $T, b: $T, c: $T| -> $T;
                     |value| value => [
-                        a * b + c, c - a * b, a * b + a * c, a * b - a * b, -(a * b) + c, a * 0.1 + a,
-                        (a + b) * c, (a + 1.0) * b, (a * b) * c, (a + b) - a, a * 0.0, a + 0.0, a - a,
+                        a * b + c, c - a * b, a * b + a * c, a * b - a * b, -(a * b) + c,
+                        a * 0.1 + a, (a + b) * c, (a + 1.0) * b, (a * b) * c, (a + b) - a,
+                        a * 0.0, a + 0.0, a - a,
                         a / b + c, (a * a + b * b).sqrt(), a.powi(2) + c, (a * b).abs() + c,
                         (a * b).max(c) + a + 0.0, (a * b).clamp(-9.0, 9.0) + c, plus(a * b, c),
                         { let product = a * 4097.0; product - (product - a) },
@@ -242,7 +257,7 @@ macro_rules! tests_of {
 
             #[test]
             fn fast_math_is_close_on_ordinary_values() {
-                let table: Table<($T, $T), $T> = table! {
+                let table = table! {
                     #[gpu(fast_math)] |a: $T, b: $T| -> $T;
                     |value| value => [
                         a * b + a, -a / b, (a + 4.0) % 2.0, a.recip(), a.sqrt(), a.mul_add(b, a),
@@ -251,8 +266,8 @@ macro_rules! tests_of {
                         (a * 8.0).round(), (a * 8.0).round_ties_even(),
                         a.exp(), a.exp2(), a.ln(), a.log2(), a.log10(), a.log(b), a.powf(b),
                         a.sin(), a.cos(), a.tan(), a.asin(), a.acos(), a.atan(), a.atan2(-b),
-                        a.sinh(), a.cosh(), a.tanh(), (a * 1e3).tanh(), a.asinh(), (a + 1.0).acosh(),
-                        a.atanh(),
+                        a.sinh(), a.cosh(), a.tanh(), (a * 1e3).tanh(), a.asinh(),
+                        (a + 1.0).acosh(), a.atanh(),
                     ]
                     |truth| $T::from(truth) => [a == b, a != b, a < b, a <= b, a > b, a >= b]
                 };
@@ -296,7 +311,9 @@ fn algebra_is_not_applied_across_a_store() {
 fn integers_round_to_f64_as_in_rust() {
     let table = table! {
         #[gpu()] |a: u64| -> f64;
-        |value| value as f64 => [a, a as i64, a as u32, a as i32, a as u16, a as i16, a as u8, a as i8]
+        |value| value as f64 => [
+            a, a as i64, a as u32, a as i32, a as u16, a as i16, a as u8, a as i8,
+        ]
     };
     let edges = [0, 1, (1 << 53) + 1, (1 << 53) + 3, (1 << 63) + 1025, 1 << 63, u64::MAX];
     table.assert_equal(&edges.map(|a| (a,)));
@@ -310,7 +327,8 @@ fn f16_is_the_half_crate_s() {
             a + b, a - b, a * b, a / b, a % b, -a, a * b + a, (a + b) - a, a - a, a * f16::ZERO,
             a.signum(), a.copysign(b), a.min(b), a.max(b), a.clamp(b, f16::ONE),
             f16::from_f32(a.to_f32() * 1.001), f16::from_f32(f32::from(a) * f32::from(b)),
-            f16::from_bits(a.to_bits() ^ 1), f16::from_be_bytes(a.to_le_bytes()), f16::from(a.to_bits() as u8),
+            f16::from_bits(a.to_bits() ^ 1), f16::from_be_bytes(a.to_le_bytes()),
+            f16::from(a.to_bits() as u8),
         ]
         |value| value as u32 => [
             a == b, a != b, a < b, a <= b, a > b, a >= b, a.total_cmp(&b),

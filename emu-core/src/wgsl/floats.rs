@@ -1,8 +1,8 @@
 //! Keeps drivers from rearranging float arithmetic.
 //!
 //! WGSL lets a driver treat floats as real numbers, and drivers do: `(a + b) - a` becomes `b`. An
-//! operand that passes through an opaque identity cannot be rearranged with what made it. That costs
-//! an instruction, so only operands that some rule of algebra could reach are hidden.
+//! operand that passes through an opaque identity cannot be rearranged with what made it. That
+//! costs an instruction, so only operands that some rule of algebra could reach are hidden.
 //!
 //! One identity is free: a multiplication by an opaque one, which fuses with the sum that takes it.
 //! But it is algebra itself, and `s * one + t * one` may become `(s + t) * one`. So it is used only
