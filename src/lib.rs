@@ -1,7 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+// The macros write paths that start with `::emu`.
+extern crate self as emu;
+
+mod rng;
+
 pub use emu_macro::{GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 pub use emu_runtime::{Device, GpuFuture, GpuType, GpuVec, Stats, measure, stats, sync};
+pub use rng::Rng;
 
 #[doc(hidden)]
 pub use emu_macro::__gpu_chain;
@@ -19,6 +25,6 @@ macro_rules! gpu_closure {
 /// Everything that a program with `#[gpu]` loops usually needs.
 pub mod prelude {
     pub use crate::{
-        GpuFuture, GpuType, GpuVec, gpu, gpu_async, gpu_closure, gpu_do, gpu_fn, gpu_use,
+        GpuFuture, GpuType, GpuVec, Rng, gpu, gpu_async, gpu_closure, gpu_do, gpu_fn, gpu_use,
     };
 }

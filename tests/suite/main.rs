@@ -6,13 +6,17 @@
 
 #[macro_use]
 mod support;
+#[macro_use]
+mod table;
 
 mod chains;
 mod classic;
 mod faults;
+mod floats;
 mod fusion;
 mod generic;
 mod helpers;
+mod integers;
 mod iterators;
 mod language;
 mod meaning;
@@ -20,6 +24,7 @@ mod nests;
 mod printing;
 mod reported;
 mod residency;
+mod rng;
 mod schedules;
 mod shaders;
 mod sharing;
