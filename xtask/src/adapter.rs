@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-type Environment = Vec<(&'static str, OsString)>;
+pub type Environment = Vec<(&'static str, OsString)>;
 
 /// The variables under which loops run through wgpu or fail, and never move to the host.
 pub fn environment() -> Result<Environment> {

@@ -1,6 +1,7 @@
-//! Emu's development commands. CI runs `lint` and `test`.
+//! Emu's development commands. CI runs `lint`, `test` and a short `fuzz`.
 
 mod adapter;
+mod fuzz;
 mod shell;
 
 use shell::{Result, cargo, command, run};
@@ -13,6 +14,10 @@ usage: cargo xtask <command>
   test [--bless] [cargo test arguments]
       Runs every test through wgpu. Installs a software driver if there is no adapter.
       --bless accepts changed snapshots and compiler errors.
+  fuzz [--seed S] [--count N] [--only K] [--shrink M] [--jobs J] [--emit DIR]
+      Compares N random programs, or only the Kth, with their unannotated twins, and prints a
+      small reproducer for each of the first M kinds of difference.
+      --emit writes self-checking binaries for another machine instead of running them.
   lint
       Checks formatting, clippy, the documentation and the Python.";
 
@@ -21,6 +26,7 @@ fn main() -> ExitCode {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let outcome = match arguments.as_slice() {
         ["test", rest @ ..] => test(rest),
+        ["fuzz", rest @ ..] => fuzz::fuzz(rest),
         ["lint"] => lint(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
