@@ -62,24 +62,33 @@ fn compare(program: &Program, inputs: u64) -> Result<&'static str, String> {
     let text = |panic: &Panic| format!("{} at {}:{}", panic.message, panic.file, panic.line);
     // Where std does not track its caller, Emu still names the user's line.
     let is_in_std = |panic: &Panic| panic.file.contains("library");
-    match (got, want) {
+    let verdict = match (got, want) {
         (Err(got), _) if !got.file.contains("program_") => {
-            Err(format!("internal panic: {}", text(&got)))
+            let first_line = got.message.lines().next().unwrap_or_default();
+            return Err(format!("internal panic: {first_line} at {}:{}", got.file, got.line));
         }
-        _ if underflowed => Ok("ok underflowed"),
         (Ok(got), Ok(want)) => {
             let mut pairs = got.seen.iter().zip(&want.seen);
             let difference = pairs.find_map(|((name, a), (_, b))| Some((name, a.difference(b)?)));
             difference.map_or(Ok("ok"), |(name, how)| Err(format!("wrong value: {name}{how}")))
         }
         (Err(got), Err(want))
-            if got.message == want.message && (got.line == want.line || is_in_std(&want)) =>
+            if gist(&got) == gist(&want) && (got.line == want.line || is_in_std(&want)) =>
         {
             Ok("ok panicked")
         }
         (Err(got), Err(want)) => Err(format!("wrong panic: {}\nnot: {}", text(&got), text(&want))),
         (Err(got), Ok(_)) => Err(format!("needless panic: {}", text(&got))),
         (Ok(_), Err(want)) => Err(format!("missing panic: {}", text(&want))),
+    };
+    verdict.or_else(|difference| if underflowed { Ok("ok underflowed") } else { Err(difference) })
+}
+
+/// The message, without the layout of a condition that rustc prints in its own way.
+fn gist(panic: &Panic) -> String {
+    match panic.message.starts_with("assertion failed") {
+        true => panic.message.replace([' ', '\n', ',', '{', '}'], ""),
+        false => panic.message.clone(),
     }
 }
 

@@ -45,7 +45,7 @@ impl Random for f32 {
 
 impl Random for f16 {
     fn random(trial: &mut Trial) -> f16 {
-        f16::from_f32(f32::random(trial))
+        f16::from_f32_const(f32::random(trial))
     }
 }
 

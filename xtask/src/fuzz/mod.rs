@@ -43,6 +43,9 @@ pub fn fuzz(arguments: &[&str]) -> Result {
             None => workshop.check(&batch)?,
         };
         for (program, verdict) in batch.into_iter().zip(verdicts) {
+            if verdict.0 == "ok underflowed" {
+                println!("program {} differs, but so it may: a float underflowed", program.number);
+            }
             if verdict.is_ok() {
                 *passed.entry(verdict.0).or_default() += 1;
             } else {

@@ -73,7 +73,7 @@ impl Generator {
         for _ in 0..count {
             self.host.buffers.iter_mut().for_each(|buffer| buffer.role = Role::None);
             let attribute = if self.is_exact { "#[gpu(exact)]" } else { "#[gpu]" };
-            loops += &optional(&format!("{attribute}\n{}\n", self.parallel_loop(12 / count)));
+            loops += &optional(&format!("{attribute}\n{}\n", self.parallel_loop(20 / count)));
         }
         let (n, w, d) = [(150, 3, 1), (9, 40, 1), (6, 8, 8)][self.host.rank - 1];
         let Host { before, after, .. } = &self.host;
@@ -177,7 +177,9 @@ impl Generator {
     /// A buffer for the loop's own iterator to read.
     pub fn source(&mut self) -> (String, Type) {
         let element = self.type_for('T');
-        let at = self.new_buffer(&element, Role::Read);
+        // If it were short, the iterator would panic before there was a loop to launch.
+        let at = self.new_buffer(&element, Role::None);
+        self.host.buffers[at].role = Role::Read;
         (self.host.buffers[at].name.clone(), element)
     }
 }

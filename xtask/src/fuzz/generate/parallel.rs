@@ -130,7 +130,7 @@ impl Generator {
             body += &optional(&format!("{kept}[{index}] = {};\n", local.place));
         }
         if !body.contains(&buffer) {
-            self.fuel = 3;
+            self.fuel = 2 + size / 3;
             body += &optional(&format!("{buffer}[{index}] = {};\n", self.expr(&ty)));
         }
         body

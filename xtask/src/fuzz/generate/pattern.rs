@@ -35,9 +35,10 @@ impl Generator {
                 variants[self.rng.below(variants.len())].spell(|ty| part(self, ty))
             }
             Type::Scalar("bool") => self.rng.one_in(2).to_string(),
-            _ if ty.is('F') => self.rng.pick(&["0.0", "..0.5", "-2.0..=4.0"]).to_owned(),
+            _ if ty.is('F') => self.rng.pick(&["0.0", "(..0.5)", "-2.0..=4.0"]).to_owned(),
             _ if ty.is('I') => {
-                let tests = ["0", "(1 | 3 | 8)", "2..=6", "..5", "(7..)", "-9..0", "(-1 | 4..100)"];
+                let tests =
+                    ["0", "(1 | 3 | 8)", "2..=6", "(..5)", "(7..)", "-9..0", "(-1 | 4..100)"];
                 let test = self.rng.pick(&tests[..if ty.is('S') { 7 } else { 5 }]);
                 if self.rng.one_in(3) {
                     format!("{} @ {test}", self.binding(ty))

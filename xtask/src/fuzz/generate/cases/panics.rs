@@ -7,7 +7,7 @@ pub const CASES: &[Case] = &[
     case("assert", "()", "#(assert debug_assert)!($bool || $bool);").needs(Needs::Risk),
     case("assert", "()", "assert!($I != 7, \"it is {} and {:?}\", $J, $P);").needs(Needs::Risk),
     case("assert", "()", "#(assert_ne debug_assert_ne assert_eq)!($P, $P);").needs(Needs::Risk),
-    case("assert", "()", "{\nlet %a = $W;\nassert!(%a % 4 < 4, \"{%a}\");\n}"),
+    case("assert", "()", "let %a = $W;\nassert!(%a % 16 != 11, \"{%a}\"); $let<a:W>").needs(Needs::Risk),
     case("panic", "()", "if $I == 3 { #(panic unreachable)!(\"at {}\", $N); }").needs(Needs::Risk),
     case("panic", "T", "(if $u8 == 9 { #(unreachable todo)!() } else { $T })").needs(Needs::Risk),
     case("failing operation", "T", "$?T.unwrap()").needs(Needs::Risk),
