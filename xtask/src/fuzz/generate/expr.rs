@@ -89,6 +89,7 @@ impl Generator {
             Needs::Exit => !context.exits.is_empty(),
             Needs::OptionResult => matches!(context.exits[..], [Exit::Return(Type::Option(_)), ..]),
             Needs::Buffers => !context.indices.is_empty(),
+            Needs::RiskWithBuffers => self.is_risky && !context.indices.is_empty(),
             Needs::Host => context.is_open,
             Needs::HostInexact => context.is_open && !self.is_exact,
             Needs::Outermost => context.is_open && context.axes == 1,

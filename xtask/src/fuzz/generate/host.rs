@@ -8,7 +8,7 @@ use super::types::Type;
 use crate::fuzz::piece::optional;
 use crate::fuzz::rng::Rng;
 
-pub const CONSTRUCTS: [&str; 8] = [
+pub const CONSTRUCTS: [&str; 10] = [
     "adjacent loops",
     "captured value",
     "data in a Vec",
@@ -17,6 +17,8 @@ pub const CONSTRUCTS: [&str; 8] = [
     "data in a GpuVec",
     "exact",
     "gather",
+    "host loop",
+    "host statement",
 ];
 
 /// Beyond these, reads make do with the buffers that there are.
@@ -71,9 +73,16 @@ impl Generator {
         }
         let mut loops = String::new();
         for _ in 0..count {
+            if !loops.is_empty() && self.rng.one_in(4) {
+                loops += &optional(&self.host_statement());
+            }
             self.host.buffers.iter_mut().for_each(|buffer| buffer.role = Role::None);
             let attribute = if self.is_exact { "#[gpu(exact)]" } else { "#[gpu]" };
             loops += &optional(&format!("{attribute}\n{}\n", self.parallel_loop(20 / count)));
+        }
+        if !self.is_risky && self.rng.one_in(8) {
+            self.note("host loop");
+            loops = format!("for _ in 0..2 {{\n{loops}{}}}\n", optional(&self.host_statement()));
         }
         let (n, w, d) = [(150, 3, 1), (9, 40, 1), (6, 8, 8)][self.host.rank - 1];
         let Host { before, after, .. } = &self.host;
@@ -84,6 +93,19 @@ impl Generator {
              let len = (n + 1) * (s * d).max(2) + 4;\n\
              {before}{loops}{after}}}\n"
         )
+    }
+
+    /// Host code that needs a buffer back from the device, or makes the device's copy stale.
+    fn host_statement(&mut self) -> String {
+        self.note("host statement");
+        let name = &self.host.buffers[self.rng.below(self.host.buffers.len())].name;
+        let forms = [
+            "B.reverse();",
+            "B[0] = t.any();",
+            "t.see(\"B\", &B[..1]);",
+            "if w > 2 { B.rotate_left(1); }",
+        ];
+        self.rng.pick(&forms).replace('B', name) + "\n"
     }
 
     fn new_buffer(&mut self, element: &Type, role: Role) -> usize {

@@ -29,4 +29,11 @@ pub const CASES: &[Case] = &[
         fn mul_assign(&mut self, %a: @P) { $do<mut *self:R,a:P> } } ==> %p *= $P;").needs(Needs::Buffers),
     case("user's operator", "N", "#[gpu_fn] impl std::ops::Mul<@N> for @R { type Output = @N; \
         fn mul(self, %a: @N) -> @N { $^N<self:R,a:N> } } ==> ($R * $N)").needs(Needs::Buffers),
+    case("function value", "T", "#[gpu_fn] fn %g(%a: @U) -> @T { $^T<a:U> }\n\
+        #[gpu_fn] fn %f(f: impl Fn(@U) -> @T, a: @U) -> @T { f(a) } ==> %f(%g, $U)"),
+    case("function value", "*T", "#[gpu_fn] fn %f(%a: @U) -> @T { $^T<a:U> } ==> $*U.map(%f)"),
+    case("helper that gives an iterator", "~T", "#[gpu_fn] fn %f(%a: &[@T]) -> impl Iterator<Item = @T> { \
+        %a.iter().copied().filter(|%b| $bool<*b:T>) } ==> %f($&T)"),
+    case("closure from the host", "T", "host let %x: @V = t.any(); let %f = |%a: @U| $T<a:U,x:V>; ==> %f($U)").needs(Needs::Buffers),
+    case("From", "R", "#[gpu_fn] impl From<@P> for @R { fn from(%a: @P) -> Self { $^R<a:P> } } ==> @R::from($P)").needs(Needs::Buffers),
 ];

@@ -3,6 +3,7 @@
 mod control;
 mod floats;
 mod helpers;
+mod indices;
 mod integers;
 mod iterators;
 mod panics;
@@ -48,6 +49,8 @@ pub enum Needs {
     OptionResult,
     /// Outside helpers.
     Buffers,
+    /// There, in a program that is meant to panic.
+    RiskWithBuffers,
     /// Where the host's variables can be changed.
     Host,
     /// There, and where float sums may be regrouped.
@@ -81,6 +84,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         control::CASES,
         floats::CASES,
         helpers::CASES,
+        indices::CASES,
         integers::CASES,
         iterators::CASES,
         panics::CASES,

@@ -32,4 +32,5 @@ pub const CASES: &[Case] = &[
     case("slice mutation", "mut &T", "{\nlet (%a, %b) = %p.split_at_mut(1);\n%b.fill(%a[0]);\n}"),
     case("iter_mut", "mut &T", "'%l: for %r in %p.iter_mut().#(rev() skip(1) step_by(2) take(9)) {\n$loop<mut *r:T>}").needs(Needs::Time),
     case("iter_mut", "mut &T", "%p.iter_mut().zip($*U).for_each(|(%r, %a)| *%r = $T<*r:T,a:U>);"),
+    case("chosen reference", "mut T", "{\nlet mut %a = $T;\nlet %r = if $bool { &mut %a } else { &mut %p };\n$do<mut *r:T>}"),
 ];

@@ -46,4 +46,7 @@ pub const CASES: &[Case] = &[
     case("sub-slice", "usize", "$&U.get($usize % 4..$usize % 4).map_or(9, |%a| %a.len())"),
     case("slice pattern", "T", "(match $&T { [%a] => *%a, [_, %b, ..] => $T<*b:T>, _ => $T })"),
     case("slice pattern", "T", "(match $&T { [.., %a, _, _] => *%a, [%b, %c @ ..] if %c.is_empty() => *%b, _ => $T })"),
+    case("chosen reference", "T", "({ let (%a, %b) = ($'&T, $T); *(if $bool { &%a[0] } else { &%b }) })"),
+    case("chosen reference", "T", "({ let (%a, %b) = ($'&T, $'&T); let %c = if $bool { %a } else { %b }; $T<*c:&T> })"),
+    case("chosen reference", "T", "({ let mut %a = $'&T; while let [_, %b @ ..] = %a && !%b.is_empty() && $bool<*a:&T> { %a = %b; } %a[0] })").needs(Needs::Time),
 ];
