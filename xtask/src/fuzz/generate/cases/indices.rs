@@ -1,0 +1,28 @@
+//! Arithmetic on the loop's index, and guards: what the range analysis reasons about, to drop checks
+//! and to narrow 64-bit integers.
+
+use super::*;
+
+#[rustfmt::skip]
+pub const CASES: &[Case] = &[
+    case("index arithmetic", "I", "(i as @I).wrapping_mul($=I).wrapping_#(add sub)($I)").needs(Needs::Buffers),
+    case("index arithmetic", "I", "(((i as i64 - #(1 5 70)) #(/ % >> & *) #(2 3 4 15)) as @I)").needs(Needs::Buffers),
+    case("index arithmetic", "I", "(((i as u64 * #(3 65537 0x400_0000 0xffff_ffff) + $u8 as u64) #(/ % >> &) #(1 4 7 31)) as @I)").needs(Needs::Buffers),
+    case("index arithmetic", "I", "((i as isize - w as isize).#(abs() pow(3) rem_euclid(4) div_euclid(-3) clamp(-2,3) signum()) as @I)").needs(Needs::Buffers),
+    case("index arithmetic", "bool", "(i #(+ % * /) #(1 2 w) #(< <= == != >=) #(1 4 w n))").needs(Needs::Buffers),
+    case("narrow value", "I", "(($J as #(u8 i8 i16 u32 i32) as i64 #(+ - *) $J as #(u8 i16) as i64) as @I)"),
+    case("guard", "T", "({ let %a = $I; if %a #(< <= == != > >=) $=I { $T<a:I> } else { $T<a:I> } })"),
+    case("guard", "I", "({ let (%a, %b) = ($I / 2, $I / 2); if %a #(> >=) %b { %a - %b } else { %b - %a } })"),
+    case("guard", "T", "host let %b = t.vec::<@T>(n); ==> \
+        ({ let %a = i as i32 + $i32 % 3; %b[%a.clamp(0, n as i32 - 1) as usize] })").needs(Needs::Buffers),
+    case("guard", "T", "host let %b = t.vec::<@T>(n); ==> \
+        ({ let %a = $usize % 4; if i >= %a && i - %a + 1 < n { %b[i + 1 - %a] } else { $T } })").needs(Needs::Buffers),
+    case("guard", "T", "host let %b = t.vec::<@T>(n); ==> \
+        ({ let %a = $usize; if %a < %b.len() { %b[%a] } else { $T } })").needs(Needs::Buffers),
+    case("guard", "T", "host let %b = t.vec::<@T>(n); ==> \
+        %b.get(i.wrapping_#(add sub mul)($usize)).copied().unwrap_or($T)").needs(Needs::Buffers),
+    case("bad index", "T", "host let %b = t.vec::<@T>(n); ==> \
+        %b[i #(+ - *) $usize % 3]").needs(Needs::RiskWithBuffers),
+    case("bad index", "T", "host let %b = t.vec::<@T>(n); ==> \
+        ({ let %a = $usize % 3; if i + %a <= n { %b[i + %a] } else { $T } })").needs(Needs::RiskWithBuffers),
+];
