@@ -67,7 +67,7 @@ impl Context {
     }
 }
 
-/// A way from a variable to a part of it. `[]` stands for any index.
+/// A way from a variable to a part of it.
 pub type Route = (Variable, Vec<Step>, Type);
 
 #[derive(Clone)]
@@ -120,7 +120,12 @@ impl Generator {
                 Step::Element(len) => {
                     let len = len.map_or(format!("{place}.len()"), |len| len.to_string());
                     let slip = if g.is_risky && g.rng.one_in(6) { " + 1" } else { "" };
-                    format!("{place}[{} % {len}{slip}]", g.expr(&Type::Scalar("usize")))
+                    match g.expr(&Type::Scalar("usize")) {
+                        index if g.rng.one_in(4) => {
+                            format!("{place}[{index}.min({len} - 1{slip})]")
+                        }
+                        index => format!("{place}[{index} % {len}{slip}]"),
+                    }
                 }
             })
         })
