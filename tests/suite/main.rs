@@ -22,6 +22,7 @@ mod language;
 mod meaning;
 mod nests;
 mod printing;
+mod regressions;
 mod reported;
 mod residency;
 mod rng;

@@ -58,7 +58,7 @@ impl Affine {
 
     /// Whether its numbers are small enough that no arithmetic on it can leave an `i128`.
     pub fn is_tame(&self) -> bool {
-        self.constant.unsigned_abs() <= 1 << 66
+        self.constant.unsigned_abs() <= 1 << 112
             && self.terms.len() <= 32
             && self.terms.iter().all(|term| term.1.unsigned_abs() <= 1 << 48)
     }

@@ -16,6 +16,11 @@ impl Ranges {
     /// Whether `a` and `b` may overlap in some `pairs` of iterations of the loop that `atom` counts,
     /// within one iteration of the loops around it.
     pub(super) fn may_meet(&self, a: &Footprint, b: &Footprint, atom: Atom, pairs: Pairs) -> bool {
+        // Each order keeps the whole range of one side's counter, and only bounds the other's.
+        self.may_reach(a, b, atom, pairs) && self.may_reach(b, a, atom, pairs)
+    }
+
+    fn may_reach(&self, a: &Footprint, b: &Footprint, atom: Atom, pairs: Pairs) -> bool {
         let overlap = Interval::new(1 - i128::from(a.access.size), i128::from(b.access.size) - 1);
         if a.range.minus(b.range).meet(overlap).is_empty() {
             return false;

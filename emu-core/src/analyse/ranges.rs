@@ -82,11 +82,13 @@ struct Known {
     form: Option<Affine>,
     /// For a `bool` from a variable: the conditions that hold if it is false, and if it is true.
     implies: [Vec<(Value, bool)>; 2],
+    /// For an address: whether no path has set it, so that nothing is accessed through it.
+    is_unset: bool,
 }
 
 impl Known {
     fn new(range: Interval, form: Option<Affine>) -> Known {
-        Known { range, form, implies: Default::default() }
+        Known { range, form, implies: Default::default(), is_unset: false }
     }
 
     fn number(number: i128) -> Known {
@@ -145,7 +147,10 @@ impl Walk<'_> {
             }
             match stmt {
                 Stmt::Let(value) => self.define(*value),
-                Stmt::Declare(var) => self.assign(*var, Known::number(0)),
+                Stmt::Declare(var) => {
+                    let is_unset = self.nest.var(*var).is_address;
+                    self.assign(*var, Known { is_unset, ..Known::number(0) })
+                }
                 Stmt::Store(access, value) => self.store(access, *value),
                 Stmt::Check(check) => self.rely_on(check.ok),
                 Stmt::Break => {}
@@ -265,7 +270,8 @@ impl Walk<'_> {
         // An access touches memory only when it is valid, which keeps `row[k]` inside its row.
         let (vars, mut originals) = (self.vars.replace(BTreeMap::new()), Vec::new());
         self.enclosed(|walk| {
-            if walk.range(access.valid).lo < 1 {
+            // The address may be older than a guard that has since made it valid.
+            if walk.out.known[access.valid.index()].as_ref().is_some_and(|k| k.range.lo < 1) {
                 walk.assume(access.valid, true);
                 walk.reconsider(access.address, &mut originals);
             }
@@ -590,8 +596,13 @@ fn join(atoms: &mut Atoms, [yes, no]: [State; 2], condition: Option<Value>) -> S
                 _ => Vec::new(),
             }
         });
-        let form = a.form.as_ref().zip(b.form.as_ref()).and_then(|(a, b)| atoms.either(a, b));
-        Some((*var, Known { range: a.range.hull(b.range), form, implies }))
+        let form = match (a.is_unset, b.is_unset) {
+            (true, _) => b.form.clone(),
+            (_, true) => a.form.clone(),
+            _ => a.form.as_ref().zip(b.form.as_ref()).and_then(|(a, b)| atoms.either(a, b)),
+        };
+        let is_unset = a.is_unset && b.is_unset;
+        Some((*var, Known { range: a.range.hull(b.range), form, implies, is_unset }))
     });
     Some(both.collect())
 }

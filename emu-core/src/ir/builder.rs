@@ -198,7 +198,7 @@ impl Builder {
     }
 
     pub fn new_var(&mut self, name: Arc<str>, ty: Scalar, len: usize) -> Var {
-        self.nest.vars.push(Variable { name, ty, len, table: None });
+        self.nest.vars.push(Variable { name, ty, len, table: None, is_address: false });
         Var::new(self.nest.vars.len() - 1)
     }
 
@@ -320,6 +320,10 @@ impl Builder {
         {
             return Some(self.int(ty, result));
         }
+        // `sum += 0` must still look like an update, or its store would seem to race.
+        if operands.len() == 2 && operands.iter().any(|v| self.may_be_a_total(*v)) {
+            return None;
+        }
         let truth = ty == Scalar::Bool;
         Some(match (op, operands, numbers.as_slice()) {
             (Op::Cast(to), [a], _) if self.ty(*a) == to || self.untyped => *a,
@@ -348,6 +352,12 @@ impl Builder {
             (Op::And | Op::Or, [a, b], _) if a == b => *a,
             _ => return None,
         })
+    }
+
+    /// Whether `value` comes from a buffer that the loops write.
+    fn may_be_a_total(&self, value: Value) -> bool {
+        matches!(self.def(value), Def::Load(Access { space: space @ Space::Buffer(_), .. })
+            if !self.is_read_only(*space))
     }
 
     /// Skips an integer cast that lost none of the bits that a cast to `to` keeps.

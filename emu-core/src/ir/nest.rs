@@ -61,6 +61,8 @@ pub(crate) struct Variable {
     pub len: usize,
     /// The elements of a read-only table, which is never declared.
     pub table: Option<Arc<[Value]>>,
+    /// Whether it holds the address of a reference, which is not valid until it has been set.
+    pub is_address: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -116,6 +116,10 @@ impl Linker {
                             or: Some(Rc::new(known.clone())),
                             ..choice.clone()
                         };
+                        for each in known.choices() {
+                            let address = self.slot_var(each.address);
+                            self.b.vars[address.index()].is_address = true;
+                        }
                     }
                 }
                 Val::Ref(place, *mutable)
@@ -128,9 +132,7 @@ impl Linker {
         let (value, mut pairs) = (self.settled(value)?, Vec::new());
         if self.pair_up(model, &value, &mut pairs).is_none() {
             // In a sketch either may be a stand-in for the other.
-            if self.is_sketch()
-                && [model, &value].iter().any(|side| side.plain_type(&self.b).is_some())
-            {
+            if self.is_sketch() && [model, &value].iter().any(|side| is_stand_in(&self.b, side)) {
                 let unknown = self.unknown().scalars()[0];
                 model
                     .scalars()
@@ -167,7 +169,7 @@ impl Linker {
                 return self.pair_up(a, b, pairs);
             }
             (Val::Ref(Place::Stored(a), _), Val::Ref(Place::Stored(b), _))
-                if a.ty.layout() == b.ty.layout() =>
+                if self.is_sketch() || a.ty.layout() == b.ty.layout() =>
             {
                 (a, b)
             }
@@ -190,5 +192,16 @@ impl Linker {
             }
         }
         Some(())
+    }
+}
+
+/// Whether a sketch may hold `value` where the typed program has a reference to memory.
+fn is_stand_in(nest: &Nest, value: &Val) -> bool {
+    match value {
+        Val::Ref(Place::Value(target), false) => is_stand_in(nest, target),
+        Val::Record(_, parts) if parts.iter().any(|part| matches!(part, Val::Ref(..))) => {
+            parts.iter().any(|part| matches!(part, Val::Ref(..)) && is_stand_in(nest, part))
+        }
+        _ => value.plain_type(nest).is_some(),
     }
 }

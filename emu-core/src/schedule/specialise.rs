@@ -249,14 +249,8 @@ impl Rewrite for Specialise<'_> {
                 let (ty, bounds) =
                     (self.common(b, names, &[each.start, each.end]), [each.start, each.end]);
                 let [start, end] = bounds.map(|bound| b.cast(names.value(bound), ty));
-                let header = For {
-                    start,
-                    end,
-                    body: Vec::new(),
-                    reductions: each.reductions.clone(),
-                    ..*each
-                };
-                let header = names.header(b, &header);
+                let header = names.header(b, each);
+                b.values[header.index.index()].ty = ty;
                 let body = b.block(|b| {
                     self.settle(b, names, each.index, header.index);
                     self.statements(b, names, &each.body);

@@ -122,7 +122,8 @@ impl Checker<'_> {
                 || (!stores.contains(access) && stores.iter().any(|store| access.size > store.size))
                 || self.unknown.contains(&access.address)
         };
-        let accesses = statements(&nest.body).filter(|stmt| nest.access_of(stmt).is_some()).count();
+        let accesses = statements(&nest.body).filter_map(|stmt| nest.access_of(stmt));
+        let accesses = accesses.filter(|(access, _)| access.space == space).count();
         let mut best: Option<(usize, Result<_, _>)> = None;
         for sample in 0..SAMPLES {
             let ranges = Ranges::of(nest, &|param, _| match param {
@@ -135,7 +136,8 @@ impl Checker<'_> {
                 }
             });
             // Sizes for which some code never runs prove nothing about that code.
-            let reached = if ranges.trips(self.outer) < 3 { 0 } else { ranges.footprints.len() };
+            let reached = ranges.footprints.iter().filter(|f| f.access.space == space).count();
+            let reached = if ranges.trips(self.outer) < 3 { 0 } else { reached };
             let verdict = ranges
                 .sharing(nest, self.outer, &excused)
                 .map_err(|conflict| (Box::new(ranges), conflict));

@@ -127,7 +127,9 @@ impl Linker {
             "zip" => {
                 let other = self.iterator(closure().into())?;
                 let (Some(a), Some(b)) = (iter.len(), other.len()) else {
-                    return unsupported("`zip` follows an adaptor that drops items");
+                    return unsupported(
+                        "`zip` follows `filter`, or a closure that changes something",
+                    );
                 };
                 return Ok(Val::Iter(Iter::new(self.b.op(Op::Min, &[a, b]), move |linker, k| {
                     Ok(Val::tuple([(iter.item)(linker, k)?, (other.item)(linker, k)?]))
@@ -186,7 +188,6 @@ impl Linker {
     /// `iter` followed by `stage`, folded into its length and items where that is possible.
     fn staged(&mut self, mut iter: Iter, stage: Stage) -> Eval<Iter> {
         let (len, direct) = (iter.len, iter.stages.is_empty());
-        let has_effects = |f: &Val| matches!(f, Val::Closure(closure, _) if closure.has_effects);
         let then = |iter: Iter, stage: Stage| {
             Iter::new(len, move |linker, k| {
                 let item = (iter.item)(linker, k)?;
@@ -195,7 +196,7 @@ impl Linker {
         };
         Ok(match stage {
             Stage::Copy | Stage::Enumerate if direct => then(iter, stage),
-            Stage::Map(ref f) if direct && !has_effects(f) => then(iter, stage),
+            Stage::Map(ref f) if direct && !self.has_effects(&iter, f)? => then(iter, stage),
             Stage::Take(count) if direct => Iter { len: self.b.op(Op::Min, &[len, count]), ..iter },
             Stage::Skip(count) if direct => {
                 let len = self.b.method("saturating_sub", &[len, count]);
@@ -210,6 +211,26 @@ impl Linker {
                 iter
             }
         })
+    }
+
+    /// Whether `f` changes anything outside itself. Its text tells only whether it may, so it is
+    /// tried on an item, and the code is thrown away.
+    fn has_effects(&mut self, iter: &Iter, f: &Val) -> Eval<bool> {
+        if !matches!(f, Val::Closure(closure, _) if closure.has_effects) {
+            return Ok(false);
+        }
+        let ty = self.b.ty(iter.len);
+        let (position, first_var) = (self.b.value(Def::Index, ty), self.b.vars.len());
+        let call = self.block(|linker| {
+            let item = (iter.item)(linker, position)?;
+            linker.invoke(f, vec![item]).map(drop)
+        })?;
+        Ok(statements(&call).any(|stmt| match stmt {
+            // A sketch only guesses that a helper writes its receiver.
+            Stmt::Store(_, value) if *self.b.def(*value) == Def::Unknown => false,
+            Stmt::Store(Access { space: Space::Var(var), .. }, _) => var.index() < first_var,
+            _ => matches!(stmt, Stmt::Store(..)),
+        }))
     }
 
     /// What a stage that keeps every item makes of the one at `position`.

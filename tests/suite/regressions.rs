@@ -1,0 +1,110 @@
+//! Programs that `cargo xtask fuzz` found faults with, reduced.
+
+use crate::support::*;
+
+#[twin]
+#[gpu_use]
+fn sums_of_inner_parts(x: &[u32], ends: &[usize]) -> Vec<u32> {
+    let mut out = vec![0; ends.len()];
+    #[gpu]
+    for i in 0..ends.len() {
+        for k in 0..ends[i] {
+            out[i] += x[k];
+        }
+        out[i] += x[1..i % 4 + ends[i]].iter().sum::<u32>();
+    }
+    out
+}
+
+#[test]
+fn a_wide_loop_from_a_constant_that_is_narrowed_elsewhere() {
+    assert_twins!(sums_of_inner_parts(&[1, 2, 3, 4, 5, 6, 7], &[1, 4, 2, 3]));
+}
+
+#[twin]
+#[gpu_use]
+fn updates_by<const K: u32>(len: usize) -> ([u32; 4], bool) {
+    let (mut sum, mut product, mut all, mut any, mut flag) = (5, 6u32, 7, 8, true);
+    #[gpu]
+    for _ in 0..len {
+        sum += K;
+        product = product.wrapping_mul(K);
+        all &= K;
+        any |= K;
+        flag &= K == 1;
+    }
+    ([sum, product, all, any], flag)
+}
+
+#[test]
+fn reductions_by_constants_that_fold_away() {
+    assert_twins!(updates_by::<0>(9));
+    assert_twins!(updates_by::<1>(9));
+}
+
+#[twin]
+#[gpu_use]
+fn weighted(all: &[emu_test_helpers::Particle], weights: &[f64]) -> Vec<f64> {
+    let mut out = vec![0.0; all.len()];
+    #[gpu]
+    for i in 0..all.len() {
+        let inertias = (0..i).map(|k| all[k].inertia());
+        let doubled = weights.iter().map(|weight| {
+            let mut weight = *weight;
+            weight *= 2.0;
+            weight
+        });
+        out[i] = inertias.zip(doubled).map(|(a, b)| a * b).sum();
+    }
+    out
+}
+
+#[test]
+fn zip_after_closures_that_only_seem_to_have_effects() {
+    let (position, is_free) = ([1.0, 2.0], true);
+    let particle = emu_test_helpers::Particle { kind: 0, position, is_free, mass: 3.0, age: 0 };
+    assert_twins!(weighted(&[particle; 5], &[1.0, 2.0, 4.0]));
+}
+
+#[twin]
+#[gpu_use]
+fn set_if_there(mut pairs: Vec<[u32; 2]>, at: &[usize]) -> Vec<[u32; 2]> {
+    #[gpu]
+    for i in 0..pairs.len() {
+        if let Some(chosen) = pairs[i].get_mut(at[i]) {
+            *chosen += 1;
+        }
+        if let Some(own) = pairs[i].get_mut(i) {
+            *own = 9;
+        }
+    }
+    pairs
+}
+
+#[test]
+fn an_access_that_only_the_first_iterations_make() {
+    assert_twins!(set_if_there(vec![[1, 2]; 4], &[0, 1, 2, 1]));
+}
+
+#[twin]
+#[gpu_use]
+fn sort_by_sign(x: &[i32]) -> [Vec<i32>; 2] {
+    let (mut above, mut below) = (vec![0; x.len()], vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        let mut ignored = 0;
+        let total = match x[i] {
+            1.. => &mut above[i],
+            0 => &mut ignored,
+            _ => &mut below[i],
+        };
+        let fixed = 7;
+        *total += *(if i % 2 == 0 { &x[i] } else { &fixed }) + x.get(i + 1).unwrap_or(&1);
+    }
+    [above, below]
+}
+
+#[test]
+fn references_chosen_between_buffers_locals_and_constants() {
+    assert_twins!(sort_by_sign(&[3, 0, -2, 5, -7, 0]));
+}
