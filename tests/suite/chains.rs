@@ -42,7 +42,7 @@ shares!(collections(x: &[u32] = |r| r % 100) -> (Vec<u32>, GpuVec<f32>, Vec<(usi
     #[gpu]
     let halves = x.iter().rev().map(|v| *v as f32 / 2.0).collect::<GpuVec<_>>();
     #[gpu]
-    let numbered: Vec<_> = x.iter().filter_map(|v| v.checked_sub(50)).enumerate().skip(2).collect();
+    let numbered: Vec<_> = x.iter().filter_map(|v| v.checked_sub(50)).enumerate().collect();
     (kept, halves, numbered)
 });
 

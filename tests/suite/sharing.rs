@@ -131,7 +131,7 @@ shares!(histograms_of_every_size(x: &[u32] = |r| r) -> (Vec<u32>, Vec<u32>, Vec<
     #[gpu]
     for i in 0..x.len() {
         let k = x[i] as usize;
-        one[k % one.len()] += 1;
+        one[k >> 30] += 1;
         many[k % 70_001] += 2;
         sums[k & 255] += (k % 7) as f32;
         most[k % 10] = most[k % 10].max(x[i] as i32 % 1000 - 500);

@@ -117,8 +117,12 @@ impl Checker<'_> {
             .filter_map(|stmt| nest.access_of(stmt))
             .filter(|(a, stores)| *stores && a.space == space);
         let stores: Vec<Access> = stores.map(|(access, _)| *access).collect();
+        // Without its type, a total that is stored whole and read by field cannot be followed.
+        let is_total =
+            matches!(space, Space::Buffer(id) if !self.lowered.captures[id.index()].is_sequence);
         let excused = |access: &Access| {
             access.space != space
+                || (is_total && stores.iter().any(|store| access.size != store.size))
                 || (!stores.contains(access) && stores.iter().any(|store| access.size > store.size))
                 || self.unknown.contains(&access.address)
         };

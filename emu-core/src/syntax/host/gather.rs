@@ -179,7 +179,7 @@ impl Gatherer<'_> {
         self.hoisted += 1;
         let result = hidden(format_args!("result{}", self.hoisted));
         if let Some(chain::Chain { start, each }) = chain::extract(expr, &result, self.errors) {
-            for mut stmt in start {
+            if let Some(mut stmt) = start {
                 self.visit_stmt_mut(&mut stmt);
                 out.push(stmt);
             }
