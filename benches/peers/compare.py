@@ -11,7 +11,9 @@ import statistics
 
 SAME_LOOP = ("cuda_loops", "taichi_loops")
 # Privatised bins win by hundreds of times, which would carry a mean on its own.
-OUTLIERS = ("histogram",)
+OUTLIERS = ("histogram", "one_bin")
+# These each time one form of sharing, against one peer.
+OUTLIERS += ("many_bins", "sum", "argmax", "scan", "compact")
 
 
 def ratios(times, peers):

@@ -124,10 +124,12 @@ _TYPES = {torch.float32: ti.f32, torch.int32: ti.i32, torch.uint8: ti.u8}
 
 
 def prepare(name, arrays):
+    kernel = globals().get(name)
+    if kernel is None:
+        return None
     fields = [ti.field(_TYPES[a.dtype], tuple(a.shape)) for a in arrays]
     for field, array in zip(fields, arrays, strict=True):
         field.from_torch(array)
-    kernel = globals()[name]
     return lambda: kernel(*fields), lambda: fields[-1].to_torch(device="cuda")
 
 

@@ -6,11 +6,13 @@
 
 mod harness;
 mod loops;
+mod sharing;
 
 use emu::prelude::*;
 use emu_twin::plain;
 use harness::{Bench, relative_error};
 use loops::*;
+use sharing::*;
 
 const N: usize = 1 << 26;
 const SIDE: usize = 8192;
@@ -71,6 +73,10 @@ const WORKLOADS: &[Workload] = &[
             |got| relative_error(got, &want),
         );
     }),
+    ("histogram", |bench| {
+        let x = random(4 * N, 1).map(|r| r as u8).collect();
+        against_twin!(bench, GpuVec::filled(0, 256), 0.0, |bins| histogram(&x, bins));
+    }),
     ("heat", |bench| {
         let u = floats(SIDE * SIDE, 1);
         against_twin!(bench, GpuVec::filled(0.0, u.len()), TOLERANCE, |v| heat(&u, v, SIDE));
@@ -111,15 +117,8 @@ const WORKLOADS: &[Workload] = &[
     }),
     ("nbody", |bench| all_pairs!(bench, nbody)),
     ("nbody_default", |bench| all_pairs!(bench, nbody_default)),
-    // Fusing a product into a sum changes when a few orbits at the set's edge escape.
-    ("mandelbrot", |bench| {
-        against_twin!(bench, GpuVec::filled(0, 4096 * 4096), 1e-2, |z| mandelbrot(z, 4096, 256))
-    }),
-    ("mandelbrot_default", |bench| {
-        against_twin!(bench, GpuVec::filled(0, 4096 * 4096), 1e-2, |z| mandelbrot_default(
-            z, 4096, 256
-        ));
-    }),
+    ("mandelbrot", |bench| escape_times(bench, mandelbrot)),
+    ("mandelbrot_default", |bench| escape_times(bench, mandelbrot_default)),
     ("softmax", |bench| {
         let x = floats(N, 1);
         against_twin!(bench, GpuVec::filled(0.0, N), TOLERANCE, |z| softmax(&x, z, N / 4096, 4096));
@@ -127,6 +126,36 @@ const WORKLOADS: &[Workload] = &[
     ("spmv", |bench| {
         let (matrix, x) = (sparse(1 << 20), floats(1 << 20, 1));
         against_twin!(bench, GpuVec::filled(0.0, x.len()), TOLERANCE, |z| spmv(&matrix, &x, z));
+    }),
+    ("one_bin", |bench| keyed(bench, 1)),
+    ("many_bins", |bench| keyed(bench, 1 << 20)),
+    ("sum", |bench| {
+        let x = floats(N, 1);
+        let want = [x.iter().copied().map(f64::from).sum::<f64>()];
+        bench.report(
+            GpuVec::filled(0.0, 1),
+            |total| sum(&x, total),
+            TOLERANCE,
+            |got| relative_error(got, &want),
+        );
+    }),
+    ("argmax", |bench| {
+        let (x, mut want) = (floats(N, 1), GpuVec::filled((-1.0, 0), 1));
+        plain!(argmax(&x, &mut want));
+        bench.report(
+            GpuVec::filled((-1.0, 0), 1),
+            |best| argmax(&x, best),
+            0.0,
+            |got| f64::from(*got != want),
+        );
+    }),
+    ("scan", |bench| {
+        let x = random(N, 1).map(|r| r % 16).collect();
+        against_twin!(bench, GpuVec::filled(0, N), 0.0, |sums| scan(&x, sums));
+    }),
+    ("compact", |bench| {
+        let x = floats(N, 1);
+        against_twin!(bench, GpuVec::new(), 0.0, |kept| compact(&x, kept));
     }),
     ("host_saxpy", |bench| from_slices(bench, N)),
     ("host_tiny", |bench| from_slices(bench, 1000)),
@@ -153,6 +182,22 @@ fn main() {
             wanted.iter().filter(|w| w.0 == *name && !w.1.is_empty()).map(|w| w.1.to_owned());
         run(&Bench { name, variants: variants.collect() });
     }
+}
+
+/// Fusing a product into a sum changes when the chaotic orbits at the set's edge escape, so the error
+/// is the share of points that differ.
+fn escape_times(bench: &Bench, run: fn(&mut GpuVec<i32>, usize, i32)) {
+    let mut want = GpuVec::filled(0, 4096 * 4096);
+    plain!(mandelbrot_default(&mut want, 4096, 256));
+    let differing = |got: &GpuVec<i32>| {
+        got.iter().zip(&want).filter(|(a, b)| a != b).count() as f64 / got.len() as f64
+    };
+    bench.report(GpuVec::filled(0, want.len()), |z| run(z, 4096, 256), 1e-2, differing);
+}
+
+fn keyed(bench: &Bench, bins: u32) {
+    let keys = random(N, 1).map(|r| r % bins).collect();
+    against_twin!(bench, GpuVec::filled(0, bins as usize), 0.0, |counts| count_keys(&keys, counts));
 }
 
 fn from_slices(bench: &Bench, len: usize) {

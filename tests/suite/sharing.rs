@@ -61,6 +61,17 @@ shares!(arg_max_and_min_keep_their_ties(x: &[f32] = with_nans) -> [(f32, usize);
     [(best, at), worst]
 });
 
+shares!(an_arg_max_into_an_element(x: &[f32] = with_nans) -> GpuVec<(f32, u32)> {
+    let mut best = GpuVec::filled((-1.0, 0), 2);
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] > best[1].0 {
+            best[1] = (x[i], i as u32);
+        }
+    }
+    best
+});
+
 shares!(the_last_assignment_wins(x: &[i32] = |r| (r % 900) as i32 - 1) -> usize {
     let mut found = 0;
     #[gpu]

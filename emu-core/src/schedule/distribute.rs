@@ -97,25 +97,29 @@ impl Sweeper<'_> {
     ) -> Vec<Total> {
         let (body, scanned) =
             (self.grid.body(b, each), scanned.map(|slice| self.grid.body(b, slice)));
-        let (ordered, unordered): (Vec<_>, Vec<_>) =
-            reductions.iter().cloned().partition(Reduction::is_ordered);
+        let (unordered, ordered): (Vec<_>, Vec<_>) =
+            reductions.iter().cloned().partition(|each| each.combiner.is_commutative());
         // Threads keep commutative totals across tiles. The others are combined after each tile.
         let lasting = Lanes::new(&Renames::default(), self.grid.lanes()).with_own(b, &unordered);
         let so_far: Vec<Reduction> =
             ordered.iter().map(|reduction| totals::fresh(b, reduction)).collect();
         let bits = 0..self.threads.ilog2();
-        self.grid.sweep(b, !ordered.is_empty() || !self.scans.is_empty(), |b, tile| {
-            let mut lanes = lasting.with_own(b, &ordered);
-            if let Some(scanned) = &scanned {
-                lanes = self.scan(b, tile, scanned, &lanes);
-            }
-            self.grid.run(b, tile, &lanes, &body, &unordered);
-            for (reduction, so_far) in ordered.iter().zip(&so_far) {
-                let own = lanes.total(b, reduction);
-                let (_, tile) = totals::across(b, reduction, own, bits.clone());
-                totals::extend(b, so_far, &tile);
-            }
-        });
+        self.grid.sweep(
+            b,
+            reductions.iter().chain(self.scans).any(Reduction::is_ordered),
+            |b, tile| {
+                let mut lanes = lasting.with_own(b, &ordered);
+                if let Some(scanned) = &scanned {
+                    lanes = self.scan(b, tile, scanned, &lanes);
+                }
+                self.grid.run(b, tile, &lanes, &body, &unordered);
+                for (reduction, so_far) in ordered.iter().zip(&so_far) {
+                    let own = lanes.total(b, reduction);
+                    let (_, tile) = totals::across(b, reduction, own, bits.clone());
+                    totals::extend(b, so_far, &tile);
+                }
+            },
+        );
         let totals = reductions.iter().map(|reduction| {
             match so_far.iter().find(|own| own.slot == reduction.slot) {
                 Some(so_far) => totals::read(b, so_far),

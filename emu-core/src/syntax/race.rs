@@ -101,6 +101,14 @@ pub(super) fn check(lowered: &Lowered, each: &syn::ExprForLoop, errors: &mut Err
 const IN_ORDER: &str =
     "each item of this iterator depends on those before it, so the loop cannot run in parallel";
 
+/// Whether `value` is the same throughout a launch.
+fn is_fixed(nest: &Nest, value: Value) -> bool {
+    match nest.def(value) {
+        Def::Op(_, operands) => operands.iter().all(|operand| is_fixed(nest, *operand)),
+        def => def.floats(),
+    }
+}
+
 struct Checker<'a> {
     sketch: &'a Sketch,
     outer: &'a For,
@@ -118,8 +126,7 @@ impl Checker<'_> {
             .filter(|(a, stores)| *stores && a.space == space);
         let stores: Vec<Access> = stores.map(|(access, _)| *access).collect();
         // Without its type, a total that is stored whole and read by field cannot be followed.
-        let is_total =
-            matches!(space, Space::Buffer(id) if !self.lowered.captures[id.index()].is_sequence);
+        let is_total = stores.iter().all(|store| is_fixed(nest, store.address));
         let excused = |access: &Access| {
             access.space != space
                 || (is_total && stores.iter().any(|store| access.size != store.size))
