@@ -6,14 +6,14 @@ use std::cell::RefCell;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, fmt};
 
-/// A place to run loops: a GPU, a software driver that imitates one, or the host's threads.
+/// A place to run loops: a GPU, a software driver that imitates one, or the host.
 ///
 /// Loops run on [`Device::default`] unless another is [installed](Device::install).
 #[derive(Clone)]
 pub struct Device(Option<Arc<Gpu>>);
 
 impl Device {
-    /// The host's threads.
+    /// The host, which runs loops as they are written, on the calling thread.
     pub fn cpu() -> Device {
         Device(None)
     }
@@ -77,7 +77,7 @@ impl fmt::Debug for Device {
 ///
 /// # Panics
 ///
-/// With the panic of a loop that has failed and not yet reported it, or if a device was lost.
+/// With the panic of a loop of this thread's that has failed and not yet reported it, or if a device was lost.
 pub fn sync() {
     // A program that has used no GPU should not load a driver here.
     let opened = CANDIDATES.get().into_iter().flatten().filter_map(|c| c.gpu.get()?.as_ref().ok());
@@ -174,7 +174,7 @@ fn choose(demand: &str) -> Result<Device, String> {
         format!(
             "EMU_DEVICE is `{demand}`, but there is no such device\n\
              help: set it to one of these kinds, or to part of an adapter's name:{choices}\n  \
-             cpu: the host's threads"
+             cpu: the host"
         )
     })
 }

@@ -24,6 +24,11 @@ shares!(extremes_keep_their_ties(x: &[f32] = |r| (r % 100) as f32) -> String {
     format!("{most:?} {least:?} {by_key:?} {:?}", gpu!(x.iter().map(|v| *v as i16 + 1).min()))
 });
 
+shares!(a_fold_that_keeps_the_best(x: &[f32] = |r| (r % 100) as f32) -> ((usize, f32), f32) {
+    let best = gpu!(x.iter().enumerate().fold((0, f32::MIN), |best, (i, &v)| if v > best.1 { (i, v) } else { best }));
+    (best, gpu!(x.iter().copied().fold(f32::MAX, f32::min)))
+});
+
 shares!(searches(x: &[u32] = |r| r % 600) -> (bool, bool, Option<usize>, Option<usize>, Option<u32>) {
     let any = gpu!(x.iter().any(|v| *v == 5));
     let all = gpu!(x.iter().all(|&v| {

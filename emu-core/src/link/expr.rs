@@ -1,5 +1,6 @@
 //! Evaluates expressions, in Rust's order.
 
+use super::shared::is_captured;
 use super::value::Range;
 use super::*;
 use crate::ir::source::{Expr, Literal, Local};
@@ -61,6 +62,10 @@ impl Linker {
             }
             Expr::Construct { ty, name, fields, rest } => {
                 self.construct(*ty, name, fields, rest.as_deref())?
+            }
+            Expr::Assign { place, value } if is_captured(place) => {
+                self.assign_in_branches(place, value, self.b.values.len())?;
+                Val::unit()
             }
             Expr::Assign { place, value } => {
                 let value = self.eval(value)?;
@@ -169,7 +174,7 @@ impl Linker {
         exprs.iter().map(|expr| self.eval(expr)).collect()
     }
 
-    fn eval_scalar(&mut self, expr: &Expr) -> Eval<Value> {
+    pub(super) fn eval_scalar(&mut self, expr: &Expr) -> Eval<Value> {
         let value = self.eval(expr)?;
         self.scalar(value)
     }
@@ -237,7 +242,7 @@ impl Linker {
         }
     }
 
-    fn assign(&mut self, target: &Expr, value: Val) -> Eval<()> {
+    pub(super) fn assign(&mut self, target: &Expr, value: Val) -> Eval<()> {
         match (target, value) {
             (Expr::Tuple(targets) | Expr::Array(targets), value) => {
                 let values = match value {

@@ -146,6 +146,8 @@ struct Linker {
     part: u32,
     /// How many helpers are being inlined into each other.
     depth: u32,
+    /// How many stores to buffers have been linked.
+    buffer_stores: usize,
     /// In a sketch, a number for each field name and each distinct launch value.
     interned: HashMap<String, u32>,
     spots: HashMap<(Access, bool), Spot>,
@@ -156,7 +158,17 @@ impl Linker {
         let (mut b, _) = Builder::reopen(Nest { floats: code.source.floats, ..Nest::default() });
         b.untyped = code.unit.is_none();
         let (captures, sites, interned, spots) = Default::default();
-        Linker { b, frame: Frame::new(code), captures, sites, part: 0, depth: 0, interned, spots }
+        Linker {
+            b,
+            frame: Frame::new(code),
+            captures,
+            sites,
+            part: 0,
+            depth: 0,
+            buffer_stores: 0,
+            interned,
+            spots,
+        }
     }
 
     fn loops(

@@ -1,9 +1,52 @@
-//! The operations through which iterations share something on purpose: pushes, and associative
-//! functions.
+//! The operations through which iterations share something on purpose: assignments to outer
+//! variables, pushes, and associative functions.
 
 use super::*;
+use crate::ir::source::Expr;
 
 impl Linker {
+    /// Links `best = if v > best { v } else { best }` as `if v > best { best = v }`, which the
+    /// analyses know. The loads from value number `fresh` on have seen no store since.
+    pub(super) fn assign_in_branches(
+        &mut self,
+        target: &Expr,
+        value: &Expr,
+        fresh: usize,
+    ) -> Eval<()> {
+        let stores = self.buffer_stores;
+        let still = |linker: &Linker| {
+            if linker.buffer_stores == stores { fresh } else { linker.b.values.len() }
+        };
+        match value {
+            Expr::Block(exprs) if let Some((last, before)) = exprs.split_last() => {
+                self.eval_all(before)?;
+                self.assign_in_branches(target, last, still(self))
+            }
+            Expr::If(condition, then, otherwise) => {
+                let (condition, fresh) = (self.eval_scalar(condition)?, still(self));
+                let path = |linker: &mut Linker, truth| {
+                    linker
+                        .assign_in_branches(target, if truth { then } else { otherwise }, fresh)
+                        .map(|()| Val::unit())
+                };
+                self.branch(condition, path).map(drop)
+            }
+            _ => {
+                let (value, fresh) = (self.eval(value)?, still(self));
+                let is_fresh_load =
+                    |new: &Value| new.index() >= fresh && matches!(self.b.def(*new), Def::Load(_));
+                if value.scalars().iter().all(is_fresh_load) {
+                    let [new, old] =
+                        [value.clone(), self.eval(target)?].map(|value| value.scalars());
+                    if new.iter().map(|v| self.b.def(*v)).eq(old.iter().map(|v| self.b.def(*v))) {
+                        return Ok(());
+                    }
+                }
+                self.assign(target, value)
+            }
+        }
+    }
+
     /// Adds `value` to the tail of the capture with this number, at a place that a counter gives.
     pub(super) fn push(&mut self, capture: u32, value: Val) -> Eval<()> {
         let id = BufferId(capture);
@@ -99,5 +142,13 @@ impl Linker {
             Val::Ref(place, true) => self.write(place, combined).map(|()| Val::unit()),
             _ => Ok(combined),
         }
+    }
+}
+
+/// Whether `place` is a variable from outside the loops, or a field of one.
+pub(super) fn is_captured(place: &Expr) -> bool {
+    match place {
+        Expr::Field(base, _) | Expr::Deref(base) => is_captured(base),
+        _ => matches!(place, Expr::Capture(..)),
     }
 }

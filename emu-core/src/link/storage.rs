@@ -84,6 +84,7 @@ impl Linker {
                     if self.b.is_read_only(access.space) {
                         return hidden_write();
                     }
+                    self.buffer_stores += usize::from(matches!(access.space, Space::Buffer(_)));
                     self.b.store(access, value);
                 }
             }

@@ -6,6 +6,8 @@ use crate::ir::*;
 
 /// The threads in a workgroup.
 const THREADS: u64 = 256;
+/// The usual threads in a subgroup.
+const SUBGROUP: u32 = 32;
 /// The threads that keep a large device busy. A thread takes several iterations only beyond these.
 const BUSY: u64 = 1 << 16;
 /// The widest access, in bytes.
@@ -65,7 +67,17 @@ impl Chooser<'_> {
         if self.has_totals() || schedule.private_bins {
             let is_small =
                 self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
-            schedule.sweep = Sweep::Strided(if is_small { 1 } else { REDUCING_WORKGROUPS });
+            let mut workgroups = if is_small { 1 } else { REDUCING_WORKGROUPS };
+            let major = &mut schedule.axes[schedule.major];
+            if !is_small
+                && axes[0].sharing.folds_in_order()
+                && !self.scans()
+                && major.threads > SUBGROUP
+            {
+                self.reasons.push("small workgroups combine each tile's totals with no barrier");
+                (major.threads, workgroups) = (SUBGROUP, 4 * workgroups);
+            }
+            schedule.sweep = Sweep::Strided(workgroups);
         }
         schedule
     }
@@ -73,6 +85,10 @@ impl Chooser<'_> {
     fn has_totals(&self) -> bool {
         let sharing = &self.survey.axes[0].sharing;
         !sharing.accumulators.is_empty() || sharing.searches
+    }
+
+    fn scans(&self) -> bool {
+        self.survey.axes[0].sharing.accumulators.iter().any(|each| each.is_scan)
     }
 
     fn has_small_histogram(&self) -> bool {
@@ -247,7 +263,8 @@ impl Chooser<'_> {
         let bytes = widest.map(i128::unsigned_abs).max().unwrap_or(4).clamp(1, 16) as u64
             * u64::from(lanes);
         if !has_loops {
-            let wanted = if self.has_totals() { 64 } else { 16 };
+            // A scan's lanes must be adjacent, and its stores coalesce only if they fill one vector.
+            let wanted = if self.has_totals() && !self.scans() { 64 } else { 16 };
             schedule.axes[schedule.major].spread *= take(wanted / bytes, schedule.major);
         }
     }
