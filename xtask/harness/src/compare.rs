@@ -81,7 +81,9 @@ fn compare(program: &Program, inputs: u64) -> Result<&'static str, String> {
         (Err(got), Ok(_)) => Err(format!("needless panic: {}", text(&got))),
         (Ok(_), Err(want)) => Err(format!("missing panic: {}", text(&want))),
     };
-    verdict.or_else(|difference| if underflowed { Ok("ok underflowed") } else { Err(difference) })
+    verdict.map_err(
+        |difference| if underflowed { format!("ok underflowed: {difference}") } else { difference },
+    )
 }
 
 /// The message, without the layout of a condition that rustc prints in its own way.

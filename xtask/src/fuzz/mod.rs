@@ -43,13 +43,14 @@ pub fn fuzz(arguments: &[&str]) -> Result {
             None => workshop.check(&batch)?,
         };
         for (program, verdict) in batch.into_iter().zip(verdicts) {
-            if verdict.0 == "ok underflowed" {
-                println!("program {} differs, but so it may: a float underflowed", program.number);
+            // A difference that an underflow excuses is shown, too.
+            let (outcome, detail) = verdict.0.split_once(':').unwrap_or((&verdict.0, ""));
+            if !detail.is_empty() {
+                println!("program {}: {}", program.number, verdict.0);
             }
             if verdict.is_ok() {
-                *passed.entry(verdict.0).or_default() += 1;
+                *passed.entry(outcome.to_owned()).or_default() += 1;
             } else {
-                println!("program {}: {}", program.number, verdict.0);
                 failed.push((program, verdict));
             }
         }

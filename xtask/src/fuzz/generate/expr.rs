@@ -92,7 +92,7 @@ impl Generator {
             Needs::RiskWithBuffers => self.is_risky && !context.indices.is_empty(),
             Needs::Host => context.is_open,
             Needs::HostInexact => context.is_open && !self.is_exact,
-            Needs::Outermost => context.is_open && context.axes == 1,
+            Needs::Outermost => context.is_open && context.axes == 1 && context.loops == 0,
             Needs::Axis => context.is_open && context.loops == 0 && context.axes < self.host.rank,
         }
     }

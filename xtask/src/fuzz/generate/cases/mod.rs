@@ -1,5 +1,6 @@
 //! The constructs, one table a topic. Their notation is described in [`super::template`].
 
+mod collectives;
 mod control;
 mod floats;
 mod helpers;
@@ -55,7 +56,7 @@ pub enum Needs {
     Host,
     /// There, and where float sums may be regrouped.
     HostInexact,
-    /// There, and inside only the first axis.
+    /// There, and inside no loop but the first axis.
     Outermost,
     /// Where another parallel axis can start.
     Axis,
@@ -81,6 +82,7 @@ impl Case {
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
     let tables = [
+        collectives::CASES,
         control::CASES,
         floats::CASES,
         helpers::CASES,
