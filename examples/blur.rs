@@ -19,13 +19,13 @@ fn blur(pixels: &[[u8; 4]], blurred: &mut [[u8; 4]], width: usize) {
     for y in 0..height {
         for x in 0..width {
             let mut sums = [0; 4];
-            for dy in 0..7 {
+            for (dy, down) in WEIGHTS.iter().enumerate() {
                 let row = (y + dy).saturating_sub(3).min(height - 1);
-                for dx in 0..7 {
+                for (dx, across) in WEIGHTS.iter().enumerate() {
                     let column = (x + dx).saturating_sub(3).min(width - 1);
                     let pixel = pixels[row * width + column];
                     for channel in 0..4 {
-                        sums[channel] += WEIGHTS[dy] * WEIGHTS[dx] * pixel[channel] as u32;
+                        sums[channel] += down * across * pixel[channel] as u32;
                     }
                 }
             }

@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![warn(missing_docs)]
 
 // The macros write paths that start with `::emu`.
 extern crate self as emu;

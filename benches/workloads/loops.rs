@@ -150,6 +150,7 @@ macro_rules! with_options {
 
         #[twin]
         #[gpu_use]
+        #[allow(dead_code, reason = "both variants are checked against one twin")]
         pub fn $mandelbrot(counts: &mut GpuVec<i32>, n: usize, limit: i32) {
             #[gpu($($options)*)]
             for r in 0..n {

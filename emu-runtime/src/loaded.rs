@@ -43,9 +43,8 @@ impl Loaded {
         location: &'static Location<'static>,
     ) -> Result<Arc<Loaded>, Refusal> {
         // A generic function has one address for each instance, which a `static` in it would not.
-        type Key = (usize, u64);
-        static ALL: LazyLock<RwLock<HashMap<Key, Result<Arc<Loaded>, Refusal>>>> =
-            LazyLock::new(RwLock::default);
+        type Programs = HashMap<(usize, u64), Result<Arc<Loaded>, Refusal>>;
+        static ALL: LazyLock<RwLock<Programs>> = LazyLock::new(RwLock::default);
         let key = (describe as usize, gpu.id());
         if let Some(known) = ALL.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return known.clone();

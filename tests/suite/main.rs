@@ -2,7 +2,20 @@
 //!
 //! Each compares a function with its unannotated twin, and asserts that its loops ran on a device.
 
-#![allow(clippy::needless_range_loop, clippy::manual_memcpy)]
+// The loops under test are spelled in every way that users spell them.
+#![allow(
+    clippy::needless_range_loop,
+    clippy::manual_memcpy,
+    clippy::manual_contains,
+    clippy::let_and_return,
+    clippy::manual_checked_ops,
+    clippy::assign_op_pattern,
+    clippy::redundant_guards,
+    clippy::manual_is_multiple_of,
+    clippy::unnecessary_lazy_evaluations,
+    clippy::type_complexity,
+    clippy::explicit_counter_loop
+)]
 
 #[macro_use]
 mod support;

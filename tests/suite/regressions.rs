@@ -108,3 +108,54 @@ fn sort_by_sign(x: &[i32]) -> [Vec<i32>; 2] {
 fn references_chosen_between_buffers_locals_and_constants() {
     assert_twins!(sort_by_sign(&[3, 0, -2, 5, -7, 0]));
 }
+
+#[twin]
+#[gpu_use]
+#[rustfmt::skip]
+fn slice_on_a_later_line(x: &[u32], out: &mut [usize]) {
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = x
+            [1..i].len();
+    }
+}
+
+#[test]
+fn a_bad_range_panics_on_the_line_of_its_brackets() {
+    assert_twins_panic!(slice_on_a_later_line(&[1, 2], &mut [0; 2]));
+}
+
+#[twin]
+#[gpu_use]
+fn mirror_chunks(mut x: Vec<u32>, size: usize) -> Vec<u32> {
+    #[gpu]
+    for chunk in x.chunks_mut(size) {
+        chunk.reverse();
+        chunk[0] = chunk.iter().rev().fold(0, |digits, digit| digits * 10 + digit);
+    }
+    x
+}
+
+#[test]
+fn a_chunk_that_may_be_short_is_read_backwards() {
+    assert_twins!(mirror_chunks((0..23).collect(), 5));
+}
+
+#[twin]
+#[gpu_use]
+fn marked_rows(picks: &[u32], width: usize) -> Vec<u32> {
+    let mut rows = vec![0; picks.len() * width];
+    #[gpu]
+    for r in 0..picks.len() {
+        for c in 0..width {
+            rows[r * width + c] = c as u32;
+        }
+        rows[r * width + picks[r] as usize % width] *= 7;
+    }
+    rows
+}
+
+#[device_test]
+fn a_remainder_of_data_stays_in_its_row() {
+    assert_twins!(marked_rows(&random(300, 1, |r| r), 13));
+}

@@ -101,6 +101,28 @@ fn partly_written_odd_length_bytes() {
 }
 
 #[gpu_use]
+fn histogram(keys: &[u32], counts: &mut [u32], weights: &mut [f32]) {
+    #[gpu]
+    for i in 0..keys.len() {
+        let k = keys[i] as usize;
+        counts[k] += 1;
+        weights[k] += 0.5;
+    }
+}
+
+// Accepted races: many iterations add into the same few bins, which do not start at zero.
+#[device_test]
+fn contended_scatter_add() {
+    let keys: Vec<u32> = (0..200_000).map(|i| [0, 0, 3, 0, 1][i % 5]).collect();
+    let mut counts = [1, 2, 3, 4];
+    let mut weights = [0.25f32; 4];
+    histogram(&keys, &mut counts, &mut weights);
+    assert_eq!(counts, [120_001, 40_002, 3, 40_004]);
+    // Every partial sum is exact in f32, so the order of the additions cannot matter.
+    assert_eq!(weights, [60_000.25, 20_000.25, 0.25, 20_000.25]);
+}
+
+#[gpu_use]
 fn ledger(x: &[i32]) -> (i32, i32, i32, u32) {
     let mut up = 1000;
     let mut down = 1000;

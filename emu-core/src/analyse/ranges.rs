@@ -276,6 +276,7 @@ impl Walk<'_> {
                 walk.reconsider(access.address, &mut originals);
             }
             let (address, range) = (walk.form(access.address).clone(), walk.range(access.address));
+            let address = walk.counted_back(address);
             let footprint = Footprint {
                 access: *access,
                 stores,
@@ -288,6 +289,25 @@ impl Walk<'_> {
         });
         originals.into_iter().for_each(|(value, known)| self.out.known[value.index()] = known);
         self.vars = vars;
+    }
+
+    /// Puts one atom in place of a distance from an end that varies, such as `len - 1 - k`. Taken
+    /// apart, its terms would seem to reach below zero.
+    fn counted_back(&mut self, mut address: Affine) -> Affine {
+        for distance in &self.assumed {
+            let atoms = &mut self.out.atoms;
+            let Some((end, unit)) = distance.terms.iter().find(|t| !atoms[t.0].counts && t.1 > 0)
+            else {
+                continue;
+            };
+            let factor = address.coefficient(*end) / unit;
+            let rest = address.plus(-factor, distance);
+            if factor != 0 && distance.terms.iter().all(|term| rest.coefficient(term.0) == 0) {
+                let greatest = atoms.range(distance, &self.confined).hi.max(0);
+                address = rest.plus(factor, &Affine::atom(atoms.add(greatest, false)));
+            }
+        }
+        address
     }
 
     /// Works out a sum or product again, since under new assumptions it may no longer wrap.

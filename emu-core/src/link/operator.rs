@@ -72,6 +72,11 @@ impl Linker {
                 }
             }
         }
+        // A sketch takes every number as signed, but a remainder that indexes is not negative.
+        if self.is_sketch() && operator.op == Op::Rem {
+            let dividend = self.b.op_by(Op::Max, operands[0], 0);
+            return Ok(self.b.op(Op::Rem, &[dividend, operands[1]]));
+        }
         Ok(self.b.op(operator.op, operands))
     }
 

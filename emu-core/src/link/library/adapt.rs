@@ -25,10 +25,12 @@ pub(crate) const ADAPTORS: &[Signature] = &[
     ("take_while", 1),
 ];
 
+type ItemAt = dyn Fn(&mut Linker, Value) -> Eval;
+
 #[derive(Clone)]
 pub(in crate::link) struct Iter {
     len: Value,
-    item: Rc<dyn Fn(&mut Linker, Value) -> Eval>,
+    item: Rc<ItemAt>,
     stages: Vec<Stage>,
 }
 

@@ -107,7 +107,10 @@ impl Linker {
                 let (half, last) = (self.b.op_by(Op::Div, len, 2), self.b.op_by(Op::Sub, len, 1));
                 self.count_to(half, &mut |linker, k| {
                     let mirror = linker.b.op(Op::Sub, &[last, k]);
-                    let [a, b] = [k, mirror].map(|at| Place::Stored(linker.element(&first, at)));
+                    // It always holds, and tells the analyses that `mirror` is inside the slice.
+                    let inside = linker.b.op(Op::Le, &[k, last]);
+                    let [a, b] =
+                        [k, mirror].map(|at| Place::Stored(linker.element_if(&first, at, inside)));
                     linker.swap(&a, &b)
                 })
             }

@@ -143,9 +143,10 @@ fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
         .map(|ty| quote!(: #ty));
     // The chain stays where it cannot run, so that rayon's traits are still used.
     let never = never();
+    let otherwise = (name != "for_each").then(|| quote!(else { #finish }));
     *chain = match rayon.0 {
         true => {
-            parse_quote!((if false { #never #[allow(unreachable_code)] #chain } else { #finish }))
+            parse_quote!((if false { #never #[allow(unreachable_code)] #chain } #otherwise))
         }
         false => parse_quote!(#finish),
     };

@@ -174,6 +174,12 @@ impl Lowerer<'_> {
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
         let (spot, is_std) =
             (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
+        // A range goes through `Index`, whose caller is the brackets, which may be on a later line.
+        if let Syn::Range(_) = bare(&index.index) {
+            let (brackets, failure) = (index.bracket_token.span.open(), hidden("failure"));
+            let panic = quote_spanned!(brackets=> __emu_raise(#failure));
+            self.out.spots[spot.index()].panic = Some(panic);
+        }
         self.note_sequence(&index.expr);
         let (base, at) = (self.boxed(&mut index.expr), Box::new(self.operand(&mut index.index)));
         let own = (!is_std).then(|| {
