@@ -1,6 +1,6 @@
 //! Times a workload by the method of `docs/performance.md`.
 
-use emu::__private::{Schedule, Sweep, Tiling, with_schedule};
+use emu::__private::{Schedule, Staging, Sweep, Tiling, with_schedule};
 use std::time::Instant;
 
 /// One workload, and the schedules to time beside the one that Emu chooses.
@@ -63,7 +63,8 @@ fn median_ms(mut run: impl FnMut()) -> f64 {
 }
 
 /// Applies a variant such as `4,8,1/64,4,1+1,1,1~2048`: threads, adjacent and spread for each axis,
-/// then optionally for the team, then optionally the most workgroups.
+/// then optionally for the team, then optionally the most workgroups. A last `^16,2` sets the
+/// depth and unrolling of staging, and `^` turns it off.
 fn change(schedule: &mut Schedule, variant: &str) {
     let number = |text: &str| text.parse::<u32>().expect("a variant is made of numbers");
     let set = |tiling: &mut Tiling, text: &str| {
@@ -73,6 +74,14 @@ fn change(schedule: &mut Schedule, variant: &str) {
         };
         *tiling = Tiling { threads, adjacent, spread, lead: tiling.lead % adjacent };
     };
+    if let Some((_, staging)) = variant.split_once('^') {
+        schedule.staging = staging.split_once(',').map(|(depth, unroll)| Staging {
+            depth: number(depth),
+            unroll: number(unroll),
+            bytes: u32::MAX,
+        });
+    }
+    let variant = variant.split('^').next().unwrap_or_default();
     let (tilings, workgroups) = variant.split_once('~').unwrap_or((variant, ""));
     let (axes, team) = tilings.split_once('+').unwrap_or((tilings, "1,1,1"));
     schedule.axes.iter_mut().zip(axes.split('/')).for_each(|(axis, text)| set(axis, text));

@@ -11,6 +11,8 @@ pub struct Target {
     pub subgroup: u32,
     /// The most threads in a one-dimensional workgroup.
     pub max_threads: u32,
+    /// The most bytes of memory in a workgroup.
+    pub max_workgroup_bytes: u32,
     /// The most workgroups along one dimension of a dispatch.
     pub max_workgroups: u32,
     /// The most storage buffers in one shader.
@@ -35,6 +37,7 @@ impl Target {
         native: NativeTypes { int64: true, float64: true, fused_fma: true },
         subgroup: 32,
         max_threads: 1024,
+        max_workgroup_bytes: 48 << 10,
         max_workgroups: 65_535,
         max_buffers: 64,
         max_buffer_bytes: 1 << 30,

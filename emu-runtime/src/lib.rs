@@ -38,7 +38,7 @@ pub mod private {
     pub use crate::witness::*;
     pub use emu_core::ir::{Layout, Op, Shape, Type, Variant};
     pub use emu_core::link::{DataType, Describe, Unit};
-    pub use emu_core::schedule::{Schedule, Sweep, Tiling};
+    pub use emu_core::schedule::{Schedule, Staging, Sweep, Tiling};
 
     /// What iterator chains become.
     pub mod chain {

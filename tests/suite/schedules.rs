@@ -1,7 +1,7 @@
 //! Every schedule gives the same result. Each loop here is forced through a spread of them.
 
 use crate::support::*;
-use emu::__private::{Schedule, Sweep, Tiling, with_schedule};
+use emu::__private::{Schedule, Staging, Sweep, Tiling, with_schedule};
 
 const fn tiling(threads: u32, adjacent: u32, spread: u32, lead: u32) -> Tiling {
     Tiling { threads, adjacent, spread, lead }
@@ -30,6 +30,11 @@ pub fn under_every_schedule(check: impl Fn()) {
                 team_apart: number == 6,
                 sweep,
                 wide: number == 3,
+                staging: (number > 0).then_some(Staging {
+                    depth: 1 << (number % 4),
+                    unroll: 2,
+                    bytes: 8192,
+                }),
                 private_bins: number % 2 == 0,
             };
         };
@@ -179,5 +184,61 @@ fn sort_out(x: &[i32], mut small: Vec<[u16; 3]>) -> (Vec<[u16; 3]>, u32) {
 fn branches_and_loops_that_differ_between_iterations() {
     under_every_schedule(|| {
         _ = assert_twins!(sort_out(&random(333, 1, |r| r as i32), vec![[1, 2, 3]; 334]))
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn matmul_by_rows(a: &[f32], b: &[f32], [rows, inner, columns]: [usize; 3]) -> Vec<f32> {
+    let mut out = vec![1.0; rows * columns];
+    #[gpu]
+    for r in 0..rows {
+        for k in 0..inner {
+            let scale = a[r * inner + k];
+            for c in 0..columns {
+                out[r * columns + c] += scale * b[k * columns + c];
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn a_product_whose_loops_are_interchanged() {
+    let check = |sizes: [usize; 3]| {
+        let (a, b) = (whole_floats(sizes[0] * sizes[1], 1), whole_floats(sizes[1] * sizes[2], 2));
+        emu::__private::dispatches(|| assert_twins!(matmul_by_rows(&a, &b, sizes))).1
+    };
+    under_every_schedule(|| _ = check([9, 21, 70]));
+    let explanation = &check([301, 67, 260])[0].explanation;
+    assert!(explanation.contains("axis 1") && explanation.contains("staged"), "{explanation}");
+}
+
+#[twin]
+#[gpu_use]
+fn nearest(points: &[(f32, f64)], centres: &[(f32, f64)]) -> Vec<(f64, i32)> {
+    let mut out = vec![(0.0, 0); points.len()];
+    #[gpu]
+    for i in 0..points.len() {
+        let mut best = (f64::MAX, 0);
+        for k in 1..centres.len() as i32 {
+            let centre = centres[k as usize];
+            let distance = (points[i].0 - centre.0).abs() as f64 + (points[i].1 - centre.1).abs();
+            if distance < best.0 {
+                best = (distance, k);
+            }
+        }
+        out[i] = best;
+    }
+    out
+}
+
+#[test]
+fn records_that_every_iteration_reads() {
+    let points = |len, seed| random(len, seed, |r| ((r % 31) as f32, (r % 37) as f64));
+    under_every_schedule(|| {
+        [0, 2, 45]
+            .into_iter()
+            .for_each(|centres| _ = assert_twins!(nearest(&points(777, 1), &points(centres, 2))))
     });
 }

@@ -20,7 +20,7 @@ pub(crate) use accumulators::Accumulator;
 pub(crate) use ranges::Ranges;
 pub(crate) use ranges::{Facts, Fit};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
-pub(crate) use survey::{Obstacle, Parallel, Survey, Traffic};
+pub(crate) use survey::{Obstacle, Parallel, Step, Survey, Traffic};
 #[cfg(feature = "syntax")]
 pub(crate) use taint::Taint;
 pub(crate) use updates::mark_accumulations;

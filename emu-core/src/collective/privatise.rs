@@ -5,7 +5,7 @@
 //! a hash of its element's address. That word ends as zero if they all do.
 
 use super::totals::carry;
-use crate::analyse::{Accumulator, Histogram, Sharing};
+use crate::analyse::{Accumulator, Histogram, Sharing, Survey};
 use crate::ir::*;
 
 /// A loop that will run in parallel.
@@ -14,6 +14,23 @@ pub(crate) struct Assignment {
     pub index: Value,
     pub role: Role,
     pub sharing: Sharing,
+}
+
+/// The serial inner loops that can keep in a variable what each of their passes updates in a buffer.
+pub(crate) fn promotions(nest: &Nest, survey: &Survey) -> Vec<Assignment> {
+    let promotions = statements(&nest.body).filter_map(|stmt| {
+        let Stmt::For(each) = stmt else { return None };
+        let is_promotable = |accumulator: &&Accumulator| {
+            let accesses = &accumulator.places[0].accesses;
+            let is_store = |stmt: &Stmt| matches!(stmt, Stmt::Store(access @ Access { space: Space::Buffer(_), .. }, _) if accesses.contains(access));
+            matches!(accumulator.combiner, Combiner::Op(_)) && each.body.iter().any(is_store) && !survey.axes[0].sharing.covers(&accesses[0])
+        };
+        let inner = survey.shareable.iter().find(|inner| inner.index == each.index)?;
+        let accumulators: Vec<Accumulator> = inner.sharing.accumulators.iter().filter(is_promotable).cloned().collect();
+        let is_useful = !accumulators.is_empty();
+        is_useful.then(|| Assignment { index: each.index, role: Role::Serial, sharing: Sharing { accumulators, ..Sharing::default() } })
+    });
+    promotions.collect()
 }
 
 /// The first of `loops` is the outermost. No handle changes, so facts about the nest hold.

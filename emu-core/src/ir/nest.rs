@@ -5,6 +5,7 @@
 //! code carries on, so nothing may rely on a check for safety: an [`Access`] has its own `valid`.
 
 use super::{FloatMode, Op, Scalar, handles};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 handles! {
@@ -388,8 +389,29 @@ impl Nest {
         }
     }
 
+    /// The indices and built-ins that `value` is computed from. `None` if it also depends on memory.
+    pub fn inputs(&self, value: Value) -> Option<BTreeSet<Value>> {
+        let (mut open, mut seen, mut inputs) = (vec![value], BTreeSet::new(), BTreeSet::new());
+        while let Some(value) = open.pop() {
+            match self.def(value) {
+                Def::Const(_) | Def::Param(_) => {}
+                Def::Index | Def::Builtin(_) => _ = inputs.insert(value),
+                Def::Op(_, operands) => {
+                    open.extend(operands.iter().filter(|operand| seen.insert(**operand)))
+                }
+                _ => return None,
+            }
+        }
+        Some(inputs)
+    }
+
+    /// Whether `space` is a workgroup's own memory.
+    pub fn is_workgroup(&self, space: Space) -> bool {
+        matches!(space, Space::Buffer(id) if matches!(self.buffers[id.index()].kind, BufferKind::Workgroup(_)))
+    }
+
     /// The spaces that `block` stores to.
-    pub fn stored(&self, block: &[Stmt]) -> std::collections::BTreeSet<Space> {
+    pub fn stored(&self, block: &[Stmt]) -> BTreeSet<Space> {
         let space = |stmt: &Stmt| match stmt {
             Stmt::Store(access, _) | Stmt::Atomic(Atomic { access, .. }) => Some(access.space),
             _ => None,

@@ -65,6 +65,15 @@ impl Renames {
         self.values.extend([(position.iteration, last), (position.step, last)]);
     }
 
+    /// Computes `old` here from what stands for its [`Nest::inputs`].
+    pub fn recompute(&mut self, b: &mut Builder, old: Value) -> Value {
+        if !self.values.contains_key(&old) && matches!(b.def(old), Def::Op(..)) {
+            let def = b.def(old).clone().map(|operand| self.recompute(b, operand));
+            self.redefine(b, old, def);
+        }
+        self.value(old)
+    }
+
     /// Defines `old` afresh as `def`.
     pub fn redefine(&mut self, b: &mut Builder, old: Value, def: Def) {
         let new = b.define(def, b.ty(old));

@@ -7,7 +7,7 @@ pub use stage::{Binding, Count, Dispatch, Growth, Kernel, Plan, Scratch, Stage};
 
 use crate::analyse::{Sharing, Survey};
 use crate::collective::bins;
-use crate::collective::privatise::Assignment;
+use crate::collective::privatise::{Assignment, promotions};
 use crate::fault::{Failure, Fault};
 use crate::ir::*;
 use crate::link::{Linked, Unit, Unsupported, link};
@@ -165,10 +165,11 @@ impl Program {
                 None => runs.push(next),
             }
         }
-        let busy = runs.iter().filter(|run| !run.survey.axes.is_empty());
+        let busy = runs.into_iter().filter(|run| !run.survey.axes.is_empty());
+        let busy = busy.map(|run| interchanged(&run, arguments).unwrap_or(run));
         Ok(Plan {
             stages: busy
-                .map(|run| self.stage(run, arguments, schedule))
+                .map(|run| self.stage(&run, arguments, schedule))
                 .collect::<Result<_, _>>()?,
         })
     }
@@ -319,6 +320,7 @@ impl Program {
                 if let Role::Axis(1..) = role { Sharing::default() } else { each.sharing.clone() };
             Assignment { index: each.index, role, sharing }
         });
+        let promoted = (schedule.team.threads == 1).then(|| promotions(nest, survey));
         let later = self.linked.loops[loops.end..].iter().flat_map(|block| statements(block));
         let later: Vec<Space> =
             later.filter_map(|stmt| Some(self.linked.nest.access_of(stmt)?.0.space)).collect();
@@ -329,7 +331,7 @@ impl Program {
         Recipe {
             facts: survey.ranges.facts.clone(),
             residues: schedule::residues(nest, survey, &schedule),
-            loops: assigned.collect(),
+            loops: assigned.chain(promoted.into_iter().flatten()).collect(),
             owned_words: schedule::owned_words(survey, &schedule),
             dead: (0..nest.buffers.len()).map(BufferId::new).filter(is_dead).collect(),
             bins: match schedule.private_bins {
@@ -353,6 +355,18 @@ impl Decisive {
         });
         sizes.chain(self.0.iter().map(|(param, ty)| read(arguments, *param, *ty))).collect()
     }
+}
+
+/// `run` with an inner loop moved outwards, if that makes it an axis. Nothing may notice the order.
+fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let is_orderless =
+        |run: &Run| !has_live_checks(run) && run.survey.axes[0].sharing == Sharing::default();
+    let nest = Arc::new(
+        schedule::interchange(&run.nest, run.survey.axes.len()).filter(|_| is_orderless(run))?,
+    );
+    let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
+    Some(Run { loops: run.loops.clone(), nest, survey })
+        .filter(|new| new.survey.axes.len() > run.survey.axes.len() && is_orderless(new))
 }
 
 fn has_live_checks(stage: &Run) -> bool {

@@ -1,7 +1,7 @@
 //! Every heuristic: picks a schedule from a nest's strides, reuse and trip counts.
 
-use super::{Schedule, Sweep, Tiling};
-use crate::analyse::{Parallel, Survey, Traffic};
+use super::{Schedule, Staging, Sweep, Tiling};
+use crate::analyse::{Parallel, Step, Survey, Traffic};
 use crate::ir::*;
 
 /// The threads in a workgroup.
@@ -14,6 +14,8 @@ const BUSY: u64 = 1 << 16;
 const VECTOR: i128 = 16;
 /// From this stride up, each thread's access is a memory transaction of its own.
 const LINE: i128 = 128;
+/// A shorter loop is not worth its barriers.
+const MIN_STAGED_TRIPS: u64 = 32;
 /// The statements that one thread's lanes may add up to.
 const MAX_STATEMENTS: u64 = 6000;
 const MAX_LANES: u64 = 64;
@@ -57,6 +59,7 @@ impl Chooser<'_> {
             team_apart: false,
             sweep: Sweep::Direct,
             wide: false,
+            staging: None,
             private_bins: self.iterations > SMALL_REDUCTION && self.has_small_histogram(),
         };
         self.choose_team(&mut schedule);
@@ -64,6 +67,7 @@ impl Chooser<'_> {
             self.choose_lanes(&mut schedule);
         }
         self.choose_threads(&mut schedule);
+        schedule.staging = self.staging(&schedule);
         if self.has_totals() || schedule.private_bins {
             let is_small =
                 self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
@@ -85,6 +89,37 @@ impl Chooser<'_> {
     fn has_totals(&self) -> bool {
         let sharing = &self.survey.axes[0].sharing;
         !sharing.accumulators.is_empty() || sharing.searches
+    }
+
+    /// Whether `traffic` is a long loop's load that all iterations along `axis` make alike.
+    fn is_shared_along(&self, traffic: &Traffic, axis: &Parallel) -> bool {
+        let is_long = |step: &&Step| {
+            !self.is_axis(step.index) && step.trips >= MIN_STAGED_TRIPS && step.stride != Some(0)
+        };
+        !traffic.stores
+            && traffic.is_linear
+            && traffic.step(axis.index).is_some_and(|step| step.stride == Some(0))
+            && traffic.steps.last().filter(is_long).is_some()
+    }
+
+    fn staging(&mut self, schedule: &Schedule) -> Option<Staging> {
+        let Survey { axes, traffic, ranges, .. } = self.survey;
+        let tiled = || axes.iter().zip(&schedule.axes).filter(|(_, tiling)| tiling.tile() > 1);
+        let shared = traffic
+            .iter()
+            .filter(|traffic| tiled().any(|(axis, _)| self.is_shared_along(traffic, axis)));
+        let trips = shared.filter_map(|traffic| Some(traffic.steps.last()?.trips)).min()?;
+        if schedule.team.threads > 1 || ranges.facts.may_fail(&self.nest.body) {
+            return None;
+        }
+        self.reasons.push("a tile's iterations load the same values in an inner loop");
+        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let depth = if tiled().count() > 1 { 16 } else { THREADS };
+        Some(Staging {
+            depth: 1 << depth.min(trips / 4).ilog2(),
+            unroll: (32 / lanes).clamp(1, 8).next_power_of_two(),
+            bytes: 40 << 10,
+        })
     }
 
     fn scans(&self) -> bool {

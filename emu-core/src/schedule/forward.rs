@@ -77,6 +77,10 @@ impl Rewrite for Forward {
             (Stmt::Store(access, value), _) => {
                 self.store(b, names.access(access), names.value(*value))
             }
+            (Stmt::Barrier, _) => {
+                self.known.retain(|space, _| !b.is_workgroup(*space));
+                b.push(Stmt::Barrier);
+            }
             (Stmt::Declare(old), _) => {
                 self.copy(b, names, stmt);
                 let var = names.var(*old);

@@ -1,6 +1,7 @@
 //! Which iterations of the axes each thread runs.
 
 use super::jam::{Extent, Lanes};
+use super::staging::{Tile, stage};
 use super::team::Team;
 use super::{Schedule, Sweep};
 use crate::ir::*;
@@ -114,7 +115,21 @@ impl<'a> Grid<'a> {
             return self.run_team(b, tile, lanes.first(), body, reductions);
         }
         let extents = self.extents(b, tile);
-        lanes.run(b, &extents, body, &|b, names| self.locate(b, names));
+        let locate = |b: &mut Builder, names: &mut Renames| self.locate(b, names);
+        let tables = b.buffers.len();
+        let staged = [true, false].map(|is_whole| {
+            let tile = Tile { extents: &extents, threads: self.schedule.threads(), is_whole };
+            let body = stage(b, &tile, self.schedule.staging?, body, tables)?;
+            Some(b.block(|b| lanes.run_together(b, &extents, is_whole, &body, &locate)))
+        });
+        let [Some(inside), Some(edge)] = staged else {
+            return lanes.run(b, &extents, body, &locate);
+        };
+        let is_whole = extents.iter().fold(b.bool(true), |all, extent| {
+            let own = extent.is_whole(b);
+            b.and(all, own)
+        });
+        b.branch(is_whole, inside, edge);
     }
 
     /// The bit of a thread's number at which its place in its team starts, and that at which its

@@ -16,6 +16,8 @@ pub(super) struct Extent {
     pub tiling: Tiling,
     /// What stands for the iteration's number in the body.
     pub ordinal: Value,
+    /// The number of the tile's first iteration, which wraps as `first` does.
+    pub origin: Value,
     /// The number of the thread's first iteration. It wraps if that lies before the loop's start.
     pub first: Value,
     pub count: Value,
@@ -32,8 +34,16 @@ impl Extent {
     ) -> Extent {
         let (start, thread) = (b.op_by(Op::Mul, tile, tiling.tile()), b.cast(thread, b.ty(tile)));
         let within = b.op_by(Op::Mul, thread, tiling.adjacent);
-        let first = b.op(Op::Add, &[start, within]);
-        Extent { tiling, ordinal, first: b.op_by(Op::Sub, first, tiling.lead), count }
+        let origin = b.op_by(Op::Sub, start, tiling.lead);
+        Extent { tiling, ordinal, origin, first: b.op(Op::Add, &[origin, within]), count }
+    }
+
+    /// Whether all the tile's iterations exist.
+    pub fn is_whole(&self, b: &mut Builder) -> Value {
+        let last = b.op_by(Op::Add, self.origin, self.tiling.tile() - 1);
+        let [starts, ends] =
+            [self.origin, last].map(|ordinal| b.op(Op::Lt, &[ordinal, self.count]));
+        b.and(starts, ends)
     }
 
     fn has(&self, b: &mut Builder, offset: u32) -> (Value, Value) {
@@ -111,6 +121,20 @@ impl Lanes {
         b.branch(whole, inside, edge);
     }
 
+    /// Runs one copy of `body`, in every thread. Unless `is_whole`, each lane has a predicate.
+    pub fn run_together(
+        &self,
+        b: &mut Builder,
+        extents: &[Extent],
+        is_whole: bool,
+        body: &[Stmt],
+        locate: &dyn Fn(&mut Builder, &mut Renames),
+    ) {
+        let mut lanes = self.lanes(b, extents, is_whole);
+        lanes.iter_mut().for_each(|lane| locate(b, &mut lane.names));
+        jam(b, &mut lanes, body);
+    }
+
     fn lanes(&self, b: &mut Builder, extents: &[Extent], is_whole: bool) -> Vec<Lane> {
         let lanes = self.names.iter().zip(0..).map(|(names, number)| {
             let mut lane = Lane {
@@ -158,6 +182,11 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
         let in_step = b.reads(stmt).into_iter().all(agree)
             && stmt.blocks().iter().all(|inner| escapes(inner).is_empty());
         match stmt {
+            // Staging is the thread's work, not any one iteration's.
+            Stmt::Barrier => b.push(Stmt::Barrier),
+            Stmt::Store(access, _) if b.is_workgroup(access.space) => {
+                ().copy(b, &mut lanes[0].names, stmt)
+            }
             Stmt::If(condition, then, otherwise) if in_step => {
                 let [then, otherwise] =
                     [then, otherwise].map(|inner| b.block(|b| jam(b, lanes, inner)));
@@ -201,8 +230,11 @@ impl Lane {
             (Stmt::Let(value), Some(mut access)) => {
                 // A load that may not be wanted says only that, so that lanes can still share it.
                 let is_fixed = matches!(access.space, Space::Var(var) if b.var(var).len == 1);
-                access.valid =
-                    b.bool(is_fixed || (b.is_true(access.valid) && b.is_true(self.active)));
+                access.valid = b.bool(
+                    is_fixed
+                        || b.is_workgroup(access.space)
+                        || (b.is_true(access.valid) && b.is_true(self.active)),
+                );
                 let access = self.tagged(b, access);
                 self.names.redefine(b, *value, Def::Load(access));
             }

@@ -6,12 +6,15 @@ mod choose;
 mod distribute;
 mod forward;
 mod fuse;
+mod gather;
 mod grid;
+mod interchange;
 mod jam;
 mod ownership;
 mod pack;
 pub(crate) mod prune;
 mod specialise;
+mod staging;
 mod stop;
 mod team;
 mod tiling;
@@ -19,9 +22,10 @@ mod unroll;
 
 pub(crate) use choose::choose;
 pub(crate) use fuse::fuse;
+pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use specialise::{Residue, residues};
-pub use tiling::{Schedule, Sweep, Tiling};
+pub use tiling::{Schedule, Staging, Sweep, Tiling};
 
 use crate::analyse::{Facts, mark_accumulations};
 use crate::collective::bins::{self, Bins};
@@ -94,6 +98,7 @@ fn finish(Scheduled { nest, threads, purpose }: Scheduled, recipe: &Recipe) -> S
     let nest = tidy(checked("bins", bins::privatise(nest, private, threads)), &[]);
     let nest = checked("pack", pack::pack(nest, &recipe.owned_words));
     let nest = checked("forward", forward::forward(nest));
+    let nest = checked("gather", gather::gather_checks(nest));
     Scheduled { nest: checked("prune", prune(nest, Roots::AllBut(&[]))), threads, purpose }
 }
 

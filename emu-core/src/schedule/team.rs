@@ -43,7 +43,7 @@ impl Team {
 
     fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
         let count = self.count(b, names, each);
-        let ty = b.ty(count);
+        let (ty, is_ragged) = (b.ty(count), b.inputs(each.end).is_none());
         let ordinal = b.define(Def::Builtin(Builtin::Ordinal(u8::MAX)), ty);
         let body = b.block(|b| {
             let mut names = Renames::default();
@@ -70,9 +70,14 @@ impl Team {
                     };
                     exit_if_stopped(b, position, label);
                 }
-                lanes.run(b, &[extent], &body, &|b, names| {
-                    names.values.insert(step, step_at(b, names.value(ordinal)));
-                });
+                let locate = |b: &mut Builder, names: &mut Renames| {
+                    _ = names.values.insert(step, step_at(b, names.value(ordinal)))
+                };
+                // Neighbouring teams end in different tiles, and would each wait for both copies.
+                match is_ragged {
+                    true => lanes.run_together(b, &[extent], false, &body, &locate),
+                    false => lanes.run(b, &[extent], &body, &locate),
+                }
             });
         });
         b.scope(label, turns);

@@ -25,6 +25,19 @@ pub struct Schedule {
     pub wide: bool,
     /// Whether each workgroup keeps small histograms in its own memory.
     pub private_bins: bool,
+    /// How inner loops keep in workgroup memory what a tile's iterations share.
+    pub staging: Option<Staging>,
+}
+
+/// How an inner loop is cut into chunks whose shared loads a workgroup fetches together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Staging {
+    /// The most passes in a chunk; a power of two.
+    pub depth: u32,
+    /// The passes that are written out one after another; a power of two.
+    pub unroll: u32,
+    /// The most workgroup memory to use.
+    pub bytes: u32,
 }
 
 /// How a workgroup covers a stretch of one loop, its *tile*. Each thread runs `spread` runs of
@@ -132,6 +145,12 @@ impl Schedule {
         }
         self.private_bins &= !sharing.histograms.is_empty();
         let reduces = !sharing.accumulators.is_empty() || sharing.searches || self.private_bins;
+        // Totals, bins and teams have the workgroup's memory and barriers to themselves.
+        let room = |staging: Staging| Staging {
+            bytes: staging.bytes.min(target.max_workgroup_bytes - 256),
+            ..staging
+        };
+        self.staging = self.staging.filter(|_| !reduces && self.team.threads == 1).map(room);
         while self.threads() > target.max_threads {
             let outermost =
                 self.axes.iter_mut().chain([&mut self.team]).find(|tiling| tiling.threads > 1);
@@ -164,6 +183,9 @@ impl fmt::Display for Schedule {
         }
         if self.team.threads > 1 {
             write!(f, "team: {}; ", self.team)?;
+        }
+        if let Some(Staging { depth, .. }) = self.staging {
+            write!(f, "shared loads staged, up to {depth} passes at a time; ")?;
         }
         if self.private_bins {
             f.write_str("small histograms in workgroup memory; ")?;

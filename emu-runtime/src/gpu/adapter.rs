@@ -93,6 +93,7 @@ impl Adapter {
             max_threads: limits
                 .max_compute_invocations_per_workgroup
                 .min(limits.max_compute_workgroup_size_x),
+            max_workgroup_bytes: limits.max_compute_workgroup_storage_size,
             max_workgroups: limits.max_compute_workgroups_per_dimension,
             max_buffers: limits
                 .max_storage_buffers_per_shader_stage
