@@ -36,14 +36,16 @@ def main():
             row = json.loads(line)
             times[row["workload"]][row["peer"]] = row["ms"]
     same_loop, library = ratios(times, SAME_LOOP), ratios(times, ("libraries",))
-    print(f"{'workload':12}{'emu ms':>10}{'same loop':>11}{'library':>9}")
+    print(f"{'workload':24}{'emu ms':>10}{'same loop':>11}{'library':>9}")
     for name, ms in times.items():
         emu, a, b = (
             f"{v:.3g}" if v else "-"
             for v in (ms.get("emu"), same_loop.get(name), library.get(name))
         )
-        print(f"{name:12}{emu:>10}{a:>11}{b:>9}")
+        print(f"{name:24}{emu:>10}{a:>11}{b:>9}")
+    second = {name: same_loop.pop(name) for name in list(same_loop) if "/" in name}
     print(f"geometric mean: same loop {mean(same_loop)}; library {mean(library)}")
+    print(f"second set: same loop {mean(second)}")
 
 
 if __name__ == "__main__":

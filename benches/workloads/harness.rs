@@ -4,12 +4,12 @@ use emu::__private::{Schedule, Staging, Sweep, Tiling, with_schedule};
 use std::time::Instant;
 
 /// One workload, and the schedules to time beside the one that Emu chooses.
-pub struct Bench {
-    pub name: &'static str,
+pub struct Bench<'a> {
+    pub name: &'a str,
     pub variants: Vec<String>,
 }
 
-impl Bench {
+impl Bench<'_> {
     /// Checks one run of `run` on `state`, then times it and prints its JSON line.
     ///
     /// `error` gives the relative error of the state that the first run leaves.

@@ -51,6 +51,8 @@ macro_rules! all_pairs {
     }};
 }
 
+mod second_set;
+
 type Workload = (&'static str, fn(&Bench));
 
 const WORKLOADS: &[Workload] = &[
@@ -167,20 +169,31 @@ fn main() {
         std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let wanted: Vec<(&str, &str)> =
         wanted.iter().map(|w| w.split_once('@').unwrap_or((w, ""))).collect();
+    type Run = Box<dyn Fn(&Bench)>;
+    let first = WORKLOADS.iter().map(|(name, run)| (name.to_string(), Box::new(run) as Run));
+    let second = second_set::FAMILIES.iter().flat_map(|(name, sizes, run)| {
+        sizes.map(|size| {
+            (format!("{name}/{size}"), Box::new(move |bench: &Bench| run(bench, size)) as Run)
+        })
+    });
+    let all: Vec<(String, Run)> = first.chain(second).collect();
+    let selects =
+        |wanted: &str, name: &str| name == wanted || name.split('/').next() == Some(wanted);
     if let Some((unknown, _)) =
-        wanted.iter().find(|(name, _)| WORKLOADS.iter().all(|known| known.0 != *name))
+        wanted.iter().find(|w| all.iter().all(|(name, _)| !selects(w.0, name)))
     {
         eprintln!("there is no workload `{unknown}`");
         std::process::exit(2);
     }
     eprintln!("on {}", emu::Device::default().name());
-    for (name, run) in WORKLOADS
-        .iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w.0 == *name))
-    {
-        let variants =
-            wanted.iter().filter(|w| w.0 == *name && !w.1.is_empty()).map(|w| w.1.to_owned());
-        run(&Bench { name, variants: variants.collect() });
+    for (name, run) in &all {
+        let own = wanted.iter().filter(|w| selects(w.0, name));
+        if wanted.is_empty() || own.clone().next().is_some() {
+            run(&Bench {
+                name,
+                variants: own.filter(|w| !w.1.is_empty()).map(|w| w.1.to_owned()).collect(),
+            });
+        }
     }
 }
 
