@@ -30,6 +30,7 @@ pub fn under_every_schedule(check: impl Fn()) {
                 team_apart: number == 6,
                 sweep,
                 wide: number == 3,
+                unrolls: number % 3 == 1,
                 staging: (number > 0).then_some(Staging {
                     depth: 1 << (number % 4),
                     unroll: 2,

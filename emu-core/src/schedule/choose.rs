@@ -1,5 +1,6 @@
 //! Every heuristic: picks a schedule from a nest's strides, reuse and trip counts.
 
+use super::tiling::SHORT_TRIPS;
 use super::{Schedule, Staging, Sweep, Tiling};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
 use crate::ir::*;
@@ -14,6 +15,8 @@ const BUSY: u64 = 1 << 16;
 const VECTOR: i128 = 16;
 /// From this stride up, each thread's access is a memory transaction of its own.
 const LINE: i128 = 128;
+/// With fewer, compiling a kernel for each length of an inner loop would cost more than it saves.
+const UNROLLED_ITERATIONS: u64 = 1 << 13;
 /// A shorter loop is not worth its barriers.
 const MIN_STAGED_TRIPS: u64 = 32;
 /// The statements that one thread's lanes may add up to.
@@ -32,7 +35,9 @@ pub(crate) fn choose(
 ) -> (Schedule, Vec<&'static str>) {
     let iterations = survey.axes.iter().fold(1, |all: u64, axis| all.saturating_mul(axis.trips));
     let mut chooser = Chooser { nest, survey, bytes, iterations, reasons: Vec::new() };
-    (chooser.schedule(), chooser.reasons)
+    let schedule = chooser.schedule();
+    chooser.reasons.dedup();
+    (schedule, chooser.reasons)
 }
 
 struct Chooser<'a> {
@@ -60,6 +65,7 @@ impl Chooser<'_> {
             sweep: Sweep::Direct,
             wide: false,
             staging: None,
+            unrolls: self.iterations >= UNROLLED_ITERATIONS && self.inner_loops().next().is_some(),
             private_bins: self.iterations > SMALL_REDUCTION && self.has_small_histogram(),
         };
         self.choose_team(&mut schedule);
@@ -91,35 +97,52 @@ impl Chooser<'_> {
         !sharing.accumulators.is_empty() || sharing.searches
     }
 
-    /// Whether `traffic` is a long loop's load that all iterations along `axis` make alike.
-    fn is_shared_along(&self, traffic: &Traffic, axis: &Parallel) -> bool {
-        let is_long = |step: &&Step| {
-            !self.is_axis(step.index) && step.trips >= MIN_STAGED_TRIPS && step.stride != Some(0)
+    /// The steps that `traffic` takes in inner loops.
+    fn inner_steps<'t>(&self, traffic: &'t Traffic) -> impl Iterator<Item = &'t Step> {
+        traffic.steps.iter().filter(|step| !self.is_axis(step.index))
+    }
+
+    /// The trips of a long loop in which all iterations along `axis` make the same load.
+    fn shared_trips(&self, axis: &Parallel) -> Option<u64> {
+        let is_shared = |traffic: &&Traffic| {
+            !traffic.stores
+                && traffic.is_linear
+                && traffic.step(axis.index).is_some_and(|step| step.stride == Some(0))
         };
-        !traffic.stores
-            && traffic.is_linear
-            && traffic.step(axis.index).is_some_and(|step| step.stride == Some(0))
-            && traffic.steps.last().filter(is_long).is_some()
+        let steps = self
+            .survey
+            .traffic
+            .iter()
+            .filter(is_shared)
+            .filter_map(|traffic| self.inner_steps(traffic).next());
+        steps
+            .filter(|step| step.trips >= MIN_STAGED_TRIPS && step.stride != Some(0))
+            .map(|step| step.trips)
+            .min()
+    }
+
+    /// The most elements that an iteration reads again at each pass of a loop. Each lane's must stay
+    /// in registers or in the cache.
+    fn revisited(&self) -> u64 {
+        let elements = self.survey.traffic.iter().filter_map(|traffic| {
+            let mut steps = self.inner_steps(traffic);
+            steps.next().filter(|step| step.stride == Some(0))?;
+            steps.map(|step| step.trips).reduce(u64::saturating_mul)
+        });
+        elements.max().unwrap_or(1).max(1)
     }
 
     fn staging(&mut self, schedule: &Schedule) -> Option<Staging> {
-        let Survey { axes, traffic, ranges, .. } = self.survey;
+        let Survey { axes, ranges, .. } = self.survey;
         let tiled = || axes.iter().zip(&schedule.axes).filter(|(_, tiling)| tiling.tile() > 1);
-        let shared = traffic
-            .iter()
-            .filter(|traffic| tiled().any(|(axis, _)| self.is_shared_along(traffic, axis)));
-        let trips = shared.filter_map(|traffic| Some(traffic.steps.last()?.trips)).min()?;
+        let trips = tiled().filter_map(|(axis, _)| self.shared_trips(axis)).min()?;
         if schedule.team.threads > 1 || ranges.facts.may_fail(&self.nest.body) {
             return None;
         }
         self.reasons.push("a tile's iterations load the same values in an inner loop");
-        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
-        let depth = if tiled().count() > 1 { 16 } else { THREADS };
-        Some(Staging {
-            depth: 1 << depth.min(trips / 4).ilog2(),
-            unroll: (32 / lanes).clamp(1, 8).next_power_of_two(),
-            bytes: 40 << 10,
-        })
+        let depth = if tiled().count() > 1 { 8 } else { THREADS };
+        let unroll = if self.inner_loops().count() > 1 { 1 } else { 8 };
+        Some(Staging { depth: 1 << depth.min(trips / 4).ilog2(), unroll, bytes: 40 << 10 })
     }
 
     fn scans(&self) -> bool {
@@ -254,7 +277,13 @@ impl Chooser<'_> {
                 .push("a thread takes one iteration, since their inner loops differ");
         }
         let statements = statements(&self.nest.body).count() as u64;
-        let mut room = (self.iterations / BUSY).min(MAX_STATEMENTS / statements).min(MAX_LANES);
+        // Lanes that share a long loop's loads pay even before the device is full.
+        let busy =
+            if axes.iter().any(|axis| self.shared_trips(axis).is_some()) { BUSY / 2 } else { BUSY };
+        let most =
+            if self.revisited() > 1 { 2 * SHORT_TRIPS / self.revisited() } else { MAX_LANES };
+        let (mut room, mut is_swept) =
+            ((self.iterations / busy).min(MAX_STATEMENTS / statements).min(most), false);
         let mut take = |wanted: u64, axis: usize| {
             let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
             room /= lanes;
@@ -282,7 +311,9 @@ impl Chooser<'_> {
                 };
                 stride(a).is_some_and(|stride| stride >= LINE) && traffic.iter().any(next)
             });
-            if is_shared || is_reread {
+            // Sweeping a stencil along a second axis costs more in registers than it saves in loads.
+            if is_shared || (is_reread && !is_swept) {
+                is_swept = true;
                 let more = take(u64::from(8 / tiling.adjacent.min(8)), axis);
                 *(if axis == schedule.major {
                     &mut tiling.spread
@@ -316,7 +347,16 @@ impl Chooser<'_> {
             && (self.inner_loops().next().is_some() || schedule.order().skip(1).any(is_dense));
         let mut left = (THREADS / u64::from(schedule.team.threads)).max(1);
         let order: Vec<usize> = schedule.order().collect();
-        for most in [if is_square { 16 } else { THREADS }, THREADS] {
+        for most in [
+            if is_square {
+                16
+            } else if axes.len() > 2 {
+                64
+            } else {
+                THREADS
+            },
+            THREADS,
+        ] {
             for axis in &order {
                 let tiling = &mut schedule.axes[*axis];
                 let needed = axes[*axis]

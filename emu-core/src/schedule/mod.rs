@@ -76,6 +76,7 @@ pub(crate) fn apply(
     // The facts name the nest's values, so only a pass that keeps them may come before `specialise`.
     let nest = checked("privatise", privatise(nest, &recipe.loops));
     let nest = checked("specialise", specialise::specialise(nest, &recipe.facts, &recipe.residues));
+    let nest = if recipe.schedule.unrolls { checked("unroll", unroll::unroll(nest)) } else { nest };
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = tidy(nest, &recipe.dead);

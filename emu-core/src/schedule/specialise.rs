@@ -1,6 +1,7 @@
 //! Builds a launch's facts into the nest: proved checks go, and integers that fit become 32-bit.
 
 use super::Schedule;
+use super::tiling::SHORT_TRIPS;
 use crate::analyse::{Facts, Fit, Survey};
 use crate::ir::*;
 use std::collections::BTreeSet;
@@ -9,7 +10,8 @@ use std::collections::BTreeSet;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Residue {
     value: Value,
-    modulus: u32,
+    /// `None` if the remainder is the value itself.
+    modulus: Option<u32>,
     remainder: u32,
 }
 
@@ -25,7 +27,7 @@ pub(crate) fn residues(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec
             _ => {}
         }
     }
-    let (mut seen, mut residues) = (BTreeSet::new(), Vec::new());
+    let (mut seen, mut residues) = (BTreeSet::new(), short_bounds(nest, survey, schedule));
     while let Some(value) = open.pop() {
         let modulus = match nest.def(value) {
             _ if !seen.insert(value) || !nest.ty(value).is_integer() => continue,
@@ -40,12 +42,34 @@ pub(crate) fn residues(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec
         if let Some(number) = survey.ranges.number(value).filter(|_| modulus > 1) {
             residues.push(Residue {
                 value,
-                modulus,
+                modulus: Some(modulus),
                 remainder: number.rem_euclid(modulus.into()) as u32,
             });
         }
     }
     residues
+}
+
+/// The bounds of the short serial loops, which unroll once those are constants.
+fn short_bounds(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residue> {
+    let shared = survey.shareable.iter().filter(|_| schedule.team.threads > 1);
+    let parallel: Vec<Value> = survey.axes.iter().chain(shared).map(|each| each.index).collect();
+    let bounds = statements(&nest.body).filter_map(|stmt| {
+        let Stmt::For(each) = stmt else { return None };
+        let exact = |value| {
+            Some(Residue {
+                value,
+                modulus: None,
+                remainder: survey.ranges.number(value)?.try_into().ok()?,
+            })
+        };
+        let (start, end) = (exact(each.start)?, exact(each.end)?);
+        (schedule.unrolls
+            && !parallel.contains(&each.index)
+            && u64::from(end.remainder) <= SHORT_TRIPS)
+            .then_some([start, end])
+    });
+    bounds.flatten().collect()
 }
 
 pub(super) fn specialise(nest: Nest, facts: &Facts, residues: &[Residue]) -> Nest {
@@ -109,12 +133,14 @@ impl Specialise<'_> {
         if b.ty(new).is_wide() {
             new = b.cast(new, self.narrowed(b, old));
         }
-        if let Some(Residue { modulus, remainder, .. }) =
-            self.residues.iter().find(|r| r.value == old)
-        {
-            let multiples = b.op_by(Op::Shr, new, modulus.ilog2());
-            let rounded = b.op_by(Op::Mul, multiples, *modulus);
-            new = b.op_by(Op::Add, rounded, *remainder);
+        match self.residues.iter().find(|residue| residue.value == old) {
+            Some(Residue { modulus: Some(modulus), remainder, .. }) => {
+                let multiples = b.op_by(Op::Shr, new, modulus.ilog2());
+                let rounded = b.op_by(Op::Mul, multiples, *modulus);
+                new = b.op_by(Op::Add, rounded, *remainder);
+            }
+            Some(Residue { remainder, .. }) => new = b.int(b.ty(new), *remainder),
+            None => {}
         }
         names.replace(b, old, new);
     }

@@ -7,6 +7,9 @@ use std::fmt;
 /// The most workgroups in a dispatch that gives each tile its own.
 const MAX_DIRECT_TILES: u64 = 1 << 30;
 
+/// The highest bound of an inner loop that [`Schedule::unrolls`] builds into the kernel.
+pub(super) const SHORT_TRIPS: u64 = 16;
+
 /// How the iterations of a stage are spread over threads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Schedule {
@@ -25,6 +28,8 @@ pub struct Schedule {
     pub wide: bool,
     /// Whether each workgroup keeps small histograms in its own memory.
     pub private_bins: bool,
+    /// Whether short inner loops are unrolled, at the price of a kernel for each of their lengths.
+    pub unrolls: bool,
     /// How inner loops keep in workgroup memory what a tile's iterations share.
     pub staging: Option<Staging>,
 }

@@ -18,9 +18,9 @@ impl Rewrite for Unroll {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let Stmt::For(each) = stmt else { return self.copy(b, names, stmt) };
         let was_inside = std::mem::replace(&mut self.inside, true);
-        match indices(b, names, each)
-            .filter(|_| was_inside && size(b, names, stmt) <= MAX_STATEMENTS)
-        {
+        match indices(b, names, each).filter(|_| {
+            was_inside && each.role == Role::Serial && size(b, names, stmt) <= MAX_STATEMENTS
+        }) {
             Some(indices) => {
                 for index in indices {
                     names.values.insert(each.index, b.int(b.ty(each.index), index));
