@@ -22,7 +22,7 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// There, `gpu!(chain)` does the same for a chain in an expression.
 #[proc_macro_attribute]
 pub fn gpu(_: TokenStream, item: TokenStream) -> TokenStream {
-    [syntax::outside_gpu_use("#[gpu]").into(), item].into_iter().collect()
+    syntax::stray_gpu(item.into()).into()
 }
 
 /// The classic form of `#[gpu]`, inside a `#[gpu_use]` function.

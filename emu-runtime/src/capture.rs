@@ -14,7 +14,8 @@ use std::sync::Arc;
     message = "a `#[gpu]` loop cannot use a `{Self}` from outside",
     label = "this cannot go to the device",
     note = "loops use `GpuType` values, and slices, `Vec`s and `GpuVec`s of them",
-    note = "put `#[derive(Clone, Copy, GpuType)]` on your own type, or take a slice out of it before the loop"
+    note = "put `#[derive(Clone, Copy, GpuType)]` on your own type, or take a slice out of it before the loop",
+    note = "a closure must be written in this function; a type parameter needs the bound `GpuType`"
 )]
 pub trait Capture {
     /// The value's own type, or that of the elements.
@@ -72,6 +73,7 @@ impl<C: Capture + ?Sized> Lend for C {}
 #[macro_export]
 macro_rules! capture_by_value {
     ([$($generics:tt)*] $ty:ty [$($bounds:tt)*]) => {
+        #[diagnostic::do_not_recommend]
         impl $($generics)* $crate::private::Capture for $ty $($bounds)* {
             type Element = Self;
 

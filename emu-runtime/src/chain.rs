@@ -17,6 +17,7 @@ pub trait Total {
 
 macro_rules! totals {
     ($zero:literal, $one:literal: $($ty:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Total for $ty {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
@@ -37,12 +38,14 @@ pub trait Vector<T>: Default {
     fn push(&mut self, item: T);
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Vector<T> for Vec<T> {
     fn push(&mut self, item: T) {
         self.push(item);
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: GpuType> Vector<T> for GpuVec<T> {
     fn push(&mut self, item: T) {
         self.push(item);

@@ -64,6 +64,11 @@ impl<T: ?Sized> Slot<T> {
         Witness::Constant(T::data_type(), bytes)
     }
 
+    /// Asks whether this is a `G`, which is `emu::Rng`.
+    pub fn beside<G>(self) -> Beside<T, G> {
+        Beside(PhantomData, PhantomData)
+    }
+
     pub fn sums_exactly(self)
     where
         T: Capture<Element: SumsExactly>,
@@ -106,6 +111,16 @@ impl<T> Slot<T> {
 )]
 pub trait SumsExactly {}
 
+pub struct Beside<T: ?Sized, G>(PhantomData<T>, PhantomData<G>);
+
+/// Implemented by nothing.
+#[diagnostic::on_unimplemented(
+    message = "all iterations draw from this one generator, so each would have to wait for the one before",
+    label = "drawing a number changes it",
+    note = "give each iteration its own, inside the loop: `let mut rng = Rng::new(seed, i as u64);`"
+)]
+pub trait SharedGenerator {}
+
 /// What a function's sibling returns: the function's result, and where its source is.
 /// With `OPAQUE`, the result is an `impl Trait`, and so a different type from the function's own.
 pub struct Call<R, S, const OPAQUE: bool = false>(PhantomData<fn() -> (R, S)>);
@@ -131,6 +146,11 @@ impl<R, S, const OPAQUE: bool> Call<R, S, OPAQUE> {
 }
 
 /// A type that stands for the source of a function.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only functions that are marked `#[gpu_fn]`",
+    label = "this function is not marked",
+    note = "put `#[gpu_fn]` on its definition, or call it before the loop"
+)]
 pub trait Source {
     fn witness() -> Witness;
 }
@@ -138,12 +158,14 @@ pub trait Source {
 /// The source of a function of std.
 pub struct Std;
 
+#[diagnostic::do_not_recommend]
 impl Source for Std {
     fn witness() -> Witness {
         Witness::Std
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<F: Fn() -> Option<Unit> + Copy> Source for F {
     fn witness() -> Witness {
         Witness::Callee(describe::<F>)
@@ -177,30 +199,34 @@ pub trait GpuFn {
 /// Stands in for that type where a function has none.
 pub struct ThisFunction;
 
-macro_rules! std_functions {
-    ($($name:ident($($argument:ident),*)),*) => {$(
-        /// Stands in where a function has the name of one of std's.
+macro_rules! stand_ins {
+    ($source:ident: $($name:ident($($argument:ident),*)),*) => {$(
+        /// Stands in for a function with this many arguments.
         pub struct $name;
 
+        #[diagnostic::do_not_recommend]
         impl GpuFn for $name {
             type Source = Self;
         }
 
         impl $name {
-            pub fn __gpu_fn<$($argument,)* R>($(_: $argument),*) -> Call<R, Std> {
+            #[allow(clippy::too_many_arguments)]
+            pub fn __gpu_fn<$($argument,)* R>($(_: $argument),*) -> Call<R, $source> {
                 never()
             }
         }
     )*};
 }
 
-std_functions!(StdFunction1(A), StdFunction2(A, B));
+stand_ins!(Std: StdFunction1(A), StdFunction2(A, B));
 
 /// A function `F` beside the sibling `G` that its name led to.
 pub struct Paired<F, G, S>(F, G, S);
 
 macro_rules! pairs {
-    ($($name:ident($($argument:ident),*)),*) => {
+    ($($name:ident $unmarked:ident($($argument:ident),*)),*) => {
+        stand_ins!(ThisFunction: $($unmarked($($argument),*)),*);
+
         impl<F, G, S> Slot<Paired<F, G, S>> {$(
             pub fn $name<$($argument,)* R, Called: Returns<R, S>>(self, _: F, sibling: G) -> G
             where
@@ -219,13 +245,22 @@ macro_rules! pairs {
 pub trait Signature<Arguments, R> {}
 
 pairs! {
-    pair0(), pair1(A), pair2(A, B), pair3(A, B, C), pair4(A, B, C, D), pair5(A, B, C, D, E),
-    pair6(A, B, C, D, E, H), pair7(A, B, C, D, E, H, I), pair8(A, B, C, D, E, H, I, J),
-    pair9(A, B, C, D, E, H, I, J, K), pair10(A, B, C, D, E, H, I, J, K, L),
-    pair11(A, B, C, D, E, H, I, J, K, L, M), pair12(A, B, C, D, E, H, I, J, K, L, M, N)
+    pair0 Unmarked0(),
+    pair1 Unmarked1(A),
+    pair2 Unmarked2(A, B),
+    pair3 Unmarked3(A, B, C),
+    pair4 Unmarked4(A, B, C, D),
+    pair5 Unmarked5(A, B, C, D, E),
+    pair6 Unmarked6(A, B, C, D, E, H),
+    pair7 Unmarked7(A, B, C, D, E, H, I),
+    pair8 Unmarked8(A, B, C, D, E, H, I, J),
+    pair9 Unmarked9(A, B, C, D, E, H, I, J, K),
+    pair10 Unmarked10(A, B, C, D, E, H, I, J, K, L),
+    pair11 Unmarked11(A, B, C, D, E, H, I, J, K, L, M),
+    pair12 Unmarked12(A, B, C, D, E, H, I, J, K, L, M, N)
 }
 
-impl<F, G, S: Source> Slot<Paired<F, G, S>> {
+impl<F, G, S> Slot<Paired<F, G, S>> {
     /// Pairs a function that is passed as a value.
     pub fn pass<A, R>(self, function: F, _: G) -> F
     where
@@ -235,12 +270,18 @@ impl<F, G, S: Source> Slot<Paired<F, G, S>> {
         function
     }
 
-    pub fn passed_callee(self, is_associated: bool) -> Witness {
+    pub fn passed_callee(self, is_associated: bool) -> Witness
+    where
+        S: Source,
+    {
         if is_associated { S::witness() } else { self.paired_callee() }
     }
 
     /// A plain function can shadow a marked one and leave its type visible, so compare their paths.
-    pub fn paired_callee(self) -> Witness {
+    pub fn paired_callee(self) -> Witness
+    where
+        S: Source,
+    {
         let (function, witness) = (type_name::<F>(), S::witness());
         let owner = type_name::<G>().split("::__gpu_fn").next().unwrap_or_default();
         let is_same = match witness {
@@ -324,11 +365,12 @@ impl<T: Concrete> Concrete for &mut T {}
 pub trait Primitive {}
 
 impl<T: Primitive> Primitive for &T {}
+#[diagnostic::do_not_recommend]
 impl<const OP: usize, L: Primitive, R: Primitive> Overload<OP, R> for L {}
 
 macro_rules! primitives {
     ($($ty:ty),* ; $($float:ty),*) => {
-        $(impl SumsExactly for $ty {})*
+        $(#[diagnostic::do_not_recommend] impl SumsExactly for $ty {})*
         $(impl Concrete for $ty {} impl Primitive for $ty {})*
         $(impl Concrete for $float {} impl Primitive for $float {})*
     };
@@ -336,7 +378,9 @@ macro_rules! primitives {
 
 primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize; f16, f32, f64);
 
+#[diagnostic::do_not_recommend]
 impl<T: UserType> SumsExactly for T {}
+#[diagnostic::do_not_recommend]
 impl<T: SumsExactly, const N: usize> SumsExactly for [T; N] {}
 
 /// Asks whether `T` has operator number `OP` with itself.
@@ -424,6 +468,23 @@ pub mod probes {
     }
 
     impl<const OP: usize, L: ?Sized, R: ?Sized> OtherIndexMut for &Trying<OP, L, R> {}
+
+    pub trait IsGenerator<G> {
+        fn is_no_generator(&self)
+        where
+            G: SharedGenerator,
+        {
+        }
+    }
+
+    impl<G> IsGenerator<G> for Beside<G, G> {}
+    impl<G> IsGenerator<G> for Beside<&mut G, G> {}
+
+    pub trait IsNoGenerator {
+        fn is_no_generator(&self) {}
+    }
+
+    impl<T: ?Sized, G> IsNoGenerator for &Beside<T, G> {}
 
     pub trait HasOwn {
         fn listed(&self, op: Op, assigns: bool) -> Option<link::Overload>;

@@ -8,7 +8,7 @@ impl Linker {
     pub(super) fn push(&mut self, capture: u32, value: Val) -> Eval<()> {
         let id = BufferId(capture);
         let BufferKind::Pushed { counter, bytes, .. } = self.b.buffers[id.index()].kind else {
-            return Ok(());
+            return self.sketch_push(id);
         };
         let (Place::Slice(first, _), 1..) = (self.peel(self.captures[id.index()].clone()), bytes)
         else {
@@ -23,6 +23,15 @@ impl Linker {
             (self.b.op_by(Op::Mul, index, bytes), self.b.param(Param::Room(id), Scalar::Usize));
         let valid = self.b.op(Op::Lt, &[address, room]);
         self.write(&Place::Stored(Stored { address, valid, ..first }), value)
+    }
+
+    /// In a sketch the vector holds only its length, whose running value each push needs.
+    fn sketch_push(&mut self, vector: BufferId) -> Eval<()> {
+        let word = self.b.first_word(vector);
+        let count = self.b.define(Def::Load(word), Scalar::I64);
+        let next = self.b.op_by(Op::Add, count, 1);
+        self.b.store(word, next);
+        self.variable(Val::Scalar(count), "place").map(drop)
     }
 
     /// `apply(arguments)`, kept as one step so that the analyses can regroup it. The result is what

@@ -112,11 +112,15 @@ fn cases<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Case<'a>> {
             .iter()
             .map(|syn::Variant { ident, fields, .. }| Case { path: quote!(Self::#ident), fields })
             .collect(),
-        _ => {
+        Data::Enum(_) => {
+            errors.add(&input.ident, "a `GpuType` must have values", "give the enum a variant");
+            Vec::new()
+        }
+        Data::Union(_) => {
             errors.add(
                 &input.ident,
-                "a `GpuType` is a struct, or an enum with variants",
-                "use one of those",
+                "a union cannot be a `GpuType`",
+                "store the bits as an integer and convert them with `from_bits` and `to_bits`",
             );
             Vec::new()
         }
@@ -185,7 +189,8 @@ fn encode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
         let (pattern, names) = case.with_fields(number);
         let tag = tag.as_ref().map(|ty| quote!(writer.put(#number as #ty);));
         let earlier = cases[..number].iter().flat_map(Case::types);
-        quote!(#pattern => { #tag #(writer.skip::<#earlier>();)* #(writer.put(#names);)* })
+        let types = case.types();
+        quote!(#pattern => { #tag #(writer.skip::<#earlier>();)* #(writer.put::<#types>(#names);)* })
     });
     quote!(match *self { #(#arms)* })
 }
@@ -196,7 +201,8 @@ fn decode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
         let (value, names) = case.with_fields(number);
         let pattern = if number + 1 == cases.len() { quote!(_) } else { quote!(#number) };
         let earlier = cases[..number].iter().flat_map(Case::types);
-        quote!(#pattern => { #(reader.skip::<#earlier>();)* #(let #names = reader.take();)* #value })
+        let types = case.types();
+        quote!(#pattern => { #(reader.skip::<#earlier>();)* #(let #names = reader.take::<#types>();)* #value })
     });
     let tag = tag.as_ref().map_or(quote!(0usize), |ty| quote!(reader.take::<#ty>() as usize));
     quote!(match #tag { #(#arms)* })

@@ -3,7 +3,9 @@
 
 use super::lower::Lowerer;
 use super::operators::looked_up;
-use super::{Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private};
+use super::{
+    Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private, recursion,
+};
 use crate::ir::source::Receiver;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -30,10 +32,17 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
             );
             item
         }
-        // rustc has the better message for a syntax error.
-        Err(_) => item,
+        Err(error) => super::unreadable(item, error),
     };
+    let expansion = if errors.is_empty() { expansion } else { without_marks(expansion) };
     quote!(#expansion #errors)
+}
+
+/// Removes the `#[gpu]`s of loops in helpers, which have been reported.
+fn without_marks(items: TokenStream) -> TokenStream {
+    syn::parse2::<syn::File>(items.clone()).map_or(items, |file| {
+        file.items.iter().map(|item| super::unmarked(item.to_token_stream())).collect()
+    })
 }
 
 fn is_associative(arguments: TokenStream, errors: &mut Errors) -> bool {
@@ -53,6 +62,7 @@ fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenS
         let siblings = helper.siblings(vis.to_token_stream(), quote!(Self::#name));
         return quote!(#item #siblings);
     }
+    recursion::check(sig, &item.block, false, errors);
     let sibling =
         helper.sibling(syn::Ident::new("__gpu_fn", Span::call_site()), name.to_token_stream());
     quote! {
@@ -62,6 +72,7 @@ fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenS
         #[derive(Clone, Copy, Debug)]
         #vis struct #name {}
         #allow
+        #[diagnostic::do_not_recommend]
         impl #private::GpuFn for #name { type Source = Self; }
         #allow
         impl #name { #[doc(hidden)] pub #sibling }
@@ -88,6 +99,10 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
             let options = own
                 .filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.clone()));
             let associative = is_associative(options.collect(), errors) || associative;
+            // In a trait's `impl`, the name may be that of an inherent method.
+            if path.is_none() {
+                recursion::check(&method.sig, &method.block, true, errors);
+            }
             let name = &method.sig.ident;
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));

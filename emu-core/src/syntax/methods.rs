@@ -47,9 +47,26 @@ pub(super) fn meaning(name: &str, arguments: usize) -> Meaning {
     }
 }
 
-/// The name of a function's sibling. rustc shows it when the attribute is missing.
+/// std's adaptors that the linker does not know.
+pub(super) const OTHER_ADAPTORS: [&str; 10] = [
+    "chain",
+    "cycle",
+    "flat_map",
+    "flatten",
+    "fuse",
+    "inspect",
+    "map_while",
+    "peekable",
+    "scan",
+    "skip_while",
+];
+
+pub(super) const ADAPTOR_HELP: &str = "loop over a range and compute the indices, or use `rev`, `step_by`, `zip`, `enumerate`, `skip`, `take`, `take_while`, `map`, `filter` or `filter_map`";
+
+/// The name of a function's sibling. When the attribute is missing, rustc says that it found no
+/// method of this name, so the name has to be the explanation.
 pub(super) fn sibling(function: &syn::Ident) -> syn::Ident {
-    syn::Ident::new(&format!("__gpu_fn_{}", function.unraw()), function.span())
+    syn::Ident::new(&format!("{}_marked_with_gpu_fn", function.unraw()), function.span())
 }
 
 /// The name of the probe for one of std's methods.

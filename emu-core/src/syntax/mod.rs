@@ -11,6 +11,7 @@ mod lower;
 mod methods;
 mod operators;
 mod race;
+mod recursion;
 mod scope;
 
 pub use derive::derive_gpu_type;
@@ -22,6 +23,7 @@ use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use std::fmt::Display;
 use syn::ext::IdentExt;
+use syn::visit_mut::VisitMut;
 
 /// The path of the items that generated code uses.
 fn private(span: Span) -> TokenStream {
@@ -41,11 +43,55 @@ fn hidden(name: impl Display) -> syn::Ident {
     syn::Ident::new(&format!("__emu_{name}"), Span::mixed_site())
 }
 
+/// The same, standing at the user's tokens. rustc moves an error off a name that has a macro's
+/// hygiene, and merges errors only if their spans are equal.
+fn hidden_at(name: impl Display, span: Span) -> syn::Ident {
+    syn::Ident::new(&format!("__emu_{name}"), span)
+}
+
 /// The error for something that a macro meets where only `#[gpu_use]` can give it meaning.
 pub fn outside_gpu_use(what: &str) -> TokenStream {
-    let message =
-        format!("`{what}` has no meaning here\nhelp: put `#[gpu_use]` on the function around it");
+    let message = format!(
+        "`{what}` works only in a `#[gpu_use]` function\n\
+         help: put `#[gpu_use]` on the innermost function around it"
+    );
     syn::Error::new(Span::call_site(), message).into_compile_error()
+}
+
+/// Expands a `#[gpu]` that no `#[gpu_use]` has taken away.
+pub fn stray_gpu(target: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    if syn::parse2::<syn::ItemFn>(target.clone()).is_ok() {
+        errors.add(
+            quote!(#[gpu]),
+            "`#[gpu]` goes on a loop, not on a function",
+            "write `#[gpu_use]` if the function has `#[gpu]` loops, or `#[gpu_fn]` if they call it",
+        );
+        let function = unmarked(target);
+        return quote!(#function #errors);
+    }
+    let error = outside_gpu_use("#[gpu]");
+    match syn::parse2::<syn::Expr>(target.clone()) {
+        Ok(_) => quote!({ #error #target }),
+        Err(_) => quote!(#error #target),
+    }
+}
+
+/// `item` as it is, with the reason that it could not be parsed.
+fn unreadable(item: TokenStream, error: syn::Error) -> TokenStream {
+    let message = format!(
+        "Emu cannot read this: {error}\nhelp: if it is valid Rust, move it into another function"
+    );
+    let error = syn::Error::new(error.span(), message).into_compile_error();
+    quote!(#item #error)
+}
+
+/// `item` without its `#[gpu]`s, about which rustc would complain once more.
+fn unmarked(item: TokenStream) -> TokenStream {
+    syn::parse2::<syn::Item>(item.clone()).map_or(item, |mut item| {
+        host::Unmark.visit_item_mut(&mut item);
+        item.into_token_stream()
+    })
 }
 
 #[derive(Default)]
@@ -55,6 +101,11 @@ impl Errors {
     /// Points at `tokens`, says what is wrong with them, and offers a way out.
     fn add(&mut self, tokens: impl ToTokens, problem: impl Display, help: impl Display) {
         self.0.push(syn::Error::new_spanned(tokens, format!("{problem}\nhelp: {help}")));
+    }
+
+    /// Points at a second place that the last error is about.
+    fn also(&mut self, tokens: impl ToTokens, remark: impl Display) {
+        self.0.push(syn::Error::new_spanned(tokens, remark));
     }
 
     fn is_empty(&self) -> bool {

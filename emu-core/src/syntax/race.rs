@@ -4,12 +4,15 @@
 //! that races for all of them is refused; any other is checked again at each launch.
 
 use super::Errors;
-use super::lower::{Borrow, Lowered};
+use super::lower::{Borrow, Capture, Lowered};
+use super::scope::Scope;
 use crate::analyse::{Conflict, Ranges, Sharing, Taint};
 use crate::collective::normalise::mark_breaks;
-use crate::ir::source::Usage;
+use crate::ir::source::{Spot, Usage};
 use crate::ir::*;
 use crate::link::{Sketch, sketch};
+use proc_macro2::TokenStream;
+use quote::ToTokens;
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -20,7 +23,12 @@ const LONG: u64 = 10_007;
 const SAMPLES: u64 = 128;
 
 /// Reports the races of one loop, and gives the captures that it sums or multiplies into.
-pub(super) fn check(lowered: &Lowered, each: &syn::ExprForLoop, errors: &mut Errors) -> Vec<usize> {
+pub(super) fn check(
+    lowered: &Lowered,
+    each: &syn::ExprForLoop,
+    scope: &Scope,
+    errors: &mut Errors,
+) -> Vec<usize> {
     let mut source = lowered.source.clone();
     for (capture, seen) in source.captures.iter_mut().zip(&lowered.captures) {
         capture.exclusive = seen.borrow == Borrow::Written;
@@ -28,8 +36,14 @@ pub(super) fn check(lowered: &Lowered, each: &syn::ExprForLoop, errors: &mut Err
     let mut sketch = match sketch(source) {
         Ok(sketch) => sketch,
         Err(reason) => {
-            let help =
-                "index the data directly, choosing between values rather than between references";
+            let help = match reason.0.contains("follows") {
+                true => {
+                    "move it before `filter` and before closures that change variables, or test the condition inside the loop"
+                }
+                false => {
+                    "make the choice where the data is used, as in `if near { a[i] } else { b[i] }`"
+                }
+            };
             errors.add(each.for_token, format!("this loop cannot run on a GPU: {reason}"), help);
             return Vec::new();
         }
@@ -43,7 +57,7 @@ pub(super) fn check(lowered: &Lowered, each: &syn::ExprForLoop, errors: &mut Err
             errors.add(
                 lowered.tokens_at(spot),
                 problem,
-                "do this in a second loop, or count in a variable of your own",
+                format!("use `{}` after the loop, or read what you need from it into a variable beforehand", capture.name),
             );
             return Vec::new();
         }
@@ -51,55 +65,73 @@ pub(super) fn check(lowered: &Lowered, each: &syn::ExprForLoop, errors: &mut Err
     sketch.nest.body = sketch.loops.remove(0);
     sketch.nest = mark_breaks(sketch.nest);
     let Some(Stmt::For(outer)) = sketch.nest.body.last() else {
-        let help = "move `take`, `skip` and `enumerate` before `filter`, or test the condition inside the loop";
-        errors.add(&each.expr, IN_ORDER, help);
+        errors.add(&each.expr, IN_ORDER, REORDER);
         return Vec::new();
     };
     let nest = &sketch.nest;
     let from_helpers =
         (0..nest.values.len()).map(Value::new).filter(|value| *nest.def(*value) == Def::Unknown);
     let buffers = (0..nest.buffers.len()).map(|id| Space::Buffer(BufferId::new(id))).collect();
+    let end_of = |index: &Capture| {
+        lowered
+            .captures
+            .iter()
+            .position(|end| scope.is_below(&index.path, &end.path))
+            .map(BufferId::new)
+    };
     let checker = Checker {
         unknown: Taint::of(nest, &nest.body, from_helpers, buffers).values,
+        ends: lowered.captures.iter().map(end_of).collect(),
         sketch: &sketch,
         outer,
         lowered,
     };
-    let mut summed = Vec::new();
-    for space in sketch.nest.stored(&outer.body) {
-        let is_private = statements(&outer.body)
-            .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == space));
-        match (space, if is_private { Ok(Sharing::default()) } else { checker.verdict(space) }) {
-            (Space::Buffer(id), Ok(sharing)) => {
+    let (mut summed, mut scanned, before) = (Vec::new(), 0, errors.0.len());
+    let is_private = |space: &Space| {
+        statements(&outer.body)
+            .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == *space))
+    };
+    let shared: Vec<Space> =
+        nest.stored(&outer.body).into_iter().filter(|space| !is_private(space)).collect();
+    for space in &shared {
+        match (*space, checker.verdict(&[*space])) {
+            (space, Ok(sharing)) => {
+                scanned += usize::from(sharing.accumulators.iter().any(|each| each.is_scan));
                 let totals = sharing.accumulators.iter().map(|accumulator| accumulator.combiner);
                 let mut all = totals
                     .chain(sharing.histograms.iter().map(|histogram| Combiner::Op(histogram.op)));
-                summed.extend(
-                    all.any(|c| matches!(c, Combiner::Op(Op::Add | Op::Mul))).then_some(id.index()),
-                );
+                if let Space::Buffer(id) = space
+                    && !checker.is_pushed(id)
+                    && all.any(|c| matches!(c, Combiner::Op(Op::Add | Op::Mul)))
+                {
+                    summed.push(id.index());
+                }
             }
             (Space::Buffer(id), Err((_, Conflict::Recurrence(access)))) => {
                 checker.recurrence(errors, id, access)
             }
             (Space::Buffer(id), Err((ranges, Conflict::Race { store, other, other_stores }))) => {
-                checker.report(errors, id, &ranges, store, (other, other_stores));
+                checker.race(errors, id, &ranges, store, (other, other_stores));
             }
             (_, Err(_)) => {
-                errors.add(
-                    &each.expr,
-                    IN_ORDER,
-                    "move `enumerate` and `skip` before `filter`, or test inside the loop",
-                );
+                errors.add(&each.expr, IN_ORDER, REORDER);
                 break;
             }
-            (Space::Var(_), Ok(_)) => {}
         }
+    }
+    // Scans that are sound by themselves may still steer each other.
+    if scanned > 1
+        && errors.0.len() == before
+        && let Err((_, Conflict::Recurrence(access))) = checker.verdict(&shared)
+    {
+        checker.steered(errors, each, access);
     }
     summed
 }
 
 const IN_ORDER: &str =
     "each item of this iterator depends on those before it, so the loop cannot run in parallel";
+const REORDER: &str = "move `take`, `skip`, `step_by` and `enumerate` before `filter`, or `collect` the filtered items first";
 
 struct Checker<'a> {
     sketch: &'a Sketch,
@@ -107,45 +139,64 @@ struct Checker<'a> {
     lowered: &'a Lowered,
     /// The values that come from helpers.
     unknown: HashSet<Value>,
+    /// For each capture that is a host loop's index, the capture that it stays below.
+    ends: Vec<Option<BufferId>>,
 }
 
 impl Checker<'_> {
-    fn verdict(&self, space: Space) -> Result<Sharing, (Box<Ranges>, Conflict)> {
+    fn is_pushed(&self, id: BufferId) -> bool {
+        self.lowered.source.captures[id.index()].usage == Usage::Pushed
+    }
+
+    /// A made-up launch value.
+    fn size(&self, param: Param, sample: u64) -> u64 {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((param, sample));
+        let size = SIZES[if sample == 0 { 3 } else { hash as usize % SIZES.len() }];
+        match param {
+            Param::Field(id, at) if let Some(&Some(end)) = self.ends.get(id.index()) => {
+                size.min(self.size(Param::Field(end, at), sample).saturating_sub(1))
+            }
+            _ => size,
+        }
+    }
+
+    /// What the iterations share of `spaces`, with the sizes that suit them best.
+    fn verdict(&self, spaces: &[Space]) -> Result<Sharing, (Box<Ranges>, Conflict)> {
         let nest = &self.sketch.nest;
-        // A helper's result may be a fine index, and a whole struct may be read for another field.
-        let stores = statements(&nest.body)
+        let accesses: Vec<(&Access, bool)> = statements(&nest.body)
             .filter_map(|stmt| nest.access_of(stmt))
-            .filter(|(a, stores)| *stores && a.space == space);
-        let stores: Vec<Access> = stores.map(|(access, _)| *access).collect();
-        // Without its type, a total that is stored whole and read by field cannot be followed.
-        let is_total =
-            matches!(space, Space::Buffer(id) if !self.lowered.captures[id.index()].is_sequence);
+            .filter(|(access, _)| spaces.contains(&access.space))
+            .collect();
+        // A helper's result may be a fine index, and a whole struct may be read for another field.
         let excused = |access: &Access| {
-            access.space != space
-                || (is_total && stores.iter().any(|store| access.size != store.size))
-                || (!stores.contains(access) && stores.iter().any(|store| access.size > store.size))
+            let stores = || {
+                accesses
+                    .iter()
+                    .filter(|(own, stores)| *stores && own.space == access.space)
+                    .map(|(own, _)| *own)
+            };
+            // Without its type, a total that is stored whole and read by field cannot be followed.
+            let is_total = matches!(access.space, Space::Buffer(id) if !self.lowered.captures[id.index()].is_sequence);
+            !spaces.contains(&access.space)
+                || (is_total && stores().any(|store| access.size != store.size))
+                || (stores().all(|store| store != access)
+                    && stores().any(|store| access.size > store.size))
                 || self.unknown.contains(&access.address)
         };
-        let accesses = statements(&nest.body).filter_map(|stmt| nest.access_of(stmt));
-        let accesses = accesses.filter(|(access, _)| access.space == space).count();
         let mut best: Option<(usize, Result<_, _>)> = None;
         for sample in 0..SAMPLES {
             let ranges = Ranges::of(nest, &|param, _| match param {
-                Param::Len(id) if Space::Buffer(id) == space => LONG,
-                _ if sample == 0 => SIZES[3],
-                _ => {
-                    SIZES[BuildHasherDefault::<DefaultHasher>::new().hash_one((param, sample))
-                        as usize
-                        % SIZES.len()]
-                }
+                Param::Len(id) if spaces.contains(&Space::Buffer(id)) => LONG,
+                _ => self.size(param, sample),
             });
             // Sizes for which some code never runs prove nothing about that code.
-            let reached = ranges.footprints.iter().filter(|f| f.access.space == space).count();
+            let reached =
+                ranges.footprints.iter().filter(|f| spaces.contains(&f.access.space)).count();
             let reached = if ranges.trips(self.outer) < 3 { 0 } else { reached };
             let verdict = ranges
                 .sharing(nest, self.outer, &excused)
                 .map_err(|conflict| (Box::new(ranges), conflict));
-            if verdict.is_ok() && reached == accesses {
+            if verdict.is_ok() && reached == accesses.len() {
                 return verdict;
             }
             if best
@@ -158,22 +209,52 @@ impl Checker<'_> {
         best.expect("there are samples").1
     }
 
-    /// Tokens that stand where a load or store does.
-    fn at(&self, access: (Access, bool)) -> proc_macro2::TokenStream {
-        let spot = self.sketch.spots.get(&access).or(self.sketch.spots.get(&(access.0, !access.1)));
-        spot.map_or_else(|| quote::quote!(#[gpu]), |spot| self.lowered.tokens_at(*spot))
+    fn spot(&self, (access, stores): (Access, bool)) -> Option<Spot> {
+        let spots = &self.sketch.spots;
+        spots.get(&(access, stores)).or(spots.get(&(access, !stores))).copied()
+    }
+
+    /// Tokens that stand where a load or store of a capture does.
+    fn at(&self, id: BufferId, access: (Access, bool)) -> TokenStream {
+        match self.spot(access) {
+            Some(spot) => self.lowered.tokens_at(spot),
+            None => self.lowered.captures[id.index()].path.to_token_stream(),
+        }
+    }
+
+    /// The user's name for a capture. The result of a chain has none.
+    fn name(&self, id: BufferId) -> Option<String> {
+        Some(self.lowered.captures[id.index()].path.to_string())
+            .filter(|name| !name.starts_with("__emu_"))
     }
 
     fn recurrence(&self, errors: &mut Errors, id: BufferId, access: Access) {
-        let name = self.lowered.captures[id.index()].path.to_string();
-        let (what, help) = match name.starts_with("__emu_") {
-            true => ("this total".to_owned(), "combine each item with one operation, as in `|total, x| total + x`, or with a `#[gpu_fn(associative)]`".to_owned()),
-            false => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount does not depend on it, as in `{name} += x`")),
+        let (what, help) = match self.name(id) {
+            None => ("the total".to_owned(), "combine each item with one operation, as in `|total, x| total + x`, or with a `#[gpu_fn(associative)]` function".to_owned()),
+            Some(name) => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount and condition do not depend on it, as in `{name} += x`")),
         };
-        errors.add(self.at((access, false)), format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
+        errors.add(self.at(id, (access, false)), format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
     }
 
-    fn report(
+    /// Reports a scan or a push that depends on another scan.
+    fn steered(&self, errors: &mut Errors, each: &syn::ExprForLoop, access: Access) {
+        let named = match access.space {
+            Space::Buffer(id) => self.name(id).map(|name| (id, name)),
+            Space::Var(_) => None,
+        };
+        let Some((id, name)) = named else { return errors.add(&each.expr, IN_ORDER, REORDER) };
+        let (what, verb) = match self.is_pushed(id) {
+            true => (format!("whether this pushes onto `{name}`"), "push onto"),
+            false => (format!("the next value of `{name}`"), "update"),
+        };
+        errors.add(
+            self.at(id, (access, true)),
+            format!("{what} depends on another value that earlier iterations change, so the loop cannot run in parallel"),
+            format!("use two loops: store that other value in a slice in the first, and {verb} `{name}` in the second"),
+        );
+    }
+
+    fn race(
         &self,
         errors: &mut Errors,
         id: BufferId,
@@ -181,70 +262,69 @@ impl Checker<'_> {
         store: Access,
         other: (Access, bool),
     ) {
-        let (nest, capture) = (&self.sketch.nest, &self.lowered.captures[id.index()]);
-        let name = capture.path.to_string();
-        let at = |access| self.at(access);
-        let (follows_index, follows_data) = ranges.moves(&store, self.outer);
-        let is_read = statements(&self.outer.body).any(|stmt| {
-            nest.access_of(stmt).is_some_and(|(a, stores)| !stores && a.space == store.space)
-        });
-        if follows_data {
-            let problem = format!(
-                "this index into `{name}` comes from data or is not linear, so two iterations may use the same element"
-            );
-            let help = format!(
-                "only assign to `{name}[…]`, or only update it by one operation such as `+=`; if the indices never repeat, say so with `#[gpu(unsafe(unique({name})))]`"
-            );
-            errors.add(at((store, true)), problem, help);
-            if other.0 != store {
-                errors.0.push(syn::Error::new_spanned(
-                    at(other),
-                    format!("another iteration may use that element of `{name}` here"),
-                ));
-            }
-        } else if !capture.is_sequence && is_read {
-            let problem = format!(
-                "`{name}` changes from one iteration to the next, so its value can be read only after the loop"
-            );
-            let help = format!(
-                "compute the value from the loop's index, or only accumulate into it, as in `{name} += x`"
-            );
-            errors.add(at(other), problem, help);
-        } else if !capture.is_sequence {
-            let problem = format!(
-                "several iterations may assign `{name}`, which is declared outside the loop"
-            );
-            let help = format!(
-                "declare it inside the loop, or accumulate: `{name} += x`, `{name} = {name}.max(x)`, `{name} = true`"
-            );
-            errors.add(at((store, true)), problem, help);
+        let capture = &self.lowered.captures[id.index()];
+        let (name, (follows_index, follows_data)) =
+            (&capture.path, ranges.moves(&store, self.outer));
+        let store = (store, true);
+        let is_elsewhere = |access: &(Access, bool)| self.spot(*access) != self.spot(store);
+        let (first, second, problem, help) = if follows_data {
+            // Two kinds of update conflict with each other, though either is blamed on itself.
+            let stores =
+                statements(&self.outer.body).filter_map(|stmt| self.sketch.nest.access_of(stmt));
+            let stores = stores.filter(|(access, stores)| *stores && access.space == store.0.space);
+            let rival = [other]
+                .into_iter()
+                .chain(stores.map(|(access, _)| (*access, true)))
+                .find(is_elsewhere);
+            (
+                store,
+                rival,
+                format!(
+                    "this index into `{name}` comes from data or is not linear, so two iterations may use the same element"
+                ),
+                format!(
+                    "in one loop, only assign to `{name}[…]`, or only update it by one operation such as `+=`; if the indices never repeat, say so with `#[gpu(unsafe(unique({name})))]`"
+                ),
+            )
         } else if !follows_index {
-            let problem = format!(
-                "this index does not depend on the loop's, so every iteration writes the same elements of `{name}`"
-            );
-            let help = "for scratch space, declare an array inside the loop, such as `let mut scratch = [0.0; 4];`";
-            errors.add(at((store, true)), problem, help);
-        } else if other == (store, true) {
-            let problem = format!("two iterations may write the same element of `{name}` here");
-            errors.add(
-                at(other),
-                problem,
-                "give each iteration its own elements, as `out[r * width + c]` does",
-            );
+            let local = name.to_string().replace('.', "_");
+            (
+                store,
+                Some(other).filter(is_elsewhere),
+                format!(
+                    "this index does not depend on the loop's, so every iteration writes the same elements of `{name}`"
+                ),
+                format!(
+                    "for scratch space, declare an array inside the loop, such as `let mut {local} = [0.0; 4];`; if the iterations are steps in time, move `#[gpu]` to the loop inside"
+                ),
+            )
+        } else if other.1 || !is_elsewhere(&other) {
+            (
+                other,
+                Some(store).filter(|_| is_elsewhere(&other)),
+                format!(
+                    "this writes an element of `{name}` that another iteration may use too, so the loop cannot run in parallel"
+                ),
+                format!(
+                    "give each iteration its own elements, as `{name}[2 * i]` and `{name}[2 * i + 1]` do, or use two loops"
+                ),
+            )
         } else {
-            let verb = if other.1 { "writes" } else { "reads" };
-            let problem = format!(
-                "this {verb} an element of `{name}` that another iteration may write, so the loop cannot run in parallel"
-            );
-            errors.add(
-                at(other),
-                problem,
-                format!("write the results to a second slice, or read from a copy of `{name}`"),
-            );
-            errors.0.push(syn::Error::new_spanned(
-                at((store, true)),
-                format!("the other iteration writes `{name}` here"),
-            ));
+            (
+                other,
+                Some(store),
+                format!(
+                    "this reads an element of `{name}` that another iteration may write, so the loop cannot run in parallel"
+                ),
+                format!(
+                    "write the results to a second slice, or read from a copy made before the loop: `let old = {name}.to_vec();`"
+                ),
+            )
+        };
+        errors.add(self.at(id, first), problem, help);
+        if let Some(second) = second {
+            let verb = if second.1 { "writes" } else { "reads" };
+            errors.also(self.at(id, second), format!("the other iteration {verb} `{name}` here"));
         }
     }
 }

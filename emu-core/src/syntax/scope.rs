@@ -109,6 +109,8 @@ pub(super) struct Variable {
     pub is_mutable_reference: bool,
     /// Its name and value, if it is a closure that is written out.
     pub closure: Option<Rc<(syn::Ident, syn::ExprClosure)>>,
+    /// If it counts through a range, the position in the scope of the variable that ends it.
+    pub below: Option<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -133,6 +135,36 @@ impl Scope {
         })
     }
 
+    fn position(&self, path: &Path) -> Option<usize> {
+        let name = Name::of(&path.root);
+        let found = self.variables.iter().rposition(|variable| variable.name == name);
+        found.filter(|_| path.fields.is_empty())
+    }
+
+    /// Adds the bindings of a host loop.
+    pub fn declare_item(&mut self, each: &syn::ExprForLoop) {
+        let end = match bare(&each.expr) {
+            syn::Expr::Range(syn::ExprRange {
+                limits: syn::RangeLimits::HalfOpen(_),
+                end: Some(end),
+                ..
+            }) => Path::of(end).and_then(|end| self.position(&end)),
+            _ => None,
+        };
+        let (end, first) =
+            (end.filter(|end| !self.variables[*end].is_mutable), self.variables.len());
+        self.declare(&each.pat, self.kind(&each.expr).item(), None);
+        for index in self.variables[first..].iter_mut().filter(|index| !index.is_mutable) {
+            index.below = end;
+        }
+    }
+
+    /// Whether `index` is sure to be less than `end`, as in `for index in 0..end`.
+    pub fn is_below(&self, index: &Path, end: &Path) -> bool {
+        let known = self.position(index).and_then(|at| self.variables[at].below);
+        known.is_some() && known == self.position(end)
+    }
+
     /// Adds the bindings of a pattern that matches `value`, if that is in sight.
     pub fn declare(&mut self, pattern: &syn::Pat, kind: Kind, value: Option<&syn::Expr>) {
         let lends =
@@ -148,6 +180,7 @@ impl Scope {
                 value.and_then(closure).map(|closure| Rc::new((binding.ident.clone(), closure)));
             self.variables.push(Variable {
                 closure,
+                below: None,
                 name: Name::of(&binding.ident),
                 kind,
                 is_mutable,

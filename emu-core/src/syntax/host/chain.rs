@@ -2,7 +2,8 @@
 
 use crate::link::methods::{ADAPTORS, SLICE_ITERATORS};
 use crate::syntax::lower::never;
-use crate::syntax::{Errors, bare, hidden, mentions, private};
+use crate::syntax::methods::{ADAPTOR_HELP, OTHER_ADAPTORS};
+use crate::syntax::{Errors, bare, hidden, hidden_at, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -14,13 +15,13 @@ pub(super) struct Chain {
     pub each: syn::ExprForLoop,
 }
 
-/// Takes out the chain that `expr` starts by evaluating. `result` is a fresh name.
-pub(super) fn extract(expr: &mut Expr, result: &syn::Ident, errors: &mut Errors) -> Option<Chain> {
+/// Takes out the chain that `expr` starts by evaluating. `number` makes its result's name unique.
+pub(super) fn extract(expr: &mut Expr, number: usize, errors: &mut Errors) -> Option<Chain> {
     let outcome = match find(expr) {
-        Some(chain) => rewrite(chain, result),
+        Some(chain) => rewrite(chain, number),
         None => Err((
             expr.to_token_stream(),
-            "this is no iterator chain that ends in a result",
+            "this is not an iterator chain that ends in a result",
             ENDINGS,
         )),
     };
@@ -58,11 +59,12 @@ fn find(expr: &mut Expr) -> Option<&mut Expr> {
     }
 }
 
-fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
+fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
     let mut rayon = Sequential(false);
     rayon.visit_expr_method_call_mut(&mut call);
     let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
+    let result = hidden_at(format_args!("result{number}"), span);
     let (private, item, position) = (private(span), hidden("item"), hidden("position"));
     let [item_value, none] = [quote!(#item), quote!(::core::option::Option::None)];
     let some = quote!(::core::option::Option::Some);
@@ -127,6 +129,10 @@ fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
                 quote_spanned!(span=> #result = #private::chain::combine(#result, #some(#item), #choose);),
             )
         }
+        (name, _) if OTHER_ADAPTORS.contains(&name) => {
+            let problem = "a `#[gpu]` chain cannot use this adaptor";
+            return Err((call.method.to_token_stream(), problem, ADAPTOR_HELP));
+        }
         _ => {
             return Err((
                 call.method.to_token_stream(),
@@ -167,8 +173,8 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         (_, Some(f)) if mentions(f, "partial_cmp") && mentions(f, "unwrap_or") => {
             return Err((
                 f.to_token_stream(),
-                "with a NaN this is no order, so the result would depend on the grouping",
-                "compare with `total_cmp`",
+                "this does not order NaNs consistently, so the result would depend on which items are compared",
+                "compare with `|a, b| a.total_cmp(b)`",
             ));
         }
         ("_by", Some(f)) => {

@@ -116,19 +116,20 @@ impl Gatherer<'_> {
     }
 
     /// Adds a `let` for `value` to `out`, and gives its name.
-    fn hoist(&mut self, value: Expr, out: &mut Vec<Stmt>) -> syn::Ident {
+    fn hoist(&mut self, value: Expr, ty: Option<TokenStream>, out: &mut Vec<Stmt>) -> syn::Ident {
         self.hoisted += 1;
         let name = hidden(format_args!("value{}", self.hoisted));
-        let mut stmt = parse_quote!(let #name = #value;);
+        let ty = ty.map(|ty| quote!(: #ty));
+        let mut stmt = parse_quote!(let #name #ty = #value;);
         self.visit_stmt_mut(&mut stmt);
         out.push(stmt);
         name
     }
 
     fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
-        let when = options.when.map(|condition| self.hoist(condition, out));
+        let when = options.when.map(|condition| self.hoist(condition, Some(quote!(bool)), out));
         for part in host_parts(&mut each.expr) {
-            let name = self.hoist(part.clone(), out);
+            let name = self.hoist(part.clone(), None, out);
             *part = parse_quote!(#name);
         }
         let before = self.errors.0.len();
@@ -140,8 +141,8 @@ impl Gatherer<'_> {
                 "name the slice that it writes at indices from data",
             );
         }
-        let sums = if self.errors.0.len() == before {
-            race::check(&lowered, &each, self.errors)
+        let sums = if self.errors.0.len() == before && !options.is_incomplete {
+            race::check(&lowered, &each, &self.scope, self.errors)
         } else {
             Vec::new()
         };
@@ -177,8 +178,8 @@ impl Gatherer<'_> {
     /// Adds the loop for the chain that `expr` starts with, and leaves its result there instead.
     fn gpu_chain(&mut self, expr: &mut Expr, options: Options, out: &mut Vec<Stmt>) {
         self.hoisted += 1;
-        let result = hidden(format_args!("result{}", self.hoisted));
-        if let Some(chain::Chain { start, each }) = chain::extract(expr, &result, self.errors) {
+        if let Some(chain::Chain { start, each }) = chain::extract(expr, self.hoisted, self.errors)
+        {
             if let Some(mut stmt) = start {
                 self.visit_stmt_mut(&mut stmt);
                 out.push(stmt);
@@ -283,8 +284,8 @@ impl VisitMut for Gatherer<'_> {
                 (Some(Err(call)), _) => {
                     self.errors.add(
                         call,
-                        "`gpu_do!` does not know this command",
-                        "use `load(name)`, `launch()` or `read(name)`",
+                        "this is not one of `gpu_do!`'s commands",
+                        "write `load(name)` or `read(name)` with one variable, or `launch()` with no arguments",
                     );
                     continue;
                 }
@@ -348,6 +349,14 @@ impl VisitMut for Gatherer<'_> {
                 }
                 self.visit_expr_mut(expr);
             }
+            Expr::Macro(syn::ExprMacro { mac, .. }) if last_name(&mac.path) == "gpu_do" => {
+                self.errors.add(
+                    mac,
+                    "`gpu_do!` is a statement, and gives no value",
+                    "put it on a line of its own; after `gpu_do!(read(name));`, use `name` itself",
+                );
+                *expr = parse_quote!(());
+            }
             // Such as the body of a `match` arm.
             Expr::ForLoop(each) if each.attrs.iter().any(is_gpu) => {
                 *expr = parse_quote!({ #each });
@@ -355,7 +364,7 @@ impl VisitMut for Gatherer<'_> {
             }
             Expr::ForLoop(each) => self.scoped(|gatherer| {
                 gatherer.visit_expr_mut(&mut each.expr);
-                gatherer.scope.declare(&each.pat, gatherer.scope.kind(&each.expr).item(), None);
+                gatherer.scope.declare_item(each);
                 gatherer.visit_block_mut(&mut each.body);
             }),
             Expr::Closure(closure) => self.scoped(|gatherer| {
@@ -413,8 +422,8 @@ impl VisitMut for Gatherer<'_> {
     }
 }
 
-/// Removes `#[gpu]` from the inner loops of one that was refused.
-struct Unmark;
+/// Removes `#[gpu]` from code that was refused.
+pub(in crate::syntax) struct Unmark;
 
 impl VisitMut for Unmark {
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {

@@ -22,24 +22,40 @@ pub(super) struct Guard {
 
 impl Guard {
     pub fn acquire(&self) -> TokenStream {
-        let (path, span) = (&self.path, self.path.span());
+        let (path, span) = (&self.path, self.name.span());
         let private = private(span);
-        match self.form {
-            None => quote_spanned!(span=> #private::Guard::shared(&#path)),
-            Some(Form::Direct) if self.is_dead => {
-                quote_spanned!(span=> #private::Guard::last(&mut #path))
+        let (method, borrow) = match self.form {
+            None => ("shared", quote_spanned!(span=> &#path)),
+            Some(Form::Direct) => {
+                (if self.is_dead { "last" } else { "exclusive" }, quote_spanned!(span=> &mut #path))
             }
-            Some(Form::Direct) => quote_spanned!(span=> #private::Guard::exclusive(&mut #path)),
-            Some(Form::Reborrow) => quote_spanned!(span=> #private::Guard::exclusive(&mut *#path)),
-            Some(Form::Automatic) => {
-                quote_spanned!(span=> #private::Guard::exclusive({ use #private::Lend as _; #path.__emu_lend() }))
-            }
-        }
+            Some(Form::Reborrow) => ("exclusive", quote_spanned!(span=> &mut *#path)),
+            Some(Form::Automatic) => (
+                "exclusive",
+                quote_spanned!(span=> { use #private::Lend as _; #path.__emu_lend() }),
+            ),
+        };
+        self.call(method, quote_spanned!(span=> ::core::convert::identity(#borrow)))
+    }
+
+    /// A call of one of the runtime's functions on guards. Each has the span of the variable, and
+    /// none is a method call, so that rustc reports a type that cannot be captured only once.
+    pub fn call(&self, function: &str, arguments: TokenStream) -> TokenStream {
+        let span = self.name.span();
+        let (private, function) = (private(span), syn::Ident::new(function, span));
+        quote_spanned!(span=> #private::Guard::#function(#arguments))
+    }
+
+    /// `&mut guard`.
+    pub fn lent(&self) -> TokenStream {
+        let name = &self.name;
+        quote_spanned!(name.span()=> &mut #name)
     }
 
     pub fn release(&self) -> TokenStream {
         let name = &self.name;
-        quote!(#[allow(unreachable_code)] ::core::mem::drop(#name);)
+        let call = quote_spanned!(name.span()=> ::core::mem::drop(#name));
+        quote!(#[allow(unreachable_code)] #call;)
     }
 }
 
@@ -55,12 +71,14 @@ pub(super) fn launch<'a>(
     let guards: Vec<&Guard> = lowered.captures.iter().map(|capture| guard(&capture.path)).collect();
     let ends = |guard: &Guard| ending.iter().any(|ended| ended.name == guard.name);
     let arguments = guards.iter().map(|guard| {
-        let (name, ends) = (&guard.name, ends(guard));
-        quote!(#name.argument(#ends))
+        let (name, ends) = (guard.lent(), ends(guard));
+        guard.call("argument", quote!(#name, #ends))
     });
     let sums = lowered.captures.iter().filter(|capture| exact_sums.contains(&capture.path));
     let sums =
         sums.map(|Capture { path, slot, .. }| quote_spanned!(path.span()=> #slot.sums_exactly();));
+    let draws = lowered.captures.iter().filter(|capture| capture.is_receiver);
+    let draws = draws.map(|Capture { path, slot, .. }| quote_spanned!(path.span()=> (&#slot.beside::<::emu::Rng>()).is_no_generator();));
     let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
     let count = loops.len() as u64;
     let wanted = when.as_ref().map_or(quote!(true), |when| quote!(#when));
@@ -77,7 +95,7 @@ pub(super) fn launch<'a>(
     );
     quote_spanned! {Span::mixed_site()=> {
         #allow
-        let #ran = { #witnesses #(#sums)* #call };
+        let #ran = { #witnesses #(#sums)* #(#draws)* #call };
         #(#ended)*
         if !#ran {
             #(#released)*

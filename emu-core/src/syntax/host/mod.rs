@@ -11,6 +11,8 @@ mod options;
 mod residency;
 mod usage;
 
+pub(super) use gather::Unmark;
+
 use super::kind::Kind;
 use super::scope::{Name, Scope, Variable};
 use super::{Errors, cfg, private};
@@ -40,12 +42,12 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
             errors.add(
                 quote!(#[gpu_use]),
                 "`#[gpu_use]` goes on a function",
-                "move it to the function that has the loops",
+                "move it to each function or method that has `#[gpu]` loops",
             );
+            let item = super::unmarked(item);
             return quote!(#item #errors);
         }
-        // rustc has the better message for a syntax error.
-        Err(_) => return item,
+        Err(error) => return super::unreadable(item, error),
     };
     let mut scope = Scope::default();
     for input in &mut function.sig.inputs {
@@ -62,6 +64,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 name: Name::of(&syn::Ident::from(own.self_token)),
                 kind: Kind::Unknown,
                 closure: None,
+                below: None,
                 is_mutable: own.mutability.is_some(),
                 is_mutable_reference: matches!(
                     own.kind,

@@ -11,6 +11,8 @@ pub(super) struct Options {
     pub when: Option<syn::Expr>,
     /// The places whose elements, the user vouches, no two iterations share.
     pub unique: Vec<Path>,
+    /// Whether some could not be read. They might have allowed what looks like a race.
+    pub is_incomplete: bool,
 }
 
 impl Options {
@@ -23,6 +25,7 @@ impl Options {
             own.iter().filter(|attribute| !matches!(attribute.meta, syn::Meta::Path(_)))
         {
             if let Err(error) = attribute.parse_nested_meta(|option| options.read(option)) {
+                options.is_incomplete = true;
                 let help = "the options are `when = condition`, `unsafe(unique(name))`, and one of `exact` and `fast_math`";
                 errors.0.push(syn::Error::new(error.span(), format!("{error}\nhelp: {help}")));
             }
@@ -35,6 +38,9 @@ impl Options {
         match (name.as_str(), self.floats) {
             ("exact", FloatMode::Faithful) => self.floats = FloatMode::Exact,
             ("fast_math", FloatMode::Faithful) => self.floats = FloatMode::Fast,
+            ("when", _) if !option.input.peek(syn::Token![=]) => {
+                return Err(option.error("`when` needs a condition"));
+            }
             ("when", _) if self.when.is_none() => self.when = Some(option.value()?.parse()?),
             ("unsafe", _) => option.parse_nested_meta(|inner| self.read_unique(inner))?,
             ("unique", _) => {

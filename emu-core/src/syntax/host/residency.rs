@@ -10,7 +10,7 @@ use super::launch::{self, Guard};
 use super::usage::{Form, Usage, Use, measured, swap};
 use crate::syntax::kind::filled_vec;
 use crate::syntax::scope::{Name, Path, bindings};
-use crate::syntax::{bare, hidden, private};
+use crate::syntax::{bare, hidden, hidden_at, private};
 use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use std::ops::RangeInclusive;
@@ -189,7 +189,7 @@ impl Placer<'_> {
             && !usages[last + 1..].iter().any(|usage| usage.involves(path));
         self.guards += 1;
         let guard = Guard {
-            name: hidden(format_args!("guard{}", self.guards)),
+            name: hidden_at(format_args!("guard{}", self.guards), path.span()),
             path: path.clone(),
             form,
             is_dead,
@@ -199,7 +199,6 @@ impl Placer<'_> {
 
     /// What a statement becomes while the guards are active, if it is one that they take over.
     fn through_guards(&self, stmt: &Stmt, ending: &[&Guard]) -> Option<Stmt> {
-        let private = private(Span::call_site());
         let tokens = if let Some(number) = marker(stmt) {
             launch::launch(
                 &self.function.groups[number],
@@ -208,13 +207,18 @@ impl Placer<'_> {
             )
         } else if let Some(Ok(Classic::Load(path) | Classic::Read(path))) = Classic::of(stmt) {
             match self.guard(&path) {
-                Some(Guard { name, .. }) => quote!(#name.load();),
+                Some(guard) => {
+                    let load = guard.call("load", guard.lent());
+                    quote!(#load;)
+                }
                 None => quote!(let _ = &#path;),
             }
         } else {
             let (function, [(a, _), (b, _)]) = swap(stmt)?;
-            let (a, b) = (&self.guard(&a)?.name, &self.guard(&b)?.name);
-            quote!(#private::Guard::swap(#function, &mut #a, &mut #b);)
+            let (a, b) = (self.guard(&a)?, self.guard(&b)?);
+            let (first, second) = (a.lent(), b.lent());
+            let swap = a.call("swap", quote!(#function, #first, #second));
+            quote!(#swap;)
         };
         Some(Stmt::Expr(Expr::Verbatim(tokens), None))
     }
@@ -246,10 +250,8 @@ fn defer_filling(stmt: &mut Stmt, guard: &Guard) -> [Stmt; 2] {
     let first = quote_spanned!(span=> { #[allow(unused_imports)] use #private::std_vec::*; vec![#parts.0; 1] });
     local.init.iter_mut().for_each(|init| *init.expr = Expr::Verbatim(first.clone()));
     let (name, acquire) = (&guard.name, guard.acquire());
-    [
-        parse_quote!(let #parts = (#element, #length);),
-        parse_quote!(let mut #name = #acquire.repeated(#parts.1);),
-    ]
+    let repeated = guard.call("repeated", quote!(#acquire, #parts.1));
+    [parse_quote!(let #parts = (#element, #length);), parse_quote!(let mut #name = #repeated;)]
 }
 
 impl VisitMut for Placer<'_> {
@@ -294,7 +296,10 @@ impl VisitMut for Placer<'_> {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match measured(expr, self.function).and_then(|path| self.guard(&path)) {
-            Some(Guard { name, form: Some(_), .. }) => *expr = parse_quote!(#name.len()),
+            Some(guard @ Guard { name, form: Some(_), .. }) => {
+                let len = guard.call("len", quote_spanned!(name.span()=> &#name));
+                *expr = parse_quote!(#len);
+            }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }

@@ -23,9 +23,12 @@ const STD_FUNCTIONS: [(&str, &str, usize); 5] = [
     ("array", "from_fn", 1),
 ];
 
-const ALLOCATES: &str = "a `#[gpu]` loop cannot allocate memory";
-const INSTEAD_OF_ALLOCATING: &str =
+pub(super) const USE_AN_ARRAY: &str =
     "use an array such as `[0.0; 16]`, or make the vector before the loop and index it";
+pub(super) const USE_BYTES: &str =
+    "compute numbers or bytes in the loop, and make the text from them afterwards";
+pub(super) const USE_A_TABLE: &str =
+    "number the keys before the loop, and index a slice with those numbers";
 
 /// A closure whose body is being lowered.
 pub(super) struct OpenClosure {
@@ -44,6 +47,15 @@ impl OpenClosure {
 }
 
 impl Lowerer<'_> {
+    pub(super) fn refuse_allocation(
+        &mut self,
+        tokens: impl ToTokens,
+        help: impl std::fmt::Display,
+    ) -> Expr {
+        self.has_allocated = true;
+        self.refuse(tokens, "this allocates memory, which a `#[gpu]` loop cannot do", help)
+    }
+
     pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> Expr {
         let first_local = Local::new(self.out.source.locals.len());
         self.closures.push(OpenClosure { first_local, uses: Vec::new(), has_effects: false });
@@ -101,6 +113,9 @@ impl Lowerer<'_> {
             }
             ("Some", 1) => Expr::Some(self.boxed(&mut call.args[0])),
             ("default", 0) => self.host_value(expr),
+            _ if let Some(help) = instead_of(&owner_name).filter(|_| !is_item_name(function)) => {
+                self.refuse_allocation(path, help)
+            }
             ("from", 1) if owner.is_some() || path.qself.is_some() => {
                 let value = self.expr(&mut call.args[0]);
                 self.conversion(expr, value)
@@ -109,13 +124,6 @@ impl Lowerer<'_> {
                 let fields =
                     (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();
                 Expr::Construct { ty: self.see_type(expr), name, fields, rest: None }
-            }
-            _ if matches!(
-                owner_name.as_str(),
-                "Vec" | "Box" | "String" | "HashMap" | "HashSet" | "BTreeMap" | "VecDeque"
-            ) =>
-            {
-                self.refuse(path, ALLOCATES, INSTEAD_OF_ALLOCATING)
             }
             _ if let Some(lowered) =
                 primitive.and_then(|ty| self.primitive_function(expr, ty, &name)) =>
@@ -249,7 +257,7 @@ impl Lowerer<'_> {
         let sibling = if is_associated {
             associated_sibling(function.clone()).into_token_stream()
         } else {
-            free_sibling(&function, None)
+            free_sibling(&function, StandIn::Unknown)
         };
         *expr = Syn::Verbatim(quote_spanned!(span=> #slot_name.pass(#function, #sibling)));
         Expr::Function(slot)
@@ -280,9 +288,16 @@ impl Lowerer<'_> {
             .iter()
             .find(|f| (f.1, f.2) == (name.as_str(), count) && (owner.is_empty() || owner == f.0));
         let of_std = of_std.map(|(module, name, _)| format!("{module}::{name}"));
-        let mut sibling = free_sibling(&function, of_std.as_ref().map(|_| count));
+        let is_generic =
+            function.path.segments.last().is_some_and(|last| !last.arguments.is_none());
+        let stand_in = match of_std {
+            Some(_) => StandIn::Std(count),
+            None if count <= MAX_PAIRED && !is_generic => StandIn::Unmarked(count),
+            None => StandIn::Unknown,
+        };
+        let mut sibling = free_sibling(&function, stand_in);
         let (slot, slot_name) = self.slot(span, |name| match count {
-            0..=MAX_PAIRED => quote!(#name.paired_callee()),
+            0..=MAX_PAIRED => quote_spanned!(span=> #name.paired_callee()),
             _ => quote!(#name.callee()),
         });
         let arguments_copy = &call.args;
@@ -306,8 +321,39 @@ impl Lowerer<'_> {
             ("push", 1) if let Some(pushed) = self.push(&call.receiver, &mut call.args[0]) => {
                 return pushed;
             }
-            ("push" | "extend" | "insert" | "collect" | "to_vec" | "to_string" | "to_owned", _) => {
-                return self.refuse(&call.method, ALLOCATES, INSTEAD_OF_ALLOCATING);
+            ("push" | "extend" | "insert", _)
+                if self.has_allocated
+                    && Path::of(&call.receiver)
+                        .is_some_and(|path| self.binding(&path.root).is_some()) =>
+            {
+                return Expr::UNIT;
+            }
+            ("extend", _) => {
+                return self.refuse_allocation(
+                    &call.method,
+                    "`push` the items one by one, onto a vector from outside the loop",
+                );
+            }
+            ("insert", _) => {
+                return self.refuse_allocation(
+                    &call.method,
+                    "`push` the entries onto a vector, and insert them after the loop",
+                );
+            }
+            ("to_string", _) => return self.refuse_allocation(&call.method, USE_BYTES),
+            ("to_vec" | "to_owned", _) => {
+                return self.refuse_allocation(
+                    &call.method,
+                    "borrow the elements with `&`, or copy them into an array such as `[0.0; 16]`",
+                );
+            }
+            ("push" | "collect", _) => return self.refuse_allocation(&call.method, USE_AN_ARRAY),
+            (name, _)
+                if methods::OTHER_ADAPTORS.contains(&name)
+                    && matches!(self.kind(&call.receiver), Kind::Items(_)) =>
+            {
+                let problem = format!("a `#[gpu]` loop cannot use `{name}`");
+                return self.refuse(&call.method, problem, methods::ADAPTOR_HELP);
             }
             ("into", 0) => {
                 let value = self.expr(&mut call.receiver);
@@ -396,6 +442,17 @@ impl Lowerer<'_> {
     }
 }
 
+/// What to use in place of one of std's types that allocate.
+fn instead_of(ty: &str) -> Option<&'static str> {
+    match ty {
+        "Vec" | "VecDeque" => Some(USE_AN_ARRAY),
+        "Box" => Some("hold the value itself"),
+        "String" => Some(USE_BYTES),
+        "HashMap" | "HashSet" | "BTreeMap" => Some(USE_A_TABLE),
+        _ => None,
+    }
+}
+
 /// A closure that calls `function` with its `count` parameters.
 fn wrapped(function: &syn::ExprPath, count: usize) -> Syn {
     let parameters: Vec<_> = (0..count).map(|k| hidden(format_args!("argument{k}"))).collect();
@@ -408,16 +465,27 @@ fn associated_sibling(mut function: syn::ExprPath) -> syn::ExprPath {
     function
 }
 
+/// What a function is taken for if it has no `#[gpu_fn]`, with the number of its arguments.
+enum StandIn {
+    Std(usize),
+    /// The call still has a type, so its error is the only one.
+    Unmarked(usize),
+    Unknown,
+}
+
 /// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it. Where
-/// there is none, the name falls through to a stand-in, which is std's if `std_arguments` are given.
-fn free_sibling(function: &syn::ExprPath, std_arguments: Option<usize>) -> TokenStream {
+/// there is none, the name falls through to a stand-in.
+fn free_sibling(function: &syn::ExprPath, stand_in: StandIn) -> TokenStream {
     let mut import = function.path.clone();
     let last = import.segments.last_mut().expect("a path has a segment");
     let (span, generics) = (last.ident.span(), std::mem::take(&mut last.arguments));
-    let stand_in =
-        std_arguments.map_or("ThisFunction".to_owned(), |count| format!("StdFunction{count}"));
+    let (stand_in, generics) = match stand_in {
+        StandIn::Std(count) => (format!("StdFunction{count}"), None),
+        StandIn::Unmarked(count) => (format!("Unmarked{count}"), None),
+        StandIn::Unknown => ("ThisFunction".to_owned(), Some(generics)),
+    };
     let [stand_in, callee] = [&stand_in, "__emu_Callee"].map(|name| syn::Ident::new(name, span));
-    let (private, generics) = (private(span), std_arguments.is_none().then_some(generics));
+    let private = private(span);
     quote_spanned! {span=> {
         use #private::#stand_in as #callee;
         { use #import as #callee; <<#callee as #private::GpuFn>::Source>::__gpu_fn #generics }

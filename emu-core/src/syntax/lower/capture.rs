@@ -12,6 +12,8 @@ pub(in crate::syntax) struct Capture {
     pub borrow: Borrow,
     /// Whether the loops index it or iterate over it.
     pub is_sequence: bool,
+    /// Whether they call a helper on the whole of it, which may take `&mut self`.
+    pub is_receiver: bool,
     /// Where they first do anything with it but push.
     pub first_use: Option<Spot>,
 }
@@ -71,6 +73,7 @@ impl Lowerer<'_> {
                 slot: name,
                 borrow: Borrow::Shared,
                 is_sequence: false,
+                is_receiver: false,
                 first_use: None,
             });
             self.out.captures.len() - 1
@@ -160,6 +163,9 @@ impl Lowerer<'_> {
             && (variable.is_mutable_reference || (variable.is_mutable && path.fields.is_empty()))
         {
             self.borrow(&path, Borrow::Lent);
+            let number = self.capture_number(&path);
+            let capture = &mut self.out.captures[number];
+            capture.is_receiver |= Path::of(place).is_some_and(|whole| whole == capture.path);
         }
     }
 

@@ -85,6 +85,11 @@ impl Lowerer<'_> {
                 "a `#[gpu]` loop cannot wait for a future",
                 "await it before the loop",
             ),
+            Syn::RawAddr(_) => self.refuse(
+                expr,
+                "a `#[gpu]` loop cannot use raw pointers",
+                "take a reference with `&` or `&mut`",
+            ),
             _ => self.refuse(
                 expr,
                 "a `#[gpu]` loop cannot contain this expression",
@@ -136,7 +141,7 @@ impl Lowerer<'_> {
             Stmt::Item(item) => self.refuse(
                 item,
                 "this item cannot be declared in a `#[gpu]` loop",
-                "move it outside",
+                "move it out of the loop, and put `#[gpu_fn]` on a function that the loop calls",
             ),
         }
     }

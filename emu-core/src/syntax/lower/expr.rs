@@ -11,6 +11,10 @@ use syn::Expr as Syn;
 
 type Steps = Vec<Option<(Op, u8)>>;
 
+const NO_SUCH_TYPE: &str = "a `#[gpu]` loop cannot hold a value of this type";
+const OTHER_TYPES: &str =
+    "use `bool`, a float, or an integer of up to 64 bits; for text use bytes, such as `b'a'`";
+
 impl Lowerer<'_> {
     /// Lowers `expr`, and writes the WGSL for its arithmetic.
     pub(super) fn expr(&mut self, expr: &mut Syn) -> Expr {
@@ -142,8 +146,7 @@ impl Lowerer<'_> {
         };
         Some((
             value.unwrap_or_else(|| {
-                let help = "use `bool`, a float, or an integer of up to 64 bits; `b'a'` is a `u8`";
-                self.errors.add(literal, "a `#[gpu]` loop cannot hold a value of this type", help);
+                self.errors.add(literal, NO_SUCH_TYPE, OTHER_TYPES);
                 Literal::Integer(0)
             }),
             ty,
@@ -172,6 +175,13 @@ impl Lowerer<'_> {
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
+        if matches!(bare(&index.index), Syn::Reference(_)) {
+            return self.refuse(
+                index,
+                "a `#[gpu]` loop cannot look up a key in a map",
+                call::USE_A_TABLE,
+            );
+        }
         let (spot, is_std) =
             (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
         self.note_sequence(&index.expr);
@@ -195,6 +205,9 @@ impl Lowerer<'_> {
 
     fn cast(&mut self, expr: &mut Syn) -> Expr {
         let Syn::Cast(cast) = expr else { unreachable!("the caller matched it") };
+        if ["u128", "i128"].contains(&cast.ty.to_token_stream().to_string().as_str()) {
+            return self.refuse(&cast.ty, NO_SUCH_TYPE, OTHER_TYPES);
+        }
         let known = primitive(&cast.ty);
         let operand =
             self.literal(&mut cast.expr, known).unwrap_or_else(|| self.expr(&mut cast.expr));

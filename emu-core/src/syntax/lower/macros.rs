@@ -82,9 +82,15 @@ impl Lowerer<'_> {
                 *expr = syn::parse_quote!(if ::core::cfg!(debug_assertions) { #assertion; });
                 Ok(self.operand(expr))
             }
-            "vec" | "format" => {
-                let help = "use an array such as `[0.0; 16]`, or make it before the loop";
-                Ok(self.refuse(&call, "a `#[gpu]` loop cannot allocate memory", help))
+            "vec" => Ok(self.refuse_allocation(&call, call::USE_AN_ARRAY)),
+            "format" => Ok(self.refuse_allocation(&call, call::USE_BYTES)),
+            "write" | "writeln" => {
+                let help = "store or `push` the values, and write them after the loop";
+                Ok(self.refuse(&call, "a `#[gpu]` loop cannot write to a file or a string", help))
+            }
+            "gpu" | "gpu_do" => {
+                let problem = format!("this `{name}!` is already inside code for the GPU");
+                Ok(self.refuse(&call.path, problem, "remove it"))
             }
             "gpu_closure" => call.parse_body().map(|closure| {
                 *expr = Syn::Closure(closure);

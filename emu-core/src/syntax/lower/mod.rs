@@ -18,7 +18,7 @@ pub(super) use unit::Lowered;
 
 use super::kind::Kind;
 use super::scope::{Name, Path, Scope};
-use super::{Errors, hidden, private};
+use super::{Errors, hidden, hidden_at, private};
 use crate::ir::source::{self, Expr, Local, Slot, Source, Spot, Target};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -30,6 +30,8 @@ pub(super) struct Lowerer<'a> {
     is_helper: bool,
     /// Whether the expression being lowered is a whole argument of a call, as a function may be.
     is_argument: bool,
+    /// Whether an allocation has been refused, so that growing a local needs no error of its own.
+    has_allocated: bool,
     /// Places that are captured whole, although the loops also name their fields.
     wholes: &'a [Path],
     errors: &'a mut Errors,
@@ -53,6 +55,7 @@ impl<'a> Lowerer<'a> {
             host,
             is_helper: false,
             is_argument: false,
+            has_allocated: false,
             wholes,
             errors,
             out,
@@ -115,8 +118,7 @@ impl<'a> Lowerer<'a> {
         answer: impl FnOnce(&syn::Ident) -> TokenStream,
     ) -> (Slot, syn::Ident) {
         let number = self.out.answers.len();
-        let mut name = hidden(format_args!("slot{number}"));
-        name.set_span(name.span().located_at(span));
+        let name = hidden_at(format_args!("slot{number}"), span);
         self.out.answers.push(answer(&name));
         self.out.slots.push(name.clone());
         (Slot::new(number), name)

@@ -1,0 +1,284 @@
+//! The rewrites in `docs/porting.md`. [`crate::manual`] checks that the page shows this code.
+
+use crate::support::*;
+use std::collections::HashMap;
+
+#[twin]
+#[gpu_use]
+fn smooth(mut v: Vec<f32>) -> Vec<f32> {
+    let old = v.to_vec();
+    #[gpu]
+    for i in 1..v.len() - 1 {
+        v[i] = 0.5 * (old[i - 1] + old[i + 1]);
+    }
+    v
+}
+
+#[twin]
+#[gpu_use]
+fn shortest_paths(mut dist: Vec<u32>, n: usize) -> Vec<u32> {
+    for k in 0..n {
+        let via = dist[k * n..][..n].to_vec();
+        #[gpu]
+        for i in 0..n {
+            let to_k = dist[i * n + k];
+            for j in 0..n {
+                dist[i * n + j] = dist[i * n + j].min(to_k + via[j]);
+            }
+        }
+    }
+    dist
+}
+
+#[twin]
+#[gpu_use]
+fn forces(mut position: Vec<f32>, mut velocity: Vec<f32>) -> Vec<f32> {
+    #[gpu]
+    for i in 0..position.len() {
+        for j in 0..position.len() {
+            velocity[i] += position[j] - position[i];
+        }
+    }
+    #[gpu]
+    for i in 0..position.len() {
+        position[i] += velocity[i];
+    }
+    position
+}
+
+#[twin]
+#[gpu_use]
+fn pair_products(x: &[f32], mut out: Vec<f32>) -> Vec<f32> {
+    #[gpu]
+    for i in 0..out.len() {
+        let mut scratch = [0.0; 2];
+        for k in 0..2 {
+            scratch[k] = x[2 * i + k] + 1.0;
+        }
+        out[i] = scratch[0] * scratch[1];
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn steps_in_time(mut heat: Vec<f32>, steps: usize) -> Vec<f32> {
+    for _ in 0..steps {
+        #[gpu]
+        for i in 0..heat.len() {
+            heat[i] = heat[i] * 0.5 + 1.0;
+        }
+    }
+    heat
+}
+
+#[twin]
+#[gpu_use]
+fn vouched(mut out: Vec<f32>, place: &[usize]) -> Vec<f32> {
+    #[gpu(unsafe(unique(out)))]
+    for i in 0..place.len() {
+        out[place[i]] = out[place[i]] * 0.5 + 1.0;
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn capped(x: &[u32]) -> u32 {
+    let mut sum = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+        if sum >= 100 {
+            break;
+        }
+    }
+    sum
+}
+
+#[twin]
+#[gpu_use]
+fn steered(x: &[u32], mut out: Vec<usize>) -> Vec<usize> {
+    let (mut sum, mut sums) = (0, vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+        sums[i] = sum;
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        if sums[i] > 9 {
+            out.push(i);
+        }
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn counted(x: &[u32]) -> Vec<(usize, u32)> {
+    let kept: Vec<u32> = gpu!(x.iter().copied().filter(|v| *v > 1).collect());
+    gpu!(kept.iter().copied().enumerate().skip(2).collect())
+}
+
+#[twin]
+#[gpu_use]
+fn streams(mut out: Vec<u32>) -> Vec<u32> {
+    #[gpu]
+    for i in 0..out.len() {
+        let mut rng = Rng::new(7, i as u64);
+        out[i] = rng.next_u32();
+    }
+    out
+}
+
+#[derive(Clone, Copy, GpuType)]
+struct Point(f32, f32);
+
+#[gpu_fn]
+impl Point {
+    fn norm(self) -> f32 {
+        (self.0 * self.0 + self.1 * self.1).sqrt()
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn norms(points: &[Point], mut out: Vec<f32>) -> Vec<f32> {
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = points[i].norm();
+    }
+    out
+}
+
+#[gpu_fn]
+fn factorial(n: u32) -> u32 {
+    (1..=n).product()
+}
+
+#[twin]
+#[gpu_use]
+fn factorials(x: &[u32]) -> Vec<u32> {
+    gpu!(x.iter().map(|n| factorial(*n)).collect())
+}
+
+#[twin]
+#[gpu_use]
+fn stacks(mut out: Vec<usize>) -> Vec<usize> {
+    #[gpu]
+    for i in 0..out.len() {
+        let (mut stack, mut len) = ([0; 8], 0);
+        for item in [i, i + 1] {
+            stack[len] = item;
+            len += 1;
+        }
+        out[i] = stack[..len].len();
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn has_zero(x: &[u32]) -> bool {
+    let mut found = false;
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] == 0 {
+            found = true;
+            break;
+        }
+    }
+    found
+}
+
+#[twin]
+#[gpu_use]
+fn both_sums(x: &[u32], y: &[u32]) -> u32 {
+    gpu!(x.iter().sum::<u32>()) + gpu!(y.iter().sum::<u32>())
+}
+
+#[twin]
+#[gpu_use]
+fn lengths(names: &[String], mut out: Vec<usize>) -> Vec<usize> {
+    let (mut text, mut starts) = (Vec::<u8>::new(), vec![0]);
+    for name in names {
+        text.extend(name.bytes());
+        starts.push(text.len());
+    }
+    #[gpu]
+    for i in 0..out.len() {
+        let name = &text[starts[i]..starts[i + 1]];
+        out[i] = name.len();
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn looked_up(prices: &HashMap<u32, f32>, keys: &[u32], mut out: Vec<f32>) -> Vec<f32> {
+    let mut table = vec![0.0; 1000];
+    for (key, price) in prices {
+        table[*key as usize] = *price;
+    }
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = table[keys[i] as usize];
+    }
+    out
+}
+
+#[derive(Clone, Copy, GpuType)]
+enum Shape {
+    Square(f32),
+    Oblong(f32, f32),
+}
+
+#[twin]
+#[gpu_use]
+fn areas(shapes: &[Shape], mut out: Vec<f32>) -> Vec<f32> {
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = match shapes[i] {
+            Shape::Square(side) => side * side,
+            Shape::Oblong(width, height) => width * height,
+        };
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn classic() -> Vec<f32> {
+    let mut data = vec![0.1; 1000];
+    gpu_do!(load(data));
+    gpu_do!(launch());
+    for i in 0..1000 {
+        data[i] *= 10.0;
+    }
+    gpu_do!(read(data));
+    data
+}
+
+#[test]
+fn every_rewrite_runs_on_the_device() {
+    assert_twins!(smooth(whole_floats(300, 1)));
+    assert_twins!(shortest_paths(random(81, 1, |r| r % 50), 9));
+    assert_twins!(forces(whole_floats(70, 1), whole_floats(70, 2)));
+    assert_twins!(pair_products(&whole_floats(300, 1), vec![0.0; 150]));
+    assert_twins!(steps_in_time(whole_floats(300, 1), 3));
+    assert_twins!(vouched(whole_floats(300, 1), &[7, 2, 299, 0]));
+    assert_twins!(capped(&random(300, 1, |r| r % 7)));
+    assert_twins!(steered(&random(300, 1, |r| r % 7), Vec::new()));
+    assert_twins!(counted(&random(300, 1, |r| r % 7)));
+    assert_twins!(streams(vec![0; 300]));
+    assert_twins!(norms(&[Point(0.0, 4.0), Point(2.0, 0.0)], vec![0.0; 2]));
+    assert_twins!(factorials(&random(300, 1, |r| r % 7)));
+    assert_twins!(stacks(vec![0; 300]));
+    assert_twins!(has_zero(&random(300, 1, |r| r % 7)));
+    assert_twins!(both_sums(&random(300, 1, |r| r % 7), &[1, 2]));
+    assert_twins!(lengths(&["emu".to_owned(), "rhea".to_owned()], vec![0; 2]));
+    assert_twins!(looked_up(&HashMap::from([(3, 1.5), (900, 2.5)]), &[900, 3], vec![0.0; 2]));
+    assert_twins!(areas(&[Shape::Square(3.0), Shape::Oblong(2.0, 4.0)], vec![0.0; 2]));
+    assert_twins!(classic());
+}
