@@ -37,11 +37,6 @@ fn command_as_a_value(x: &[u32]) {
     let _back = gpu_do!(read(x));
 }
 
-#[gpu_use]
-fn loading_nothing() {
-    gpu_do!(load(missing));
-}
-
 fn classic_form_outside(x: &[u32]) {
     gpu_do!(load(x));
 }

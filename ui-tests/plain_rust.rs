@@ -1,4 +1,4 @@
-//! Mistakes that are also mistakes without Emu. Each is reported once, as rustc would.
+//! Mistakes that are also mistakes without Emu.
 
 use emu::prelude::*;
 
@@ -32,6 +32,21 @@ fn writing_through_a_shared_reference(x: &[f32]) {
     for i in 0..x.len() {
         x[i] = 0.0;
     }
+}
+
+#[gpu_use]
+fn not_mutable(x: &[f32]) -> f32 {
+    let sum = 0.0;
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+    }
+    sum
+}
+
+#[gpu_use]
+fn loading_nothing() {
+    gpu_do!(load(missing));
 }
 
 fn main() {}

@@ -8,13 +8,13 @@ use proc_macro::{Span, TokenStream};
 /// Lets a function have `#[gpu]` loops.
 #[proc_macro_attribute]
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::gpu_use(arguments.into(), item.into()).into()
+    syntax::keeping_item(item.into(), |item| syntax::gpu_use(arguments.into(), item)).into()
 }
 
 /// Lets `#[gpu]` loops call a function, or the functions of a trait or an `impl` block.
 #[proc_macro_attribute]
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::gpu_fn(arguments.into(), item.into()).into()
+    syntax::keeping_item(item.into(), |item| syntax::gpu_fn(arguments.into(), item)).into()
 }
 
 /// Runs a `for` loop or an iterator chain on the GPU, inside a `#[gpu_use]` function.

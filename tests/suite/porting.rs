@@ -1,4 +1,4 @@
-//! The rewrites in `docs/porting.md`. [`crate::manual`] checks that the page shows this code.
+//! The rewrites in `docs/porting.md`. `manual.rs` checks that the page shows this code.
 
 use crate::support::*;
 use std::collections::HashMap;

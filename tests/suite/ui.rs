@@ -22,6 +22,38 @@ fn code_that_cannot_be_parsed_is_reported() {
     }
 }
 
+#[test]
+fn a_bug_in_a_macro_keeps_the_item() {
+    let output = syntax::keeping_item(
+        quote!(
+            fn kept() {}
+        ),
+        |_| panic!("oops"),
+    )
+    .to_string();
+    assert!(output.contains("fn kept") && output.contains("oops"), "{output}");
+}
+
+/// A chain's parts are pasted into a loop, where they must still parse.
+#[test]
+fn odd_chains_do_not_panic() {
+    let chains = [
+        quote!(Row { start: 1 }.iter().sum()),
+        quote!((0..Row { start: 1 }.len()).position(Row { start: 1 })),
+        quote!(x.iter().sum::<3>()),
+        quote!(x.iter().collect::<'a>()),
+        quote!(x.iter().any(f as F)),
+        quote!(x.iter().all(..)),
+        quote!(x.iter().fold(return, || -> u32 { 1 })),
+        quote!(x.iter().max_by_key(|(A | B)| return break)),
+        quote!(x.iter().for_each(async |v| v.await)),
+        quote!(),
+    ];
+    for chain in chains {
+        syntax::gpu_chain(chain);
+    }
+}
+
 /// Changes a few tokens of the error cases and of working programs. `MUTANTS` sets how often.
 #[test]
 fn the_macros_never_panic() {

@@ -67,7 +67,7 @@ pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
             impl #own_generics #private::UserType for #name #arguments #own_bounds {}
             impl #own_generics #private::Indexed for #name #arguments #own_bounds { type Base = Self; }
             impl #own_generics #private::Concrete for #name #arguments #own_bounds {}
-            #(impl #own_generics #private::Overload<#comparisons, Self> for #name #arguments #own_bounds {})*
+            #(#[diagnostic::do_not_recommend] impl #own_generics #private::Overload<#comparisons, Self> for #name #arguments #own_bounds {})*
         };
     }
 }

@@ -193,6 +193,7 @@ fn overload(
     let (generics, _, bounds) = block.generics.split_for_impl();
     quote! {
         #allow
+        #[diagnostic::do_not_recommend]
         impl #generics #private::Overload<#number, #right> for #own_type #bounds {
             const SOURCE: ::core::option::Option<#private::Describe> = ::core::option::Option::Some(|| #unit);
         }

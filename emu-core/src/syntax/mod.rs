@@ -22,6 +22,7 @@ pub use methods::std_method_probes;
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 
@@ -75,6 +76,24 @@ pub fn stray_gpu(target: TokenStream) -> TokenStream {
         Ok(_) => quote!({ #error #target }),
         Err(_) => quote!(#error #target),
     }
+}
+
+/// What `expand` gives for `item`. If it has a bug and panics, the item is still emitted, so that
+/// the code that uses it has no errors of its own.
+pub fn keeping_item(
+    item: TokenStream,
+    expand: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
+    panic::catch_unwind(AssertUnwindSafe(|| expand(item.clone()))).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let reason = text.or(payload.downcast_ref().copied()).unwrap_or("no reason was given");
+        let message = format!(
+            "Emu failed on this item: {reason}\nhelp: this is a bug in Emu; please report it with the item's code"
+        );
+        let error = syn::Error::new(Span::call_site(), message).into_compile_error();
+        let item = unmarked(item);
+        quote!(#item #error)
+    })
 }
 
 /// `item` as it is, with the reason that it could not be parsed.

@@ -141,12 +141,10 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
             ));
         }
     };
-    let ty = call
-        .turbofish
-        .as_ref()
-        .filter(|_| call.args.is_empty())
-        .and_then(|given| given.args.first())
-        .map(|ty| quote!(: #ty));
+    let ty = match call.turbofish.as_ref().and_then(|given| given.args.first()) {
+        Some(syn::GenericArgument::Type(ty)) if call.args.is_empty() => Some(quote!(: #ty)),
+        _ => None,
+    };
     // The chain stays where it cannot run, so that rayon's traits are still used.
     let never = never();
     *chain = match rayon.0 {
@@ -157,7 +155,10 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     };
     let start =
         (!start.is_empty()).then(|| parse_quote_spanned!(span=> let mut #result #ty = #start;));
-    Ok(Chain { start, each: parse_quote_spanned!(span=> for #pattern in #items { #step }) })
+    // A struct literal among the items would not parse in the loop's header.
+    let mut each: syn::ExprForLoop = parse_quote_spanned!(span=> for #pattern in () { #step });
+    *each.expr = parse_quote!(#items);
+    Ok(Chain { start, each })
 }
 
 const LENDS: &str =
@@ -213,7 +214,8 @@ fn lends(items: &Expr) -> bool {
 fn applied(function: &Expr, arguments: &[TokenStream]) -> TokenStream {
     let closure = match bare(function) {
         Expr::Closure(closure) if closure.inputs.len() == arguments.len() => closure,
-        _ => return quote!(#function(#(#arguments),*)),
+        Expr::Path(_) => return quote!(#function(#(#arguments),*)),
+        _ => return quote!((#function)(#(#arguments),*)),
     };
     let (mut body, patterns) = (closure.body.clone(), closure.inputs.iter());
     let mut returns = Returns(None);

@@ -14,6 +14,8 @@ pub(in crate::syntax) struct Capture {
     pub is_sequence: bool,
     /// Whether they call a helper on the whole of it, which may take `&mut self`.
     pub is_receiver: bool,
+    /// Whether they assign to the whole of it, and not through it.
+    pub is_assigned: bool,
     /// Where they first do anything with it but push.
     pub first_use: Option<Spot>,
 }
@@ -74,6 +76,7 @@ impl Lowerer<'_> {
                 borrow: Borrow::Shared,
                 is_sequence: false,
                 is_receiver: false,
+                is_assigned: false,
                 first_use: None,
             });
             self.out.captures.len() - 1
@@ -140,6 +143,14 @@ impl Lowerer<'_> {
             syn::Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
             syn::Expr::Array(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
             _ => _ = self.root(place).inspect(|path| self.borrow(path, Borrow::Written)),
+        }
+    }
+
+    pub(super) fn note_assigned(&mut self, place: &syn::Expr) {
+        self.note_written(place);
+        if let Some(path) = self.outside(place).filter(|path| path.fields.is_empty()) {
+            let number = self.capture_number(&path);
+            self.out.captures[number].is_assigned = true;
         }
     }
 

@@ -82,7 +82,7 @@ impl Lowerer<'_> {
                 Expr::Construct { ty: self.see_type(expr), name, fields, rest }
             }
             Syn::Assign(assign) => {
-                self.note_written(&assign.left);
+                self.note_assigned(&assign.left);
                 Expr::Assign {
                     value: self.boxed(&mut assign.right),
                     place: self.boxed(&mut assign.left),
@@ -243,7 +243,7 @@ impl Lowerer<'_> {
         let is_plain =
             [&binary.right, &binary.left].iter().all(|side| self.kind(side) == Kind::Primitive);
         if assigns {
-            self.note_written(&binary.left);
+            self.note_assigned(&binary.left);
         }
         let [left, right] = [&mut binary.left, &mut binary.right]
             .map(|side| if op.is_comparison() { self.expr(side) } else { self.operand(side) });
