@@ -282,3 +282,44 @@ fn every_rewrite_runs_on_the_device() {
     assert_twins!(areas(&[Shape::Square(3.0), Shape::Oblong(2.0, 4.0)], vec![0.0; 2]));
     assert_twins!(classic());
 }
+
+#[twin]
+#[gpu_use]
+fn near_misses(x: &[u32], rng: Rng, mut m: Vec<u32>, n: usize) -> String {
+    // Scans and pushes that do not steer each other.
+    let (mut sum, mut best, mut at, mut kept) = (0, 0, 0, Vec::new());
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+        if x[i] > best {
+            best = x[i];
+            at = i;
+        }
+        if x[i] > 3 {
+            kept.push(sum);
+        }
+    }
+    // A push is no sum, and each iteration draws from its own copy.
+    let mut drawn = Vec::new();
+    #[gpu(exact)]
+    for i in 0..x.len() {
+        let mut own = rng;
+        drawn.push(own.below(9) as f32 + x[i] as f32);
+    }
+    // Row `k` is read, and only later rows are written.
+    for k in 0..n {
+        #[gpu]
+        for r in k + 1..n {
+            for c in 0..n {
+                m[r * n + c] ^= m[k * n + c];
+            }
+        }
+    }
+    format!("{at} {kept:?} {drawn:?} {m:?}")
+}
+
+#[test]
+fn loops_that_resemble_refused_ones_run_on_the_device() {
+    let x = random(300, 1, |r| r % 7);
+    assert_twins!(near_misses(&x, Rng::new(1, 2), x.clone(), 9));
+}
