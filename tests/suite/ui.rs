@@ -34,7 +34,7 @@ fn a_bug_in_a_macro_keeps_the_item() {
     assert!(output.contains("fn kept") && output.contains("oops"), "{output}");
 }
 
-/// A chain's parts are pasted into a loop, where they must still parse.
+/// A chain's parts are pasted into a loop and analysed, before rustc has checked their types.
 #[test]
 fn odd_chains_do_not_panic() {
     let chains = [
@@ -47,6 +47,8 @@ fn odd_chains_do_not_panic() {
         quote!(x.iter().fold(return, || -> u32 { 1 })),
         quote!(x.iter().max_by_key(|(A | B)| return break)),
         quote!(x.iter().for_each(async |v| v.await)),
+        quote!(x.iter().map(|v| (v, v).2).count()),
+        quote!(x.iter().enumerate().map(|(a, b, c)| c).count()),
         quote!(),
     ];
     for chain in chains {

@@ -131,7 +131,10 @@ impl Linker {
 
     pub(super) fn field(&mut self, place: Place, name: &str) -> Eval<Place> {
         let place = self.peel(place);
-        if let Some(k) = Self::shape(&place).and_then(|(shape, _)| shape.field(name)) {
+        // A sketch is made before rustc has checked that a tuple has this field.
+        if let Some((shape, parts)) = Self::shape(&place)
+            && let Some(k) = shape.field(name).filter(|k| *k < parts)
+        {
             return Ok(self.part_of(&place, k));
         }
         Ok(match (&place, name) {

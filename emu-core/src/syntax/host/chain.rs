@@ -149,6 +149,7 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     let never = never();
     *chain = match rayon.0 {
         true => {
+            let finish = (name != "for_each").then_some(finish);
             parse_quote!((if false { #never #[allow(unreachable_code)] #chain } else { #finish }))
         }
         false => parse_quote!(#finish),
