@@ -8,13 +8,13 @@ use proc_macro::{Span, TokenStream};
 /// Lets a function have `#[gpu]` loops.
 #[proc_macro_attribute]
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::gpu_use(arguments.into(), item.into()).into()
+    syntax::keeping_item(item.into(), |item| syntax::gpu_use(arguments.into(), item)).into()
 }
 
 /// Lets `#[gpu]` loops call a function, or the functions of a trait or an `impl` block.
 #[proc_macro_attribute]
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::gpu_fn(arguments.into(), item.into()).into()
+    syntax::keeping_item(item.into(), |item| syntax::gpu_fn(arguments.into(), item)).into()
 }
 
 /// Runs a `for` loop or an iterator chain on the GPU, inside a `#[gpu_use]` function.
@@ -22,7 +22,7 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// There, `gpu!(chain)` does the same for a chain in an expression.
 #[proc_macro_attribute]
 pub fn gpu(_: TokenStream, item: TokenStream) -> TokenStream {
-    [syntax::outside_gpu_use("#[gpu]").into(), item].into_iter().collect()
+    syntax::stray_gpu(item.into()).into()
 }
 
 /// The classic form of `#[gpu]`, inside a `#[gpu_use]` function.

@@ -2,7 +2,8 @@
 
 use crate::link::methods::{ADAPTORS, SLICE_ITERATORS};
 use crate::syntax::lower::never;
-use crate::syntax::{Errors, bare, hidden, mentions, private};
+use crate::syntax::methods::{ADAPTOR_HELP, OTHER_ADAPTORS};
+use crate::syntax::{Errors, bare, hidden, hidden_at, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -14,13 +15,13 @@ pub(super) struct Chain {
     pub each: syn::ExprForLoop,
 }
 
-/// Takes out the chain that `expr` starts by evaluating. `result` is a fresh name.
-pub(super) fn extract(expr: &mut Expr, result: &syn::Ident, errors: &mut Errors) -> Option<Chain> {
+/// Takes out the chain that `expr` starts by evaluating. `number` makes its result's name unique.
+pub(super) fn extract(expr: &mut Expr, number: usize, errors: &mut Errors) -> Option<Chain> {
     let outcome = match find(expr) {
-        Some(chain) => rewrite(chain, result),
+        Some(chain) => rewrite(chain, number),
         None => Err((
             expr.to_token_stream(),
-            "this is no iterator chain that ends in a result",
+            "this is not an iterator chain that ends in a result",
             ENDINGS,
         )),
     };
@@ -58,11 +59,12 @@ fn find(expr: &mut Expr) -> Option<&mut Expr> {
     }
 }
 
-fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
+fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
     let mut rayon = Sequential(false);
     rayon.visit_expr_method_call_mut(&mut call);
     let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
+    let result = hidden_at(format_args!("result{number}"), span);
     let (private, item, position) = (private(span), hidden("item"), hidden("position"));
     let [item_value, none] = [quote!(#item), quote!(::core::option::Option::None)];
     let some = quote!(::core::option::Option::Some);
@@ -127,6 +129,10 @@ fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
                 quote_spanned!(span=> #result = #private::chain::combine(#result, #some(#item), #choose);),
             )
         }
+        (name, _) if OTHER_ADAPTORS.contains(&name) => {
+            let problem = "a `#[gpu]` chain cannot use this adaptor";
+            return Err((call.method.to_token_stream(), problem, ADAPTOR_HELP));
+        }
         _ => {
             return Err((
                 call.method.to_token_stream(),
@@ -135,12 +141,10 @@ fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
             ));
         }
     };
-    let ty = call
-        .turbofish
-        .as_ref()
-        .filter(|_| call.args.is_empty())
-        .and_then(|given| given.args.first())
-        .map(|ty| quote!(: #ty));
+    let ty = match call.turbofish.as_ref().and_then(|given| given.args.first()) {
+        Some(syn::GenericArgument::Type(ty)) if call.args.is_empty() => Some(quote!(: #ty)),
+        _ => None,
+    };
     // The chain stays where it cannot run, so that rayon's traits are still used.
     let never = never();
     let otherwise = (name != "for_each").then(|| quote!(else { #finish }));
@@ -152,7 +156,10 @@ fn rewrite(chain: &mut Expr, result: &syn::Ident) -> Result<Chain, Problem> {
     };
     let start =
         (!start.is_empty()).then(|| parse_quote_spanned!(span=> let mut #result #ty = #start;));
-    Ok(Chain { start, each: parse_quote_spanned!(span=> for #pattern in #items { #step }) })
+    // A struct literal among the items would not parse in the loop's header.
+    let mut each: syn::ExprForLoop = parse_quote_spanned!(span=> for #pattern in () { #step });
+    *each.expr = parse_quote!(#items);
+    Ok(Chain { start, each })
 }
 
 const LENDS: &str =
@@ -168,8 +175,8 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         (_, Some(f)) if mentions(f, "partial_cmp") && mentions(f, "unwrap_or") => {
             return Err((
                 f.to_token_stream(),
-                "with a NaN this is no order, so the result would depend on the grouping",
-                "compare with `total_cmp`",
+                "this does not order NaNs consistently, so the result would depend on which items are compared",
+                "compare with `|a, b| a.total_cmp(b)`",
             ));
         }
         ("_by", Some(f)) => {
@@ -208,7 +215,8 @@ fn lends(items: &Expr) -> bool {
 fn applied(function: &Expr, arguments: &[TokenStream]) -> TokenStream {
     let closure = match bare(function) {
         Expr::Closure(closure) if closure.inputs.len() == arguments.len() => closure,
-        _ => return quote!(#function(#(#arguments),*)),
+        Expr::Path(_) => return quote!(#function(#(#arguments),*)),
+        _ => return quote!((#function)(#(#arguments),*)),
     };
     let (mut body, patterns) = (closure.body.clone(), closure.inputs.iter());
     let mut returns = Returns(None);

@@ -12,6 +12,10 @@ pub(in crate::syntax) struct Capture {
     pub borrow: Borrow,
     /// Whether the loops index it or iterate over it.
     pub is_sequence: bool,
+    /// Whether they call a helper on the whole of it, which may take `&mut self`.
+    pub is_receiver: bool,
+    /// Whether they assign to the whole of it, and not through it.
+    pub is_assigned: bool,
     /// Where they first do anything with it but push.
     pub first_use: Option<Spot>,
 }
@@ -71,6 +75,8 @@ impl Lowerer<'_> {
                 slot: name,
                 borrow: Borrow::Shared,
                 is_sequence: false,
+                is_receiver: false,
+                is_assigned: false,
                 first_use: None,
             });
             self.out.captures.len() - 1
@@ -140,6 +146,14 @@ impl Lowerer<'_> {
         }
     }
 
+    pub(super) fn note_assigned(&mut self, place: &syn::Expr) {
+        self.note_written(place);
+        if let Some(path) = self.outside(place).filter(|path| path.fields.is_empty()) {
+            let number = self.capture_number(&path);
+            self.out.captures[number].is_assigned = true;
+        }
+    }
+
     /// `value` is passed on whole, which reborrows it if it is a `&mut`.
     pub(super) fn note_passed(&mut self, value: &syn::Expr) {
         if let Some(path) = self.outside(value).filter(|path| path.fields.is_empty())
@@ -160,6 +174,9 @@ impl Lowerer<'_> {
             && (variable.is_mutable_reference || (variable.is_mutable && path.fields.is_empty()))
         {
             self.borrow(&path, Borrow::Lent);
+            let number = self.capture_number(&path);
+            let capture = &mut self.out.captures[number];
+            capture.is_receiver |= Path::of(place).is_some_and(|whole| whole == capture.path);
         }
     }
 

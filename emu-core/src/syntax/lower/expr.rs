@@ -11,6 +11,10 @@ use syn::Expr as Syn;
 
 type Steps = Vec<Option<(Op, u8)>>;
 
+const NO_SUCH_TYPE: &str = "a `#[gpu]` loop cannot hold a value of this type";
+const OTHER_TYPES: &str =
+    "use `bool`, a float, or an integer of up to 64 bits; for text use bytes, such as `b'a'`";
+
 impl Lowerer<'_> {
     /// Lowers `expr`, and writes the WGSL for its arithmetic.
     pub(super) fn expr(&mut self, expr: &mut Syn) -> Expr {
@@ -78,7 +82,7 @@ impl Lowerer<'_> {
                 Expr::Construct { ty: self.see_type(expr), name, fields, rest }
             }
             Syn::Assign(assign) => {
-                self.note_written(&assign.left);
+                self.note_assigned(&assign.left);
                 Expr::Assign {
                     value: self.boxed(&mut assign.right),
                     place: self.boxed(&mut assign.left),
@@ -142,8 +146,7 @@ impl Lowerer<'_> {
         };
         Some((
             value.unwrap_or_else(|| {
-                let help = "use `bool`, a float, or an integer of up to 64 bits; `b'a'` is a `u8`";
-                self.errors.add(literal, "a `#[gpu]` loop cannot hold a value of this type", help);
+                self.errors.add(literal, NO_SUCH_TYPE, OTHER_TYPES);
                 Literal::Integer(0)
             }),
             ty,
@@ -172,6 +175,13 @@ impl Lowerer<'_> {
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
+        if matches!(bare(&index.index), Syn::Reference(_)) {
+            return self.refuse(
+                index,
+                "a `#[gpu]` loop cannot look up a key in a map",
+                call::USE_A_TABLE,
+            );
+        }
         let (spot, is_std) =
             (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
         // A range goes through `Index`, whose caller is the brackets, which may be on a later line.
@@ -201,6 +211,9 @@ impl Lowerer<'_> {
 
     fn cast(&mut self, expr: &mut Syn) -> Expr {
         let Syn::Cast(cast) = expr else { unreachable!("the caller matched it") };
+        if ["u128", "i128"].contains(&cast.ty.to_token_stream().to_string().as_str()) {
+            return self.refuse(&cast.ty, NO_SUCH_TYPE, OTHER_TYPES);
+        }
         let known = primitive(&cast.ty);
         let operand =
             self.literal(&mut cast.expr, known).unwrap_or_else(|| self.expr(&mut cast.expr));
@@ -236,7 +249,7 @@ impl Lowerer<'_> {
         let is_plain =
             [&binary.right, &binary.left].iter().all(|side| self.kind(side) == Kind::Primitive);
         if assigns {
-            self.note_written(&binary.left);
+            self.note_assigned(&binary.left);
         }
         let [left, right] = [&mut binary.left, &mut binary.right]
             .map(|side| if op.is_comparison() { self.expr(side) } else { self.operand(side) });
