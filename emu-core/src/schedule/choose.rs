@@ -140,9 +140,11 @@ impl Chooser<'_> {
             return None;
         }
         self.reasons.push("a tile's iterations load the same values in an inner loop");
-        let depth = if tiled().count() > 1 { 8 } else { THREADS };
+        // A chunk must take long enough to hide the fetch of the next.
+        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
         let unroll = if self.inner_loops().count() > 1 { 1 } else { 8 };
-        Some(Staging { depth: 1 << depth.min(trips / 4).ilog2(), unroll, bytes: 40 << 10 })
+        Some(Staging { depth: 1 << depth.min(trips / 2).ilog2(), unroll, bytes: 40 << 10 })
     }
 
     fn scans(&self) -> bool {
@@ -277,9 +279,15 @@ impl Chooser<'_> {
                 .push("a thread takes one iteration, since their inner loops differ");
         }
         let statements = statements(&self.nest.body).count() as u64;
-        // Lanes that share a long loop's loads pay even before the device is full.
-        let busy =
-            if axes.iter().any(|axis| self.shared_trips(axis).is_some()) { BUSY / 2 } else { BUSY };
+        // Lanes that share a long loop's loads pay even before the device is full, as long as they
+        // interleave. The branches in the accurate float functions keep them from that.
+        let busy = if self.nest.floats == FloatMode::Fast
+            && axes.iter().any(|axis| self.shared_trips(axis).is_some())
+        {
+            BUSY / 2
+        } else {
+            BUSY
+        };
         let most =
             if self.revisited() > 1 { 2 * SHORT_TRIPS / self.revisited() } else { MAX_LANES };
         let (mut room, mut is_swept) =
