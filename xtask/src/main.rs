@@ -4,6 +4,7 @@ mod adapter;
 mod fuzz;
 mod shell;
 
+use fuzz::sharing::{self, Mode};
 use shell::{Result, cargo, command, run};
 use std::env;
 use std::process::ExitCode;
@@ -18,6 +19,10 @@ usage: cargo xtask <command>
       Compares N random programs, or only the Kth, with their unannotated twins, and prints a
       small reproducer for each of the first M kinds of difference.
       --emit writes self-checking binaries for another machine instead of running them.
+  fuzz affine|sharing [the same options, but for --emit]
+      The same for loops that may race, and so may be refused: with random affine indices, or
+      mixing reductions, scans, histograms, scatters, pushes and searches. `affine` prints the
+      share of the independent loops that ran on the device, and fails if it is under 95%.
   lint
       Checks formatting, clippy, the documentation and the Python.";
 
@@ -26,6 +31,8 @@ fn main() -> ExitCode {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let outcome = match arguments.as_slice() {
         ["test", rest @ ..] => test(rest),
+        ["fuzz", "affine", rest @ ..] => sharing::fuzz(Mode::Affine, rest),
+        ["fuzz", "sharing", rest @ ..] => sharing::fuzz(Mode::Patterns, rest),
         ["fuzz", rest @ ..] => fuzz::fuzz(rest),
         ["lint"] => lint(),
         ["help" | "--help" | "-h"] => {

@@ -20,6 +20,7 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
     schedule.sweep =
         rng.pick(&[Sweep::Direct, Sweep::Direct, Sweep::Strided(1), Sweep::Strided(3)]);
     schedule.wide = rng.one_in(8);
+    schedule.private_bins = rng.one_in(2);
 }
 
 fn tiling(rng: &mut Rng, room: &mut u32) -> Tiling {

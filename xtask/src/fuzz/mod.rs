@@ -9,6 +9,7 @@ mod options;
 mod piece;
 #[path = "../../harness/src/rng.rs"]
 mod rng;
+pub mod sharing;
 mod shrink;
 
 use crate::shell::Result;
