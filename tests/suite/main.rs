@@ -11,6 +11,7 @@ mod table;
 
 mod chains;
 mod classic;
+mod entangled;
 mod faults;
 mod floats;
 mod fusion;

@@ -12,8 +12,8 @@ use crate::ir::*;
 pub(crate) struct Accumulator {
     pub places: Vec<Place>,
     pub combiner: Combiner,
-    /// The overflow checks of a [`Combiner::CheckedSum`].
-    pub checks: Vec<SiteId>,
+    /// The conditions of the overflow checks of a [`Combiner::CheckedSum`].
+    pub checks: Vec<Value>,
     /// Whether iterations need the running value.
     pub is_scan: bool,
 }
@@ -47,11 +47,9 @@ struct Candidate {
     /// Its groups, by number.
     groups: Vec<usize>,
     combiner: Combiner,
-    checks: Vec<SiteId>,
+    checks: Vec<Value>,
     is_scan: bool,
     inputs: Vec<Value>,
-    /// The comparisons that are part of its updates.
-    own_guards: Vec<Value>,
 }
 
 struct Finder<'a> {
@@ -83,9 +81,11 @@ impl Ranges {
             }
             let near = footprints.iter().filter(|other| other.access.space == first.access.space);
             let group = Group(
-                near.filter(|other| self.may_meet(first, other, atom, Pairs::Any))
-                    .copied()
-                    .collect(),
+                near.filter(|other| {
+                    other.access == first.access || self.may_meet(first, other, atom, Pairs::Any)
+                })
+                .copied()
+                .collect(),
             );
             let is_alike = |f: &&Footprint| {
                 (&f.address, f.access.size) == (&first.address, first.access.size) && is_fixed(f)
@@ -140,7 +140,7 @@ impl Finder<'_> {
                 .with(false)
                 .any(|load| updates.iter().all(|update| update.chain.last() != Some(&load.value)));
         // Other checks need the true running value, which is what a scan gives.
-        let can_count = op == Op::Add && updates.iter().all(|update| !update.checks.is_empty());
+        let can_count = updates.iter().all(|update| update.can_count());
         let is_scan = is_read || (!checks.is_empty() && !can_count);
         let (combiner, checks) = if can_count && !is_scan {
             (Combiner::CheckedSum, checks)
@@ -148,14 +148,7 @@ impl Finder<'_> {
             (Combiner::Op(op), Vec::new())
         };
         let inputs = updates.iter().flat_map(|update| update.inputs(self.nest)).collect();
-        Candidate {
-            groups: vec![number],
-            combiner,
-            checks,
-            is_scan,
-            inputs,
-            own_guards: Vec::new(),
-        }
+        Candidate { groups: vec![number], combiner, checks, is_scan, inputs }
     }
 
     /// The update of each of the group's stores, if they are all updates by one operation.
@@ -179,7 +172,6 @@ impl Finder<'_> {
             checks: Vec::new(),
             is_scan,
             inputs,
-            own_guards: Vec::new(),
         }
     }
 
@@ -188,6 +180,40 @@ impl Finder<'_> {
             .flat_map(|stmt| self.nest.reads(stmt))
             .filter(|read| *read == value)
             .count()
+    }
+
+    /// Whether a store that `matters` can come between the definition of `from` and `until`.
+    fn is_stored_between(
+        &self,
+        from: Value,
+        until: impl Fn(&Stmt) -> bool,
+        matters: impl Fn(&Access) -> bool,
+    ) -> bool {
+        let stores = |stmt: &Stmt| matches!(stmt, Stmt::Store(access, _) if matters(access));
+        let after = statements(self.body).skip_while(|s| !matches!(s, Stmt::Let(v) if *v == from));
+        // A loop that opens in between may come round again, with stores from after `until`.
+        let mut between = after.take_while(|stmt| !until(stmt));
+        between.any(|stmt| stores(stmt) || (stmt.is_loop() && stmt.statements().any(stores)))
+    }
+
+    /// Whether each result of a monoid replaces all of `groups` at once, and comes from what they held.
+    fn are_replaced_whole(&self, groups: &[usize]) -> bool {
+        let blocks = [self.body].into_iter().chain(statements(self.body).flat_map(Stmt::blocks));
+        let jumps = |stmt: &Stmt| !escapes(std::slice::from_ref(stmt)).is_empty();
+        blocks.flat_map(|block| block.split(jumps)).all(|run| {
+            let stores = run.iter().filter_map(|stmt| {
+                let Stmt::Store(access, value) = stmt else { return None };
+                let part = groups.iter().position(|group| self.groups[*group].has(access))?;
+                let operands = self.nest.def(*value).operands();
+                let is_stale = operands.get(1 + part).is_none_or(|left| {
+                    let group = &self.groups[groups[part]];
+                    self.is_stored_between(*left, |s| std::ptr::eq(s, stmt), |a| group.has(a))
+                });
+                Some((operands, is_stale))
+            });
+            let stores: Vec<_> = stores.collect();
+            stores.chunk_by(|a, b| a == b).all(|parts| parts.len() == groups.len() && !parts[0].1)
+        })
     }
 
     /// `state = op(state, item)`, for an associative `op`, where `number` is a part of the state.
@@ -218,13 +244,12 @@ impl Finder<'_> {
             }
             is_scan |= group.with(false).any(|load| !own_loads.contains(&load.value));
         }
-        Some(Candidate {
+        self.are_replaced_whole(&groups).then_some(Candidate {
             groups,
             combiner: Combiner::Monoid(monoid),
             checks: Vec::new(),
             is_scan,
             inputs,
-            own_guards: Vec::new(),
         })
     }
 
@@ -239,7 +264,6 @@ impl Finder<'_> {
                 Some((known, count)) => {
                     (*count, known.is_scan) = (*count + 1, known.is_scan || one.is_scan);
                     known.inputs.extend(one.inputs);
-                    known.own_guards.extend(one.own_guards);
                 }
                 None => found.push((one, 1)),
             }
@@ -262,6 +286,9 @@ impl Finder<'_> {
             Some((self.groups.iter().position(|group| group.loads(sides[side]))?, side))
         })?;
         let (held, rival) = (sides[side], sides[1 - side]);
+        if self.is_stored_between(held, |s| std::ptr::eq(s, stmt), |a| self.groups[key].has(a)) {
+            return None;
+        }
         let op = if side == 1 { *op } else { op.mirrored() };
         let stores_key =
             |stmt: &Stmt| matches!(stmt, Stmt::Store(access, _) if self.groups[key].has(access));
@@ -296,7 +323,9 @@ impl Finder<'_> {
             Stmt::Check(check) => self.facts.unproved.contains(&check.ok),
             _ => matches!(inner, Stmt::Exit(_) | Stmt::Break),
         };
+        let is_own = |inner: &&Stmt| matches!(inner, Stmt::Store(access, _) if groups.iter().any(|g| self.groups[*g].has(access)));
         let is_scan = !otherwise.is_empty()
+            || statements(then).filter(is_own).count() > groups.len()
             || statements(then).any(is_noticed)
             || self.uses(held) > 1
             || self.uses(*condition) > 1;
@@ -306,7 +335,6 @@ impl Finder<'_> {
             checks: Vec::new(),
             is_scan,
             inputs,
-            own_guards: vec![*condition],
         })
     }
 
@@ -314,11 +342,8 @@ impl Finder<'_> {
     fn are_equal(&self, a: Value, b: Value) -> bool {
         let (x, y) = (self.nest.def(a), self.nest.def(b));
         let is_stable = |space: Space| {
-            let between = statements(self.body)
-                .skip_while(|stmt| !matches!(stmt, Stmt::Let(v) if *v == a.min(b)));
-            let mut between =
-                between.take_while(|stmt| !matches!(stmt, Stmt::Let(v) if *v == a.max(b)));
-            !between.any(|stmt| matches!(stmt, Stmt::Store(access, _) if access.space == space))
+            let is_later = |stmt: &Stmt| matches!(stmt, Stmt::Let(v) if *v == a.max(b));
+            !self.is_stored_between(a.min(b), is_later, |access| access.space == space)
         };
         let has_same_operands = || {
             x.map(|_| a) == y.map(|_| a)
@@ -348,17 +373,15 @@ impl Finder<'_> {
         let scans = || candidates.iter().filter(|candidate| candidate.is_scan);
         let loads =
             scans().flat_map(groups).flat_map(|group| group.with(false)).map(|load| load.value);
-        let sealed = scans().flat_map(groups).map(|group| group.0[0].access.space).collect();
-        let taint = Taint::of(self.nest, self.body, loads, sealed);
+        let taint = Taint::of(self.nest, self.body, loads, Vec::new());
         for scan in scans() {
-            let is_guarded = |store: &&Footprint| {
-                taint.guards[&(store.access, store.value)]
-                    .iter()
-                    .any(|g| !scan.own_guards.contains(g))
+            // A best's stores each stand under their own comparison, and may under nothing else.
+            let own_guards = usize::from(matches!(scan.combiner, Combiner::Best(_)));
+            let is_guarded = |(store, guards): &(Access, usize)| {
+                *guards > own_guards && groups(scan).iter().any(|group| group.has(store))
             };
-            let mut stores = groups(scan).into_iter().flat_map(|group| group.with(true));
             if scan.inputs.iter().any(|input| taint.values.contains(input))
-                || stores.any(|store| is_guarded(&store))
+                || taint.guards.iter().any(is_guarded)
             {
                 return Err(Conflict::Recurrence(groups(scan)[0].0[0].access));
             }

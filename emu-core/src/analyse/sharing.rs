@@ -24,8 +24,8 @@ pub(crate) struct Histogram {
     pub accesses: Vec<Access>,
     pub op: Op,
     pub ty: Scalar,
-    /// The overflow checks of its sums.
-    pub checks: Vec<SiteId>,
+    /// The condition of each overflow check of its sums, and the element that it is about.
+    pub checks: Vec<(Value, Access)>,
 }
 
 /// Why a loop's iterations must run in order.
@@ -106,7 +106,9 @@ impl Ranges {
             .inside(each)
             .iter()
             .filter(|f| shared.contains(&f.access.space) && !is_settled(&f.access));
-        let (mut footprints, updates) = (footprints.collect(), updates(nest, &each.body));
+        let mut footprints: Vec<&Footprint> = footprints.collect();
+        let mut updates = updates(nest, &each.body);
+        updates.retain(|update| !self.is_interrupted(each, &footprints, update));
         let accumulators = self.accumulators(nest, each, &mut footprints, &updates)?;
         let mut sharing =
             Sharing { accumulators, searches: has_breaks(&each.body), ..Sharing::default() };
@@ -116,6 +118,35 @@ impl Ranges {
             self.settle(nest, each, &own, &updates, &mut sharing)?;
         }
         Ok(sharing)
+    }
+
+    /// Whether something may store to the element of `update` after it has been loaded.
+    fn is_interrupted(&self, each: &For, footprints: &[&Footprint], update: &Update) -> bool {
+        let atom = self.courses[&each.index].atom;
+        let of = |access: Access| footprints.iter().filter(move |f| f.stores && f.access == access);
+        let mut others = update.crossed.iter().flat_map(|other| of(*other));
+        others.any(|other| of(update.access).any(|own| self.may_meet(own, other, atom, Pairs::Any)))
+    }
+
+    /// `racing`, and those of `all` that touch the same elements, if only within one iteration. An
+    /// atomic update may land late, so it cannot share an element with a plain access.
+    fn with_neighbours<'a>(
+        &self,
+        each: &For,
+        racing: &[&'a Footprint],
+        all: &[&'a Footprint],
+    ) -> Vec<&'a Footprint> {
+        let (atom, mut found) = (self.courses[&each.index].atom, racing.to_vec());
+        let mut others = all.to_vec();
+        others.retain(|other| !racing.iter().any(|own| std::ptr::eq(*own, *other)));
+        let mut done = 0;
+        while let Some(&own) = found.get(done) {
+            found.extend(others.extract_if(.., |other| {
+                own.access == other.access || self.may_meet(own, other, atom, Pairs::Any)
+            }));
+            done += 1;
+        }
+        found
     }
 
     /// Accounts for the `footprints` of one space that are not accumulators.
@@ -170,7 +201,8 @@ impl Ranges {
                     sharing.vouched.push(buffer);
                     return Ok(());
                 }
-                _ if let Some(found) = racing
+                _ if let Some(found) = self
+                    .with_neighbours(each, &racing, footprints)
                     .iter()
                     .map(|f| Some((*f, update_of(f)?)))
                     .collect::<Option<Vec<_>>>()
@@ -224,7 +256,7 @@ impl Ranges {
             }
             let rounds =
                 ty.is_float() && matches!(op, Op::Add | Op::Mul) && nest.floats == FloatMode::Exact;
-            if rounds || (op == Op::Mul && !is_unchecked) {
+            if rounds || !(is_unchecked || update.can_count()) {
                 return Err(Conflict::Regrouping(footprint.access));
             }
             let at = histograms
@@ -235,7 +267,8 @@ impl Ranges {
                     histograms.len() - 1
                 });
             histograms[at].accesses.push(footprint.access);
-            histograms[at].checks.extend(&update.checks);
+            let checks = update.checks.iter().filter(|_| footprint.stores);
+            histograms[at].checks.extend(checks.map(|ok| (*ok, footprint.access)));
         }
         Ok(Some(histograms))
     }

@@ -98,7 +98,7 @@ impl Survey {
         }
         survey.axes.push(first);
         let mut last = outer;
-        while let Some(inner) = nested(nest, &last.body)
+        while let Some(inner) = nested(nest, &last.body, &survey.axes[0].sharing)
             && let Ok(axis) =
                 survey.parallel(nest, inner, &|access| survey.axes[0].sharing.covers(access))
             && survey.axes.len() < MAX_AXES
@@ -240,17 +240,23 @@ impl Survey {
 }
 
 /// The loop that `body` ends in, if the rest of it can be repeated for each iteration of that loop.
-fn nested<'a>(nest: &Nest, body: &'a [Stmt]) -> Option<&'a For> {
+fn nested<'a>(nest: &Nest, body: &'a [Stmt], sharing: &Sharing) -> Option<&'a For> {
+    // A scatter puts only stores in order, so loads beside them could race between inner iterations.
+    let reads_scatter = |stmt: &Stmt| matches!(nest.access_of(stmt), Some((Access { space: Space::Buffer(id), .. }, false)) if sharing.scatters.contains(id));
+    if statements(body).any(reads_scatter) {
+        return None;
+    }
     let is_repeatable = |block: &[Stmt]| {
         statements(block).all(|stmt| match nest.access_of(stmt) {
             Some((Access { space: space @ Space::Buffer(_), .. }, _)) => nest.is_read_only(*space),
+            Some((access, _)) => !sharing.covers(access),
             _ => !stmt.is_loop() && !matches!(stmt, Stmt::Check(check) if check.prints),
         })
     };
     match body.split_last().filter(|(_, before)| is_repeatable(before))?.0 {
         Stmt::For(each) => Some(each),
         Stmt::If(_, only, other) | Stmt::If(_, other, only) if is_repeatable(other) => {
-            nested(nest, only)
+            nested(nest, only, sharing)
         }
         _ => None,
     }

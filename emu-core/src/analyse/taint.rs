@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 #[derive(Default)]
 pub(crate) struct Taint {
     pub values: HashSet<Value>,
-    /// For each store, the tainted values that decide whether it happens.
-    pub(super) guards: HashMap<(Access, Value), Vec<Value>>,
+    /// For each store, how many tainted conditions and jumps decide whether it happens.
+    pub(super) guards: Vec<(Access, usize)>,
     spaces: HashSet<Space>,
     /// The scopes that are left under a tainted condition, with that condition.
     exits: HashMap<Label, Value>,
@@ -31,6 +31,7 @@ impl Taint {
             let before = size(&taint);
             // Iterations have their own elements, so a store reaches only the loads that can follow it.
             taint.spaces.retain(|space| matches!(space, Space::Var(_)) || in_loops.contains(space));
+            taint.guards.clear();
             taint.walk(nest, block, &mut Vec::new());
             if size(&taint) == before {
                 return taint;
@@ -49,8 +50,8 @@ impl Taint {
                         .is_some_and(|(access, _)| self.spaces.contains(&access.space));
                     self.values.extend((read.is_some() || is_stale).then_some(*value));
                 }
-                Stmt::Store(access, value) => {
-                    self.guards.insert((*access, *value), guards.clone());
+                Stmt::Store(access, _) => {
+                    self.guards.push((*access, guards.len()));
                     if (read.is_some() || !guards.is_empty())
                         && !self.sealed.contains(&access.space)
                     {

@@ -12,13 +12,20 @@ pub(super) struct Update {
     pub op: Op,
     /// From the value stored back to the one loaded, if any.
     pub chain: Vec<Value>,
-    /// The chain's overflow checks.
-    pub checks: Vec<SiteId>,
+    /// The conditions of the chain's overflow checks. Sites would not do: unrolled copies share one.
+    pub checks: Vec<Value>,
+    /// The stores to its space between its load and its own. It is no update if they may meet it.
+    pub crossed: Vec<Access>,
     /// Whether anything else uses a value of the chain.
     pub is_seen: bool,
 }
 
 impl Update {
+    /// Whether it is a sum with every step checked, so that its wraps can be counted instead.
+    pub fn can_count(&self) -> bool {
+        self.op == Op::Add && self.checks.len() + 1 == self.chain.len()
+    }
+
     /// What the chain combines with the running value.
     pub fn inputs(&self, nest: &Nest) -> Vec<Value> {
         let steps = self.chain.windows(2).flat_map(|step| {
@@ -44,18 +51,6 @@ pub(super) fn updates(nest: &Nest, block: &[Stmt]) -> Vec<Update> {
     for value in statements(block).flat_map(|stmt| nest.reads(stmt)) {
         *finder.uses.entry(value).or_default() += 1;
     }
-    for stmt in statements(block) {
-        if let Stmt::Check(check) = stmt
-            && let Def::Op(Op::Not, fails) = nest.def(check.ok)
-            && let Def::Op(test, operands) = nest.def(fails[0])
-            && let Some(op) =
-                test.name().and_then(|name| Op::named(name.strip_suffix("_overflows")?, 2))
-            && finder.uses(check.ok) == 1
-            && finder.uses(fails[0]) == 1
-        {
-            finder.checks.insert(Def::Op(op, operands.clone()), check.site);
-        }
-    }
     finder.block(block);
     finder.found
 }
@@ -63,8 +58,8 @@ pub(super) fn updates(nest: &Nest, block: &[Stmt]) -> Vec<Update> {
 struct Finder<'a> {
     nest: &'a Nest,
     uses: HashMap<Value, u32>,
-    /// The overflow check of each operation that has one.
-    checks: HashMap<Def, SiteId>,
+    /// The overflow check of each operation that has one in the current block.
+    checks: HashMap<Def, Value>,
     found: Vec<Update>,
     /// The values that the current store's search may still visit.
     budget: Cell<u32>,
@@ -75,34 +70,62 @@ impl Finder<'_> {
         self.uses.get(&value).copied().unwrap_or(0)
     }
 
+    /// The operation whose overflow `check` tests for, if nothing else uses the test.
+    fn checked(&self, check: &Check) -> Option<Def> {
+        let Def::Op(Op::Not, fails) = self.nest.def(check.ok) else { return None };
+        let Def::Op(test, operands) = self.nest.def(fails[0]) else { return None };
+        let op = Op::named(test.name()?.strip_suffix("_overflows")?, 2)?;
+        (self.uses(check.ok) == 1 && self.uses(fails[0]) == 1)
+            .then(|| Def::Op(op, operands.clone()))
+    }
+
     fn block(&mut self, block: &[Stmt]) {
-        // The loads of this block whose memory has not been stored to since.
-        let mut fresh: Vec<(Value, Access)> = Vec::new();
+        let around = std::mem::take(&mut self.checks);
+        // The loads of this block whose address has not been stored to since, and all its stores.
+        let (mut fresh, mut stores) = (Vec::<(Value, Access, usize)>::new(), Vec::<Access>::new());
         for stmt in block {
             match (stmt, self.nest.access_of(stmt)) {
-                (Stmt::Let(value), Some((access, _))) => fresh.push((*value, *access)),
+                (Stmt::Let(value), Some((access, _))) => {
+                    fresh.push((*value, *access, stores.len()))
+                }
+                (Stmt::Check(check), _) => {
+                    self.checks.extend(self.checked(check).map(|def| (def, check.ok)));
+                }
                 (Stmt::Store(access, value), _) => {
                     let same = |other: &Access| {
                         (other.space, other.address) == (access.space, access.address)
                     };
-                    let loads: Vec<Value> =
-                        fresh.extract_if(.., |load| same(&load.1)).map(|load| load.0).collect();
-                    self.found.extend(self.update(*access, *value, &loads));
+                    let loads: Vec<_> = fresh.extract_if(.., |load| same(&load.1)).collect();
+                    let values: Vec<Value> = loads.iter().map(|load| load.0).collect();
+                    if let Some(mut update) = self.update(*access, *value, &values) {
+                        let load = loads.iter().find(|load| update.chain.last() == Some(&load.0));
+                        let since = load.iter().flat_map(|load| &stores[load.2..]);
+                        update.crossed.extend(since.filter(|other| other.space == access.space));
+                        self.found.push(update);
+                    }
+                    stores.push(*access);
                 }
                 _ => {
                     for inner in stmt.blocks() {
                         self.block(inner);
                         let stored = self.nest.stored(inner);
-                        fresh.retain(|(_, access)| !stored.contains(&access.space));
+                        fresh.retain(|(_, access, _)| !stored.contains(&access.space));
+                        // A sum that may not be stored must not count towards the total's overflow.
+                        if !self.checks.is_empty()
+                            && !escapes(std::slice::from_ref(stmt)).is_empty()
+                        {
+                            self.checks.clear();
+                        }
                     }
                 }
             }
         }
+        self.checks = around;
     }
 
     fn update(&self, access: Access, stored: Value, loads: &[Value]) -> Option<Update> {
-        let mut update =
-            Update { access, op: Op::Or, chain: Vec::new(), checks: Vec::new(), is_seen: false };
+        let (chain, checks, crossed) = Default::default();
+        let mut update = Update { access, op: Op::Or, chain, checks, crossed, is_seen: false };
         if let (Scalar::Bool, Some(truth)) = (self.nest.ty(stored), self.nest.number(stored)) {
             return Some(Update {
                 op: if truth == 0 { Op::And } else { Op::Or },

@@ -229,10 +229,11 @@ impl Contest {
                     && a.0.offset < b.0.offset
             })
         });
+        let element = |access: &Access| i64::from(access.offset).div_euclid(elements.bytes as i64);
         let is_whole = runs.all(|run| {
             run.len() == elements.scalars
                 && run[0].1
-                && (run[run.len() - 1].0.offset - run[0].0.offset) < elements.bytes as i32
+                && element(&run[0].0) == element(&run[run.len() - 1].0)
         });
         let least = blocks.iter().flatten().map(|(access, _)| access.size).min()?;
         Some(if is_whole { elements.bytes } else { least } as u32)

@@ -22,11 +22,9 @@ pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
     let (histograms, open, checks) = (&loops[0].sharing.histograms, Vec::new(), Vec::new());
     let is_checked = histograms.iter().any(|histogram| !histogram.checks.is_empty());
     let tally = is_checked.then(|| b.add_buffer("carries", BufferKind::Tally));
-    let mut pass =
-        Privatiser { loops, histograms, tally, open, checks, has_state: None, address: None };
+    let mut pass = Privatiser { loops, histograms, tally, open, checks, has_state: None };
     pass.statements(&mut b, body);
-    let replaced =
-        |check: &&Check| histograms.iter().any(|histogram| histogram.checks.contains(&check.site));
+    let replaced = |check: &&Check| pass.checked_element(check).is_some();
     if let (Some(tally), Some(check)) = (tally, pass.checks.iter().find(replaced)) {
         let word = b.first_word(tally);
         let carries = b.define(Def::Load(word), Scalar::I32);
@@ -43,10 +41,8 @@ struct Privatiser<'a> {
     open: Vec<(&'a Accumulator, Reduction)>,
     /// The overflow checks that counting has replaced.
     checks: Vec<Check>,
-    /// Whether the monoid that is being applied had a state before.
-    has_state: Option<Value>,
-    /// The latest access to a histogram.
-    address: Option<Access>,
+    /// The operands of this block's latest monoid, and whether it had a state before.
+    has_state: Option<(Vec<Value>, Value)>,
 }
 
 impl<'a> Privatiser<'a> {
@@ -66,6 +62,7 @@ impl<'a> Privatiser<'a> {
             }
             for block in stmt.blocks_mut() {
                 *block = b.block(|b| self.statements(b, std::mem::take(block)));
+                self.has_state = None;
             }
             b.push(stmt);
         }
@@ -86,6 +83,12 @@ impl<'a> Privatiser<'a> {
         self.histograms.iter().find(|histogram| histogram.accesses.contains(access))
     }
 
+    /// The element of a histogram whose overflow `check` is about.
+    fn checked_element(&self, check: &Check) -> Option<Access> {
+        let mut checks = self.histograms.iter().flat_map(|histogram| &histogram.checks);
+        checks.find(|(ok, _)| *ok == check.ok).map(|(_, element)| *element)
+    }
+
     fn redirect(&mut self, b: &mut Builder, value: Value) {
         let var = match b.def(value).clone() {
             Def::Load(access) if let Some((_, var)) = self.private(&access) => var,
@@ -94,7 +97,6 @@ impl<'a> Privatiser<'a> {
                 let (var, identity) = (b.new_var("amount".into(), *ty, 1), b.identity(*op, *ty));
                 b.push(Stmt::Declare(var));
                 b.set(var, identity);
-                self.address = Some(access);
                 var
             }
             Def::Combined { monoid, part, mut operands } => {
@@ -108,9 +110,9 @@ impl<'a> Privatiser<'a> {
                     .rfind(state)
                     .and_then(|(_, reduction)| reduction.vars.last().copied())
                 {
-                    operands[0] = *self
-                        .has_state
-                        .insert(self.has_state.filter(|_| part > 0).unwrap_or_else(|| b.get(flag)));
+                    let known = self.has_state.take().filter(|known| known.0 == operands);
+                    let known = known.unwrap_or_else(|| (operands.clone(), b.get(flag)));
+                    operands[0] = self.has_state.insert(known).1;
                     b.values[value.index()].def = Def::Combined { monoid, part, operands };
                 }
                 return;
@@ -145,11 +147,10 @@ impl<'a> Privatiser<'a> {
         let counter = self
             .open
             .iter()
-            .rfind(|(own, _)| own.checks.contains(&check.site))
+            .rfind(|(own, _)| own.checks.contains(&check.ok))
             .map(|own| own.1.vars[1]);
-        if counter.is_none()
-            && self.histograms.iter().all(|histogram| !histogram.checks.contains(&check.site))
-        {
+        let element = self.checked_element(check);
+        if counter.is_none() && element.is_none() {
             return false;
         }
         let Def::Op(op, operands) = b.def(b.def(check.ok).operands()[0]).clone() else {
@@ -160,8 +161,8 @@ impl<'a> Privatiser<'a> {
             let old = b.get(counter);
             let new = b.op(Op::Add, &[old, carry]);
             b.set(counter, new);
-        } else {
-            self.tally(b, &self.address.expect("an update starts with a load"), carry);
+        } else if let Some(element) = element {
+            self.tally(b, &element, carry);
         }
         self.checks.push(check.clone());
         true
@@ -217,8 +218,7 @@ impl<'a> Privatiser<'a> {
         {
             b.when(reachable, |b| {
                 let values = super::totals::read(b, &reduction);
-                let check =
-                    self.checks.iter().find(|check| accumulator.checks.contains(&check.site));
+                let check = self.checks.iter().find(|check| accumulator.checks.contains(&check.ok));
                 if let Some(check) = check.filter(|_| places.len() < values.len()) {
                     check_is_zero(b, values[1], check);
                 }

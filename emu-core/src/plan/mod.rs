@@ -236,8 +236,14 @@ impl Program {
                 .any(|stmt| run.nest.access_of(stmt).is_some_and(|(a, _)| a.space == space))
         };
         let sharing = &both.survey.axes.first()?.sharing;
+        let is_pushed =
+            |id: &BufferId| matches!(both.nest.buffers[id.index()].kind, BufferKind::Pushed { .. });
+        let pushed = buffers.iter().copied().filter(is_pushed).map(Space::Buffer);
         let keeps_order = !sharing.searches
-            && sharing.ordered_spaces().all(|space| !uses(first, space) || !uses(second, space));
+            && sharing
+                .ordered_spaces()
+                .chain(pushed)
+                .all(|space| !uses(first, space) || !uses(second, space));
         (fits && keeps_teams && keeps_order && bounds(&both) == Some(common)).then_some(both)
     }
 

@@ -1,0 +1,232 @@
+//! Loops that come close to a pattern of sharing, and must not be taken for it.
+
+use crate::sharing::shares;
+use crate::support::*;
+
+/// A test that a loop of `step`s matches its twin, wherever it runs. The helper hides it from the
+/// macro, so it is the check at launch that must see the dependence.
+macro_rules! depends {
+    ($name:ident, $start:expr, |$state:ident: &mut $ty:ty, $x:ident, $i:ident| $step:block) => {
+        #[test]
+        fn $name() {
+            #[gpu_fn]
+            fn step($state: &mut $ty, $x: &[u32], $i: usize) $step
+
+            #[twin]
+            #[gpu_use]
+            fn run(x: &[u32]) -> impl std::fmt::Debug + use<> {
+                let mut state = $start;
+                #[gpu]
+                for i in 0..x.len() - 8 {
+                    step(&mut state, x, i);
+                }
+                state
+            }
+
+            for seed in 0..8 {
+                let x = random(500, seed, |r| r % 10_000);
+                assert_same(&run(&x), &plain!(run(&x)));
+            }
+        }
+    };
+}
+
+depends!(two_bins_loaded_before_either_is_stored, vec![0u32; 4], |bins: &mut [u32], x, i| {
+    let (a, b) = (x[i] as usize % 4, x[i + 1] as usize % 4);
+    (bins[a], bins[b]) = (bins[a] + 1, bins[b] + 1);
+});
+
+depends!(a_bin_that_one_iteration_also_reads, vec![1u32; 1000], |bins: &mut [u32], x, i| {
+    bins[2 * i] ^= x[i];
+    bins[2 * i + 2] ^= x[i + 1];
+    if i == 0 {
+        bins[1] = bins[0];
+    }
+});
+
+depends!(a_scan_fed_through_its_own_slice, vec![2u32; 500], |all: &mut [u32], x, i| {
+    all[i + 1] = all[0] % 5 + x[i];
+    all[0] += all[i + 1];
+});
+
+depends!(a_best_under_another_comparison, 5000u32, |best: &mut u32, x, i| {
+    if x[i] > *best {
+        *best = x[i];
+        if x[i + 1] + 5000 > *best {
+            *best = x[i + 1] + 5000;
+        }
+    }
+});
+
+depends!(a_best_that_ends_an_inner_loop, 0u32, |best: &mut u32, x, i| {
+    for j in 0..x[i] as usize % 8 {
+        let score = x[i + j] + 10_000 * j as u32;
+        if score > *best {
+            *best = score;
+            break;
+        }
+    }
+});
+
+depends!(a_best_compared_with_its_old_value, 0u32, |best: &mut u32, x, i| {
+    let old = *best;
+    for j in 0..x[i] as usize % 8 {
+        let score = x[i + j] + 10_000 * (8 - j as u32);
+        if score > old {
+            *best = score;
+        }
+    }
+});
+
+depends!(a_position_stored_without_its_best, (0u32, 0usize), |best: &mut (u32, usize), x, i| {
+    if x[i] > best.0 {
+        best.1 = i;
+        if x[i] > 5000 {
+            return;
+        }
+        best.0 = x[i];
+    }
+});
+
+depends!(one_store_under_two_conditions, [0u32; 3], |state: &mut [u32; 3], x, i| {
+    let [sum, last, seen] = state;
+    if *sum % 7 == 3 {
+        *last = 1;
+    }
+    *sum += x[i];
+    if x[i] < 10 {
+        *last = 1;
+    }
+    *seen += *last;
+});
+
+#[gpu_fn(associative)]
+fn then(f: (u32, u32), g: (u32, u32)) -> (u32, u32) {
+    (f.0.wrapping_mul(g.0), f.1.wrapping_mul(g.0).wrapping_add(g.1))
+}
+
+depends!(a_monoid_applied_to_its_old_state, (3u32, 4u32), |line: &mut (u32, u32), x, i| {
+    let old = *line;
+    for j in 0..x[i] as usize % 8 {
+        *line = then(old, (x[i + j] | 1, x[i]));
+    }
+});
+
+depends!(a_monoid_stored_in_part, (3u32, 4u32), |line: &mut (u32, u32), x, i| {
+    let new = then(*line, (x[i] | 1, x[i + 1]));
+    line.0 = new.0;
+    if x[i] > 5000 {
+        line.1 = new.1;
+    }
+});
+
+depends!(a_bin_checked_in_part, vec![1u32 << 30; 4], |bins: &mut [u32], x, i| {
+    let bin = &mut bins[i % 4];
+    *bin = bin.wrapping_sub(x[i]) - 1;
+});
+
+shares!(a_sum_checked_in_part(x: &[u32] = |r| r % 100) -> u32 {
+    let mut rest = 1u32 << 30;
+    #[gpu]
+    for i in 0..x.len() {
+        rest = rest.wrapping_sub(x[i]) - 1;
+    }
+    rest
+});
+
+shares!(a_checked_sum_that_is_not_always_kept(x: &[u32] = |r| r % 100) -> u32 {
+    let mut rest = 1u32 << 30;
+    #[gpu]
+    for i in 0..x.len() {
+        let less = rest - x[i];
+        if x[i] > 50 {
+            continue;
+        }
+        rest = less;
+    }
+    rest
+});
+
+shares!(unrolled_sums_count_their_own_wraps(x: &[u32] = |r| r % 100) -> [u32; 3] {
+    let mut rests = [1u32 << 30; 3];
+    #[gpu]
+    for i in 0..x.len() {
+        for k in 0..3 {
+            rests[k] -= x[i];
+        }
+    }
+    rests
+});
+
+shares!(the_fields_of_a_bin_count_their_own_wraps(x: &[u32] = |r| r % 100) -> Vec<(u32, u32)> {
+    let mut bins = vec![(1u32 << 30, 0u32); 7];
+    #[gpu]
+    for i in 0..x.len() {
+        let old = bins[x[i] as usize % 7];
+        bins[x[i] as usize % 7] = (old.0 - x[i], old.1 + 1);
+    }
+    bins
+});
+
+shares!(a_scatter_that_straddles_two_elements(x: &[u32] = |r| r) -> Vec<(u32, u32)> {
+    let mut cells = vec![(0, 0); 41];
+    #[gpu]
+    for i in 0..x.len() {
+        let k = x[i] as usize % 40;
+        cells[k].1 = x[i];
+        cells[k + 1].0 = x[i] + 1;
+    }
+    cells
+});
+
+shares!(inner_iterations_keep_their_order_beside_a_scatter(x: &[u32] = |r| r % 8) -> Vec<u32> {
+    let (width, mut out) = (x.len() % 5 + 2, vec![1; 8 + 8 * x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        for j in 0..width {
+            out[x[i] as usize % 8] = i as u32;
+            out[8 + 8 * i + j + 1] = out[8 + 8 * i + j] + x[i];
+        }
+    }
+    out
+});
+
+shares!(a_count_of_items_moves_once_for_an_inner_loop(x: &[u32] = |r| r % 100) -> usize {
+    let (width, mut sum) = (x.len() % 5 + 2, 0);
+    #[gpu]
+    for (k, _) in x.iter().filter(|v| **v > 50).enumerate() {
+        for j in 0..width {
+            sum += k + j;
+        }
+    }
+    sum
+});
+
+shares!(one_loop_pushes_before_the_next(x: &[u32] = |r| r) -> Vec<u32> {
+    let mut all = Vec::new();
+    #[gpu]
+    for i in 0..x.len() {
+        all.push(x[i]);
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        all.push(!x[i]);
+    }
+    all
+});
+
+shares!(iterations_after_a_break_do_not_panic(x: &[u32] = |r| r % 100) -> u32 {
+    let mut sum = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        let mut run = 0;
+        for j in 0..x[i] as usize % 4 + 1 {
+            run += x[i + j * (i / 200) * x.len()];
+        }
+        if i == 150 || run == 1000 {
+            break;
+        }
+        sum += run;
+    }
+    sum
+});
