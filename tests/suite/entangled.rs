@@ -14,13 +14,13 @@ macro_rules! depends {
 
             #[twin]
             #[gpu_use]
-            fn run(x: &[u32]) -> impl std::fmt::Debug + use<> {
+            fn run(x: &[u32]) -> String {
                 let mut state = $start;
                 #[gpu]
                 for i in 0..x.len() - 8 {
                     step(&mut state, x, i);
                 }
-                state
+                format!("{state:?}")
             }
 
             for seed in 0..8 {
@@ -125,24 +125,21 @@ depends!(a_bin_checked_in_part, vec![1u32 << 30; 4], |bins: &mut [u32], x, i| {
     *bin = bin.wrapping_sub(x[i]) - 1;
 });
 
+depends!(a_checked_sum_that_is_not_always_kept, 1u32 << 30, |rest: &mut u32, x, i| {
+    let less = *rest - x[i];
+    for j in 0..x[i] as usize % 8 {
+        if x[i + j] > 9000 {
+            return;
+        }
+    }
+    *rest = less;
+});
+
 shares!(a_sum_checked_in_part(x: &[u32] = |r| r % 100) -> u32 {
     let mut rest = 1u32 << 30;
     #[gpu]
     for i in 0..x.len() {
         rest = rest.wrapping_sub(x[i]) - 1;
-    }
-    rest
-});
-
-shares!(a_checked_sum_that_is_not_always_kept(x: &[u32] = |r| r % 100) -> u32 {
-    let mut rest = 1u32 << 30;
-    #[gpu]
-    for i in 0..x.len() {
-        let less = rest - x[i];
-        if x[i] > 50 {
-            continue;
-        }
-        rest = less;
     }
     rest
 });
@@ -162,8 +159,10 @@ shares!(the_fields_of_a_bin_count_their_own_wraps(x: &[u32] = |r| r % 100) -> Ve
     let mut bins = vec![(1u32 << 30, 0u32); 7];
     #[gpu]
     for i in 0..x.len() {
-        let old = bins[x[i] as usize % 7];
-        bins[x[i] as usize % 7] = (old.0 - x[i], old.1 + 1);
+        let bin = &mut bins[x[i] as usize % 7];
+        let (rest, count) = (bin.0, bin.1);
+        bin.0 = rest - x[i];
+        bin.1 = count + 1;
     }
     bins
 });
@@ -229,4 +228,26 @@ shares!(iterations_after_a_break_do_not_panic(x: &[u32] = |r| r % 100) -> u32 {
         sum += run;
     }
     sum
+});
+
+shares!(a_push_that_these_sizes_never_reach(x: &[u32] = |r| r) -> Vec<u32> {
+    let (far, mut late) = (x.len() + 1, vec![7]);
+    #[gpu]
+    for i in 0..x.len() {
+        if i > far {
+            late.push(x[i]);
+        }
+    }
+    late
+});
+
+shares!(a_long_literal_stride_is_linear(x: &[u32] = |r| r) -> Vec<u32> {
+    let mut image = x.to_vec();
+    #[gpu]
+    for r in 0..x.len() / 1024 {
+        for c in 0..1024 {
+            image[r * 1024 + c] = image[r * 1024 + c] / 2 + 1;
+        }
+    }
+    image
 });

@@ -55,13 +55,6 @@ impl Affine {
     pub fn coefficient(&self, atom: Atom) -> i128 {
         self.terms.iter().find(|term| term.0 == atom).map_or(0, |term| term.1)
     }
-
-    /// Whether its numbers are small enough that no arithmetic on it can leave an `i128`.
-    pub fn is_tame(&self) -> bool {
-        self.constant.unsigned_abs() <= 1 << 112
-            && self.terms.len() <= 32
-            && self.terms.iter().all(|term| term.1.unsigned_abs() <= 1 << 48)
-    }
 }
 
 /// The ranges that atoms are confined to by the conditions around some code, beyond their own.
@@ -96,6 +89,18 @@ impl Atoms {
         let root = Atom::new(self.0.len());
         self.0.push(AtomInfo { greatest, root, counts, digits: None, bias: 0 });
         root
+    }
+
+    /// Whether the numbers of `form` are small enough that no arithmetic on it can leave an `i128`.
+    /// A coefficient can be large: in the macro's sketch, one element takes 2⁴⁰ bytes.
+    pub fn is_tame(&self, form: &Affine) -> bool {
+        let is_small = |(atom, coefficient): &(Atom, i128)| {
+            let size = coefficient.unsigned_abs();
+            size <= 1 << 60 && size.saturating_mul(self[*atom].greatest.unsigned_abs()) <= 1 << 112
+        };
+        form.constant.unsigned_abs() <= 1 << 112
+            && form.terms.len() <= 32
+            && form.terms.iter().all(is_small)
     }
 
     pub fn range_of(&self, atom: Atom, confined: &Confined) -> Interval {

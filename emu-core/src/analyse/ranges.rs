@@ -349,7 +349,7 @@ impl Walk<'_> {
 
     fn record(&mut self, value: Value, mut known: Known) {
         let Interval { lo, hi } = known.range;
-        if !known.form.as_ref().is_some_and(Affine::is_tame) {
+        if !known.form.as_ref().is_some_and(|form| self.out.atoms.is_tame(form)) {
             let above = if lo < hi {
                 Affine::atom(self.out.atoms.add(hi - lo, false))
             } else {
@@ -462,7 +462,7 @@ impl Walk<'_> {
     }
 
     fn refined(&self, range: Interval, form: Option<Affine>) -> Known {
-        let form = form.filter(Affine::is_tame);
+        let form = form.filter(|form| self.out.atoms.is_tame(form));
         let tighter = form.as_ref().map(|form| range.meet(self.range_of_form(form)));
         // An empty range means that this code cannot be reached; any answer is right there.
         Known::new(tighter.filter(|range| !range.is_empty()).unwrap_or(range), form)

@@ -267,8 +267,8 @@ impl Ranges {
                     histograms.len() - 1
                 });
             histograms[at].accesses.push(footprint.access);
-            let checks = update.checks.iter().filter(|_| footprint.stores);
-            histograms[at].checks.extend(checks.map(|ok| (*ok, footprint.access)));
+            let checks = update.checks.iter().map(|ok| (*ok, update.access));
+            histograms[at].checks.extend(checks);
         }
         Ok(Some(histograms))
     }

@@ -186,7 +186,8 @@ impl Kernels {
                 step: each as usize / 4,
             })
         });
-        summed.expect("pushes that are not regular are counted")
+        // Nothing counts the pushes if this launch cannot reach them.
+        summed.unwrap_or(Count::Known(0))
     }
 }
 

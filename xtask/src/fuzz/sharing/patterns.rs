@@ -21,7 +21,8 @@ pub(super) fn sample(rng: &mut Rng) -> Sample {
         let (header, count) =
             (generator.rng.pick(rows::HEADERS), generator.rng.pick(&[1, 2, 2, 3]));
         let body = generator.statements(count);
-        _ = writeln!(loops, "#[gpu]\nfor {header} let j = 0usize;\n{body}}}");
+        let end = "}".repeat(header.matches('{').count());
+        _ = writeln!(loops, "#[gpu]\n'all: for {header}\n{body}{end}");
     }
     let (mut before, mut after) = (rows::INPUTS.to_owned(), String::new());
     for Variable { name, start, .. } in generator.used {
