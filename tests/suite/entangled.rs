@@ -251,3 +251,16 @@ shares!(a_long_literal_stride_is_linear(x: &[u32] = |r| r) -> Vec<u32> {
     }
     image
 });
+
+shares!(a_total_reached_through_slices_of_two_lengths(x: &[u32] = |r| r % 100) -> Vec<u32> {
+    let (chosen, mut totals) = (vec![3usize], vec![1u32; 4]);
+    #[gpu]
+    for i in 0..x.len() {
+        let k = chosen[0];
+        if x[i] > 100 {
+            totals[..2][k] ^= 1;
+        }
+        totals[k] ^= x[i];
+    }
+    totals
+});

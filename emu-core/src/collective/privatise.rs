@@ -200,54 +200,56 @@ impl<'a> Privatiser<'a> {
             let slot =
                 each.reductions.last().map_or(0, |last| last.slot + super::totals::bytes(b, last));
             let reduction = declare(b, accumulator, slot);
-            let (reachable, places) = self.homes(b, accumulator, each.index, runs);
-            b.when(reachable, |b| {
-                for (var, place) in reduction.vars.iter().zip(&places) {
+            let places = self.homes(b, accumulator, each.index, runs);
+            for (var, (reachable, place)) in reduction.vars.iter().zip(&places) {
+                b.when(*reachable, |b| {
                     let held = b.define(Def::Load(*place), b.var(*var).ty);
                     b.set(*var, held);
-                }
-            });
-            homes.push((reachable, places));
+                });
+            }
+            homes.push(places);
             each.reductions.push(reduction);
         }
         self.open.extend(parallel.sharing.accumulators.iter().zip(each.reductions.clone()));
         each.body = b.block(|b| self.statements(b, std::mem::take(&mut each.body)));
         b.push(Stmt::For(each));
-        for ((accumulator, reduction), (reachable, places)) in
+        for ((accumulator, reduction), places) in
             self.open.split_off(self.open.len() - homes.len()).into_iter().zip(homes)
         {
-            b.when(reachable, |b| {
-                let values = super::totals::read(b, &reduction);
-                let check = self.checks.iter().find(|check| accumulator.checks.contains(&check.ok));
-                if let Some(check) = check.filter(|_| places.len() < values.len()) {
-                    check_is_zero(b, values[1], check);
-                }
-                places.into_iter().zip(values).for_each(|(place, value)| b.store(place, value));
-            });
+            let values = super::totals::read(b, &reduction);
+            let check = self.checks.iter().find(|check| accumulator.checks.contains(&check.ok));
+            let check = check.filter(|_| places.len() < values.len());
+            for ((reachable, place), value) in places.into_iter().zip(&values) {
+                b.when(reachable, |b| {
+                    check.inspect(|check| check_is_zero(b, values[1], check));
+                    b.store(place, *value);
+                });
+            }
         }
     }
 
-    /// Where an accumulator's variables come from and go back to, and whether that can be reached.
+    /// Where each of an accumulator's variables comes from and goes back to, if that can be reached.
     fn homes(
         &self,
         b: &mut Builder,
         accumulator: &Accumulator,
         index: Value,
         runs: Value,
-    ) -> (Value, Vec<Access>) {
+    ) -> Vec<(Value, Access)> {
         if let Some((outer, _)) = self.private(&accumulator.places[0].accesses[0]) {
-            return (b.bool(true), outer.vars.iter().map(|var| b.whole(*var)).collect());
+            return outer.vars.iter().map(|var| (b.bool(true), b.whole(*var))).collect();
         }
-        let mut reachable = runs;
         let places = accumulator.places.iter().map(|place| {
+            // The accesses may go through slices of different lengths.
+            let valid = place.accesses.iter().fold(b.bool(false), |any, access| {
+                let own = b.recompute(access.valid, index);
+                b.op(Op::Or, &[any, own])
+            });
             let model = place.accesses[0];
-            let [address, valid] =
-                [model.address, model.valid].map(|value| b.recompute(value, index));
-            reachable = b.and(reachable, valid);
-            b.access(model.space, address, model.size)
+            let address = b.recompute(model.address, index);
+            (b.and(runs, valid), b.access(model.space, address, model.size))
         });
-        let places = places.collect();
-        (reachable, places)
+        places.collect()
     }
 }
 
