@@ -6,12 +6,15 @@ mod choose;
 mod distribute;
 mod forward;
 mod fuse;
+mod gather;
 mod grid;
+mod interchange;
 mod jam;
 mod ownership;
 mod pack;
 pub(crate) mod prune;
 mod specialise;
+mod staging;
 mod stop;
 mod team;
 mod tiling;
@@ -19,9 +22,10 @@ mod unroll;
 
 pub(crate) use choose::choose;
 pub(crate) use fuse::fuse;
+pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use specialise::{Residue, residues};
-pub use tiling::{Schedule, Sweep, Tiling};
+pub use tiling::{Schedule, Staging, Sweep, Tiling};
 
 use crate::analyse::{Facts, mark_accumulations};
 use crate::collective::bins::{self, Bins};
@@ -72,6 +76,7 @@ pub(crate) fn apply(
     // The facts name the nest's values, so only a pass that keeps them may come before `specialise`.
     let nest = checked("privatise", privatise(nest, &recipe.loops));
     let nest = checked("specialise", specialise::specialise(nest, &recipe.facts, &recipe.residues));
+    let nest = if recipe.schedule.unrolls { checked("unroll", unroll::unroll(nest)) } else { nest };
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = tidy(nest, &recipe.dead);
@@ -94,6 +99,7 @@ fn finish(Scheduled { nest, threads, purpose }: Scheduled, recipe: &Recipe) -> S
     let nest = tidy(checked("bins", bins::privatise(nest, private, threads)), &[]);
     let nest = checked("pack", pack::pack(nest, &recipe.owned_words));
     let nest = checked("forward", forward::forward(nest));
+    let nest = checked("gather", gather::gather_checks(nest));
     Scheduled { nest: checked("prune", prune(nest, Roots::AllBut(&[]))), threads, purpose }
 }
 
