@@ -39,11 +39,9 @@ pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
     let (histograms, open, checks) = (&loops[0].sharing.histograms, Vec::new(), Vec::new());
     let is_checked = histograms.iter().any(|histogram| !histogram.checks.is_empty());
     let tally = is_checked.then(|| b.add_buffer("carries", BufferKind::Tally));
-    let mut pass =
-        Privatiser { loops, histograms, tally, open, checks, has_state: None, address: None };
+    let mut pass = Privatiser { loops, histograms, tally, open, checks, has_state: None };
     pass.statements(&mut b, body);
-    let replaced =
-        |check: &&Check| histograms.iter().any(|histogram| histogram.checks.contains(&check.site));
+    let replaced = |check: &&Check| pass.checked_element(check).is_some();
     if let (Some(tally), Some(check)) = (tally, pass.checks.iter().find(replaced)) {
         let word = b.first_word(tally);
         let carries = b.define(Def::Load(word), Scalar::I32);
@@ -60,10 +58,8 @@ struct Privatiser<'a> {
     open: Vec<(&'a Accumulator, Reduction)>,
     /// The overflow checks that counting has replaced.
     checks: Vec<Check>,
-    /// Whether the monoid that is being applied had a state before.
-    has_state: Option<Value>,
-    /// The latest access to a histogram.
-    address: Option<Access>,
+    /// The operands of this block's latest monoid, and whether it had a state before.
+    has_state: Option<(Vec<Value>, Value)>,
 }
 
 impl<'a> Privatiser<'a> {
@@ -83,6 +79,7 @@ impl<'a> Privatiser<'a> {
             }
             for block in stmt.blocks_mut() {
                 *block = b.block(|b| self.statements(b, std::mem::take(block)));
+                self.has_state = None;
             }
             b.push(stmt);
         }
@@ -103,6 +100,12 @@ impl<'a> Privatiser<'a> {
         self.histograms.iter().find(|histogram| histogram.accesses.contains(access))
     }
 
+    /// The element of a histogram whose overflow `check` is about.
+    fn checked_element(&self, check: &Check) -> Option<Access> {
+        let mut checks = self.histograms.iter().flat_map(|histogram| &histogram.checks);
+        checks.find(|(ok, _)| *ok == check.ok).map(|(_, element)| *element)
+    }
+
     fn redirect(&mut self, b: &mut Builder, value: Value) {
         let var = match b.def(value).clone() {
             Def::Load(access) if let Some((_, var)) = self.private(&access) => var,
@@ -111,7 +114,6 @@ impl<'a> Privatiser<'a> {
                 let (var, identity) = (b.new_var("amount".into(), *ty, 1), b.identity(*op, *ty));
                 b.push(Stmt::Declare(var));
                 b.set(var, identity);
-                self.address = Some(access);
                 var
             }
             Def::Combined { monoid, part, mut operands } => {
@@ -125,9 +127,9 @@ impl<'a> Privatiser<'a> {
                     .rfind(state)
                     .and_then(|(_, reduction)| reduction.vars.last().copied())
                 {
-                    operands[0] = *self
-                        .has_state
-                        .insert(self.has_state.filter(|_| part > 0).unwrap_or_else(|| b.get(flag)));
+                    let known = self.has_state.take().filter(|known| known.0 == operands);
+                    let known = known.unwrap_or_else(|| (operands.clone(), b.get(flag)));
+                    operands[0] = self.has_state.insert(known).1;
                     b.values[value.index()].def = Def::Combined { monoid, part, operands };
                 }
                 return;
@@ -162,11 +164,10 @@ impl<'a> Privatiser<'a> {
         let counter = self
             .open
             .iter()
-            .rfind(|(own, _)| own.checks.contains(&check.site))
+            .rfind(|(own, _)| own.checks.contains(&check.ok))
             .map(|own| own.1.vars[1]);
-        if counter.is_none()
-            && self.histograms.iter().all(|histogram| !histogram.checks.contains(&check.site))
-        {
+        let element = self.checked_element(check);
+        if counter.is_none() && element.is_none() {
             return false;
         }
         let Def::Op(op, operands) = b.def(b.def(check.ok).operands()[0]).clone() else {
@@ -177,8 +178,8 @@ impl<'a> Privatiser<'a> {
             let old = b.get(counter);
             let new = b.op(Op::Add, &[old, carry]);
             b.set(counter, new);
-        } else {
-            self.tally(b, &self.address.expect("an update starts with a load"), carry);
+        } else if let Some(element) = element {
+            self.tally(b, &element, carry);
         }
         self.checks.push(check.clone());
         true
@@ -216,55 +217,56 @@ impl<'a> Privatiser<'a> {
             let slot =
                 each.reductions.last().map_or(0, |last| last.slot + super::totals::bytes(b, last));
             let reduction = declare(b, accumulator, slot);
-            let (reachable, places) = self.homes(b, accumulator, each.index, runs);
-            b.when(reachable, |b| {
-                for (var, place) in reduction.vars.iter().zip(&places) {
+            let places = self.homes(b, accumulator, each.index, runs);
+            for (var, (reachable, place)) in reduction.vars.iter().zip(&places) {
+                b.when(*reachable, |b| {
                     let held = b.define(Def::Load(*place), b.var(*var).ty);
                     b.set(*var, held);
-                }
-            });
-            homes.push((reachable, places));
+                });
+            }
+            homes.push(places);
             each.reductions.push(reduction);
         }
         self.open.extend(parallel.sharing.accumulators.iter().zip(each.reductions.clone()));
         each.body = b.block(|b| self.statements(b, std::mem::take(&mut each.body)));
         b.push(Stmt::For(each));
-        for ((accumulator, reduction), (reachable, places)) in
+        for ((accumulator, reduction), places) in
             self.open.split_off(self.open.len() - homes.len()).into_iter().zip(homes)
         {
-            b.when(reachable, |b| {
-                let values = super::totals::read(b, &reduction);
-                let check =
-                    self.checks.iter().find(|check| accumulator.checks.contains(&check.site));
-                if let Some(check) = check.filter(|_| places.len() < values.len()) {
-                    check_is_zero(b, values[1], check);
-                }
-                places.into_iter().zip(values).for_each(|(place, value)| b.store(place, value));
-            });
+            let values = super::totals::read(b, &reduction);
+            let check = self.checks.iter().find(|check| accumulator.checks.contains(&check.ok));
+            let check = check.filter(|_| places.len() < values.len());
+            for ((reachable, place), value) in places.into_iter().zip(&values) {
+                b.when(reachable, |b| {
+                    check.inspect(|check| check_is_zero(b, values[1], check));
+                    b.store(place, *value);
+                });
+            }
         }
     }
 
-    /// Where an accumulator's variables come from and go back to, and whether that can be reached.
+    /// Where each of an accumulator's variables comes from and goes back to, if that can be reached.
     fn homes(
         &self,
         b: &mut Builder,
         accumulator: &Accumulator,
         index: Value,
         runs: Value,
-    ) -> (Value, Vec<Access>) {
+    ) -> Vec<(Value, Access)> {
         if let Some((outer, _)) = self.private(&accumulator.places[0].accesses[0]) {
-            return (b.bool(true), outer.vars.iter().map(|var| b.whole(*var)).collect());
+            return outer.vars.iter().map(|var| (b.bool(true), b.whole(*var))).collect();
         }
-        let mut reachable = runs;
         let places = accumulator.places.iter().map(|place| {
+            // The accesses may go through slices of different lengths.
+            let valid = place.accesses.iter().fold(b.bool(false), |any, access| {
+                let own = b.recompute(access.valid, index);
+                b.op(Op::Or, &[any, own])
+            });
             let model = place.accesses[0];
-            let [address, valid] =
-                [model.address, model.valid].map(|value| b.recompute(value, index));
-            reachable = b.and(reachable, valid);
-            b.access(model.space, address, model.size)
+            let address = b.recompute(model.address, index);
+            (b.and(runs, valid), b.access(model.space, address, model.size))
         });
-        let places = places.collect();
-        (reachable, places)
+        places.collect()
     }
 }
 
