@@ -159,3 +159,43 @@ fn marked_rows(picks: &[u32], width: usize) -> Vec<u32> {
 fn a_remainder_of_data_stays_in_its_row() {
     assert_twins!(marked_rows(&random(300, 1, |r| r), 13));
 }
+
+#[twin]
+#[gpu_use]
+fn those_after(x: &[u32], first: usize) -> Vec<u32> {
+    let mut kept = vec![7];
+    #[gpu]
+    for i in 0..x.len() {
+        if i >= first {
+            kept.push(x[i]);
+        }
+    }
+    kept
+}
+
+#[test]
+fn pushes_that_the_sizes_rule_out_or_make_certain() {
+    for (len, first) in [(5, 9), (5, 0), (5, 4), (1, 0), (1, 1)] {
+        assert_twins!(those_after(&[3; 5][..len], first));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn shares(x: &[u32], width: usize) -> Vec<u32> {
+    let mut out = vec![0; x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let mut sum = 0;
+        for c in 0..width {
+            sum += x[r * width + c];
+        }
+        out[r] = 1_000_000 / sum;
+    }
+    out
+}
+
+#[test]
+fn teams_past_the_last_row_do_not_panic() {
+    assert_twins!(shares(&[1; 37 * 200], 200));
+}

@@ -61,7 +61,8 @@ impl Renames {
 
     /// Puts the checks that are copied after those of every iteration.
     pub fn go_last(&mut self, b: &mut Builder) {
-        let (position, last) = (b.position(0), b.int(Scalar::U32, u32::MAX));
+        // The greatest number stands for no iteration at all.
+        let (position, last) = (b.position(0), b.int(Scalar::U32, u32::MAX - 1));
         self.values.extend([(position.iteration, last), (position.step, last)]);
     }
 

@@ -195,6 +195,10 @@ impl<'a> Grid<'a> {
             names.values.insert(ordinal, b.op(Op::Min, &[first, last]));
         }
         self.locate(b, &mut names);
+        // Its totals are empty, so its checks may fail. That must stop its loops, but no more.
+        let (iteration, none) = (b.builtin(Builtin::Iteration), b.int(Scalar::U32, u32::MAX));
+        let number = b.op(Op::Select, &[exists, names.value(iteration), none]);
+        names.values.insert(iteration, number);
         let (thread, tiling, (shift, _)) =
             (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
         let member = bits(b, thread, shift, tiling.threads);

@@ -23,6 +23,8 @@ fn note_fault(at: vec3<u32>, site: u32) -> bool {
 fn claim_entry() -> u32 {
   let part = fault_position.x;
   let rank = ~fault_position.y;
+  // A team past the end of its axis has no iteration.
+  if (rank == 0u) { return 0u; }
   for (var earlier = 0u; earlier < part; earlier++) {
     if (atomicLoad(&fault_record[1u + earlier]) != 0u) { return 0u; }
   }

@@ -1,7 +1,7 @@
 //! Random schedules. Small inputs would otherwise never get vectors, lanes or teams.
 
 use crate::rng::Rng;
-use emu::__private::{Schedule, Sweep, Tiling};
+use emu::__private::{Schedule, Staging, Sweep, Tiling};
 
 /// More lanes than this make a driver's compiler slow, and reach no new code.
 const MAX_LANES: u32 = 8;
@@ -21,6 +21,9 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
         rng.pick(&[Sweep::Direct, Sweep::Direct, Sweep::Strided(1), Sweep::Strided(3)]);
     schedule.wide = rng.one_in(8);
     schedule.private_bins = rng.one_in(2);
+    schedule.unrolls = rng.one_in(3);
+    let staging = Staging { depth: rng.pick(&[1, 2, 4]), unroll: rng.pick(&[1, 2]), bytes: 8192 };
+    schedule.staging = rng.one_in(2).then_some(staging);
 }
 
 fn tiling(rng: &mut Rng, room: &mut u32) -> Tiling {
