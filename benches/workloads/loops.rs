@@ -14,6 +14,16 @@ pub fn saxpy(x: &GpuVec<f32>, y: &mut GpuVec<f32>) {
     }
 }
 
+/// saxpy's traffic, in elements of any width.
+#[twin]
+#[gpu_use]
+pub fn flip<T: GpuType + std::ops::BitXorAssign>(x: &GpuVec<T>, y: &mut GpuVec<T>) {
+    #[gpu]
+    for i in 0..x.len() {
+        y[i] ^= x[i];
+    }
+}
+
 #[twin]
 #[gpu_use]
 pub fn host_saxpy(x: &[f32], y: &mut [f32]) {

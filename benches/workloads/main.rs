@@ -129,6 +129,14 @@ const WORKLOADS: &[Workload] = &[
         let (matrix, x) = (sparse(1 << 20), floats(1 << 20, 1));
         against_twin!(bench, GpuVec::filled(0.0, x.len()), TOLERANCE, |z| spmv(&matrix, &x, z));
     }),
+    ("flip_u8", |bench| {
+        let x: GpuVec<u8> = random(4 * N, 1).map(|r| r as u8).collect();
+        against_twin!(bench, GpuVec::filled(7, x.len()), 0.0, |y| flip(&x, y));
+    }),
+    ("flip_u16", |bench| {
+        let x: GpuVec<u16> = random(2 * N, 1).map(|r| r as u16).collect();
+        against_twin!(bench, GpuVec::filled(7, x.len()), 0.0, |y| flip(&x, y));
+    }),
     ("one_bin", |bench| keyed(bench, 1)),
     ("many_bins", |bench| keyed(bench, 1 << 20)),
     ("sum", |bench| {
