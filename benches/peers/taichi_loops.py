@@ -2,6 +2,7 @@
 
 import taichi as ti
 import torch
+
 import workloads as w
 
 ti.init(arch=ti.cuda, enable_fallback=False, device_memory_GB=4)

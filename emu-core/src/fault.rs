@@ -1,6 +1,6 @@
 //! How a failed check on the device becomes Rust's own panic on the host.
 //!
-//! A dispatch's fault record starts with [`HEADER_WORDS`]: the number of entries ever written, then
+//! A dispatch's fault record starts with a header: the number of entries ever written, then
 //! for each fused loop the complement of its earliest failing iteration. A thread writes an entry
 //! only while it is that earliest one, so the ring of entries that follows keeps the failure that
 //! the plain program would have met first.

@@ -1,10 +1,10 @@
 //! Turns source trees into a nest.
 //!
 //! The linker runs the user's code symbolically. Structs, references, closures and iterators exist
-//! only here, as [`Val`]s; what is left for the nest is arithmetic on primitives, accesses and
+//! only here, as `Val`s; what is left for the nest is arithmetic on primitives, accesses and
 //! loops. Helpers are inlined as they are met.
 //!
-//! The macro runs the same code before any type is known, to get a [`Sketch`] of the accesses.
+//! The macro runs the same code before any type is known, to get a `Sketch` of the accesses.
 
 mod call;
 mod compare;

@@ -322,7 +322,10 @@ impl Chooser<'_> {
             // Sweeping a stencil along a second axis costs more in registers than it saves in loads.
             if is_shared || (is_reread && !is_swept) {
                 is_swept = true;
-                let more = take(u64::from(8 / tiling.adjacent.min(8)), axis);
+                // A short major axis is left to threads, whose accesses coalesce.
+                let most =
+                    if axis == schedule.major { (axes[axis].trips / 16).clamp(1, 8) } else { 8 };
+                let more = take(most / u64::from(tiling.adjacent).min(most), axis);
                 *(if axis == schedule.major {
                     &mut tiling.spread
                 } else {
