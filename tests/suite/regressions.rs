@@ -199,3 +199,29 @@ fn shares(x: &[u32], width: usize) -> Vec<u32> {
 fn teams_past_the_last_row_do_not_panic() {
     assert_twins!(shares(&[1; 37 * 200], 200));
 }
+
+#[twin]
+#[gpu_use]
+fn swapped_halves(mut rows: Vec<[u32; 4]>, picks: &[usize]) -> Vec<[u32; 4]> {
+    #[gpu]
+    for i in (0..picks.len()).filter(|i| i % 3 != 1) {
+        let old = rows[i][1];
+        let swapped = i16::from_be_bytes((old as i16).to_le_bytes());
+        rows[i][1] = (swapped as u32).wrapping_add(rows[i][picks[i].min(3)]);
+        rows[i][1] = old ^ rows[i][picks[i] % 4];
+    }
+    rows.rotate_left(1);
+    #[gpu]
+    for i in (0..picks.len()).filter(|i| i % 3 != 1) {
+        let old = rows[i][1];
+        rows[i][1] = ((old as u16).rotate_left(8) as u32).wrapping_add(rows[i][picks[i].min(3)]);
+        rows[i][1] = old ^ rows[i][picks[i] % 4];
+    }
+    rows
+}
+
+#[device_test]
+fn two_swapped_bytes_reach_a_later_load() {
+    let rows = random(7, 1, |r| [r, r.wrapping_mul(977), 0, !r]);
+    assert_twins!(swapped_halves(rows.clone(), &[5, 1, 1, 9, 1, 5, 1]));
+}

@@ -38,7 +38,7 @@ fn swap_bytes_T(a: T) -> T {
 }
 
 fn rotate_left_T(a: T, count: u32) -> T {
-    return shl_T(a, count) | cast_U_T(shr_U(cast_T_U(a), 0u - count));
+    return or_T(shl_T(a, count), cast_U_T(shr_U(cast_T_U(a), 0u - count)));
 }
 
 fn rotate_right_T(a: T, count: u32) -> T { return rotate_left_T(a, 0u - count); }

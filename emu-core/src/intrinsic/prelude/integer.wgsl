@@ -1,6 +1,10 @@
 // The arithmetic methods of integers. They call functions for operators, and so serve narrow,
 // native and emulated types alike.
 
+#for i64
+// Mesa 22 can get this wrong as a 64-bit comparison.
+fn is_negative_T(a: T) -> bool { return i32(word1_T(a)) < 0; }
+
 #for signed
 fn is_negative_T(a: T) -> bool { return lt_T(a, T()); }
 fn is_positive_T(a: T) -> bool { return gt_T(a, T()); }

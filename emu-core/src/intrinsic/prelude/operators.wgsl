@@ -1,5 +1,10 @@
 // The operators of `bool` and of the integers that the device has.
 
+#for u32|u16|i32|i16
+// NVIDIA's compiler can leave garbage where it has recognised two bytes being swapped. The extra
+// operation shares an instruction with the `|`.
+fn or_T(a: T, b: T) -> T { return (a ^ T(opaque_zero())) | b; }
+
 #for any
 fn identity_T(a: T) -> T { return a; }
 fn select_T(condition: bool, a: T, b: T) -> T { return select(b, a, condition); }
