@@ -405,6 +405,11 @@ impl Nest {
         Some(inputs)
     }
 
+    /// Whether `value` is the same throughout a launch.
+    pub fn is_fixed(&self, value: Value) -> bool {
+        self.inputs(value).is_some_and(|inputs| inputs.is_empty())
+    }
+
     /// Whether `space` is a workgroup's own memory.
     pub fn is_workgroup(&self, space: Space) -> bool {
         matches!(space, Space::Buffer(id) if matches!(self.buffers[id.index()].kind, BufferKind::Workgroup(_)))

@@ -146,8 +146,10 @@ impl Program {
         schedule: Option<Override>,
     ) -> Result<Plan, Refusal> {
         // Fusing may tie a loop's passes to what the loop before it writes.
-        self.plan_runs(arguments, schedule, true)
-            .or_else(|_| self.plan_runs(arguments, schedule, false))
+        match self.plan_runs(arguments, schedule, true) {
+            Err(_) if self.loops() > 1 => self.plan_runs(arguments, schedule, false),
+            plan => plan,
+        }
     }
 
     fn plan_runs(
@@ -367,9 +369,8 @@ impl Decisive {
 fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let is_orderless =
         |run: &Run| !has_live_checks(run) && run.survey.axes[0].sharing == Sharing::default();
-    let nest = Arc::new(
-        schedule::interchange(&run.nest, run.survey.axes.len()).filter(|_| is_orderless(run))?,
-    );
+    is_orderless(run).then_some(())?;
+    let nest = Arc::new(schedule::interchange(&run.nest, run.survey.axes.len())?);
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
     Some(Run { loops: run.loops.clone(), nest, survey })
         .filter(|new| new.survey.axes.len() > run.survey.axes.len() && is_orderless(new))

@@ -15,9 +15,8 @@ pub(crate) fn interchange(nest: &Nest, axes: usize) -> Option<Nest> {
         Some((access, _)) => nest.is_read_only(access.space),
         None => matches!(stmt, Stmt::Let(_) | Stmt::Check(_)),
     };
-    let is_fixed = |bound| nest.inputs(bound).is_some_and(|inputs| inputs.is_empty());
     let can_swap =
-        between.iter().all(is_repeatable) && is_fixed(inner.start) && is_fixed(inner.end);
+        between.iter().all(is_repeatable) && nest.is_fixed(inner.start) && nest.is_fixed(inner.end);
     can_swap.then(|| checked("interchange", Swap { outer, between, inner }.rewrite(nest.clone())))
 }
 

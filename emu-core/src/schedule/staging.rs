@@ -68,12 +68,11 @@ pub(super) fn stage(
 impl<'a> Tile<'a> {
     /// Empty unless every thread makes the same passes of `each`, as the barriers need.
     fn tables(&self, nest: &Nest, each: &For) -> Vec<Table<'a>> {
-        let is_fixed = |bound: Value| nest.inputs(bound).is_some_and(|inputs| inputs.is_empty());
         let mut tables: Vec<Table> = Vec::new();
         if each.inclusive
             || nest.ty(each.index).is_wide()
-            || !is_fixed(each.start)
-            || !is_fixed(each.end)
+            || !nest.is_fixed(each.start)
+            || !nest.is_fixed(each.end)
             || !escapes(&each.body).is_empty()
         {
             return tables;

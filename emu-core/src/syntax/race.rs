@@ -133,14 +133,6 @@ const IN_ORDER: &str =
     "each item of this iterator depends on those before it, so the loop cannot run in parallel";
 const REORDER: &str = "move `take`, `skip`, `step_by` and `enumerate` before `filter`, or `collect` the filtered items first";
 
-/// Whether `value` is the same throughout a launch.
-fn is_fixed(nest: &Nest, value: Value) -> bool {
-    match nest.def(value) {
-        Def::Op(_, operands) => operands.iter().all(|operand| is_fixed(nest, *operand)),
-        def => def.floats(),
-    }
-}
-
 struct Checker<'a> {
     sketch: &'a Sketch,
     outer: &'a For,
@@ -184,7 +176,7 @@ impl Checker<'_> {
                     .map(|(own, _)| *own)
             };
             // Without its type, a total that is stored whole and read by field cannot be followed.
-            let is_total = stores().all(|store| is_fixed(nest, store.address));
+            let is_total = stores().all(|store| nest.is_fixed(store.address));
             !spaces.contains(&access.space)
                 || (is_total && stores().any(|store| access.size != store.size))
                 || (stores().all(|store| store != access)

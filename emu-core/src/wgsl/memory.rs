@@ -53,10 +53,7 @@ pub(super) fn bindings(nest: &Nest, target: &Target) -> Result<BTreeMap<BufferId
 impl Writer<'_> {
     /// The buffers that the host binds, in order.
     pub(super) fn bound(&self) -> impl Iterator<Item = BufferId> {
-        self.bindings
-            .keys()
-            .copied()
-            .filter(|id| !matches!(self.nest.buffers[id.index()].kind, BufferKind::Workgroup(_)))
+        self.bindings.keys().copied().filter(|id| !self.nest.is_workgroup(Space::Buffer(*id)))
     }
 
     pub(super) fn declare_bindings(&self) -> String {
