@@ -95,6 +95,8 @@ pub(crate) enum BufferKind {
         of: BufferId,
         unit: u32,
     },
+    /// Room for another copy of an argument.
+    Spare(BufferId),
     /// This many bytes for each workgroup, which last while it runs.
     Workgroup(u32),
 }
@@ -161,6 +163,8 @@ pub(crate) enum Param {
     Tiles(u8),
     /// The workgroups of a stage's first kernel.
     Workgroups,
+    /// One of the numbers that the planner has worked out for this dispatch.
+    Planned(u16),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -175,6 +179,8 @@ pub(crate) enum Builtin {
     Step,
     /// Stands for the number of earlier iterations of an axis, until it is distributed.
     Ordinal(u8),
+    /// Stands for whether the iteration is clear of the axes' borders, until they are distributed.
+    Interior,
 }
 
 /// Where a check stands in the plain program's order, so that the first failure is reported.

@@ -10,7 +10,7 @@ pub use stage::{Binding, Count, Dispatch, Growth, Kernel, Plan, Scratch, Stage};
 use crate::fault::{Failure, Fault};
 use crate::ir::*;
 use crate::link::{Linked, Unit, Unsupported, link};
-use crate::schedule::{Recipe, Schedule};
+use crate::schedule::Schedule;
 use crate::target::{ADDRESS_SLACK, Target};
 use stage::Kernels;
 use std::collections::HashMap;
@@ -25,9 +25,9 @@ const MAX_BYTES: u64 = (1 << 31) - ADDRESS_SLACK as u64;
 pub struct Program {
     linked: Linked,
     target: Target,
-    /// Each loop, and each run of them fused to some depth; `None` where they do not fit together.
-    stages: HashMap<(Range<usize>, usize), Option<Arc<Nest>>>,
-    kernels: HashMap<(Range<usize>, Recipe), Kernels>,
+    /// Each loop, and each rearrangement that has been tried; `None` where that does not work out.
+    nests: HashMap<runs::Shape, Option<Arc<Nest>>>,
+    kernels: HashMap<recipe::Key, Kernels>,
     kernel_count: usize,
 }
 
@@ -63,8 +63,8 @@ pub type Override<'a> = &'a dyn Fn(&mut Schedule);
 impl Program {
     /// Links `unit` for a device.
     pub fn new(unit: Unit, target: Target) -> Result<Program, Unsupported> {
-        let (stages, kernels) = Default::default();
-        Ok(Program { linked: link(unit)?, target, stages, kernels, kernel_count: 0 })
+        let (nests, kernels) = Default::default();
+        Ok(Program { linked: link(unit)?, target, nests, kernels, kernel_count: 0 })
     }
 
     /// For each argument, whether its bytes go in [`Argument::value`] rather than in a buffer.

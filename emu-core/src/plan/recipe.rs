@@ -12,6 +12,9 @@ use crate::schedule::{self, Recipe, Schedule};
 /// The most threads in a team whose iteration may fail, so that the fault record has room for all.
 const MAX_CHECKED_TEAM: u32 = 32;
 
+/// What a set of kernels is made from.
+pub(super) type Key = (std::ops::Range<usize>, Recipe);
+
 impl Program {
     pub(super) fn stage(
         &mut self,

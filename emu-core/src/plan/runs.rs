@@ -7,6 +7,9 @@ use crate::schedule;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// A run of loops, and the depth to which they are fused.
+pub(super) type Shape = (Range<usize>, usize);
+
 /// Loops that run as one.
 pub(super) struct Run {
     pub loops: Range<usize>,
@@ -40,7 +43,7 @@ impl Program {
     }
 
     fn nest(&mut self, loops: Range<usize>, depth: usize) -> Option<Arc<Nest>> {
-        if let Some(known) = self.stages.get(&(loops.clone(), depth)) {
+        if let Some(known) = self.nests.get(&(loops.clone(), depth)) {
             return known.clone();
         }
         let blocks = &self.linked.loops[loops.clone()];
@@ -48,7 +51,7 @@ impl Program {
         let nest =
             blocks[1..].iter().try_fold(first, |so_far, next| schedule::fuse(so_far, next, depth));
         let nest = nest.map(|nest| Arc::new(schedule::prepare(nest)));
-        self.stages.entry((loops, depth)).or_insert(nest).clone()
+        self.nests.entry((loops, depth)).or_insert(nest).clone()
     }
 
     fn run(

@@ -64,7 +64,7 @@ pub enum Count {
 }
 
 /// One dispatch of a plan.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Dispatch {
     /// What it runs.
     pub kernel: Arc<Kernel>,
@@ -73,6 +73,8 @@ pub struct Dispatch {
     /// The iterations and tiles of each of its stage's axes.
     axes: Vec<(u64, u64)>,
     workgroups: u32,
+    /// The value of each [`Param::Planned`].
+    pub(super) planned: Vec<u64>,
 }
 
 /// A shader, and how to bind it.
@@ -150,6 +152,7 @@ impl Kernels {
                     BufferKind::Winners { of, unit } => {
                         (arguments[of.index()].extent.end.div_ceil(unit.into()) * 4, true)
                     }
+                    BufferKind::Spare(of) => (arguments[of.index()].extent.end, false),
                     BufferKind::Pushed { each, bytes, .. } => {
                         let count = each.map_or_else(
                             || self.count(kernel, *id),
@@ -172,6 +175,7 @@ impl Kernels {
                 grid,
                 axes: axes.to_vec(),
                 workgroups,
+                planned: Vec::new(),
             });
         }
         stage
@@ -267,6 +271,7 @@ impl Dispatch {
                 Param::Count(axis) => self.axes[usize::from(axis)].0,
                 Param::Tiles(axis) => self.axes[usize::from(axis)].1,
                 Param::Workgroups => self.workgroups.into(),
+                Param::Planned(number) => self.planned[usize::from(number)],
                 Param::Room(id) => arguments[id.index()].extent.end,
                 _ => read(arguments, *param, *ty),
             };

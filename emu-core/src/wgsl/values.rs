@@ -26,6 +26,7 @@ impl Writer<'_> {
                     Param::Count(_) => "count".to_owned(),
                     Param::Tiles(_) => "tiles".to_owned(),
                     Param::Workgroups => "workgroups".to_owned(),
+                    Param::Planned(_) => "planned".to_owned(),
                 };
                 identifier(&name, format_args!("p{at}"))
             }
