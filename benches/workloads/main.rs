@@ -52,6 +52,7 @@ macro_rules! all_pairs {
 }
 
 mod second_set;
+mod shapes;
 
 type Workload = (&'static str, fn(&Bench));
 
@@ -83,17 +84,7 @@ const WORKLOADS: &[Workload] = &[
         let u = floats(SIDE * SIDE, 1);
         against_twin!(bench, GpuVec::filled(0.0, u.len()), TOLERANCE, |v| heat(&u, v, SIDE));
     }),
-    ("heat_steps", |bench| {
-        let start = || (floats(256 * 256, 1), GpuVec::filled(0.0, 256 * 256));
-        let (mut want, mut spare) = start();
-        plain!(heat_steps(&mut want, &mut spare, 256, 1000));
-        bench.report(
-            start(),
-            |(u, v)| heat_steps(u, v, 256, 1000),
-            TOLERANCE,
-            |got| relative_error(&got.0, &want),
-        );
-    }),
+    ("heat_steps", |bench| shapes::time_steps(bench, 256, 1000)),
     ("blur", |bench| {
         let x = random(SIDE * SIDE, 1).map(|r| r as u8).collect();
         against_twin!(bench, GpuVec::filled(0, SIDE * SIDE), 0.0, |z| blur(&x, z, SIDE));
@@ -178,7 +169,10 @@ fn main() {
     let wanted: Vec<(&str, &str)> =
         wanted.iter().map(|w| w.split_once('@').unwrap_or((w, ""))).collect();
     type Run = Box<dyn Fn(&Bench)>;
-    let first = WORKLOADS.iter().map(|(name, run)| (name.to_string(), Box::new(run) as Run));
+    let first = WORKLOADS
+        .iter()
+        .chain(shapes::SHAPES)
+        .map(|(name, run)| (name.to_string(), Box::new(run) as Run));
     let second = second_set::FAMILIES.iter().flat_map(|(name, sizes, run)| {
         sizes.map(|size| {
             (format!("{name}/{size}"), Box::new(move |bench: &Bench| run(bench, size)) as Run)

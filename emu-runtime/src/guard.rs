@@ -113,7 +113,7 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 
     /// Calls `swap` on the two variables. If it is std's, their device copies change places too.
     pub fn swap<F: FnOnce(&mut C, &mut C)>(swap: F, a: &mut Guard<'_, C>, b: &mut Guard<'_, C>) {
-        if std::any::type_name::<F>().starts_with("core::mem::swap<") {
+        if is_std_swap::<F>() {
             std::mem::swap(&mut a.mirror, &mut b.mirror);
         } else {
             a.move_to_host();
@@ -214,4 +214,8 @@ impl<C: Capture + ?Sized> Drop for Guard<'_, C> {
             self.move_to_host();
         }
     }
+}
+
+pub(crate) fn is_std_swap<F>() -> bool {
+    std::any::type_name::<F>().starts_with("core::mem::swap<")
 }

@@ -10,8 +10,10 @@ use std::cell::RefCell;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-type Override = Rc<dyn Fn(&mut Schedule)>;
+/// A change to schedules, and a number that tells its plans from others'.
+type Override = (Rc<dyn Fn(&mut Schedule)>, u64);
 
 thread_local! {
     static OVERRIDE: RefCell<Option<Override>> = const { RefCell::new(None) };
@@ -37,7 +39,8 @@ pub fn dispatches<T>(work: impl FnOnce() -> T) -> (T, Vec<Dispatched>) {
 
 /// Runs `work`, with `change` applied to each schedule that is chosen on this thread.
 pub fn with_schedule<T>(change: impl Fn(&mut Schedule) + 'static, work: impl FnOnce() -> T) -> T {
-    scoped::with(&OVERRIDE, Some(Rc::new(change)), work)
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    scoped::with(&OVERRIDE, Some((Rc::new(change), COUNT.fetch_add(1, Ordering::Relaxed))), work)
 }
 
 /// Runs `work` on the host, and gives the dispatches that its loops would make on `target`.

@@ -17,7 +17,7 @@ use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
 /// Why loops run on the host.
-enum Reason {
+pub(crate) enum Reason {
     /// The program asked for that.
     Chosen(&'static str),
     Refused(Refusal),
@@ -46,7 +46,7 @@ pub fn launch<F: Fn() -> Option<Unit> + Copy>(
 ) -> bool {
     let location = Location::caller();
     let outcome = match is_wanted {
-        true => on_device(witness::describe::<F>, arguments, location),
+        true => on_device(witness::describe::<F>, arguments, location, Loaded::plan),
         false => Err(Reason::Chosen("its `when` condition is false")),
     };
     outcome.map_err(|reason| on_host(reason, arguments, loops, location)).is_ok()
@@ -78,10 +78,12 @@ fn on_host(
     }
 }
 
-fn on_device(
+/// Runs what `plan` gives.
+pub(crate) fn on_device(
     describe: Describe,
     lent: &mut [&mut dyn Lent],
     location: &'static Location<'static>,
+    plan: impl FnOnce(&Loaded, &[Argument]) -> Result<Arc<Plan>, Refusal>,
 ) -> Result<(), Reason> {
     let device = Device::current();
     let Some(gpu) = device.gpu() else {
@@ -95,7 +97,7 @@ fn on_device(
         && loaded.writes.iter().all(|writes| !writes.is_empty() && writes.iter().all(is_resident));
     // A deferred panic promises nothing about what later loops have written.
     arguments.iter_mut().for_each(|argument| argument.can_restore |= defers);
-    let plan = loaded.plan(&arguments)?;
+    let plan = plan(&loaded, &arguments)?;
 
     let mut pending = Pending::default();
     lent.iter().filter_map(|argument| argument.pending()).for_each(|own| pending.add(&own));

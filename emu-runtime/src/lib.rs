@@ -15,6 +15,7 @@ mod loaded;
 mod lock;
 mod scoped;
 mod stats;
+mod steps;
 mod vec;
 mod witness;
 
@@ -35,6 +36,7 @@ pub mod private {
     pub use crate::guard::Guard;
     pub use crate::inspect::{Dispatched, dispatches, kernels_for, target, with_schedule};
     pub use crate::launch::launch;
+    pub use crate::steps::Steps;
     pub use crate::witness::*;
     pub use emu_core::ir::{Layout, Op, Shape, Type, Variant};
     pub use emu_core::link::{DataType, Describe, Unit};

@@ -5,7 +5,7 @@ use crate::inspect;
 use crate::lock::lock;
 use emu_core::fault::{Failure, Fault, LOG_LINES};
 use emu_core::link::Describe;
-use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal};
+use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal, Repetition};
 use std::collections::{HashMap, VecDeque};
 use std::panic::Location;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
@@ -29,10 +29,13 @@ pub(crate) struct Loaded {
 
 type Compiled = Result<Arc<Pipeline>, GpuError>;
 type Planned = Result<Arc<Plan>, Refusal>;
+type Stepped = Option<(Arc<Plan>, u64)>;
 
 struct Planner {
     program: Program,
     recent: VecDeque<(Vec<u64>, Planned)>,
+    /// The latest plan for several steps at once, and what it was for.
+    stepped: Option<((Vec<u64>, Repetition), Stepped)>,
 }
 
 impl Loaded {
@@ -64,24 +67,41 @@ impl Loaded {
             writes: (0..program.loops()).map(|number| program.writes(number)).collect(),
             prints: program.prints(),
             decisive: program.decisive(),
-            planner: Mutex::new(Planner { program, recent: VecDeque::new() }),
+            planner: Mutex::new(Planner { program, recent: VecDeque::new(), stepped: None }),
             pipelines: Mutex::default(),
         }
     }
 
     pub fn plan(&self, arguments: &[Argument]) -> Planned {
-        let Planner { program, recent } = &mut *lock(&self.planner);
-        if let Some(change) = inspect::schedule_override() {
-            return program.plan(arguments, Some(&*change)).map(Arc::new);
-        }
-        let key = self.decisive.key(arguments);
+        let Planner { program, recent, .. } = &mut *lock(&self.planner);
+        let (change, number) = inspect::schedule_override().unzip();
+        let mut key = self.decisive.key(arguments);
+        key.extend(number);
         if let Some((_, plan)) = recent.iter().find(|(known, _)| *known == key) {
             return plan.clone();
         }
-        let plan = program.plan(arguments, None).map(Arc::new);
+        let plan = program.plan(arguments, change.as_deref()).map(Arc::new);
         recent.truncate(RECENT_PLANS - 1);
         recent.push_front((key, plan.clone()));
         plan
+    }
+
+    /// A plan for several steps of a host loop, and their number.
+    pub fn plan_steps(
+        &self,
+        arguments: &[Argument],
+        repetition: &Repetition,
+    ) -> Result<(Arc<Plan>, u64), Refusal> {
+        let Planner { program, stepped, .. } = &mut *lock(&self.planner);
+        let (change, number) = inspect::schedule_override().unzip();
+        let mut key = (self.decisive.key(arguments), repetition.clone());
+        key.0.extend(number);
+        stepped.take_if(|(known, _)| *known != key);
+        let (_, plan) = stepped.get_or_insert_with(|| {
+            let plan = program.plan_steps(arguments, repetition, change.as_deref());
+            (key, plan.map(|(plan, steps)| (Arc::new(plan), steps)))
+        });
+        plan.clone().ok_or_else(|| Refusal::InOrder("its steps run one by one".to_owned()))
     }
 
     pub fn pipeline(&self, kernel: &Kernel) -> Compiled {

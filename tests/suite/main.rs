@@ -45,6 +45,8 @@ mod rng;
 mod schedules;
 mod shaders;
 mod sharing;
+mod stencils;
+mod transformations;
 mod types;
 mod ui;
 mod vectors;

@@ -31,12 +31,18 @@ pub fn under_every_schedule(check: impl Fn()) {
                 sweep,
                 wide: number == 3,
                 unrolls: number % 3 == 1,
-                staging: (number > 0).then_some(Staging {
+                staging: (number > 0 && number != 2).then_some(Staging {
                     depth: 1 << (number % 4),
                     unroll: 2,
                     bytes: 8192,
                 }),
                 private_bins: number % 2 == 0,
+                copies_rows: number < 4,
+                peels: true,
+                hoists: number % 2 == 0,
+                batch: [1, 2, 3][number % 3],
+                keeps_rows: false,
+                rounds: [0, 1, 1, 2, 0, 0, 0][number],
             };
         };
         println!("schedule {number}");

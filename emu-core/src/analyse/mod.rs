@@ -7,19 +7,23 @@
 mod accumulators;
 mod affine;
 mod equation;
+mod interior;
 mod interval;
 mod overlap;
 mod ranges;
 mod sharing;
+mod stencils;
 mod survey;
 mod taint;
 mod updates;
 
 pub(crate) use accumulators::Accumulator;
+pub(crate) use interior::Interior;
 #[cfg(feature = "syntax")]
 pub(crate) use ranges::Ranges;
-pub(crate) use ranges::{Facts, Fit};
+pub(crate) use ranges::{Decision, Facts, Fit};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
+pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};
 pub(crate) use survey::{Obstacle, Parallel, Step, Survey, Traffic};
 #[cfg(feature = "syntax")]
 pub(crate) use taint::Taint;

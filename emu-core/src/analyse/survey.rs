@@ -47,6 +47,9 @@ pub(crate) enum Obstacle {
 #[derive(Clone, Debug)]
 pub(crate) struct Traffic {
     pub buffer: BufferId,
+    pub access: Access,
+    /// The value loaded or stored.
+    pub value: Value,
     pub stores: bool,
     pub size: u64,
     /// The address with every atom at zero.
@@ -59,17 +62,24 @@ pub(crate) struct Traffic {
     pub is_linear: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub index: Value,
     pub trips: u64,
     /// The bytes from one iteration to the next; `None` if they vary.
     pub stride: Option<i128>,
+    /// The iterations, counted from the first, that the conditions around the access leave.
+    pub made: std::ops::Range<i128>,
 }
 
 impl Traffic {
     pub fn step(&self, index: Value) -> Option<&Step> {
         self.steps.iter().find(|step| step.index == index)
+    }
+
+    /// `None` if it varies, or the access is outside that loop.
+    pub fn stride(&self, index: Value) -> Option<i128> {
+        self.step(index)?.stride
     }
 }
 
@@ -111,6 +121,28 @@ impl Survey {
         survey.shareable = survey.shareable(nest, last);
         survey.traffic = survey.traffic();
         Ok(survey)
+    }
+
+    /// The iterations of each axis.
+    pub fn counts(&self) -> Vec<u64> {
+        self.axes.iter().map(|axis| axis.trips).collect()
+    }
+
+    /// The product of the axes' iterations.
+    pub fn iterations(&self) -> u64 {
+        self.axes.iter().fold(1, |all, axis| all.saturating_mul(axis.trips))
+    }
+
+    /// The stores that every iteration of the axes makes.
+    pub fn certain_stores(&self, nest: &Nest) -> Vec<Access> {
+        let body = self.axes.iter().try_fold(&nest.body, |body, axis| match body.last()? {
+            Stmt::For(each) if each.index == axis.index => Some(&each.body),
+            _ => None,
+        });
+        let stores = body.into_iter().flatten().filter_map(|stmt| {
+            if let Stmt::Store(access, _) = stmt { Some(*access) } else { None }
+        });
+        stores.filter(|access| !self.ranges.facts.unproved.contains(&access.valid)).collect()
     }
 
     fn parallel(
@@ -224,7 +256,9 @@ impl Survey {
                     .is_none_or(|atom| atom < course.atom)
                     .then(|| address.coefficient(lowest));
                 rest = rest.plus(-stride.unwrap_or(0), &digits);
+                let made = atoms.range_of(course.atom, &footprint.confined);
                 Step {
+                    made: made.lo..made.hi + 1,
                     index: **index,
                     trips: u64::try_from(course.trips.hi).unwrap_or(u64::MAX),
                     stride,
@@ -233,7 +267,18 @@ impl Survey {
             let (steps, size, stores) = (steps.collect(), footprint.access.size, footprint.stores);
             let (first, is_indirect, is_linear) =
                 (rest.constant, opaque.is_some(), rest.terms.is_empty());
-            Some(Traffic { buffer, stores, size, first, steps, is_indirect, is_linear })
+            let Footprint { access, value, .. } = *footprint;
+            Some(Traffic {
+                buffer,
+                access,
+                value,
+                stores,
+                size,
+                first,
+                steps,
+                is_indirect,
+                is_linear,
+            })
         });
         traffic.collect()
     }

@@ -179,6 +179,8 @@ pub(crate) enum Builtin {
     Step,
     /// Stands for the number of earlier iterations of an axis, until it is distributed.
     Ordinal(u8),
+    /// Stands for the number of earlier iterations of an axis in the same tile, until then.
+    Place(u8),
     /// Stands for whether the iteration is clear of the axes' borders, until they are distributed.
     Interior,
 }

@@ -91,6 +91,29 @@ impl Renames {
     }
 }
 
+impl Builder {
+    /// Adds `block` with the accesses that `elsewhere` gives in place of its own. Handles stay, so
+    /// facts about them hold. A store still happens only where it was valid.
+    pub fn redirect(
+        &mut self,
+        block: Block,
+        elsewhere: &mut dyn FnMut(&mut Builder, &Access) -> Option<Access>,
+    ) {
+        for mut stmt in block {
+            let old = self.access_of(&stmt).map(|(access, _)| *access);
+            match (old.and_then(|old| elsewhere(self, &old)), &mut stmt) {
+                (Some(new), Stmt::Store(old, _)) => *old = Access { valid: old.valid, ..new },
+                (Some(new), Stmt::Let(value)) => self.values[value.index()].def = Def::Load(new),
+                _ => {}
+            }
+            for inner in stmt.blocks_mut() {
+                *inner = self.block(|b| b.redirect(std::mem::take(inner), elsewhere));
+            }
+            self.push(stmt);
+        }
+    }
+}
+
 /// A pass. `()` is the one that changes nothing.
 pub(crate) trait Rewrite: Sized {
     /// Adds what `stmt` becomes.

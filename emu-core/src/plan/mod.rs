@@ -4,8 +4,10 @@ mod explain;
 mod recipe;
 mod runs;
 mod stage;
+mod stencils;
 
 pub use stage::{Binding, Count, Dispatch, Growth, Kernel, Plan, Scratch, Stage};
+pub use stencils::Repetition;
 
 use crate::fault::{Failure, Fault};
 use crate::ir::*;

@@ -1,19 +1,27 @@
 //! From a run of loops to its schedule and kernels.
 
-use super::runs::{Run, has_live_checks};
+use super::runs::{Origin, Run, has_live_checks};
 use super::stage::Kernels;
-use super::{Argument, Override, Program, Refusal, Stage, explain, size};
-use crate::analyse::Sharing;
+use super::{Argument, Override, Program, Refusal, Stage, explain, read, size};
+use crate::analyse::{Interior, Sharing, Stencils};
 use crate::collective::bins;
 use crate::collective::privatise::{Assignment, promotions};
 use crate::ir::*;
 use crate::schedule::{self, Recipe, Schedule};
+use std::ops::Range;
 
 /// The most threads in a team whose iteration may fail, so that the fault record has room for all.
 const MAX_CHECKED_TEAM: u32 = 32;
 
+/// The workgroup memory that rows leave for totals.
+const EXCHANGE_BYTES: u32 = 4 << 10;
+
 /// What a set of kernels is made from.
-pub(super) type Key = (std::ops::Range<usize>, Recipe);
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Run(Origin, Box<Recipe>),
+    Stencils(Range<usize>, Stencils, Schedule),
+}
 
 impl Program {
     pub(super) fn stage(
@@ -22,12 +30,17 @@ impl Program {
         arguments: &[Argument],
         change: Option<Override>,
     ) -> Result<Stage, Refusal> {
-        let Run { nest, survey, loops } = stage;
+        let Run { nest, survey, origin } = stage;
         let sharing = &survey.axes[0].sharing;
-        let (mut schedule, reasons) = schedule::choose(nest, survey, &|id| size(arguments, id));
+        let interior = (schedule::peels(survey) || change.is_some())
+            .then(|| survey.interior(nest, &|param, ty| read(arguments, param, ty)));
+        let (interior, usual) = interior.flatten().unzip();
+        let (mut schedule, reasons) =
+            schedule::choose(nest, usual.as_ref().unwrap_or(survey), &|id| size(arguments, id));
+        schedule.peels = true;
         change.inspect(|change| change(&mut schedule));
-        let counts: Vec<u64> = survey.axes.iter().map(|axis| axis.trips).collect();
-        let iterations = counts.iter().fold(1, |all: u64, count| all.saturating_mul(*count));
+        schedule.peels &= interior.is_some();
+        let (counts, iterations) = (survey.counts(), survey.iterations());
         if iterations >= u32::MAX.into()
             && (sharing.searches || !sharing.scatters.is_empty() || !sharing.vouched.is_empty())
         {
@@ -40,14 +53,16 @@ impl Program {
             (false, true) => MAX_CHECKED_TEAM,
             (false, false) => u32::MAX,
         };
-        let schedule = schedule.legal(&counts, sharing, max_team, &self.target);
+        let schedule = schedule.legal(survey, max_team, &self.target);
         let workgroups = schedule.workgroups(&counts);
         let axes: Vec<(u64, u64)> =
             counts.iter().zip(&schedule.axes).map(|(n, axis)| (*n, axis.tiles(*n))).collect();
 
-        let recipe = self.recipe(stage, schedule, arguments);
-        if !self.kernels.contains_key(&(loops.clone(), recipe.clone())) {
-            let (kernels, counters) = schedule::apply(Nest::clone(nest), &recipe)
+        let mut planned = schedule.reciprocals(&counts);
+        let recipe = self.recipe(stage, schedule, interior, arguments, &mut planned);
+        let key = Key::Run(origin.clone(), Box::new(recipe));
+        if let (Key::Run(_, recipe), false) = (&key, self.kernels.contains_key(&key)) {
+            let (kernels, counters) = schedule::apply(Nest::clone(nest), recipe)
                 .map_err(|why| explain::entangled(nest, why))?;
             let about = [recipe.schedule.to_string()]
                 .into_iter()
@@ -55,14 +70,56 @@ impl Program {
             let about = about.collect::<Vec<_>>().join("\n");
             let kernels =
                 Kernels::new(&kernels, counters, &about, &self.target, &mut self.kernel_count);
-            self.kernels
-                .insert((loops.clone(), recipe.clone()), kernels.map_err(Refusal::Lacking)?);
+            self.kernels.insert(key.clone(), kernels.map_err(Refusal::Lacking)?);
         }
-        Ok(self.kernels[&(loops.clone(), recipe)].stage(arguments, &axes, workgroups, &self.target))
+        let mut stage = self.kernels[&key].stage(arguments, &axes, workgroups, &self.target);
+        stage.dispatches.iter_mut().for_each(|dispatch| dispatch.planned.clone_from(&planned));
+        Ok(stage)
     }
 
-    fn recipe(&self, stage: &Run, schedule: Schedule, arguments: &[Argument]) -> Recipe {
-        let Run { nest, survey, loops } = stage;
+    /// The buffers that nothing reads after the first `loops` loops.
+    pub(super) fn dead(&self, loops: usize, arguments: &[Argument]) -> Vec<BufferId> {
+        let later = self.linked.loops[loops..].iter().flat_map(|block| statements(block));
+        let later: Vec<Space> =
+            later.filter_map(|stmt| Some(self.linked.nest.access_of(stmt)?.0.space)).collect();
+        let is_dead = |id: &BufferId| {
+            arguments.get(id.index()).is_none_or(|argument| argument.is_last_use)
+                && !later.contains(&Space::Buffer(*id))
+        };
+        (0..self.linked.nest.buffers.len()).map(BufferId::new).filter(is_dead).collect()
+    }
+
+    fn recipe(
+        &self,
+        stage: &Run,
+        mut schedule: Schedule,
+        interior: Option<Interior>,
+        arguments: &[Argument],
+        planned: &mut Vec<u64>,
+    ) -> Recipe {
+        let Run { nest, survey, origin } = stage;
+        // The other parts of a distributed loop may still read what this one stores.
+        let dead = self.dead(
+            if origin.part.is_some() { origin.loops.start } else { origin.loops.end },
+            arguments,
+        );
+        let extent = |id: BufferId| {
+            Some(
+                arguments
+                    .get(id.index())
+                    .filter(|_| schedule.copies_rows && !dead.contains(&id))?
+                    .extent
+                    .clone(),
+            )
+        };
+        let room = self.target.max_workgroup_bytes - EXCHANGE_BYTES;
+        let rows = schedule::rows::find(nest, survey, &schedule, &extent, room, planned);
+        let taken: u32 = rows.iter().map(|rows| rows.bytes(&schedule)).sum();
+        schedule
+            .staging
+            .iter_mut()
+            .for_each(|staging| staging.bytes = staging.bytes.min(room - taken));
+        schedule.copies_rows = !rows.is_empty();
         let axes = survey.axes.iter().zip((0..).map(Role::Axis));
         let shared = survey
             .shareable
@@ -75,20 +132,16 @@ impl Program {
                 if let Role::Axis(1..) = role { Sharing::default() } else { each.sharing.clone() };
             Assignment { index: each.index, role, sharing }
         });
-        let promoted = (schedule.team.threads == 1).then(|| promotions(nest, survey));
-        let later = self.linked.loops[loops.end..].iter().flat_map(|block| statements(block));
-        let later: Vec<Space> =
-            later.filter_map(|stmt| Some(self.linked.nest.access_of(stmt)?.0.space)).collect();
-        let is_dead = |id: &BufferId| {
-            arguments.get(id.index()).is_none_or(|argument| argument.is_last_use)
-                && !later.contains(&Space::Buffer(*id))
-        };
+        let promoted = (schedule.team.threads == 1 && !rows.iter().any(|rows| rows.is_stored))
+            .then(|| promotions(nest, survey));
         Recipe {
             facts: survey.ranges.facts.clone(),
             residues: schedule::residues(nest, survey, &schedule),
             loops: assigned.chain(promoted.into_iter().flatten()).collect(),
             owned_words: schedule::owned_words(survey, &schedule),
-            dead: (0..nest.buffers.len()).map(BufferId::new).filter(is_dead).collect(),
+            dead,
+            rows,
+            interior: interior.filter(|_| schedule.peels),
             bins: match schedule.private_bins {
                 true => bins::private(survey, &|id| size(arguments, id), schedule.threads()),
                 false => Vec::new(),

@@ -1,18 +1,33 @@
 //! Which loops run as one, and in what order their own loops nest.
 
-use super::{Argument, Override, Plan, Program, Refusal, explain, read};
+use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read};
 use crate::analyse::{Sharing, Survey};
 use crate::ir::*;
 use crate::schedule;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// The most runs that are tried in overlapping tiles together.
+const MAX_STENCILS: usize = 5;
+
 /// A run of loops, and the depth to which they are fused.
 pub(super) type Shape = (Range<usize>, usize);
 
+/// How a nest came from the program's loops.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Origin {
+    pub loops: Range<usize>,
+    /// How many of their loops are fused.
+    depth: usize,
+    /// The last axis, and the statements in it that this nest was given by distribution.
+    pub part: Option<(Value, Range<usize>)>,
+    /// The axes that there were before an interchange.
+    interchanged: Option<usize>,
+}
+
 /// Loops that run as one.
 pub(super) struct Run {
-    pub loops: Range<usize>,
+    pub origin: Origin,
     pub nest: Arc<Nest>,
     pub survey: Survey,
 }
@@ -33,16 +48,44 @@ impl Program {
                 None => runs.push(next),
             }
         }
-        let busy = runs.into_iter().filter(|run| !run.survey.axes.is_empty());
-        let busy = busy.map(|run| interchanged(&run, arguments).unwrap_or(run));
-        Ok(Plan {
-            stages: busy
-                .map(|run| self.stage(&run, arguments, schedule))
-                .collect::<Result<_, _>>()?,
+        runs.retain(|run| !run.survey.axes.is_empty());
+        let (mut stages, mut rest) = (Vec::new(), runs.as_slice());
+        while let Some(first) = rest.first() {
+            if fuses && let Some((count, stage)) = self.stencils(rest, arguments, schedule) {
+                stages.push(stage);
+                rest = &rest[count..];
+                continue;
+            }
+            let parts = interchanged(first, arguments)
+                .map(|run| vec![run])
+                .or_else(|| distributed(first, arguments));
+            for run in parts.as_deref().unwrap_or(&rest[..1]) {
+                stages.push(self.stage(run, arguments, schedule)?);
+            }
+            rest = &rest[1..];
+        }
+        Ok(Plan { stages })
+    }
+
+    /// As many of the first `runs` as do well in overlapping tiles, if several do, and their stage.
+    fn stencils(
+        &mut self,
+        runs: &[Run],
+        arguments: &[Argument],
+        schedule: Option<Override>,
+    ) -> Option<(usize, Stage)> {
+        let is_alike = |run: &&Run| {
+            run.survey.axes.len() == runs[0].survey.axes.len()
+                && run.survey.is_repeatable(&run.nest)
+        };
+        let alike = runs.iter().take(MAX_STENCILS).take_while(is_alike).count();
+        (2..=alike).rev().find_map(|count| {
+            let loops = runs[0].origin.loops.start..runs[count - 1].origin.loops.end;
+            Some((count, self.overlapped(loops, arguments, None, schedule)?.0))
         })
     }
 
-    fn nest(&mut self, loops: Range<usize>, depth: usize) -> Option<Arc<Nest>> {
+    pub(super) fn nest(&mut self, loops: Range<usize>, depth: usize) -> Option<Arc<Nest>> {
         if let Some(known) = self.nests.get(&(loops.clone(), depth)) {
             return known.clone();
         }
@@ -64,7 +107,11 @@ impl Program {
             .nest(loops.clone(), depth)
             .ok_or_else(|| Refusal::InOrder("the loops differ".to_owned()))?;
         match Survey::of(&nest, &|param, ty| read(arguments, param, ty)) {
-            Ok(survey) => Ok(Run { loops, nest, survey }),
+            Ok(survey) => Ok(Run {
+                origin: Origin { loops, depth, part: None, interchanged: None },
+                nest,
+                survey,
+            }),
             Err(obstacle) => Err(explain::obstacle(&nest, obstacle)),
         }
     }
@@ -76,17 +123,18 @@ impl Program {
         };
         let common: Vec<(i128, u64)> =
             Option::filter(bounds(first), |own| Some(own) == bounds(second).as_ref())?;
-        let loops = first.loops.start..second.loops.end;
+        let loops = first.origin.loops.start..second.origin.loops.end;
         if common.is_empty() {
             return None;
         }
         // If the first panics, the second must turn out not to have run.
-        let written_before =
-            |id: &usize| (0..second.loops.start).any(|number| self.writes(number).contains(id));
+        let written_before = |id: &usize| {
+            (0..second.origin.loops.start).any(|number| self.writes(number).contains(id))
+        };
         let can_undo = |id: &usize| {
             arguments[*id].is_last_use || (arguments[*id].can_restore && !written_before(id))
         };
-        if has_live_checks(first) && !self.writes(second.loops.start).iter().all(can_undo) {
+        if has_live_checks(first) && !self.writes(second.origin.loops.start).iter().all(can_undo) {
             return None;
         }
         let both = self.run(loops, common.len(), arguments).ok()?;
@@ -117,15 +165,41 @@ impl Program {
     }
 }
 
-/// `run` with an inner loop moved outwards, if that makes it an axis. Nothing may notice the order.
-fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let is_orderless =
-        |run: &Run| !has_live_checks(run) && run.survey.axes[0].sharing == Sharing::default();
-    is_orderless(run).then_some(())?;
-    let nest = Arc::new(schedule::interchange(&run.nest, run.survey.axes.len())?);
+/// Whether nothing would notice another order of the statements that `run` executes.
+fn is_orderless(run: &Run) -> bool {
+    !has_live_checks(run)
+        && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
+}
+
+fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
-    Some(Run { loops: run.loops.clone(), nest, survey })
-        .filter(|new| new.survey.axes.len() > run.survey.axes.len() && is_orderless(new))
+    Some(Run { origin, nest: Arc::new(nest), survey }).filter(is_orderless)
+}
+
+/// `run` with an inner loop moved outwards, if that makes it an axis.
+fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let axes = is_orderless(run).then_some(run.survey.axes.len())?;
+    let origin = Origin { interchanged: Some(axes), ..run.origin.clone() };
+    rearranged(origin, schedule::interchange(&run.nest, axes)?, arguments)
+        .filter(|new| new.survey.axes.len() > axes)
+}
+
+/// The parts of `run`, one after another, if that gives one of them another axis.
+fn distributed(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
+    let Run { origin, nest, survey } = run;
+    let last = survey
+        .axes
+        .last()
+        .filter(|_| is_orderless(run) && schedule::distributes(nest, survey))?
+        .index;
+    let parts = Some(schedule::fission(nest, last)).filter(|parts| parts.len() > 1)?;
+    let parts = parts.into_iter().map(|(part, nest)| {
+        let part =
+            rearranged(Origin { part: Some((last, part)), ..origin.clone() }, nest, arguments)?;
+        Some(interchanged(&part, arguments).unwrap_or(part))
+    });
+    let parts: Vec<Run> = parts.collect::<Option<_>>()?;
+    parts.iter().any(|part| part.survey.axes.len() > survey.axes.len()).then_some(parts)
 }
 
 pub(super) fn has_live_checks(stage: &Run) -> bool {

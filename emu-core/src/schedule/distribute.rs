@@ -1,15 +1,16 @@
 //! Turns a pass over the iterations into the code of one thread of a dispatch.
 
-use super::grid::Grid;
+use super::grid::{Grid, Layout};
 use super::jam::Lanes;
-use super::{Schedule, Scheduled, Sweep};
+use super::{Scheduled, Sweep};
 use crate::collective::passes::{Pass, Purpose, outer};
 use crate::collective::totals::{self, Total};
 use crate::ir::*;
 
 /// A pass's nest is what comes before its loop, the loop, and what stores its totals. Unless one
 /// workgroup does it all, that last part becomes a second kernel.
-pub(super) fn distribute(pass: Pass, schedule: &Schedule) -> Vec<Scheduled> {
+pub(super) fn distribute(pass: Pass, layout: Layout) -> Vec<Scheduled> {
+    let schedule = layout.schedule;
     let Pass { nest, purpose, scanned, end } = pass;
     let Some(at) = nest.body.iter().position(|stmt| outer(std::slice::from_ref(stmt)).is_some())
     else {
@@ -35,7 +36,7 @@ pub(super) fn distribute(pass: Pass, schedule: &Schedule) -> Vec<Scheduled> {
         let earlier = totals::gather(&mut b, partials(), scan, workgroup, threads);
         totals::extend(&mut b, scan, &earlier);
     }
-    let grid = Grid::new(&mut b, schedule, end, purpose == Purpose::Search);
+    let grid = Grid::new(&mut b, layout, end, purpose == Purpose::Search);
     let totals =
         Sweeper { grid, scans: &scans, threads }.run(&mut b, each, scanned.as_ref(), &others);
     let waits = |stmt: &Stmt| matches!(b.access_of(stmt), Some((Access { space: Space::Buffer(id), .. }, _)) if b.buffers[id.index()].kind == BufferKind::Tally);

@@ -1,13 +1,26 @@
 //! Which iterations of the axes each thread runs.
 
 use super::jam::{Extent, Lanes};
+use super::rows::Rows;
 use super::staging::{Tile, stage};
 use super::team::Team;
 use super::{Schedule, Sweep};
 use crate::ir::*;
 
+/// A schedule, and what it has led to for one nest.
+#[derive(Clone, Copy)]
+pub(super) struct Layout<'a> {
+    pub schedule: &'a Schedule,
+    /// The iterations at both ends of each axis that are not [`Builtin::Interior`], if any is.
+    pub margins: &'a [u32],
+    /// The rows that go through workgroup memory, each with its part of that.
+    pub tables: &'a [(&'a Rows, BufferId)],
+}
+
 pub(super) struct Grid<'a> {
     schedule: &'a Schedule,
+    margins: &'a [u32],
+    tables: &'a [(&'a Rows, BufferId)],
     /// The type of positions along an axis.
     ty: Scalar,
     /// For each axis, what stands for an iteration's number, and how many there are.
@@ -21,7 +34,7 @@ pub(super) struct Grid<'a> {
 impl<'a> Grid<'a> {
     pub fn new(
         b: &mut Builder,
-        schedule: &'a Schedule,
+        Layout { schedule, margins, tables }: Layout<'a>,
         end: Option<BufferId>,
         searches: bool,
     ) -> Grid<'a> {
@@ -29,7 +42,7 @@ impl<'a> Grid<'a> {
         let axes = (0..schedule.axes.len() as u8).map(|axis| {
             (b.define(Def::Builtin(Builtin::Ordinal(axis)), ty), b.param(Param::Count(axis), ty))
         });
-        Grid { schedule, ty, axes: axes.collect(), end, searches }
+        Grid { schedule, margins, tables, ty, axes: axes.collect(), end, searches }
     }
 
     /// The iterations that each thread runs in each tile.
@@ -39,8 +52,7 @@ impl<'a> Grid<'a> {
 
     /// What one iteration of the axes does.
     pub fn body(&mut self, b: &mut Builder, outer: &For) -> Block {
-        let body =
-            b.block(|b| self.statement(b, &mut Renames::default(), &Stmt::For(outer.clone())));
+        let body = flatten(b, &Stmt::For(outer.clone()), self.ty);
         let Some(end) = self.end.filter(|_| !self.searches) else { return body };
         b.block(|b| {
             let (iteration, last) = (b.builtin(Builtin::Iteration), self.last_iteration(b, end));
@@ -115,15 +127,37 @@ impl<'a> Grid<'a> {
             return self.run_team(b, tile, lanes.first(), body, reductions);
         }
         let extents = self.extents(b, tile);
-        let locate = |b: &mut Builder, names: &mut Renames| self.locate(b, names);
+        self.tables.iter().for_each(|(rows, table)| rows.fetch(b, *table, &extents, self.schedule));
+        self.wait(b, !self.tables.is_empty());
+        self.run_lanes(b, &extents, lanes, body);
+        let stored = || self.tables.iter().filter(|(rows, _)| rows.is_stored);
+        self.wait(b, stored().next().is_some());
+        stored().for_each(|(rows, table)| rows.store(b, *table, &extents, self.schedule));
+        self.wait(b, !self.tables.is_empty() && self.schedule.sweep != Sweep::Direct);
+    }
+
+    fn wait(&self, b: &mut Builder, is_needed: bool) {
+        b.extend(is_needed.then_some(Stmt::Barrier).into_iter().collect());
+    }
+
+    fn run_lanes(&self, b: &mut Builder, extents: &[Extent], lanes: &Lanes, body: &[Stmt]) {
+        let locate = |b: &mut Builder, names: &mut Renames| {
+            self.locate(b, names);
+            for (axis, extent) in extents.iter().enumerate().filter(|_| !self.tables.is_empty()) {
+                let place = b.op(Op::Sub, &[names.value(extent.ordinal), extent.origin]);
+                names
+                    .values
+                    .insert(b.builtin(Builtin::Place(axis as u8)), b.cast(place, Scalar::U32));
+            }
+        };
         let tables = b.buffers.len();
         let staged = [true, false].map(|is_whole| {
-            let tile = Tile { extents: &extents, threads: self.schedule.threads(), is_whole };
+            let tile = Tile { extents, threads: self.schedule.threads(), is_whole };
             let body = stage(b, &tile, self.schedule.staging?, body, tables)?;
-            Some(b.block(|b| lanes.run_together(b, &extents, is_whole, &body, &locate)))
+            Some(b.block(|b| lanes.run_together(b, extents, is_whole, &body, &locate)))
         });
         let [Some(inside), Some(edge)] = staged else {
-            return lanes.run(b, &extents, body, &locate);
+            return lanes.run(b, extents, self.margins, body, &locate);
         };
         let is_whole = extents.iter().fold(b.bool(true), |all, extent| {
             let own = extent.is_whole(b);
@@ -152,7 +186,9 @@ impl<'a> Grid<'a> {
             let mut own = tile;
             if extents.len() + 1 < self.axes.len() {
                 let tiles = b.param(Param::Tiles(axis as u8), self.ty);
-                (own, tile) = (b.op(Op::Rem, &[tile, tiles]), b.op(Op::Div, &[tile, tiles]));
+                tile = self.divided(b, own, axis, tiles);
+                let passed = b.op(Op::Mul, &[tile, tiles]);
+                own = b.op(Op::Sub, &[own, passed]);
             }
             let (place, (ordinal, count)) =
                 (bits(b, thread, shift, tiling.threads), self.axes[axis]);
@@ -161,6 +197,17 @@ impl<'a> Grid<'a> {
         }
         extents.sort_by_key(|(axis, _)| *axis);
         extents.into_iter().map(|(_, extent)| extent).collect()
+    }
+
+    /// `tile` over an axis's `tiles`. A device takes as long to divide as to run a short body.
+    fn divided(&self, b: &mut Builder, tile: Value, axis: usize, tiles: Value) -> Value {
+        if self.schedule.wide {
+            return b.op(Op::Div, &[tile, tiles]);
+        }
+        let [factor, shift] = [0, 1].map(|k| b.param(Param::Planned(2 * axis as u16 + k), self.ty));
+        let twice = b.op_by(Op::Shl, tile, 1);
+        let scaled = b.method("mul_high", &[twice, factor]);
+        b.op(Op::Shr, &[scaled, shift])
     }
 
     /// Sets the position of the iteration whose ordinals `names` has.
@@ -202,22 +249,29 @@ impl<'a> Grid<'a> {
         let (thread, tiling, (shift, _)) =
             (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
         let member = bits(b, thread, shift, tiling.threads);
-        Team::new(tiling, member, shift, exists, reductions).statements(b, &mut names, body);
+        Team::new(self.schedule, member, shift, exists, reductions).statements(b, &mut names, body);
     }
 }
 
 /// The number below `count` that `value` has from bit `shift` up.
-fn bits(b: &mut Builder, value: Value, shift: u32, count: u32) -> Value {
+pub(super) fn bits(b: &mut Builder, value: Value, shift: u32, count: u32) -> Value {
     let shifted = b.op_by(Op::Shr, value, shift);
     b.op_by(Op::And, shifted, count - 1)
 }
 
-/// Replaces each axis by its body for one iteration.
-impl Rewrite for Grid<'_> {
+/// One iteration of the axes, whose [`Builtin::Ordinal`]s have the type `ty`.
+pub(super) fn flatten(b: &mut Builder, outer: &Stmt, ty: Scalar) -> Block {
+    b.block(|b| Flatten(ty).statement(b, &mut Renames::default(), outer))
+}
+
+struct Flatten(Scalar);
+
+impl Rewrite for Flatten {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         match stmt {
             Stmt::For(each @ For { role: Role::Axis(axis), .. }) => {
-                enter(b, names, each, self.axes[usize::from(*axis)].0);
+                let ordinal = b.define(Def::Builtin(Builtin::Ordinal(*axis)), self.0);
+                enter(b, names, each, ordinal);
                 self.statements(b, names, &each.body);
             }
             _ => self.copy(b, names, stmt),

@@ -46,7 +46,8 @@ impl Extent {
         b.and(starts, ends)
     }
 
-    fn has(&self, b: &mut Builder, offset: u32) -> (Value, Value) {
+    /// The number of the iteration `offset` after the thread's first, and whether there is one.
+    pub fn has(&self, b: &mut Builder, offset: impl Into<i128>) -> (Value, Value) {
         let ordinal = b.op_by(Op::Add, self.first, offset);
         (ordinal, b.op(Op::Lt, &[ordinal, self.count]))
     }
@@ -60,6 +61,10 @@ pub(super) struct Lanes {
 impl Lanes {
     pub fn new(names: &Renames, count: u32) -> Lanes {
         Lanes { names: vec![names.clone(); count as usize] }
+    }
+
+    pub fn of(names: Vec<Renames>) -> Lanes {
+        Lanes { names }
     }
 
     /// The same lanes, each also with a copy of these `reductions` that holds the identity.
@@ -93,27 +98,29 @@ impl Lanes {
 
     /// Runs `body` for the thread's iterations of a tile. `locate` sets a lane's [`Position`].
     ///
-    /// A thread whose iterations all exist runs code with no predicates; the others run a second
-    /// copy in which each lane has one.
+    /// A thread whose iterations all exist, clear of any `margins`, runs code with no predicates; the
+    /// others run a second copy in which each lane has one.
     pub fn run(
         &self,
         b: &mut Builder,
         extents: &[Extent],
+        margins: &[u32],
         body: &[Stmt],
         locate: &dyn Fn(&mut Builder, &mut Renames),
     ) {
         let mut whole = b.bool(true);
-        for extent in extents {
-            for offset in [0, extent.tiling.offsets().last().expect("there is a lane")] {
+        for (axis, extent) in extents.iter().enumerate() {
+            let (margin, last) =
+                (margins.get(axis).copied().unwrap_or(0), extent.tiling.offsets().last());
+            for offset in [-i64::from(margin), i64::from(last.unwrap_or(0) + margin)] {
                 let (_, exists) = extent.has(b, offset);
                 whole = b.and(whole, exists);
             }
         }
         let [inside, edge] = [true, false].map(|is_whole| {
             b.block(|b| {
-                if is_whole || self.names.len() > 1 {
-                    let mut lanes = self.lanes(b, extents, is_whole);
-                    lanes.iter_mut().for_each(|lane| locate(b, &mut lane.names));
+                if is_whole || self.names.len() > 1 || !margins.is_empty() {
+                    let mut lanes = self.lanes(b, extents, is_whole, locate);
                     if_any(b, &mut lanes, |b, lanes| jam(b, lanes, body));
                 }
             })
@@ -130,12 +137,17 @@ impl Lanes {
         body: &[Stmt],
         locate: &dyn Fn(&mut Builder, &mut Renames),
     ) {
-        let mut lanes = self.lanes(b, extents, is_whole);
-        lanes.iter_mut().for_each(|lane| locate(b, &mut lane.names));
+        let mut lanes = self.lanes(b, extents, is_whole, locate);
         jam(b, &mut lanes, body);
     }
 
-    fn lanes(&self, b: &mut Builder, extents: &[Extent], is_whole: bool) -> Vec<Lane> {
+    fn lanes(
+        &self,
+        b: &mut Builder,
+        extents: &[Extent],
+        is_whole: bool,
+        locate: &dyn Fn(&mut Builder, &mut Renames),
+    ) -> Vec<Lane> {
         let lanes = self.names.iter().zip(0..).map(|(names, number)| {
             let mut lane = Lane {
                 names: names.clone(),
@@ -153,6 +165,9 @@ impl Lanes {
                 }
                 rest /= extent.tiling.lanes();
             }
+            let interior = b.define(Def::Builtin(Builtin::Interior), Scalar::Bool);
+            lane.names.values.insert(interior, b.bool(is_whole));
+            locate(b, &mut lane.names);
             lane
         });
         lanes.collect()
@@ -184,8 +199,13 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
         match stmt {
             // Staging is the thread's work, not any one iteration's.
             Stmt::Barrier => b.push(Stmt::Barrier),
-            Stmt::Store(access, _) if b.is_workgroup(access.space) => {
+            Stmt::Store(access, _) if in_step && b.is_workgroup(access.space) => {
                 ().copy(b, &mut lanes[0].names, stmt)
+            }
+            Stmt::If(condition, then, otherwise)
+                if in_step && let Some(truth) = b.number(lanes[0].names.value(*condition)) =>
+            {
+                jam(b, lanes, if truth == 0 { otherwise } else { then })
             }
             Stmt::If(condition, then, otherwise) if in_step => {
                 let [then, otherwise] =
@@ -228,13 +248,15 @@ impl Lane {
     fn run(&mut self, b: &mut Builder, stmt: &Stmt) {
         match (stmt, b.access_of(stmt).map(|(access, _)| self.names.access(access))) {
             (Stmt::Let(value), Some(mut access)) => {
-                // A load that may not be wanted says only that, so that lanes can still share it.
                 let is_fixed = matches!(access.space, Space::Var(var) if b.var(var).len == 1);
-                access.valid = b.bool(
-                    is_fixed
-                        || b.is_workgroup(access.space)
-                        || (b.is_true(access.valid) && b.is_true(self.active)),
-                );
+                let wanted = b.and(access.valid, self.active);
+                access.valid = match access.space {
+                    _ if is_fixed || b.is_workgroup(access.space) => b.bool(true),
+                    // What the lane has stored under the same condition need not be loaded.
+                    Space::Buffer(_) if !b.is_read_only(access.space) => wanted,
+                    // A load that may not be wanted says only that, so that lanes can still share it.
+                    _ => b.bool(b.is_true(wanted)),
+                };
                 let access = self.tagged(b, access);
                 self.names.redefine(b, *value, Def::Load(access));
             }

@@ -2,32 +2,40 @@
 //! transformations that get there.
 
 mod address;
+mod batch;
 mod choose;
 mod distribute;
+mod fission;
 mod forward;
 mod fuse;
 mod gather;
 mod grid;
+mod hoist;
 mod interchange;
 mod jam;
 mod ownership;
 mod pack;
 pub(crate) mod prune;
+mod regroup;
+pub(crate) mod rows;
 mod specialise;
 mod staging;
+mod stencils;
 mod stop;
 mod team;
 mod tiling;
 mod unroll;
 
-pub(crate) use choose::choose;
+pub(crate) use choose::{choose, choose_region, distributes, peels};
+pub(crate) use fission::fission;
 pub(crate) use fuse::fuse;
 pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use specialise::{Residue, residues};
+pub(crate) use stencils::Region;
 pub use tiling::{Schedule, Staging, Sweep, Tiling};
 
-use crate::analyse::{Facts, mark_accumulations};
+use crate::analyse::{Facts, Interior, mark_accumulations};
 use crate::collective::bins::{self, Bins};
 use crate::collective::passes::{self, Entangled, Purpose};
 use crate::collective::privatise::{Assignment, privatise};
@@ -46,6 +54,8 @@ pub(crate) struct Recipe {
     pub dead: Vec<BufferId>,
     pub owned_words: Vec<BufferId>,
     pub bins: Vec<Bins>,
+    pub rows: Vec<rows::Rows>,
+    pub interior: Option<Interior>,
     pub schedule: Schedule,
 }
 
@@ -70,34 +80,56 @@ pub(crate) fn prepare(nest: Nest) -> Nest {
 
 /// The stage's kernels, in order, and the slot of the total that counts each buffer's pushes.
 pub(crate) fn apply(
-    nest: Nest,
+    mut nest: Nest,
     recipe: &Recipe,
 ) -> Result<(Vec<Scheduled>, BTreeMap<BufferId, u32>), Entangled> {
-    // The facts name the nest's values, so only a pass that keeps them may come before `specialise`.
+    let Recipe { schedule, facts, .. } = recipe;
+    // The facts name the nest's values, so only passes that keep them may come before `specialise`.
+    let axes: Vec<_> = recipe.loops[..schedule.axes.len()].iter().map(|axis| axis.index).collect();
+    let mut tables = Vec::new();
+    for rows in &recipe.rows {
+        let (redirected, table) = rows.redirect(nest, &axes, schedule);
+        nest = checked("rows", redirected);
+        tables.push((rows, table));
+    }
     let nest = checked("privatise", privatise(nest, &recipe.loops));
-    let nest = checked("specialise", specialise::specialise(nest, &recipe.facts, &recipe.residues));
-    let nest = if recipe.schedule.unrolls { checked("unroll", unroll::unroll(nest)) } else { nest };
+    let nest = checked(
+        "specialise",
+        specialise::specialise(nest, facts, &recipe.residues, recipe.interior.as_ref()),
+    );
+    let nest = if schedule.unrolls { checked("unroll", unroll::unroll(nest)) } else { nest };
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
-    let nest = tidy(nest, &recipe.dead);
+    let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
+    let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
+    let nest = checked("batch", batch::batch(nest, schedule.batch));
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =
         reductions.filter_map(|reduction| Some((reduction.counts?, reduction.slot))).collect();
     let passes = passes::split(nest, &recipe.loops[0].sharing)?;
     let repeats = passes.len() > 1;
+    let margins = recipe.interior.as_ref().map_or(&[][..], |interior| &interior.margins);
+    let layout = grid::Layout { schedule, margins, tables: &tables };
     let kernels = passes.into_iter().flat_map(|mut pass| {
         // Passes must agree on every comparison, so the driver may not fuse in one and not another.
         pass.nest.floats = if repeats { FloatMode::Exact } else { pass.nest.floats };
-        distribute::distribute(stop::stop_after_faults(pass), &recipe.schedule)
+        distribute::distribute(stop::stop_after_faults(pass), layout)
     });
-    Ok((kernels.map(|kernel| finish(kernel, recipe)).collect(), counters))
+    Ok((
+        kernels.map(|kernel| finish(kernel, &recipe.bins, &recipe.owned_words)).collect(),
+        counters,
+    ))
 }
 
-fn finish(Scheduled { nest, threads, purpose }: Scheduled, recipe: &Recipe) -> Scheduled {
+fn finish(
+    Scheduled { nest, threads, purpose }: Scheduled,
+    bins: &[Bins],
+    owned_words: &[BufferId],
+) -> Scheduled {
     let nest = checked("expand", monoid::expand(checked("distribute", nest), true));
-    let private = if purpose == Some(Purpose::Main) { recipe.bins.as_slice() } else { &[] };
+    let private = if purpose == Some(Purpose::Main) { bins } else { &[] };
     let nest = tidy(checked("bins", bins::privatise(nest, private, threads)), &[]);
-    let nest = checked("pack", pack::pack(nest, &recipe.owned_words));
+    let nest = checked("pack", pack::pack(nest, owned_words));
     let nest = checked("forward", forward::forward(nest));
     let nest = checked("gather", gather::gather_checks(nest));
     Scheduled { nest: checked("prune", prune(nest, Roots::AllBut(&[]))), threads, purpose }

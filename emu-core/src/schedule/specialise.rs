@@ -2,9 +2,9 @@
 
 use super::Schedule;
 use super::tiling::SHORT_TRIPS;
-use crate::analyse::{Facts, Fit, Survey};
+use crate::analyse::{Decision, Facts, Fit, Interior, Survey};
 use crate::ir::*;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A value that is the same throughout the launch, with its remainder by a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,9 +72,16 @@ fn short_bounds(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residu
     bounds.flatten().collect()
 }
 
-pub(super) fn specialise(nest: Nest, facts: &Facts, residues: &[Residue]) -> Nest {
+/// With an `interior`, the outermost loop gets a second body that is built on what holds there.
+pub(super) fn specialise(
+    nest: Nest,
+    facts: &Facts,
+    residues: &[Residue],
+    interior: Option<&Interior>,
+) -> Nest {
     let (mut b, body) = Builder::reopen(nest);
-    let (mut pass, mut names) = (Specialise { facts, residues }, Renames::default());
+    let (mut pass, mut names) =
+        (Specialise { facts, residues, interior, decisions: None }, Renames::default());
     for old in (0..b.values.len()).map(Value::new) {
         let (def, ty) = (b.def(old).clone(), pass.narrowed(&b, old));
         let new = match (b.number(old), def) {
@@ -91,6 +98,9 @@ pub(super) fn specialise(nest: Nest, facts: &Facts, residues: &[Residue]) -> Nes
 struct Specialise<'a> {
     facts: &'a Facts,
     residues: &'a [Residue],
+    /// Until the outermost loop is reached.
+    interior: Option<&'a Interior>,
+    decisions: Option<&'a BTreeMap<Value, Decision>>,
 }
 
 /// The type that holds a `ty` with this fit.
@@ -163,6 +173,27 @@ impl Specialise<'_> {
         (access, if let Space::Var(var) = access.space { b.var(var).ty } else { ty })
     }
 
+    fn decided(
+        &self,
+        b: &mut Builder,
+        names: &Renames,
+        result: Value,
+        decision: Decision,
+        operands: &[Value],
+    ) -> Value {
+        let ty = self.narrowed(b, result);
+        match decision {
+            Decision::Truth(truth) => b.bool(truth),
+            Decision::Operand(k) => b.cast(names.value(operands[k]), ty),
+            Decision::Plain(op) => self.operation(b, names, result, op, operands),
+            Decision::Quotient(quotient) => {
+                let [dividend, divisor] = [0, 1].map(|k| b.cast(names.value(operands[k]), ty));
+                let whole = b.op_by(Op::Mul, divisor, quotient);
+                b.op(Op::Sub, &[dividend, whole])
+            }
+        }
+    }
+
     fn operation(
         &self,
         b: &mut Builder,
@@ -232,6 +263,11 @@ impl Rewrite for Specialise<'_> {
         match stmt {
             Stmt::Let(old) => {
                 let new = match b.def(*old).clone() {
+                    Def::Op(_, operands)
+                        if let Some(decision) = self.decisions.and_then(|all| all.get(old)) =>
+                    {
+                        self.decided(b, names, *old, *decision, &operands)
+                    }
                     Def::Op(op, operands) => self.operation(b, names, *old, op, &operands),
                     Def::Load(access) => {
                         let (access, ty) = self.access(b, names, &access, b.ty(*old));
@@ -279,7 +315,16 @@ impl Rewrite for Specialise<'_> {
                 b.values[header.index.index()].ty = ty;
                 let body = b.block(|b| {
                     self.settle(b, names, each.index, header.index);
-                    self.statements(b, names, &each.body);
+                    let Some(Interior { facts, decisions, .. }) =
+                        self.interior.take_if(|_| each.role == Role::Axis(0))
+                    else {
+                        return self.statements(b, names, &each.body);
+                    };
+                    let mut simpler = Specialise { facts, decisions: Some(decisions), ..*self };
+                    let (inside, border) =
+                        (simpler.block(b, names, &each.body), self.block(b, names, &each.body));
+                    let is_inside = b.define(Def::Builtin(Builtin::Interior), Scalar::Bool);
+                    b.branch(is_inside, inside, border);
                 });
                 b.push(Stmt::For(For { body, start, end, ..header }));
             }

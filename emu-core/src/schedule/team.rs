@@ -3,18 +3,19 @@
 //! Every member runs the code between those loops, so they all hold its values, but only the first
 //! stores there.
 
-use super::Tiling;
 use super::grid::enter;
+use super::hoist::unchecked;
 use super::jam::{Extent, Lanes};
 use super::stop::{exit_if_stopped, first_check};
+use super::{Schedule, Tiling};
 use crate::collective::totals;
 use crate::ir::*;
 
 /// The low bits of a [`Position::step`], which count a shared loop's iterations.
 const ORDINAL_BITS: u32 = 26;
 
-pub(super) struct Team {
-    tiling: Tiling,
+pub(super) struct Team<'a> {
+    schedule: &'a Schedule,
     /// The thread's place in the team.
     member: Value,
     /// The bit of a thread's number at which that starts.
@@ -28,20 +29,49 @@ pub(super) struct Team {
     latest_check: Option<Position>,
 }
 
-impl Team {
+impl<'a> Team<'a> {
     pub fn new(
-        tiling: Tiling,
+        schedule: &'a Schedule,
         member: Value,
         shift: u32,
         exists: Value,
         global: &[Reduction],
-    ) -> Team {
+    ) -> Team<'a> {
         let global =
             global.iter().flat_map(|reduction| reduction.vars.clone()).map(Space::Var).collect();
-        Team { tiling, member, shift, exists, global, phase: 0, latest_check: None }
+        Team { schedule, member, shift, exists, global, phase: 0, latest_check: None }
     }
 
     fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
+        let Schedule { team, hoists, keeps_rows, .. } = *self.schedule;
+        let lanes = Lanes::new(names, team.lanes()).with_own(b, &each.reductions);
+        match (hoists && !keeps_rows).then(|| unchecked(b, names, each)).flatten() {
+            Some((holds, unchecked)) => {
+                let fast = b.block(|b| self.cover(b, names, &unchecked, team, &lanes));
+                let (narrow, one) = (
+                    Tiling { threads: team.threads, ..Tiling::ONE },
+                    Lanes::of(vec![lanes.first()]),
+                );
+                let checked = b.block(|b| self.cover(b, names, each, narrow, &one));
+                b.branch(holds, fast, checked);
+            }
+            None => self.cover(b, names, each, team, &lanes),
+        }
+        self.latest_check = first_check(&each.body).or(self.latest_check);
+        for reduction in &each.reductions {
+            let own = lanes.total(b, reduction);
+            let (_, all) =
+                totals::across(b, reduction, own, self.shift..self.shift + team.threads.ilog2());
+            totals::extend(b, &names.reduction(reduction), &all);
+        }
+        self.phase += 2;
+        names
+            .values
+            .insert(b.builtin(Builtin::Step), b.int(Scalar::U32, self.phase << ORDINAL_BITS));
+    }
+
+    /// Runs this member's iterations of `each`.
+    fn cover(&self, b: &mut Builder, names: &Renames, each: &For, tiling: Tiling, lanes: &Lanes) {
         let count = self.count(b, names, each);
         let (ty, is_ragged) = (b.ty(count), b.inputs(each.end).is_none());
         let ordinal = b.define(Def::Builtin(Builtin::Ordinal(u8::MAX)), ty);
@@ -56,43 +86,35 @@ impl Team {
             let capped = b.cast(capped, Scalar::U32);
             b.op_by(Op::Or, capped, phase)
         };
-        self.latest_check = first_check(&body).or(self.latest_check);
-        let lanes = Lanes::new(names, self.tiling.lanes()).with_own(b, &each.reductions);
-        let (label, tile) = (b.label(), b.int(ty, self.tiling.tile()));
+        let locate = |b: &mut Builder, names: &mut Renames| {
+            _ = names.values.insert(step, step_at(b, names.value(ordinal)))
+        };
+        if self.schedule.keeps_rows {
+            // With no loop or branch around them, equal values of several passes are computed once.
+            let first = b.int(ty, 0);
+            let extent = Extent::new(b, tiling, ordinal, count, first, self.member);
+            return lanes.run_together(b, &[extent], false, &body, &locate);
+        }
+        let (label, tile) = (b.label(), b.int(ty, tiling.tile()));
         let tiles = b.method("div_ceil", &[count, tile]);
         let turns = b.block(|b| {
             b.count_to(tiles, |b, tile| {
-                let extent = Extent::new(b, self.tiling, ordinal, count, tile, self.member);
-                if let Some(position) = self.latest_check {
+                let extent = Extent::new(b, tiling, ordinal, count, tile, self.member);
+                if let Some(position) = first_check(&body).or(self.latest_check) {
                     let position = Position {
                         step: step_at(b, extent.first),
                         ..position.map(|v| names.value(v))
                     };
                     exit_if_stopped(b, position, label);
                 }
-                let locate = |b: &mut Builder, names: &mut Renames| {
-                    _ = names.values.insert(step, step_at(b, names.value(ordinal)))
-                };
                 // Neighbouring teams end in different tiles, and would each wait for both copies.
                 match is_ragged {
                     true => lanes.run_together(b, &[extent], false, &body, &locate),
-                    false => lanes.run(b, &[extent], &body, &locate),
+                    false => lanes.run(b, &[extent], &[], &body, &locate),
                 }
             });
         });
         b.scope(label, turns);
-        for reduction in &each.reductions {
-            let own = lanes.total(b, reduction);
-            let (_, all) = totals::across(
-                b,
-                reduction,
-                own,
-                self.shift..self.shift + self.tiling.threads.ilog2(),
-            );
-            totals::extend(b, &names.reduction(reduction), &all);
-        }
-        self.phase += 2;
-        names.values.insert(step, b.int(Scalar::U32, self.phase << ORDINAL_BITS));
     }
 
     /// `access`, for the first member alone.
@@ -117,7 +139,7 @@ impl Team {
     }
 }
 
-impl Rewrite for Team {
+impl Rewrite for Team<'_> {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         match stmt {
             Stmt::For(each) if each.role == Role::Shared => self.share(b, names, each),

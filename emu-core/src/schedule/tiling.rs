@@ -1,6 +1,6 @@
 //! A schedule, as data.
 
-use crate::analyse::Sharing;
+use crate::analyse::Survey;
 use crate::target::Target;
 use std::fmt;
 
@@ -32,6 +32,19 @@ pub struct Schedule {
     pub unrolls: bool,
     /// How inner loops keep in workgroup memory what a tile's iterations share.
     pub staging: Option<Staging>,
+    /// Whether what neighbouring threads access far apart goes through workgroup memory.
+    pub copies_rows: bool,
+    /// Whether iterations that are clear of the borders run a simpler copy of the body.
+    pub peels: bool,
+    /// Whether inner loops get a copy without the checks that can be made before them.
+    pub hoists: bool,
+    /// The passes of a short loop between the tests for its exit.
+    pub batch: u32,
+    /// Whether a team covers each shared loop at once, so that several passes over a row share
+    /// their loads and arithmetic. That follows from its tiling.
+    pub keeps_rows: bool,
+    /// For stencils in overlapping tiles, how often a dispatch repeats them. Zero keeps them apart.
+    pub rounds: u32,
 }
 
 /// How an inner loop is cut into chunks whose shared loads a workgroup fetches together.
@@ -94,9 +107,41 @@ impl Tiling {
 }
 
 impl Schedule {
+    /// A workgroup of one thread for each iteration, and no transformation.
+    pub fn plain(axes: usize) -> Schedule {
+        Schedule {
+            axes: vec![Tiling::ONE; axes],
+            major: axes - 1,
+            team: Tiling::ONE,
+            team_apart: false,
+            sweep: Sweep::Direct,
+            wide: false,
+            private_bins: false,
+            unrolls: false,
+            staging: None,
+            copies_rows: false,
+            peels: false,
+            hoists: false,
+            batch: 1,
+            keeps_rows: false,
+            rounds: 0,
+        }
+    }
+
     /// The threads in a workgroup.
     pub fn threads(&self) -> u32 {
         self.axes.iter().map(|axis| axis.threads).product::<u32>() * self.team.threads
+    }
+
+    /// The first values of [`crate::ir::Param::Planned`]: for each axis, the factor and the shift that
+    /// divide twice a number by its tiles.
+    pub(crate) fn reciprocals(&self, counts: &[u64]) -> Vec<u64> {
+        let reciprocal = |(axis, count): (&Tiling, &u64)| {
+            let tiles = axis.tiles(*count).clamp(1, MAX_DIRECT_TILES);
+            let shift = tiles.next_power_of_two().ilog2();
+            [(1u64 << (31 + shift)).div_ceil(tiles), shift.into()]
+        };
+        self.axes.iter().zip(counts).flat_map(reciprocal).collect()
     }
 
     /// The axes from the one whose threads and tiles are neighbours to the one furthest from that.
@@ -129,14 +174,10 @@ impl Schedule {
         }
     }
 
-    /// The nearest schedule that is right for axes of these `counts`.
-    pub(crate) fn legal(
-        mut self,
-        counts: &[u64],
-        sharing: &Sharing,
-        max_team: u32,
-        target: &Target,
-    ) -> Schedule {
+    /// The nearest schedule that is right for a launch.
+    pub(crate) fn legal(mut self, survey: &Survey, max_team: u32, target: &Target) -> Schedule {
+        let (sharing, counts) = (&survey.axes[0].sharing, &survey.counts());
+
         self.team = Tiling { threads: self.team.threads.min(max_team), lead: 0, ..self.team };
         if self.team.threads == 1 {
             (self.team, self.team_apart) = (Tiling::ONE, false);
@@ -148,6 +189,7 @@ impl Schedule {
         if sharing.folds_in_order() || sharing.searches {
             self.put_in_order(counts);
         }
+        self.rounds = 0;
         self.private_bins &= !sharing.histograms.is_empty();
         let reduces = !sharing.accumulators.is_empty() || sharing.searches || self.private_bins;
         // Totals, bins and teams have the workgroup's memory and barriers to themselves.
@@ -156,11 +198,17 @@ impl Schedule {
             ..staging
         };
         self.staging = self.staging.filter(|_| !reduces && self.team.threads == 1).map(room);
+        let is_simple =
+            self.team.threads == 1 && !sharing.is_ordered() && sharing.vouched.is_empty();
+        self.copies_rows &= is_simple && !self.private_bins;
+        self.peels &= is_simple && self.staging.is_none();
         while self.threads() > target.max_threads {
             let outermost =
                 self.axes.iter_mut().chain([&mut self.team]).find(|tiling| tiling.threads > 1);
             outermost.expect("something has the threads").threads /= 2;
         }
+        self.keeps_rows = self.team.threads > 1
+            && survey.shareable.iter().all(|shared| shared.trips <= self.team.tile().into());
         let tiles = self.tiles(counts);
         let most = match self.sweep {
             Sweep::Direct if !reduces && tiles <= MAX_DIRECT_TILES => None,
@@ -169,7 +217,7 @@ impl Schedule {
             Sweep::Strided(most) => Some(most.min(target.max_workgroups)),
         };
         self.sweep = most.map_or(Sweep::Direct, Sweep::Strided);
-        self.wide |= counts.iter().chain([&tiles]).any(|count| *count > 1 << 31);
+        self.wide |= tiles > MAX_DIRECT_TILES || counts.iter().any(|count| *count > 1 << 31);
         self
     }
 }
@@ -192,8 +240,22 @@ impl fmt::Display for Schedule {
         if let Some(Staging { depth, .. }) = self.staging {
             write!(f, "shared loads staged, up to {depth} passes at a time; ")?;
         }
-        if self.private_bins {
-            f.write_str("small histograms in workgroup memory; ")?;
+        if self.rounds > 0 {
+            write!(f, "tiles overlap, rounds a dispatch: {}; ", self.rounds)?;
+        }
+        if self.batch > 1 {
+            write!(f, "short loops test their exit every {} passes; ", self.batch)?;
+        }
+        for (is_on, what) in [
+            (self.keeps_rows, "rows kept in registers"),
+            (self.copies_rows, "rows copied through workgroup memory"),
+            (self.peels, "borders peeled"),
+            (self.hoists, "checks hoisted out of inner loops"),
+            (self.private_bins, "small histograms in workgroup memory"),
+        ] {
+            if is_on {
+                write!(f, "{what}; ")?;
+            }
         }
         match self.sweep {
             Sweep::Direct => f.write_str("a workgroup a tile"),

@@ -24,6 +24,10 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
     schedule.unrolls = rng.one_in(3);
     let staging = Staging { depth: rng.pick(&[1, 2, 4]), unroll: rng.pick(&[1, 2]), bytes: 8192 };
     schedule.staging = rng.one_in(2).then_some(staging);
+    schedule.copies_rows = rng.one_in(2);
+    schedule.hoists = rng.one_in(2);
+    schedule.batch = rng.pick(&[1, 2, 3]);
+    schedule.rounds = rng.pick(&[0, 1, 2]);
 }
 
 fn tiling(rng: &mut Rng, room: &mut u32) -> Tiling {

@@ -1,6 +1,9 @@
 //! Walks a nest with one launch's values, finding the range and affine form of every integer.
 
+mod decisions;
 mod values;
+
+pub(crate) use decisions::Decision;
 
 use super::affine::{Affine, Atom, Atoms, Confined};
 use super::equation::multiples;

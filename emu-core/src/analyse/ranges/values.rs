@@ -85,6 +85,11 @@ impl Walk<'_> {
                 gap if gap.lo >= 0 => self.known(if op == Op::Min { b } else { a }),
                 _ => plain(bound(op, from, &ranges)),
             },
+            (_, "clamp")
+                if self.difference(a, operands[1]).lo >= 0 && self.difference(a, b).hi <= 0 =>
+            {
+                self.known(a)
+            }
             _ if op.is_comparison() => plain(verdict(op, self.difference(a, b))),
             (_, name) if let Some(ring) = name.strip_prefix("saturating_").and_then(ring_op) => {
                 let (exact, limits) = (self.ring(ring, a, b), Interval::of(ty));
@@ -136,6 +141,7 @@ impl Walk<'_> {
             Op::Shr if is_count => 1 << by,
             Op::And if by > 0 && (by + 1).count_ones() == 1 && ty != Scalar::Bool => by + 1,
             Op::Div | Op::Rem if by > 0 && range.lo >= 0 => by,
+            _ if by > 0 && op.name() == Some("rem_euclid") => by,
             _ => return None,
         };
         let (quotient, remainder) = self.out.atoms.divide(&form, divisor)?;

@@ -1,6 +1,7 @@
 //! The Rust that stands where a run of loops stood.
 
 use super::gather::Group;
+use super::steps::Steps;
 use super::usage::Form;
 use crate::syntax::lower::Capture;
 use crate::syntax::scope::Path;
@@ -65,6 +66,7 @@ pub(super) fn launch<'a>(
     group: &Group,
     guard: &dyn Fn(&Path) -> &'a Guard,
     ending: &[&Guard],
+    steps: Option<&Steps>,
 ) -> TokenStream {
     let Group { loops, lowered, when, exact_sums, .. } = group;
     let (allow, ran, span) = (allow_everything(), hidden("ran"), loops[0].for_token.span);
@@ -85,7 +87,12 @@ pub(super) fn launch<'a>(
     // The loop's own span gives the runtime its file and line.
     let (private, arguments) =
         (private(span), quote!(move || #unit, &mut [#(#arguments),*], #count, #wanted));
-    let call = quote_spanned!(span=> #private::launch(#arguments));
+    let call = match steps {
+        Some(Steps { name, .. }) => {
+            quote_spanned!(span=> #private::Steps::launch(&mut #name, #arguments))
+        }
+        None => quote_spanned!(span=> #private::launch(#arguments)),
+    };
     let ended = ending.iter().map(|guard| guard.release());
     let lasting: Vec<&&Guard> = guards.iter().filter(|guard| !ends(guard)).collect();
     let (released, names, acquired) = (

@@ -9,6 +9,7 @@ mod header;
 mod launch;
 mod options;
 mod residency;
+mod steps;
 mod usage;
 
 pub(super) use gather::Unmark;

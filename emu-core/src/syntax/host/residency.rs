@@ -7,6 +7,7 @@
 
 use super::gather::{Classic, Function, marker, single_name};
 use super::launch::{self, Guard};
+use super::steps::Steps;
 use super::usage::{Form, Usage, Use, measured, swap};
 use crate::syntax::kind::filled_vec;
 use crate::syntax::scope::{Name, Path, bindings};
@@ -28,6 +29,7 @@ pub(super) fn place_guards(body: &mut syn::Block, function: &Function, parameter
         parameters,
         active: Vec::new(),
         guards: 0,
+        steps: None,
     }
     .visit_block_mut(body);
 }
@@ -41,6 +43,8 @@ struct Placer<'a> {
     own: Vec<Name>,
     active: Vec<Guard>,
     guards: usize,
+    /// For the host loop whose body this is.
+    steps: Option<Steps>,
 }
 
 struct Run {
@@ -204,6 +208,7 @@ impl Placer<'_> {
                 &self.function.groups[number],
                 &|path| self.guard(path).expect("every launch is in a run"),
                 ending,
+                self.steps.as_ref(),
             )
         } else if let Some(Ok(Classic::Load(path) | Classic::Read(path))) = Classic::of(stmt) {
             match self.guard(&path) {
@@ -215,6 +220,8 @@ impl Placer<'_> {
             }
         } else {
             let (function, [(a, _), (b, _)]) = swap(stmt)?;
+            let function =
+                self.steps.as_ref().map_or(quote!(#function), |steps| steps.swap(function, &a, &b));
             let (a, b) = (self.guard(&a)?, self.guard(&b)?);
             let (first, second) = (a.lent(), b.lent());
             let swap = a.call("swap", quote!(#function, #first, #second));
@@ -295,6 +302,15 @@ impl VisitMut for Placer<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Expr::ForLoop(each) = expr
+            && let Some(steps) = Steps::of(each, self.function, |path| self.guard(path).is_some())
+        {
+            self.visit_expr_mut(&mut each.expr);
+            self.steps = Some(steps);
+            self.visit_block_mut(&mut each.body);
+            *expr = self.steps.take().expect("it was just set").around(each.clone());
+            return;
+        }
         match measured(expr, self.function).and_then(|path| self.guard(&path)) {
             Some(guard @ Guard { name, form: Some(_), .. }) => {
                 let len = guard.call("len", quote_spanned!(name.span()=> &#name));

@@ -1,5 +1,9 @@
 //! Every heuristic: picks a schedule from a nest's strides, reuse and trip counts.
 
+mod stencils;
+
+pub(crate) use stencils::choose_region;
+
 use super::tiling::SHORT_TRIPS;
 use super::{Schedule, Staging, Sweep, Tiling};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
@@ -19,6 +23,10 @@ const LINE: i128 = 128;
 const UNROLLED_ITERATIONS: u64 = 1 << 13;
 /// A shorter loop is not worth its barriers.
 const MIN_STAGED_TRIPS: u64 = 32;
+/// The passes of a short loop between the tests for its exit.
+const BATCH: u32 = 8;
+/// The elements of a row that one thread keeps in registers: the usual most, and the very most.
+const KEPT: [u64; 2] = [16, 32];
 /// The statements that one thread's lanes may add up to.
 const MAX_STATEMENTS: u64 = 6000;
 const MAX_LANES: u64 = 64;
@@ -33,11 +41,23 @@ pub(crate) fn choose(
     survey: &Survey,
     bytes: &dyn Fn(BufferId) -> u64,
 ) -> (Schedule, Vec<&'static str>) {
-    let iterations = survey.axes.iter().fold(1, |all: u64, axis| all.saturating_mul(axis.trips));
+    let iterations = survey.iterations();
     let mut chooser = Chooser { nest, survey, bytes, iterations, reasons: Vec::new() };
     let schedule = chooser.schedule();
     chooser.reasons.dedup();
     (schedule, chooser.reasons)
+}
+
+/// Whether a launch is large enough to look for an interior.
+pub(crate) fn peels(survey: &Survey) -> bool {
+    survey.iterations() >= UNROLLED_ITERATIONS
+}
+
+/// Whether the parts of a body should become nests of their own, if that gives one more axes. A team
+/// does better, unless it cannot share all the loops or there are too few teams.
+pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
+    let loops = statements(&nest.body).filter(|stmt| stmt.is_loop()).count() - survey.axes.len();
+    loops > 0 && (loops > survey.shareable.len() || survey.iterations() < BUSY / THREADS)
 }
 
 struct Chooser<'a> {
@@ -55,21 +75,24 @@ impl Chooser<'_> {
         let cost = |axis: &usize| self.cost(self.survey.traffic.iter(), |_| axes[*axis].index);
         let long = (0..axes.len()).rev().filter(|axis| axes[*axis].trips > 1);
         let mut schedule = Schedule {
-            axes: vec![Tiling::ONE; axes.len()],
             major: long
                 .min_by_key(cost)
                 .filter(|_| !axes[0].sharing.is_ordered())
                 .unwrap_or(axes.len() - 1),
-            team: Tiling::ONE,
-            team_apart: false,
-            sweep: Sweep::Direct,
-            wide: false,
-            staging: None,
             unrolls: self.iterations >= UNROLLED_ITERATIONS && self.inner_loops().next().is_some(),
             private_bins: self.iterations > SMALL_REDUCTION && self.has_small_histogram(),
+            ..Schedule::plain(axes.len())
         };
+        let may_fail = |each: &Stmt| self.survey.ranges.facts.may_fail(each.blocks()[0]);
+        schedule.hoists = self.iterations >= THREADS && self.inner_loops().any(may_fail);
+        if self.iterations >= UNROLLED_ITERATIONS
+            && self.inner_loops().any(|each| !may_fail(each) && self.only_computes(each))
+        {
+            self.reasons.push("an inner loop only computes, until a test ends it");
+            schedule.batch = BATCH;
+        }
         self.choose_team(&mut schedule);
-        if schedule.team.threads == 1 {
+        if schedule.team.threads == 1 && !self.choose_rows(&mut schedule) {
             self.choose_lanes(&mut schedule);
         }
         self.choose_threads(&mut schedule);
@@ -145,6 +168,18 @@ impl Chooser<'_> {
         let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
         let unroll = if self.inner_loops().count() > 1 { 1 } else { 8 };
         Some(Staging { depth: 1 << depth.min(trips / 2).ilog2(), unroll, bytes: 40 << 10 })
+    }
+
+    /// Whether an innermost loop has an exit, and no access to a buffer.
+    fn only_computes(&self, each: &Stmt) -> bool {
+        let is_slow = |stmt: &Stmt| {
+            stmt.is_loop()
+                || matches!(
+                    self.nest.access_of(stmt),
+                    Some((Access { space: Space::Buffer(_), .. }, _))
+                )
+        };
+        !escapes(each.blocks()[0]).is_empty() && !statements(each.blocks()[0]).any(is_slow)
     }
 
     fn scans(&self) -> bool {
@@ -225,7 +260,7 @@ impl Chooser<'_> {
         } else {
             return;
         };
-        let threads = threads.next_power_of_two();
+        let mut threads = threads.next_power_of_two();
         let lanes = if self.inner_loops().count() > shareable.len() {
             1
         } else {
@@ -235,8 +270,67 @@ impl Chooser<'_> {
             .vector(longest.index)
             .filter(|(adjacent, lead)| *lead == 0 && u64::from(*adjacent) <= lanes);
         let adjacent = adjacent.map_or(1, |(adjacent, _)| adjacent);
-        let spread = 1 << (lanes as u32 / adjacent).min(4).ilog2();
+        let mut spread = 1 << (lanes as u32 / adjacent).min(4).ilog2();
+        let is_revisited = shareable.len() > 1
+            && self.inner_loops().count() == shareable.len()
+            && shareable.iter().all(|shared| shared.has_fixed_trips);
+        if is_revisited
+            && !schedule.team_apart
+            && trips <= KEPT[1] * THREADS
+            && !self.survey.ranges.facts.may_fail(&self.nest.body)
+        {
+            self.reasons.push("several passes go over a row that fits in the team's registers");
+            threads = threads.max(trips.div_ceil(KEPT[0]).next_power_of_two()).min(THREADS);
+            spread = trips.div_ceil(threads * u64::from(adjacent)) as u32;
+        }
         schedule.team = Tiling { threads: threads as u32, adjacent, spread, lead: 0 };
+    }
+
+    /// Gives whether the tile is shaped for copying rows.
+    fn choose_rows(&mut self, schedule: &mut Schedule) -> bool {
+        let Survey { axes, traffic, .. } = self.survey;
+        let major = axes[schedule.major].index;
+        let linear = || traffic.iter().filter(|own| own.is_linear && own.size >= 4);
+        if self.iterations < BUSY
+            || axes[schedule.major].trips < THREADS
+            || self.inner_loops().next().is_some()
+            || axes[0].sharing.is_ordered()
+        {
+            return false;
+        }
+        // The cache makes up for short strides between loads, and most of all between quads.
+        let is_scattered = |own: &Traffic| {
+            own.stride(major).is_some_and(|stride| {
+                stride <= LINE
+                    && stride > if own.stores || stride % VECTOR != 0 { VECTOR } else { 4 * VECTOR }
+            })
+        };
+        let is_transposed = |axis: &usize| {
+            linear().any(|own| {
+                !own.stores
+                    && own.stride(major) > Some(LINE)
+                    && own
+                        .stride(axes[*axis].index)
+                        .is_some_and(|stride| (1..=VECTOR / 2).contains(&stride))
+            })
+        };
+        if let Some(axis) =
+            (0..axes.len()).find(is_transposed).filter(|axis| axes[*axis].trips >= 64)
+        {
+            // Quads along both axes transpose in registers.
+            if [major, axes[axis].index].iter().all(|index| self.vector(*index).is_some()) {
+                return false;
+            }
+            schedule.axes[schedule.major].threads = 64;
+            schedule.axes[axis] = Tiling { threads: 4, adjacent: 8, ..Tiling::ONE };
+        } else if linear().any(is_scattered) {
+            schedule.axes[schedule.major].threads = THREADS as u32;
+        } else {
+            return false;
+        }
+        self.reasons.push("neighbouring threads access memory far apart");
+        schedule.copies_rows = true;
+        true
     }
 
     /// The adjacent iterations, and the lead, that turn a loop's accesses into aligned vectors.
@@ -356,7 +450,7 @@ impl Chooser<'_> {
         // A square workgroup shares more cache lines, and its threads' loops end closer together.
         let is_square = schedule.team.threads == 1
             && (self.inner_loops().next().is_some() || schedule.order().skip(1).any(is_dense));
-        let mut left = (THREADS / u64::from(schedule.team.threads)).max(1);
+        let mut left = (THREADS / u64::from(schedule.threads())).max(1);
         let order: Vec<usize> = schedule.order().collect();
         for most in [
             if is_square {

@@ -1,0 +1,70 @@
+//! Loops that each need one transformation that no other workload does. They have no peers: set
+//! each beside the variant that turns its transformation off.
+
+#![allow(clippy::needless_range_loop)]
+
+use crate::loops::*;
+use crate::{TOLERANCE, Workload, floats, harness::relative_error};
+use emu::prelude::*;
+use emu_twin::{plain, twin};
+
+pub const SHAPES: &[Workload] = &[
+    ("odd_transpose", |bench| {
+        let x = floats(8191 * 8191, 1);
+        against_twin!(bench, GpuVec::filled(0.0, x.len()), 0.0, |z| transpose(&x, z, 8191));
+    }),
+    ("clamped_blur", |bench| {
+        let x = floats(6001 * 6001, 1);
+        against_twin!(bench, GpuVec::filled(0.0, x.len()), TOLERANCE, |z| clamped_blur(
+            &x, z, 6001
+        ));
+    }),
+    ("product_by_rows", |bench| {
+        let (a, b) = (floats(1500 * 1500, 1), floats(1500 * 1500, 2));
+        against_twin!(bench, floats(a.len(), 3), TOLERANCE, |z| product_by_rows(&a, &b, z, 1500));
+    }),
+    ("large_heat_steps", |bench| time_steps(bench, 4099, 41)),
+];
+
+pub fn time_steps(bench: &crate::Bench, side: usize, steps: usize) {
+    let start = || (floats(side * side, 1), GpuVec::filled(0.0, side * side));
+    let (mut want, mut spare) = start();
+    plain!(heat_steps(&mut want, &mut spare, side, steps));
+    bench.report(
+        start(),
+        |(u, v)| heat_steps(u, v, side, steps),
+        TOLERANCE,
+        |got| relative_error(&got.0, &want),
+    );
+}
+
+#[twin]
+#[gpu_use]
+fn clamped_blur(x: &GpuVec<f32>, z: &mut GpuVec<f32>, n: i32) {
+    #[gpu]
+    for r in 0..n {
+        for c in 0..n {
+            let mut sum = 0.0;
+            for dr in -2..=2 {
+                for dc in -2..=2 {
+                    sum += x[((r + dr).clamp(0, n - 1) * n + (c + dc).clamp(0, n - 1)) as usize];
+                }
+            }
+            z[(r * n + c) as usize] = sum * 0.04;
+        }
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn product_by_rows(a: &GpuVec<f32>, b: &GpuVec<f32>, z: &mut GpuVec<f32>, n: usize) {
+    #[gpu]
+    for r in 0..n {
+        z[r * n..][..n].fill(0.0);
+        for k in 0..n {
+            for c in 0..n {
+                z[r * n + c] += a[r * n + k] * b[k * n + c];
+            }
+        }
+    }
+}

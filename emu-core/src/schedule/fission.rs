@@ -1,0 +1,85 @@
+//! Distributes the axes over the parts of their body, so that each part becomes a nest of its own.
+//!
+//! That is right if the iterations are independent and cannot fail, and no part needs a value from
+//! an earlier one that it cannot compute again.
+
+use super::prune::{Roots, prune};
+use crate::ir::*;
+use std::collections::HashSet;
+use std::ops::Range;
+
+/// The nests, in order, each with the statements of the `last` axis that it runs.
+pub(crate) fn fission(nest: &Nest, last: Value) -> Vec<(Range<usize>, Nest)> {
+    let body = body_of(nest, last);
+    let stores =
+        |block: &[Stmt]| nest.stored(block).iter().any(|space| matches!(space, Space::Buffer(_)));
+    // Elsewhere, a store would be repeated by every part.
+    let count = |block: &[Stmt]| {
+        statements(block)
+            .filter(|stmt| matches!(stmt, Stmt::Store(Access { space: Space::Buffer(_), .. }, _)))
+            .count()
+    };
+    if count(body) < count(&nest.body) {
+        return Vec::new();
+    }
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for cut in (1..body.len()).filter(|cut| body[cut - 1].is_loop() || body[*cut].is_loop()) {
+        if stores(&body[start..cut])
+            && stores(&body[cut..])
+            && is_independent(nest, last, cut..body.len())
+        {
+            parts.push(start..cut);
+            start = cut;
+        }
+    }
+    parts.push(start..body.len());
+    parts
+        .into_iter()
+        .map(|range| (range.clone(), checked("fission", part(nest, last, range))))
+        .collect()
+}
+
+fn body_of(nest: &Nest, axis: Value) -> &[Stmt] {
+    let own =
+        statements(&nest.body).find(|stmt| matches!(stmt, Stmt::For(each) if each.index == axis));
+    own.map_or(&[], |each| each.blocks()[0])
+}
+
+/// The nest that has only the effects of the statements in `range`. Handles stay.
+fn part(nest: &Nest, last: Value, range: Range<usize>) -> Nest {
+    let mut nest = nest.clone();
+    retain(&mut nest.body, &mut |stmt| {
+        if let Stmt::For(each) = stmt
+            && each.index == last
+        {
+            each.body.truncate(range.end);
+            let own = each.body.split_off(range.start);
+            retain(&mut each.body, &mut |stmt| {
+                !matches!(
+                    stmt,
+                    Stmt::Store(Access { space: Space::Buffer(_), .. }, _) | Stmt::Check(_)
+                )
+            });
+            each.body.extend(own);
+        }
+        true
+    });
+    prune(nest, Roots::AllBut(&[]))
+}
+
+/// Whether what the statements in `range` need from earlier ones is cheap and safe to repeat.
+fn is_independent(nest: &Nest, last: Value, range: Range<usize>) -> bool {
+    let handle = |stmt: &Stmt| match stmt {
+        Stmt::Let(value) | Stmt::For(For { index: value, .. }) => Some(*value),
+        _ => None,
+    };
+    let is_costly = |stmt: &&Stmt| match nest.access_of(stmt) {
+        Some((Access { space: space @ Space::Buffer(_), .. }, _)) => !nest.is_read_only(*space),
+        _ => stmt.is_loop(),
+    };
+    let costly = statements(&body_of(nest, last)[..range.start]).filter(is_costly);
+    let costly: HashSet<Value> = costly.flat_map(Stmt::statements).filter_map(handle).collect();
+    !statements(&part(nest, last, range).body)
+        .filter_map(handle)
+        .any(|value| costly.contains(&value))
+}

@@ -1,0 +1,214 @@
+//! Stencils that run in overlapping tiles: one after another, and over the steps of a host loop.
+
+use crate::support::*;
+use emu::__private::{Schedule, Tiling, dispatches, with_schedule};
+use std::mem::swap;
+
+/// Runs `check` with the region that Emu chooses, and with small ones that put tiles' edges
+/// everywhere. Each time, it must give a number of dispatches that is at most `most`.
+fn in_several_regions(most: u64, check: impl Fn() -> emu::Stats) {
+    let run = || {
+        let (stats, seen) = dispatches(&check);
+        assert!(seen.iter().any(|dispatch| dispatch.explanation.contains("tiles overlap")));
+        assert!(stats.dispatches <= most, "{stats:?}");
+    };
+    run();
+    for (last, others, rounds) in [((16, 1), (2, 5), 1), ((4, 4), (4, 3), 2)] {
+        let tiling = |(threads, adjacent)| Tiling { threads, adjacent, ..Tiling::ONE };
+        let force = move |schedule: &mut Schedule| {
+            schedule.axes.fill(tiling(others));
+            *schedule.axes.last_mut().unwrap() = tiling(last);
+            schedule.rounds = rounds;
+        };
+        with_schedule(force, run);
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn diffuse(
+    mut u: Vec<u32>,
+    mut v: Vec<u32>,
+    sources: &[u32],
+    width: usize,
+    steps: u32,
+) -> [Vec<u32>; 2] {
+    for _ in 0..steps {
+        #[gpu]
+        for r in 1..u.len() / width - 1 {
+            for c in 1..width - 1 {
+                let i = r * width + c;
+                v[i] = u[i - 1].rotate_left(1)
+                    ^ u[i + 1].wrapping_mul(3)
+                    ^ u[i - width] >> 1
+                    ^ u[i + width + 1]
+                    ^ sources[c];
+            }
+        }
+        swap(&mut u, &mut v);
+    }
+    [u, v]
+}
+
+#[test]
+fn a_time_loop_leaves_both_grids_and_their_borders_as_the_plain_one_does() {
+    for (width, height, steps) in [(41, 23, 21), (9, 50, 20)] {
+        let grid = |seed| random(width * height, seed, |r| r);
+        in_several_regions(12, || assert_twins!(diffuse(grid(1), grid(2), &grid(3), width, steps)));
+    }
+}
+
+#[test]
+fn any_number_of_steps_comes_out_right() {
+    let grid = |seed| random(12 * 11, seed, |r| r);
+    for steps in (0..9).chain([20_000]) {
+        let stats = assert_twins!(diffuse(grid(1), grid(2), &grid(3), 12, steps));
+        assert!(stats.dispatches <= u64::from(steps.min(8 + steps / 4)), "{stats:?}");
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn wave(old: &mut GpuVec<u64>, now: &mut GpuVec<u64>, new: &mut GpuVec<u64>, steps: i32) {
+    for _ in 1..=steps {
+        swap(old, now);
+        swap(now, new);
+        #[gpu]
+        for i in 0..now.len() {
+            let left = if i > 0 { now[i - 1] } else { 7 };
+            let right = if i + 1 < now.len() { now[i + 1] } else { 9 };
+            new[i] = left.wrapping_mul(5) ^ right.rotate_left(33) ^ old[i];
+        }
+    }
+}
+
+#[test]
+fn three_lines_rotate_and_guards_stand_in_for_borders() {
+    let lines = || [1, 2, 3].map(|seed| GpuVec::from(random(1001, seed, u64::from)));
+    in_several_regions(12, || {
+        let ([mut a, mut b, mut c], [mut x, mut y, mut z]) = (lines(), lines());
+        let (_, stats) = on_device(|| wave(&mut a, &mut b, &mut c, 26));
+        plain!(wave(&mut x, &mut y, &mut z, 26));
+        assert_eq!([a, b, c], [x, y, z]);
+        stats
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn leapfrog(
+    mut cells: Vec<(u8, i16)>,
+    mut flux: Vec<bool>,
+    side: usize,
+    steps: usize,
+) -> (Vec<(u8, i16)>, Vec<bool>) {
+    for _ in 0..steps {
+        #[gpu]
+        for z in 0..side - 1 {
+            for y in 0..side {
+                for x in 0..side - 1 {
+                    let i = (z * side + y) * side + x;
+                    flux[i] ^= cells[i + 1].0 > cells[i + side * side].0;
+                }
+            }
+        }
+        #[gpu]
+        for z in 1..side {
+            for y in 1..side {
+                for x in 0..side {
+                    let i = (z * side + y) * side + x;
+                    if flux[i - side] != flux[i - side * side] {
+                        cells[i].0 = cells[i].0.wrapping_mul(5) ^ cells[i].1 as u8;
+                    }
+                }
+            }
+        }
+    }
+    (cells, flux)
+}
+
+#[test]
+fn two_loops_update_each_other_in_place_in_three_dimensions() {
+    let (side, len) = (11, 11 * 11 * 11);
+    in_several_regions(12, || {
+        assert_twins!(leapfrog(
+            random(len, 1, |r| (r as u8, (r >> 8) as i16)),
+            random(len, 2, |r| r % 2 == 0),
+            side,
+            11
+        ))
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn separable(x: &[f32], out: &mut [f32], width: usize, margin: usize) {
+    let height = x.len() / width;
+    let mut across = vec![5.0; x.len()];
+    #[gpu]
+    for r in margin..height - margin {
+        for c in 2..width - 2 {
+            across[r * width + c] = (0..5).map(|k| x[r * width + c + k - 2]).sum();
+        }
+    }
+    #[gpu]
+    for r in 2..height - 2 {
+        for c in 2..width - 2 {
+            out[r * width + c] += (0..5).map(|k| across[(r + k - 2) * width + c]).sum::<f32>();
+        }
+    }
+}
+
+#[test]
+fn a_stencil_of_a_stencil_is_one_dispatch() {
+    // With a margin, the second loop reads cells that the first leaves as they were.
+    for margin in [0, 1] {
+        in_several_regions(1, || {
+            let (x, mut got, mut want) =
+                (whole_floats(37 * 45, 1), whole_floats(37 * 45, 2), whole_floats(37 * 45, 2));
+            let ((_, stats), seen) =
+                dispatches(|| on_device(|| separable(&x, &mut got, 37, margin)));
+            plain!(separable(&x, &mut want, 37, margin));
+            assert_same(&got, &want);
+            assert_eq!(seen[0].wgsl.contains("> across_b"), margin > 0, "the temporary is stored");
+            on_device(|| separable(&x, &mut got, 37, margin));
+            stats
+        });
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn smooth_twice(mut a: Vec<u32>, mut b: Vec<u32>) -> [Vec<u32>; 2] {
+    #[gpu]
+    for i in 1..a.len() - 1 {
+        b[i] = a[i - 1] ^ a[i + 1] >> 1;
+    }
+    #[gpu]
+    for i in 1..a.len() - 1 {
+        a[i] = b[i - 1] ^ b[i + 1] >> 1;
+    }
+    [a, b]
+}
+
+#[twin]
+#[gpu_use]
+fn rows_that_wrap(mut u: Vec<u32>, mut v: Vec<u32>, width: usize) -> Vec<u32> {
+    for _ in 0..9 {
+        #[gpu]
+        for r in 1..u.len() / width - 1 {
+            for c in 0..width {
+                v[r * width + c] = u[r * width + c - 1] ^ u[r * width + c + 1] >> 1;
+            }
+        }
+        swap(&mut u, &mut v);
+    }
+    u
+}
+
+#[test]
+fn stencils_stay_apart_where_tiles_would_race_or_cells_are_not_distinct() {
+    let line = |seed| random(5000, seed, |r| r);
+    assert_eq!(assert_twins!(smooth_twice(line(1), line(2))).dispatches, 2);
+    assert_eq!(assert_twins!(rows_that_wrap(line(1), line(2), 100)).dispatches, 9);
+}

@@ -1,0 +1,242 @@
+//! Each transformation is chosen for a loop that gains by it, and keeps the result under any tiling.
+
+use crate::schedules::under_every_schedule;
+use crate::support::*;
+use emu::__private::{Dispatched, dispatches};
+
+/// Asserts that Emu's own schedule for `check` mentions `what`.
+#[track_caller]
+fn assert_chosen<T>(what: &str, check: impl FnOnce() -> T) -> Vec<Dispatched> {
+    let (_, seen) = dispatches(check);
+    let all: Vec<&str> = seen.iter().map(|dispatch| dispatch.explanation.as_str()).collect();
+    assert!(all.iter().any(|own| own.contains(what)), "{all:#?}");
+    seen
+}
+
+#[twin]
+#[gpu_use]
+fn at_the_borders(x: &[i32], width: usize) -> Vec<i32> {
+    let (height, mut out) = (x.len() / width, vec![0; x.len()]);
+    #[gpu]
+    for r in 0..height {
+        let above = r.saturating_sub(1);
+        for c in 0..width {
+            let mut sum = x[above * width + (c + 1).min(width - 1)];
+            sum += 3 * x[(r + 1) % height * width + (c + width - 1) % width];
+            for d in [-2, 2] {
+                let (y, z) = (
+                    (r as i32 + d).clamp(0, height as i32 - 1),
+                    (c as isize + d as isize).rem_euclid(width as isize),
+                );
+                sum -= x[y as usize * width + z as usize];
+            }
+            out[r * width + c] = if c == 0 || r + 1 == height { -1 } else { sum };
+        }
+    }
+    out
+}
+
+#[test]
+fn borders_are_peeled() {
+    let check = |width: usize, height: usize| {
+        assert_twins!(at_the_borders(&random(width * height, 1, |r| r as i32), width))
+    };
+    under_every_schedule(|| _ = check(37, 19));
+    assert_chosen("borders peeled", || check(131, 127));
+}
+
+#[twin]
+#[gpu_use]
+fn strided_sums(spans: &[(i32, i32, usize)], x: &[u8]) -> Vec<u32> {
+    let mut out = vec![0; spans.len()];
+    #[gpu]
+    for i in 0..spans.len() {
+        let ((start, end, step), mut sum) = (spans[i], 0u32);
+        for k in start..=end {
+            sum = sum.wrapping_add(x[k as usize * step + 1] as u32);
+        }
+        out[i] = sum;
+    }
+    out
+}
+
+#[test]
+fn checks_leave_inner_loops_and_still_fail_where_they_did() {
+    let (x, mut spans) = (
+        random(500, 1, |r| r as u8),
+        random(300, 2, |r| ((r % 9) as i32, (r % 90) as i32, r as usize % 5)),
+    );
+    assert_chosen("checks hoisted", || assert_twins!(strided_sums(&spans, &x)));
+    // The last two are in range at both ends, once their indices have wrapped.
+    for bad in [(3, 200, 4), (-1, 5, 1), (0, 4, 1 << 62), (0, 4, 1 << 30)] {
+        spans[77] = bad;
+        under_every_schedule(|| _ = assert_twins_panic!(strided_sums(&spans, &x)));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn orbits(seeds: &[u32], limit: i32) -> Vec<(i32, u32, u32, u32)> {
+    let mut out = vec![(0, 0, 0, 0); seeds.len()];
+    #[gpu]
+    for i in 0..seeds.len() {
+        let (mut x, mut k) = (seeds[i], seeds[i] as i32 % 5);
+        while k < limit && x % 32 != 0 {
+            x = x.wrapping_mul(0x9e37_79b9) >> 3;
+            k += 1;
+        }
+        let (mut y, mut found) = (seeds[i], 0);
+        for j in 2..limit as u32 {
+            y = y.wrapping_mul(5) ^ y >> 7;
+            if y % 23 == 0 {
+                found = j;
+                break;
+            } else if y % 2 == 0 {
+                y ^= j;
+            }
+        }
+        let mut z = seeds[i];
+        while z > 100 {
+            z /= 3;
+        }
+        out[i] = (k, found, y, z);
+    }
+    out
+}
+
+#[test]
+fn short_loops_run_in_batches() {
+    let check = |len, limit| assert_twins!(orbits(&random(len, 1, |r| r), limit));
+    under_every_schedule(|| _ = check(200, 29));
+    [0, 8, 45]
+        .into_iter()
+        .for_each(|limit| _ = assert_chosen("test their exit every", || check(9000, limit)));
+}
+
+#[twin]
+#[gpu_use]
+fn normalise(x: &[f32], width: usize) -> Vec<f32> {
+    let mut out = vec![0.0; x.len()];
+    #[gpu]
+    for (row, out) in x.chunks_exact(width).zip(out.chunks_exact_mut(width)) {
+        let (top, mut sum) = (row.iter().fold(f32::MIN, |top, x| top.max(*x)), 0.0);
+        for j in 0..width {
+            out[j] = row[j] - top;
+            sum += out[j];
+        }
+        for j in 0..width {
+            out[j] *= sum;
+        }
+    }
+    out
+}
+
+#[test]
+fn a_row_stays_in_registers() {
+    for width in [771, 1024] {
+        let seen = assert_chosen("kept in registers", || {
+            assert_twins!(normalise(&whole_floats(300 * width, 1), width))
+        });
+        let main = &seen[0].wgsl[seen[0].wgsl.find("fn main").unwrap()..];
+        assert!(!main.contains("loop {") && !main.contains("= out_b"), "{main}");
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn transpose(x: &[f32], rows: usize) -> Vec<f32> {
+    let (columns, mut out) = (x.len() / rows, vec![0.0; x.len()]);
+    #[gpu]
+    for c in 0..columns {
+        for r in 0..rows {
+            out[c * rows + r] = x[r * columns + c];
+        }
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn records(
+    mut all: Vec<(f64, [i32; 5])>,
+    wide: &[[i32; 9]],
+    skipped: usize,
+) -> (Vec<(f64, [i32; 5])>, Vec<[i32; 6]>, i32) {
+    let (mut out, mut total) = (vec![[7; 6]; all.len()], 0);
+    #[gpu]
+    for i in skipped..all.len() - skipped {
+        all[i].0 += 0.5;
+        if wide[i][8] % 2 == 0 {
+            all[i].1[3] ^= wide[i][0];
+        }
+        out[i] = [all[i].1[3]; 6];
+        total ^= wide[i][4];
+    }
+    (all, out, total)
+}
+
+#[test]
+fn transposes_and_records_go_through_workgroup_memory() {
+    let transposed = |rows: usize, columns: usize| {
+        assert_twins!(transpose(&random(rows * columns, 1, |r| r as f32), rows))
+    };
+    let updated = |len| {
+        assert_twins!(records(
+            random(len, 1, |r| (r as f64, [r as i32; 5])),
+            &random(len, 2, |r| [r as i32; 9]),
+            3
+        ))
+    };
+    under_every_schedule(|| _ = (transposed(37, 23), updated(211)));
+    assert_chosen("rows copied", || transposed(301, 223));
+    assert_chosen("rows copied", || updated(70_001));
+}
+
+#[twin]
+#[gpu_use]
+fn product_by_rows(a: &[f32], b: &[f32], inner: usize) -> (Vec<f32>, Vec<f32>) {
+    let (rows, columns) = (a.len() / inner, b.len() / inner);
+    let (mut out, mut firsts) = (vec![1.0; rows * columns], vec![0.0; rows]);
+    #[gpu]
+    for r in 0..rows {
+        let start = a[r * inner];
+        for c in 0..columns {
+            out[r * columns + c] = start;
+        }
+        for k in 0..inner {
+            for c in 0..columns {
+                out[r * columns + c] += a[r * inner + k] * b[k * columns + c];
+            }
+        }
+        firsts[r] = out[r * columns];
+    }
+    (out, firsts)
+}
+
+#[twin]
+#[gpu_use]
+fn overwrite_with_first(mut x: Vec<i32>, width: usize) -> (Vec<i32>, Vec<i32>) {
+    let mut out = vec![0; x.len()];
+    #[gpu]
+    for r in 0..x.len() / width {
+        let first = x[r * width];
+        for c in 0..width {
+            x[r * width + c] = c as i32;
+        }
+        for c in 0..width {
+            out[r * width + c] = first;
+        }
+    }
+    (x, out)
+}
+
+#[test]
+fn a_body_is_distributed_unless_a_value_crosses_its_parts() {
+    let check =
+        || assert_twins!(product_by_rows(&whole_floats(9 * 35, 1), &whole_floats(35 * 70, 2), 35));
+    under_every_schedule(|| assert_eq!(check().dispatches, 3));
+    assert_eq!(
+        assert_twins!(overwrite_with_first(random(4 * 100, 1, |r| r as i32), 100)).dispatches,
+        1
+    );
+}
