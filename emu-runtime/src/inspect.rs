@@ -3,7 +3,7 @@
 use crate::guard::{Lent, describe_all};
 use crate::{Device, scoped};
 use emu_core::link::Describe;
-use emu_core::plan::{Dispatch, Kernel, Program};
+use emu_core::plan::{Dispatch, Kernel, Program, Stage};
 use emu_core::schedule::Schedule;
 use emu_core::target::Target;
 use std::cell::RefCell;
@@ -30,6 +30,8 @@ pub struct Dispatched {
     pub explanation: String,
     /// Its size in workgroups.
     pub grid: [u32; 3],
+    /// The bytes of scratch memory that its stage has.
+    pub scratch: u64,
 }
 
 /// Runs `work`, and gives the dispatches that its loops made on this thread.
@@ -59,19 +61,22 @@ pub(crate) fn imagine(describe: Describe, lent: &mut [&mut dyn Lent]) {
     let mut program =
         Program::new(describe().expect("loops have a unit"), target).expect("the loops link");
     let arguments = describe_all(lent, program.by_value());
-    program.plan(&arguments, None).expect("the loops have a plan").dispatches().for_each(record);
+    for stage in &program.plan(&arguments, None).expect("the loops have a plan").stages {
+        stage.dispatches.iter().for_each(|dispatch| record(stage, dispatch));
+    }
 }
 
 pub(crate) fn schedule_override() -> Option<Override> {
     OVERRIDE.try_with(|change| change.borrow().clone()).ok()?
 }
 
-pub(crate) fn record(dispatch: &Dispatch) {
+pub(crate) fn record(stage: &Stage, dispatch: &Dispatch) {
     _ = RECORDED.try_with(|recorded| {
         if let Some(recorded) = &mut *recorded.borrow_mut() {
             let (wgsl, explanation) =
                 (dispatch.kernel.wgsl().to_owned(), dispatch.kernel.explanation.clone());
-            recorded.push(Dispatched { wgsl, explanation, grid: dispatch.grid });
+            let scratch = stage.scratch.values().map(|buffer| buffer.bytes).sum();
+            recorded.push(Dispatched { wgsl, explanation, grid: dispatch.grid, scratch });
         }
     });
 }

@@ -195,6 +195,7 @@ impl Running<'_, '_> {
                 }
             }
             self.dispatch(dispatch, pipeline, &buffers);
+            inspect::record(stage, dispatch);
         }
         if !self.defers {
             self.finish_stage(buffers.get(&Binding::Log));
@@ -245,7 +246,6 @@ impl Running<'_, '_> {
         let receipt = receipt.unwrap_or_else(|error| {
             panic!("the loop at {location} did not start on {}: {error}", gpu.name())
         });
-        inspect::record(dispatch);
         if let Some(receipt) = receipt {
             self.pending.add(&Pending::of(receipt, self.loaded.clone()));
         }

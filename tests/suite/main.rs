@@ -36,6 +36,7 @@ mod language;
 mod manual;
 mod meaning;
 mod nests;
+mod passes;
 mod porting;
 mod printing;
 mod regressions;

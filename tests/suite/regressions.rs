@@ -200,28 +200,53 @@ fn teams_past_the_last_row_do_not_panic() {
     assert_twins!(shares(&[1; 37 * 200], 200));
 }
 
+/// A test that `swap`, which exchanges the bytes of `half`, is right where NVIDIA's compiler has
+/// been wrong.
+macro_rules! swaps {
+    ($($name:ident: |$half:ident| $swap:expr;)*) => {$(
+        #[device_test]
+        fn $name() {
+            #[twin]
+            #[gpu_use]
+            #[allow(clippy::manual_rotate)]
+            fn run(mut rows: Vec<[u32; 4]>, picks: &[usize]) -> Vec<[u32; 4]> {
+                #[gpu]
+                for i in (0..picks.len()).filter(|i| i % 3 != 1) {
+                    let (old, $half) = (rows[i][1], rows[i][1] as u16);
+                    let swapped = $swap;
+                    rows[i][1] = (swapped as u32).wrapping_add(rows[i][picks[i].min(3)]);
+                    rows[i][1] = old ^ rows[i][picks[i] % 4];
+                }
+                rows
+            }
+            let rows = random(7, 1, |r| [r, r.wrapping_mul(977), 0, !r]);
+            assert_twins!(run(rows.clone(), &[5, 1, 1, 9, 1, 5, 1]));
+        }
+    )*};
+}
+
+swaps! {
+    bytes_swapped_through_an_array: |half| i16::from_be_bytes(half.to_le_bytes());
+    bytes_swapped_by_rotation: |half| half.rotate_left(8);
+    bytes_swapped_by_name: |half| half.swap_bytes();
+    bytes_swapped_by_or: |half| half << 8 | half >> 8;
+    bytes_swapped_by_xor: |half| half << 8 ^ half >> 8;
+    bytes_swapped_by_addition: |half| (half << 8) + (half >> 8);
+    bytes_swapped_by_division: |half| half % 256 * 256 + half / 256;
+}
+
 #[twin]
 #[gpu_use]
-fn swapped_halves(mut rows: Vec<[u32; 4]>, picks: &[usize]) -> Vec<[u32; 4]> {
+fn swapped_pairs(x: &[[u8; 4]]) -> Vec<[u8; 4]> {
+    let mut out = vec![[0; 4]; x.len()];
     #[gpu]
-    for i in (0..picks.len()).filter(|i| i % 3 != 1) {
-        let old = rows[i][1];
-        let swapped = i16::from_be_bytes((old as i16).to_le_bytes());
-        rows[i][1] = (swapped as u32).wrapping_add(rows[i][picks[i].min(3)]);
-        rows[i][1] = old ^ rows[i][picks[i] % 4];
+    for i in 0..x.len() {
+        out[i] = [x[i][1], x[i][0], 0, x[i][2] / 3];
     }
-    rows.rotate_left(1);
-    #[gpu]
-    for i in (0..picks.len()).filter(|i| i % 3 != 1) {
-        let old = rows[i][1];
-        rows[i][1] = ((old as u16).rotate_left(8) as u32).wrapping_add(rows[i][picks[i].min(3)]);
-        rows[i][1] = old ^ rows[i][picks[i] % 4];
-    }
-    rows
+    out
 }
 
 #[device_test]
-fn two_swapped_bytes_reach_a_later_load() {
-    let rows = random(7, 1, |r| [r, r.wrapping_mul(977), 0, !r]);
-    assert_twins!(swapped_halves(rows.clone(), &[5, 1, 1, 9, 1, 5, 1]));
+fn bytes_swapped_by_their_stores() {
+    assert_twins!(swapped_pairs(&random(999, 1, |r| r.wrapping_mul(977).to_le_bytes())));
 }

@@ -198,9 +198,7 @@ impl Finder<'_> {
 
     /// Whether each result of a monoid replaces all of `groups` at once, and comes from what they held.
     fn are_replaced_whole(&self, groups: &[usize]) -> bool {
-        let blocks = [self.body].into_iter().chain(statements(self.body).flat_map(Stmt::blocks));
-        let jumps = |stmt: &Stmt| !escapes(std::slice::from_ref(stmt)).is_empty();
-        blocks.flat_map(|block| block.split(jumps)).all(|run| {
+        straight_runs(self.body).all(|run| {
             let stores = run.iter().filter_map(|stmt| {
                 let Stmt::Store(access, value) = stmt else { return None };
                 let part = groups.iter().position(|group| self.groups[*group].has(access))?;

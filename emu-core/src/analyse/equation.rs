@@ -49,7 +49,7 @@ pub(super) fn multiples(factor: i128, range: Interval) -> Interval {
     Interval::new(lo, range.hi.div_euclid(factor))
 }
 
-fn gcd(a: i128, b: i128) -> i128 {
+pub(super) fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 

@@ -10,6 +10,7 @@ mod equation;
 mod interior;
 mod interval;
 mod overlap;
+mod places;
 mod ranges;
 mod sharing;
 mod stencils;
@@ -19,6 +20,7 @@ mod updates;
 
 pub(crate) use accumulators::Accumulator;
 pub(crate) use interior::Interior;
+pub(crate) use places::Places;
 #[cfg(feature = "syntax")]
 pub(crate) use ranges::Ranges;
 pub(crate) use ranges::{Decision, Facts, Fit};

@@ -2,6 +2,7 @@
 
 use super::accumulators::Accumulator;
 use super::overlap::Pairs;
+use super::places::Places;
 use super::ranges::{Footprint, Ranges};
 use super::updates::{Update, updates};
 use crate::ir::*;
@@ -14,6 +15,8 @@ pub(crate) struct Sharing {
     pub scatters: Vec<BufferId>,
     /// The buffers whose accesses only the user vouches are apart.
     pub vouched: Vec<BufferId>,
+    /// The places in both kinds of buffer.
+    pub contested: Vec<Places>,
     /// Whether an iteration may end the loop.
     pub searches: bool,
 }
@@ -187,8 +190,14 @@ impl Ranges {
             })
         };
         if let Space::Buffer(buffer) = first.access.space {
-            let is_indirect =
-                |f: &&Footprint| f.address.terms.iter().any(|term| !self.atoms[term.0].counts);
+            // An index from data may happen not to vary in this launch.
+            let is_scattered = |f: &&Footprint| {
+                let atoms = || f.address.terms.iter().map(|term| &self.atoms[term.0]);
+                let is_derived =
+                    || nest.inputs(f.access.address).is_some_and(|all| all.contains(&each.index));
+                atoms().any(|own| !own.counts)
+                    || (atoms().all(|own| own.root != atom) && !is_derived())
+            };
             let has_accumulators = || {
                 sharing
                     .accumulators
@@ -197,8 +206,9 @@ impl Ranges {
             };
             match nest.buffers[buffer.index()].kind {
                 BufferKind::Pushed { .. } => return Ok(()),
-                BufferKind::Unique(..) => {
+                BufferKind::Unique(elements, _) => {
                     sharing.vouched.push(buffer);
+                    sharing.contested.push(self.places(nest, each, (buffer, elements), footprints));
                     return Ok(());
                 }
                 _ if let Some(found) = self
@@ -211,11 +221,14 @@ impl Ranges {
                     sharing.histograms.extend(histograms);
                     return Ok(());
                 }
-                _ if racing.iter().all(|f| f.stores)
-                    && racing.iter().any(is_indirect)
-                    && !has_accumulators() =>
+                BufferKind::Argument(elements)
+                    if racing.iter().all(|f| f.stores)
+                        && racing.iter().any(is_scattered)
+                        && !has_accumulators() =>
                 {
+                    let stores: Vec<_> = footprints.iter().copied().filter(|f| f.stores).collect();
                     sharing.scatters.push(buffer);
+                    sharing.contested.push(self.places(nest, each, (buffer, elements), &stores));
                     return Ok(());
                 }
                 _ => {}

@@ -23,20 +23,20 @@ impl Taint {
         sealed: Vec<Space>,
     ) -> Taint {
         let mut taint = Taint { values: sources.into_iter().collect(), sealed, ..Taint::default() };
-        let size = |taint: &Taint| taint.values.len() + taint.spaces.len() + taint.exits.len();
-        let loops = statements(block).filter(|stmt| stmt.is_loop());
-        let in_loops: HashSet<Space> =
-            loops.flat_map(|stmt| nest.stored(std::slice::from_ref(stmt))).collect();
         loop {
-            let before = size(&taint);
+            let before = taint.size();
             // Iterations have their own elements, so a store reaches only the loads that can follow it.
-            taint.spaces.retain(|space| matches!(space, Space::Var(_)) || in_loops.contains(space));
+            taint.spaces.retain(|space| matches!(space, Space::Var(_)));
             taint.guards.clear();
             taint.walk(nest, block, &mut Vec::new());
-            if size(&taint) == before {
+            if taint.size() == before {
                 return taint;
             }
         }
+    }
+
+    fn size(&self) -> usize {
+        self.values.len() + self.spaces.len() + self.exits.len()
     }
 
     fn walk(&mut self, nest: &Nest, block: &[Stmt], guards: &mut Vec<Value>) {
@@ -71,7 +71,13 @@ impl Taint {
             if let Stmt::For(each) = stmt {
                 self.values.extend(read.map(|_| each.index));
             }
-            stmt.blocks().into_iter().for_each(|inner| self.walk(nest, inner, guards));
+            loop {
+                let before = self.size();
+                stmt.blocks().into_iter().for_each(|inner| self.walk(nest, inner, guards));
+                if !stmt.is_loop() || self.size() == before {
+                    break;
+                }
+            }
             guards.truncate(outside);
             guards.extend(jumps(self));
         }

@@ -5,8 +5,11 @@
 //! of the same loop, so no workgroup ever waits for another.
 
 pub(crate) mod bins;
+mod contest;
 pub(crate) mod monoid;
 pub(crate) mod normalise;
 pub(crate) mod passes;
 pub(crate) mod privatise;
+mod search;
+mod slice;
 pub(crate) mod totals;

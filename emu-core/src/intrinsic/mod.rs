@@ -3,6 +3,7 @@
 //! To add a method, give it a row in `table.rs` and a function of the same name in one of
 //! `prelude/*.wgsl`. `template.rs` describes the notation of those files.
 
+mod join;
 mod literal;
 mod prelude;
 mod row;
@@ -11,6 +12,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use join::join_for;
 pub use prelude::{Hiding, MissingType, NativeTypes, Prelude};
 
 use crate::ir::{Op, Scalar};

@@ -194,6 +194,9 @@ pub static METHODS: &[Row] = &[
     // The upper half of what `carrying_mul` gives.
     binary("mul_high", UNSIGNED).hidden(),
 
+    // `|`, where it cannot be swapping two bytes.
+    binary("join", Types::of(&[U32])).hidden(),
+
     // The tests of panics.
     predicate("add_overflows", INT, &[Same]).hidden(),
     predicate("sub_overflows", INT, &[Same]).hidden(),

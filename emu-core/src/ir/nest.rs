@@ -101,11 +101,10 @@ pub(crate) enum BufferKind {
     Workgroup(u32),
 }
 
-/// The bytes and the primitives in each element of an argument.
+/// The size of each element of an argument.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Elements {
     pub bytes: u64,
-    pub scalars: usize,
 }
 
 /// An operation of the user's that is associative: `body` computes `results` from `operands`, which
@@ -155,7 +154,7 @@ pub(crate) enum Param {
     Len(BufferId),
     /// The byte of its buffer at which an argument starts.
     Start(BufferId),
-    /// The bytes that there is room for in a [`BufferKind::Pushed`].
+    /// The byte at which an argument ends, or the room for it if it is [`BufferKind::Pushed`].
     Room(BufferId),
     /// The iterations along an axis.
     Count(u8),
@@ -542,6 +541,12 @@ pub(crate) fn statements(block: &[Stmt]) -> impl Iterator<Item = &Stmt> {
             return Some(stmt);
         }
     })
+}
+
+/// The stretches of `block`, and of the blocks in it, that run to their end once they start.
+pub(crate) fn straight_runs(block: &[Stmt]) -> impl Iterator<Item = &[Stmt]> {
+    let blocks = [block].into_iter().chain(statements(block).flat_map(Stmt::blocks));
+    blocks.flat_map(|block| block.split(|stmt| !escapes(std::slice::from_ref(stmt)).is_empty()))
 }
 
 pub(crate) fn has_checks(block: &[Stmt]) -> bool {

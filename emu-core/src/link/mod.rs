@@ -206,8 +206,7 @@ impl Linker {
         };
         let written = capture.exclusive && data.writable && may_write(id);
         let bytes = data.element.layout().size as u64;
-        let elements =
-            Elements { bytes, scalars: data.element.leaves().iter().map(|leaf| leaf.1).sum() };
+        let elements = Elements { bytes };
         let kind = match capture.usage {
             Usage::Unique(spot) => BufferKind::Unique(elements, self.uniqueness_site(spot)),
             // Its counter comes after all the arguments.

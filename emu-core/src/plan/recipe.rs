@@ -138,6 +138,7 @@ impl Program {
             facts: survey.ranges.facts.clone(),
             residues: schedule::residues(nest, survey, &schedule),
             loops: assigned.chain(promoted.into_iter().flatten()).collect(),
+            may_copy: origin.loops.len() == 1,
             owned_words: schedule::owned_words(survey, &schedule),
             dead,
             rows,

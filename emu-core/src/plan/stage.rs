@@ -220,6 +220,7 @@ impl Kernel {
         }
         let explanation = match purpose {
             Some(Purpose::Main) => about,
+            Some(Purpose::Copy) => "copies what the next kernel must change and read back",
             Some(Purpose::Totals) => "adds up each workgroup's share of the scans",
             Some(Purpose::Search) => "finds the first iteration that ends the loop",
             Some(Purpose::Winners) => "finds the last iteration that uses each element",

@@ -52,6 +52,8 @@ pub(crate) struct Recipe {
     pub loops: Vec<Assignment>,
     /// The buffers that nothing reads after this stage.
     pub dead: Vec<BufferId>,
+    /// Whether an earlier pass may work on a copy of a buffer. Fused loops are parted instead.
+    pub may_copy: bool,
     pub owned_words: Vec<BufferId>,
     pub bins: Vec<Bins>,
     pub rows: Vec<rows::Rows>,
@@ -106,7 +108,7 @@ pub(crate) fn apply(
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =
         reductions.filter_map(|reduction| Some((reduction.counts?, reduction.slot))).collect();
-    let passes = passes::split(nest, &recipe.loops[0].sharing)?;
+    let passes = passes::split(nest, &recipe.loops[0].sharing, recipe.may_copy)?;
     let repeats = passes.len() > 1;
     let margins = recipe.interior.as_ref().map_or(&[][..], |interior| &interior.margins);
     let layout = grid::Layout { schedule, margins, tables: &tables };

@@ -3,6 +3,7 @@
 //! Afterwards a load takes one aligned word or an aligned quad of four. So does a store, unless it
 //! is to part of a word that threads share: then it keeps its size, and holds its bits in a `u32`.
 
+use crate::intrinsic::join_for;
 use crate::ir::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -228,11 +229,12 @@ fn joined(
     pieces: &[Piece],
     bits: impl Fn(&mut Builder, &Piece) -> Value,
 ) -> Value {
-    let none = b.int(Scalar::U32, 0);
-    pieces.iter().fold(none, |word, piece| {
-        let bits = bits(b, piece);
+    let all: Vec<Value> = pieces.iter().map(|piece| bits(b, piece)).collect();
+    let join = join_for(b, &all);
+    let first = all[0];
+    pieces.iter().zip(all).skip(1).fold(first, |word, (piece, bits)| {
         let placed = b.op_by(Op::Shl, bits, (piece.0.offset - pieces[0].0.offset) * 8);
-        b.op(Op::Or, &[word, placed])
+        b.op(join, &[word, placed])
     })
 }
 

@@ -2,8 +2,11 @@
 
 #for u32|u16|i32|i16
 // NVIDIA's compiler can leave garbage where it has recognised two bytes being swapped. The extra
-// operation shares an instruction with the `|`.
+// operation shares an instruction with the `|`, but keeps it from packing bytes in one step.
 fn or_T(a: T, b: T) -> T { return (a ^ T(opaque_zero())) | b; }
+
+#for u32
+fn join_T(a: T, b: T) -> T { return a | b; }
 
 #for any
 fn identity_T(a: T) -> T { return a; }
