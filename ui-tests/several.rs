@@ -27,6 +27,22 @@ fn in_two_loops(x: &mut [u32], y: &mut [u32]) {
     }
 }
 
+#[gpu_use]
+fn a_race_beside_an_allocation(x: &mut [u32]) {
+    #[gpu]
+    for i in 1..x.len() {
+        x[i] = x[i - 1] + vec![1; i].len() as u32;
+    }
+}
+
+#[gpu_use]
+fn a_race_beside_an_unmarked_call(x: &mut [u32]) {
+    #[gpu]
+    for i in 1..x.len() {
+        x[i] = x[i - 1] + std::process::id();
+    }
+}
+
 fn main() {
     in_two_loops(&mut [in_one_loop(&mut [])], &mut []);
 }

@@ -1,14 +1,14 @@
 //! What the loop that stands for an iterator chain calls, where its types are not known yet.
 
 use crate::{GpuType, GpuVec};
+use std::borrow::Borrow;
 use std::ops::{AddAssign, MulAssign};
 
 /// The result of a `sum` or a `product`.
 #[diagnostic::on_unimplemented(
-    message = "a `#[gpu]` chain cannot add or multiply into a `{Self}`",
-    note = "`sum` and `product` give a primitive number; use `fold` for anything else"
+    message = "a `#[gpu]` chain cannot add or multiply into a `{Self}`\nhelp: `sum` and `product` give a primitive number; use `fold` for anything else"
 )]
-pub trait Total {
+pub trait Total: Copy + AddAssign + MulAssign {
     /// The sum of nothing.
     const ZERO: Self;
     /// The product of nothing.
@@ -30,8 +30,7 @@ totals!(-0.0, 1.0: f32 f64);
 
 /// The result of a `collect`.
 #[diagnostic::on_unimplemented(
-    message = "a `#[gpu]` chain cannot collect `{T}`s into a `{Self}`",
-    note = "collect into a `Vec` or a `GpuVec`, and convert that afterwards"
+    message = "a `#[gpu]` chain cannot collect `{T}`s into a `{Self}`\nhelp: collect into a `Vec` or a `GpuVec`, and convert that afterwards"
 )]
 pub trait Vector<T>: Default {
     /// Appends `item`.
@@ -58,13 +57,13 @@ pub fn push<T>(vector: &mut impl Vector<T>, item: T) {
 }
 
 /// One step of `sum`.
-pub fn sum<T>(total: &mut (impl Total + AddAssign<T>), item: T) {
-    *total += item;
+pub fn sum<T: Total>(total: &mut T, item: impl Borrow<T>) {
+    *total += *item.borrow();
 }
 
 /// One step of `product`.
-pub fn product<T>(total: &mut (impl Total + MulAssign<T>), item: T) {
-    *total *= item;
+pub fn product<T: Total>(total: &mut T, item: impl Borrow<T>) {
+    *total *= *item.borrow();
 }
 
 /// One step of `min_by` and its like, which the device may regroup.

@@ -76,3 +76,22 @@ fn chains_share_data_on_the_device() {
     let stats = assert_twins!(sum_of_squares(&whole_floats(50_000, 1)));
     assert_eq!((stats.bytes_uploaded, stats.bytes_downloaded), (200_004, 4));
 }
+
+#[twin]
+#[gpu_use]
+fn summary(x: &[u32], mut halves: Vec<u32>) -> (u32, usize, u32, Vec<u32>) {
+    #[gpu]
+    let sum: u32 = x.iter().sum();
+    let odd = gpu!(x.iter().filter(|v| **v % 2 == 1).count());
+    #[gpu]
+    for i in 0..x.len() {
+        halves[i] = x[i] / 2;
+    }
+    let above = gpu!(x.iter().map(|v| u32::from(*v > sum / 999)).sum());
+    (sum, odd, above, halves)
+}
+
+#[test]
+fn chains_fuse_until_one_needs_a_result() {
+    assert_eq!(assert_twins!(summary(&random(999, 1, |r| r % 99), vec![0; 999])).dispatches, 2);
+}

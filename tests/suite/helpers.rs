@@ -87,3 +87,40 @@ fn pair_sums<T: GpuType + Add<Output = T>>(x: &[T]) -> Vec<T> {
 fn a_type_parameter_finds_the_user_s_operator() {
     assert_eq!(assert_twins!(pair_sums(&particles(100))).dispatches, 1);
 }
+
+#[derive(Clone, Copy, Debug, GpuType)]
+struct Span(u32, u32);
+
+#[gpu_fn]
+trait Extent {
+    fn len(&self) -> u32;
+
+    fn last(&self) -> u32 {
+        self.len() + 7
+    }
+}
+
+#[gpu_fn]
+impl Extent for Span {
+    fn len(&self) -> u32 {
+        self.0 ^ self.1
+    }
+}
+
+#[gpu_fn]
+impl Span {
+    fn get(&self, k: u32) -> u32 {
+        self.0 + k
+    }
+
+    fn skip(&mut self, k: u32) {
+        self.0 = self.get(k);
+    }
+}
+
+each!(methods_with_std_s_names, random(99, 1, |r| Span(r % 99, r)), |x: Span, i| -> (Span, u32) {
+    let mut own = x[i];
+    let lent = &mut own;
+    lent.skip(lent.len() % 9);
+    (own, x[..=i].iter().filter(|span| span.get(1) > 50).count() as u32 + own.last())
+});

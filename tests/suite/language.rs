@@ -273,3 +273,26 @@ fn panics_and_assertions_give_their_formatted_messages() {
         assert_twins_panic!(failing(&[0, 1, 7, 9], case));
     }
 }
+
+#[twin]
+#[gpu_use]
+fn cases(mut text: Vec<u8>, mut words: Vec<[u8; 3]>) -> (Vec<u8>, Vec<[u8; 3]>) {
+    #[gpu]
+    for (i, word) in words.iter_mut().enumerate() {
+        text[4 * i].make_ascii_uppercase();
+        text[4 * i + 1..][..3].make_ascii_lowercase();
+        let mut first = word[0];
+        word.make_ascii_uppercase();
+        first.make_ascii_lowercase();
+        word[0] = first;
+    }
+    (text, words)
+}
+
+#[device_test]
+fn bytes_change_case_in_place() {
+    assert_twins!(cases(
+        random(1200, 1, |r| r as u8),
+        random(300, 2, |r| [r as u8, b'q', (r >> 8) as u8])
+    ));
+}

@@ -323,3 +323,31 @@ fn loops_that_resemble_refused_ones_run_on_the_device() {
     let x = random(300, 1, |r| r % 7);
     assert_twins!(near_misses(&x, Rng::new(1, 2), x.clone(), 9));
 }
+
+#[derive(Clone, Copy, Debug, GpuType)]
+struct Noise(u32);
+
+#[gpu_fn]
+impl Noise {
+    fn draw(&mut self) -> u32 {
+        self.0 = self.0.wrapping_mul(1_664_525).wrapping_add(1);
+        self.0
+    }
+}
+
+#[twin]
+#[gpu_use]
+#[allow(clippy::needless_borrow)]
+fn drawn(mut all: Vec<Noise>, mut out: Vec<u32>) -> (Vec<Noise>, Vec<u32>) {
+    let sources = all.as_mut_slice();
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = (&mut sources[i]).draw();
+    }
+    (all, out)
+}
+
+#[device_test]
+fn a_borrow_in_plain_sight() {
+    assert_twins!(drawn(random(99, 1, Noise), vec![0; 99]));
+}

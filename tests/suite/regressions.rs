@@ -250,3 +250,26 @@ fn swapped_pairs(x: &[[u8; 4]]) -> Vec<[u8; 4]> {
 fn bytes_swapped_by_their_stores() {
     assert_twins!(swapped_pairs(&random(999, 1, |r| r.wrapping_mul(977).to_le_bytes())));
 }
+
+#[twin]
+#[gpu_use]
+#[rustfmt::skip]
+#[allow(clippy::ptr_arg)]
+fn brackets_on_a_later_line(vector: &Vec<u32>, slice: &[u32], at: [usize; 3]) -> Vec<u32> {
+    let mut out = vec![0; 3];
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = vector
+            [at[0]] + slice
+            [at[1]] + slice
+            [at[2]..].len() as u32;
+    }
+    out
+}
+
+#[test]
+fn a_bad_index_names_the_line_that_rust_names() {
+    for at in [[9, 0, 0], [0, 9, 0], [0, 0, 9]] {
+        assert_twins_panic!(brackets_on_a_later_line(&vec![1; 4], &[2; 4], at));
+    }
+}

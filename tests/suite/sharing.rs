@@ -376,3 +376,75 @@ fn a_float_scan_repeats_its_bits() {
     assert!(got.iter().zip(want).all(|(got, want)| (got - want).abs() <= 1e-3 * want));
     assert_same(&got, &running_total(&x));
 }
+
+shares!(two_associative_calls_on_one_state(x: &[u32] = |r| r) -> (Line, Vec<u32>) {
+    let (mut all, mut range, mut widths) = (Line { scale: 3, shift: 4 }, (9000, 9000), x.to_vec());
+    #[gpu]
+    for i in 0..x.len() {
+        all = all * Line { scale: x[i] | 1, shift: 1 };
+        if x[i] % 3 == 0 {
+            all = all * Line { scale: 5, shift: x[i] };
+        }
+        range = widest(range, (x[i], x[i]));
+        widths[i] = range.1 - range.0;
+        range = widest(range, (x[i] / 2, 0));
+    }
+    (all, widths)
+});
+
+#[derive(Clone, Copy, Debug, GpuType)]
+struct Counter {
+    next: u32,
+    largest: u32,
+}
+
+#[gpu_fn]
+impl Counter {
+    fn take(&mut self, count: u32) -> u32 {
+        self.largest = self.largest.max(count);
+        self.next += count;
+        self.next - count
+    }
+
+    fn allot(&mut self, count: u32) -> u32 {
+        self.take(count)
+    }
+
+    fn scramble(&mut self) {
+        self.next = self.next % 1000 * 7 + 1;
+    }
+}
+
+shares!(methods_change_what_they_are_lent(x: &[u32] = |r| r % 9) -> (Counter, Vec<Counter>) {
+    let mut counter = Counter { next: 5, largest: 0 };
+    let mut all = vec![counter; x.len()];
+    let own = all.as_mut_slice();
+    #[gpu]
+    #[allow(clippy::needless_borrow)]
+    for i in 0..x.len() {
+        (&mut own[i]).take(counter.allot(x[i]) % 99);
+        (&mut own[i]).scramble();
+    }
+    (counter, all)
+});
+
+#[twin]
+#[gpu_use]
+fn long_rows(mut x: Vec<u8>, stride: usize) -> u8 {
+    #[gpu]
+    for r in 0..x.len() / (1 << 20) {
+        for c in 0..3000 {
+            x[r * stride + c] = x[r * stride + c] / 2 + r as u8;
+        }
+    }
+    #[gpu]
+    for r in 0..x.len().div_ceil(1 << 22) {
+        x[r * (1 << 22)] = x[r * (1 << 22)] / 2 + x[r * (1 << 22) + 1];
+    }
+    x[0] + x[stride] + x[1 << 22]
+}
+
+#[device_test]
+fn long_strides_are_accepted() {
+    assert_twins!(long_rows(vec![20; (1 << 22) + 2], 3001));
+}

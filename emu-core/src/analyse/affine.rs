@@ -92,7 +92,7 @@ impl Atoms {
     }
 
     /// Whether the numbers of `form` are small enough that no arithmetic on it can leave an `i128`.
-    /// A coefficient can be large: in the macro's sketch, one element takes 2⁴⁰ bytes.
+    /// A coefficient can be large: in the macro's sketch, one element takes 2³⁰ bytes.
     pub fn is_tame(&self, form: &Affine) -> bool {
         let is_small = |(atom, coefficient): &(Atom, i128)| {
             let size = coefficient.unsigned_abs();

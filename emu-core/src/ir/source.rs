@@ -78,6 +78,8 @@ pub(crate) enum Literal {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Expr {
+    /// Stands for code that the macro has refused, while it checks the rest.
+    Refused,
     Literal(Literal, TypeRef),
     Local(Local),
     Capture(u32, Spot),
@@ -90,11 +92,13 @@ pub(crate) enum Expr {
     /// `&&` when the flag is set, else `||`.
     ShortCircuit(bool, Box<Expr>, Box<Expr>),
     Field(Box<Expr>, String),
-    /// `own` has the user's `Index` and `IndexMut`, if the base may be their type.
+    /// `own` has the user's `Index` and `IndexMut`, if the base may be their type. If the brackets
+    /// start on a later line, `brackets` says whether a panic is theirs, and where they are.
     Index {
         base: Box<Expr>,
         index: Box<Expr>,
         own: Option<[Slot; 2]>,
+        brackets: Option<(Slot, Spot)>,
         spot: Spot,
     },
     Borrow {

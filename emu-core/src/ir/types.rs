@@ -68,12 +68,25 @@ impl Shape {
 
     /// The shape of [`std::cmp::Ordering`], whose tag is a `u8`.
     pub fn ordering() -> Arc<Shape> {
+        static SHAPE: LazyLock<Arc<Shape>> =
+            LazyLock::new(|| Shape::plain("Ordering", -1, &["Less", "Equal", "Greater"]));
+        SHAPE.clone()
+    }
+
+    /// The shape of [`std::num::FpCategory`], whose tag is a `u8`.
+    pub fn category() -> Arc<Shape> {
         static SHAPE: LazyLock<Arc<Shape>> = LazyLock::new(|| {
-            let variants = [("Less", -1), ("Equal", 0), ("Greater", 1)]
-                .map(|(name, discriminant)| Variant { name, fields: &[], discriminant });
-            Arc::new(Shape { name: "Ordering", variants: variants.into(), ..Shape::default() })
+            Shape::plain("FpCategory", 0, &["Nan", "Infinite", "Zero", "Subnormal", "Normal"])
         });
         SHAPE.clone()
+    }
+
+    /// An enum with no fields, whose discriminants count up from `first`.
+    fn plain(name: &'static str, first: i128, variants: &[&'static str]) -> Arc<Shape> {
+        let variants = variants.iter().zip(first..);
+        let variants =
+            variants.map(|(name, discriminant)| Variant { name, fields: &[], discriminant });
+        Arc::new(Shape { name, variants: variants.collect(), ..Shape::default() })
     }
 
     /// The part that holds a struct's or tuple's field.

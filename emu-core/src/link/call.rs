@@ -11,7 +11,8 @@ const MAX_VALUES: usize = 1 << 20;
 impl Linker {
     pub(super) fn helper(describe: Describe) -> Eval<Rc<Code>> {
         let reason = "a function or `impl` that the loop reaches has no `#[gpu_fn]`";
-        describe().map(Code::load).ok_or_else(|| Stop::Unsupported(reason.to_owned()))
+        let code = describe().map(|unit| Code::load(unit, Some(describe as usize)));
+        code.ok_or_else(|| Stop::Unsupported(reason.to_owned()))
     }
 
     pub(super) fn call(&mut self, callee: Slot, arguments: &[Expr], dotted: bool) -> Eval {
@@ -49,7 +50,7 @@ impl Linker {
             linker.enter(Frame::new(code.clone()), &source.parameters, arguments, &source.bodies[0])
         };
         if source.is_associative && arguments.len() == 2 {
-            self.associative(arguments, apply)
+            self.associative(code.identity, arguments, apply)
         } else {
             apply(self, arguments)
         }

@@ -8,6 +8,7 @@ use crate::ir::source::{Expr, Literal, Local};
 impl Linker {
     pub(super) fn eval(&mut self, expr: &Expr) -> Eval {
         Ok(match expr {
+            Expr::Refused => self.unknown(),
             Expr::Literal(literal, ty) => {
                 Val::Scalar(self.literal(*literal, self.scalar_type(*ty)))
             }
@@ -138,7 +139,9 @@ impl Linker {
             Expr::Combine(operands) => {
                 let mut operands = self.eval_all(operands)?;
                 let closure = operands.pop().expect("the macro wrote it");
-                self.associative(operands, |linker, operands| linker.invoke(&closure, operands))?
+                self.associative(None, operands, |linker, operands| {
+                    linker.invoke(&closure, operands)
+                })?
             }
             Expr::Panic(spot, shown) | Expr::Print(spot, shown) => {
                 let shown = self.eval_all(shown)?.into_iter().map(|value| self.peeled(value));
@@ -202,11 +205,14 @@ impl Linker {
                 let base = self.place_for(base, writing)?;
                 self.field(base, name)
             }
-            Expr::Index { base, index, own, spot } => {
+            Expr::Index { base, index, own, brackets, spot } => {
                 let (base, index) = (self.place_for(base, writing)?, self.eval(index)?);
                 let [shared, mutable] = [0, 1].map(|k| self.overload(own.map(|own| own[k])));
+                let holds =
+                    |slot| matches!(self.frame.code.witness(slot), Some(Witness::Holds(true)));
+                let spot = brackets.filter(|(slot, _)| holds(*slot)).map_or(*spot, |(_, own)| own);
                 let describe = match (shared, mutable) {
-                    (None, _) => return self.index(base, index, *spot),
+                    (None, _) => return self.index(base, index, spot),
                     (_, None) if writing => return unsupported("an `IndexMut` has no `#[gpu_fn]`"),
                     (Some(shared), _) => mutable.filter(|_| writing).unwrap_or(shared),
                 };

@@ -54,7 +54,7 @@ pub(crate) struct Linked {
 pub struct Unsupported(pub String);
 
 pub(crate) fn link(unit: Unit) -> Result<Linked, Unsupported> {
-    let code = Code::load(unit);
+    let code = Code::load(unit, None);
     let mut linker = Linker::new(code.clone());
     let (mut loops, mut by_value) = linker.loops(&|_| true)?;
     // The macro lends mutably whatever a helper might change. What none does can go by value.
@@ -84,7 +84,8 @@ pub(crate) struct Sketch {
 
 #[cfg(feature = "syntax")]
 pub(crate) fn sketch(source: Source) -> Result<Sketch, Unsupported> {
-    let mut linker = Linker::new(Rc::new(Code { source, unit: None, payloads: Vec::new() }));
+    let mut linker =
+        Linker::new(Rc::new(Code { source, unit: None, payloads: Vec::new(), identity: None }));
     let (loops, _) = linker.loops(&|_| true)?;
     Ok(Sketch { nest: linker.b.finish(), loops, spots: linker.spots })
 }
@@ -107,15 +108,17 @@ struct Code {
     source: Source,
     unit: Option<Unit>,
     payloads: Vec<Arc<Payload>>,
+    /// For a helper, the address of what described it.
+    identity: Option<usize>,
 }
 
 impl Code {
-    fn load(unit: Unit) -> Rc<Code> {
+    fn load(unit: Unit, identity: Option<usize>) -> Rc<Code> {
         let source: Source = postcard::from_bytes(unit.source).expect("the macro encoded it");
         let payloads = unit.payloads.iter().zip(&source.payloads);
         let payloads =
             payloads.map(|(text, steps)| Arc::new(Payload { text, steps: steps.clone() }));
-        Rc::new(Code { payloads: payloads.collect(), source, unit: Some(unit) })
+        Rc::new(Code { payloads: payloads.collect(), source, unit: Some(unit), identity })
     }
 
     fn witness(&self, slot: Slot) -> Option<&Witness> {
@@ -148,6 +151,8 @@ struct Linker {
     depth: u32,
     /// How many stores to buffers have been linked.
     buffer_stores: usize,
+    /// The monoid of each associative helper, by its identity and the loop that calls it.
+    monoids: HashMap<(usize, u32), u32>,
     /// In a sketch, a number for each field name and each distinct launch value.
     interned: HashMap<String, u32>,
     spots: HashMap<(Access, bool), Spot>,
@@ -157,7 +162,7 @@ impl Linker {
     fn new(code: Rc<Code>) -> Linker {
         let (mut b, _) = Builder::reopen(Nest { floats: code.source.floats, ..Nest::default() });
         b.untyped = code.unit.is_none();
-        let (captures, sites, interned, spots) = Default::default();
+        let (captures, sites, monoids, interned, spots) = Default::default();
         Linker {
             b,
             frame: Frame::new(code),
@@ -166,6 +171,7 @@ impl Linker {
             part: 0,
             depth: 0,
             buffer_stores: 0,
+            monoids,
             interned,
             spots,
         }

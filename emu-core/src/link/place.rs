@@ -5,7 +5,7 @@ use super::*;
 
 /// The made-up size of a captured variable in a sketch. Each field or element takes a
 /// [`UNKNOWN_PARTS`]th of what holds it, so distinct ones never overlap.
-pub(super) const UNKNOWN_BYTES: u64 = 1 << 50;
+pub(super) const UNKNOWN_BYTES: u64 = 1 << 40;
 const UNKNOWN_PARTS: u64 = 1 << 10;
 
 impl Linker {

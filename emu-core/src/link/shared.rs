@@ -78,9 +78,11 @@ impl Linker {
     }
 
     /// `apply(arguments)`, kept as one step so that the analyses can regroup it. The result is what
-    /// `apply` gives, or what it leaves in its first argument if that is a `&mut`.
+    /// `apply` gives, or what it leaves in its first argument if that is a `&mut`. Calls with one
+    /// `identity` are one operation, so that a loop may make several on the same state.
     pub(super) fn associative(
         &mut self,
+        identity: Option<usize>,
         arguments: Vec<Val>,
         apply: impl FnOnce(&mut Linker, Vec<Val>) -> Eval,
     ) -> Eval {
@@ -136,10 +138,14 @@ impl Linker {
                 "an `associative` function gives another type, or uses data that the loop changes",
             );
         };
-        let monoid = self.b.monoids.len() as u32;
-        let (operands, results) =
-            (formal.iter().flat_map(Val::scalars).collect(), result.scalars());
-        self.b.monoids.push(Arc::new(Monoid { operands, body, results }));
+        let next = self.b.monoids.len() as u32;
+        let monoid =
+            identity.map_or(next, |own| *self.monoids.entry((own, self.part)).or_insert(next));
+        if monoid == next {
+            let (operands, results) =
+                (formal.iter().flat_map(Val::scalars).collect(), result.scalars());
+            self.b.monoids.push(Arc::new(Monoid { operands, body, results }));
+        }
         let operands: Vec<Value> =
             [self.b.bool(true)].into_iter().chain(values.iter().flat_map(Val::scalars)).collect();
         let mut parts = 0..;

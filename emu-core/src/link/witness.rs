@@ -32,6 +32,8 @@ pub enum Witness {
     Constant(DataType, Vec<u8>),
     /// The helper that a call or an operator reaches.
     Callee(Describe),
+    /// The answer to a question about types.
+    Holds(bool),
     /// An operator or method that means what it does in std, or whose operands are generic.
     Std,
 }

@@ -35,8 +35,14 @@ pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
     };
     let parts: Vec<TokenStream> =
         tag.iter().cloned().chain(cases.iter().flat_map(Case::types)).collect();
-    let parts: Vec<TokenStream> =
-        parts.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #private::GpuType>)).collect();
+    let parts: Vec<TokenStream> = parts.iter().map(as_gpu_type).collect();
+    // With a lifetime in it, a bound that does not hold is no error of its own.
+    let mut if_copy = bounded.clone();
+    if_copy
+        .make_where_clause()
+        .predicates
+        .push(parse_quote!(for<'__emu> Self: ::core::marker::Copy));
+    let if_copy = &if_copy.where_clause;
     let (shape, encode, decode) =
         (shape(&input, &cases), encode(&cases, &tag), decode(&cases, &tag));
     quote! {
@@ -52,18 +58,18 @@ pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
 
                 #[inline]
                 fn encode(&self, bytes: &mut [u8]) {
-                    let mut writer = #private::Writer::new(bytes);
+                    let mut __emu_end = 0;
                     #encode
                 }
 
                 #[inline]
                 fn decode(bytes: &[u8]) -> Self {
-                    let mut reader = #private::Reader::new(bytes);
+                    let mut __emu_end = 0;
                     #decode
                 }
             }
 
-            #private::capture_by_value!([#generics] #name #arguments [#bounds]);
+            #private::capture_by_value!([#generics] #name #arguments [#if_copy]);
             impl #own_generics #private::UserType for #name #arguments #own_bounds {}
             impl #own_generics #private::Indexed for #name #arguments #own_bounds { type Base = Self; }
             impl #own_generics #private::Concrete for #name #arguments #own_bounds {}
@@ -187,10 +193,10 @@ fn shape(input: &DeriveInput, cases: &[Case]) -> TokenStream {
 fn encode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
     let arms = cases.iter().enumerate().map(|(number, case)| {
         let (pattern, names) = case.with_fields(number);
-        let tag = tag.as_ref().map(|ty| quote!(writer.put(#number as #ty);));
-        let earlier = cases[..number].iter().flat_map(Case::types);
-        let types = case.types();
-        quote!(#pattern => { #tag #(writer.skip::<#earlier>();)* #(writer.put::<#types>(#names);)* })
+        let tag = tag.as_ref().map(|ty| put(ty, quote!(#number as #ty)));
+        let (skipped, types) = (skip(&cases[..number]), case.types());
+        let fields = types.iter().zip(names).map(|(ty, name)| put(ty, quote!(#name)));
+        quote!(#pattern => { #tag #skipped #(#fields)* })
     });
     quote!(match *self { #(#arms)* })
 }
@@ -200,10 +206,32 @@ fn decode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
     let arms = cases.iter().enumerate().map(|(number, case)| {
         let (value, names) = case.with_fields(number);
         let pattern = if number + 1 == cases.len() { quote!(_) } else { quote!(#number) };
-        let earlier = cases[..number].iter().flat_map(Case::types);
-        let types = case.types();
-        quote!(#pattern => { #(reader.skip::<#earlier>();)* #(let #names = reader.take::<#types>();)* #value })
+        let (skipped, fields) =
+            (skip(&cases[..number]), case.types().into_iter().map(|ty| take(&ty)));
+        quote!(#pattern => { #skipped #(let #names = #fields;)* #value })
     });
-    let tag = tag.as_ref().map_or(quote!(0usize), |ty| quote!(reader.take::<#ty>() as usize));
-    quote!(match #tag { #(#arms)* })
+    let tag = tag.as_ref().map_or(quote!(0usize), take);
+    quote!(match #tag as usize { #(#arms)* })
+}
+
+/// Every use of a field's type goes through this, so that rustc has only one error for a wrong one.
+fn as_gpu_type(ty: &TokenStream) -> TokenStream {
+    let private = private(Span::call_site());
+    quote_spanned!(ty.span()=> <#ty as #private::GpuType>)
+}
+
+/// Writes the next part of `bytes`, which starts at or after `__emu_end`.
+fn put(ty: &TokenStream, value: TokenStream) -> TokenStream {
+    let ty = as_gpu_type(ty);
+    quote!(#ty::encode(&(#value), &mut bytes[#ty::LAYOUT.place(&mut __emu_end)]);)
+}
+
+fn take(ty: &TokenStream) -> TokenStream {
+    let ty = as_gpu_type(ty);
+    quote!(#ty::decode(&bytes[#ty::LAYOUT.place(&mut __emu_end)]))
+}
+
+fn skip(cases: &[Case]) -> TokenStream {
+    let types = cases.iter().flat_map(Case::types).map(|ty| as_gpu_type(&ty));
+    quote!(#(#types::LAYOUT.place(&mut __emu_end);)*)
 }

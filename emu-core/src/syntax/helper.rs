@@ -4,7 +4,7 @@
 use super::lower::Lowerer;
 use super::operators::looked_up;
 use super::{
-    Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private, recursion,
+    Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private, race, recursion,
 };
 use crate::ir::source::Receiver;
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -57,12 +57,15 @@ fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenS
     let (private, allow, syn::ItemFn { vis, sig, .. }) =
         (private(Span::call_site()), allow_everything(), &item);
     let name = &sig.ident;
-    let helper = Helper::new(sig, Some(&item.block), None, associative, errors);
+    let mut helper = Helper::new(sig, Some(&item.block), None, associative, errors);
     if sig.receiver().is_some() || mentions(&item, "Self") {
+        if !associative && steps(sig, &item.block) {
+            helper.note_steps();
+        }
         let siblings = helper.siblings(vis.to_token_stream(), quote!(Self::#name));
         return quote!(#item #siblings);
     }
-    recursion::check(sig, &item.block, false, errors);
+    recursion::check_function(sig, &item.block, errors);
     let sibling =
         helper.sibling(syn::Ident::new("__gpu_fn", Span::call_site()), name.to_token_stream());
     quote! {
@@ -91,6 +94,18 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
     if ["Default", "Clone", "Copy", "Eq"].contains(&name.as_str()) {
         return block.into_token_stream();
     }
+    let mut stepping = Vec::new();
+    // In a trait's `impl`, a name may be that of an inherent method.
+    if path.is_none() {
+        let methods = recursion::Methods::of(&block);
+        methods.check(errors);
+        stepping = methods.reaching(|method| {
+            let attributes = &method.attrs;
+            !associative
+                && !mentions(quote!(#(#attributes)*), "associative")
+                && steps(&method.sig, &method.block)
+        });
+    }
     let mut siblings = TokenStream::new();
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
@@ -99,15 +114,14 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
             let options = own
                 .filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.clone()));
             let associative = is_associative(options.collect(), errors) || associative;
-            // In a trait's `impl`, the name may be that of an inherent method.
-            if path.is_none() {
-                recursion::check(&method.sig, &method.block, true, errors);
-            }
             let name = &method.sig.ident;
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
-            let helper =
+            let mut helper =
                 Helper::new(&method.sig, Some(&method.block), Some(&own_type), associative, errors);
+            if stepping.contains(name) {
+                helper.note_steps();
+            }
             siblings.extend(helper.siblings(method.vis.to_token_stream(), original));
         }
     }
@@ -200,6 +214,23 @@ fn overload(
     }
 }
 
+/// Whether each call of a method needs what the one before left in `self`.
+fn steps(signature: &Signature, body: &syn::Block) -> bool {
+    let kind = signature.receiver().map(|own| &own.kind);
+    if !matches!(kind, Some(syn::ReceiverKind::Reference(_, _, Some(_)))) {
+        return false;
+    }
+    let patterns = signature
+        .inputs
+        .iter()
+        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(&typed.pat) } else { None });
+    let (arguments, result) = (patterns.clone().map(|_| quote!(__emu_any())), &signature.output);
+    let body = rename_self(body.to_token_stream());
+    let call = quote!((|#(#patterns),*| #result #body)(#(#arguments),*));
+    syn::parse2(quote!(for _ in 0..__emu_count { #call; }))
+        .is_ok_and(|each| race::has_recurrence(&each))
+}
+
 /// One function.
 struct Helper {
     /// Its signature, with a plain name for each parameter.
@@ -208,6 +239,8 @@ struct Helper {
     unnamed: TokenStream,
     /// An expression for its `Option<Unit>`.
     unit: TokenStream,
+    /// The name of the runtime's type for what it does to its receiver.
+    effect: &'static str,
 }
 
 impl Helper {
@@ -288,12 +321,22 @@ impl Helper {
             }
             None => quote!(::core::option::Option::None),
         };
-        Helper { signature, unnamed, unit }
+        let effect = if receiver == Receiver::Mutable { "Changes" } else { "Reads" };
+        Helper { signature, unnamed, unit, effect }
+    }
+
+    /// Notes that each call of it needs what the one before left in `self`. The siblings of a
+    /// trait's method must agree, so this is only for inherent ones.
+    fn note_steps(&mut self) {
+        if self.effect == "Changes" {
+            self.effect = "Steps";
+        }
     }
 
     /// The function's sibling, called `name`.
     fn sibling(&self, name: syn::Ident, original: TokenStream) -> TokenStream {
-        let (private, Helper { signature, unnamed, unit }) = (private(Span::call_site()), self);
+        let (private, Helper { signature, unnamed, unit, effect }) =
+            (private(Span::call_site()), self);
         let result = match &signature.output {
             syn::ReturnType::Type(_, ty) => ty.to_token_stream(),
             syn::ReturnType::Default => quote!(()),
@@ -306,14 +349,15 @@ impl Helper {
             });
             quote!(.giving(#original(#(#arguments),*)))
         });
-        let is_opaque = inferred.is_some();
-        let output = parse_quote!(-> #private::Call<#result, impl #private::Source, #is_opaque>);
+        let (is_opaque, effect) = (inferred.is_some(), quote::format_ident!("{effect}"));
+        let output = parse_quote!(-> #private::Call<#result, impl #private::Source, #is_opaque, #private::#effect>);
         let signature = Signature { ident: name, output, ..signature.clone() };
         quote!(#signature { #unnamed #private::Call::new(move || #unit) #inferred })
     }
 
     /// A method's sibling and, if std has a method of its name, its probe.
     fn siblings(&self, visibility: TokenStream, original: TokenStream) -> TokenStream {
+        let effect = quote::format_ident!("{}", self.effect);
         let (private, allow, Helper { signature, unit, .. }) =
             (private(Span::call_site()), allow_everything(), self);
         let sibling = self.sibling(methods::sibling(&signature.ident), original);
@@ -328,7 +372,7 @@ impl Helper {
             };
             quote! {
                 #allow #[doc(hidden)]
-                #visibility fn #probe(&self) -> #private::Call<(), impl #private::Source> #bounds {
+                #visibility fn #probe(&self) -> #private::Call<(), impl #private::Source, false, #private::#effect> #bounds {
                     #private::Call::new(move || #unit)
                 }
             }

@@ -63,8 +63,7 @@ pub(super) const OTHER_ADAPTORS: [&str; 10] = [
 
 pub(super) const ADAPTOR_HELP: &str = "loop over a range and compute the indices, or use `rev`, `step_by`, `zip`, `enumerate`, `skip`, `take`, `take_while`, `map`, `filter` or `filter_map`";
 
-/// The name of a function's sibling. When the attribute is missing, rustc says that it found no
-/// method of this name, so the name has to be the explanation.
+/// The name of a function's sibling. When the attribute is missing, rustc shows this name.
 pub(super) fn sibling(function: &syn::Ident) -> syn::Ident {
     syn::Ident::new(&format!("{}_marked_with_gpu_fn", function.unraw()), function.span())
 }
@@ -76,9 +75,9 @@ pub(super) fn probe(name: &str, arguments: usize, span: Span) -> syn::Ident {
 
 /// The traits through which std's types answer probes.
 pub fn std_method_probes() -> TokenStream {
-    let method = |name: &str, arguments, receiver: &TokenStream| {
+    let method = |(name, arguments): (&str, usize), receiver: TokenStream| {
         let probe = probe(name, arguments, Span::call_site());
-        quote!(fn #probe(#receiver) -> Call<(), Std> where Self: Sized { Call::new(Std) })
+        quote!(fn #probe(#receiver) -> Call<(), Std> { Call::new(Std) })
     };
     // A type answers only for methods that it has, or it would hide a user's trait.
     let mut by_types: BTreeMap<Vec<Scalar>, Vec<TokenStream>> = BTreeMap::new();
@@ -88,33 +87,42 @@ pub fn std_method_probes() -> TokenStream {
     {
         if let Meaning::Operator { .. } = meaning(name, arguments) {
             let types = Scalar::ALL.into_iter().filter(|ty| takes(op, *ty, arguments));
-            by_types.entry(types.collect()).or_default().push(method(
-                name,
-                arguments,
-                &quote!(self),
-            ));
+            by_types
+                .entry(types.collect())
+                .or_default()
+                .push(method((name, arguments), quote!(self)));
         }
     }
     let numbers = by_types.into_iter().enumerate().map(|(k, (types, methods))| {
         let (name, types) =
             (format_ident!("Number{k}"), types.iter().map(|ty| format_ident!("{ty}")));
-        quote!(pub trait #name { #(#methods)* } #(impl #name for #types {})*)
+        quote!(pub trait #name: Sized { #(#methods)* } #(impl #name for #types {})*)
     });
-    let by_reference = |(name, arguments): (&str, usize)| {
-        let probe = probe(name, arguments, Span::call_site());
-        quote!(fn #probe(&self) -> Call<(), Std> { Call::new(Std) })
-    };
+    let by_reference = |signature| method(signature, quote!(&self));
     let mut library = LIBRARY.concat();
     library.sort_unstable();
     library.dedup();
-    let library = library.into_iter().map(by_reference);
+    let inherent = library.clone().into_iter().map(by_reference);
+    let library = library.into_iter().map(|signature| method(signature, quote!(&mut self)));
     let ordered = [("min", 1), ("max", 1), ("clamp", 2)].map(by_reference);
     quote! {
         #(#numbers)*
         pub trait Ordered { #(#ordered)* }
         impl<T: Ord> Ordered for T {}
+        // Lookup tries `&mut self` last, so a user's trait comes before this.
         pub trait Library { #(#library)* }
         impl<T: ?Sized> Library for T {}
+        // It must not come before std's own methods, so on their types the call is ambiguous.
+        pub trait Inherent { #(#inherent)* }
+        impl<T: Primitive> Inherent for T {}
+        impl<T> Inherent for Option<T> {}
+        impl<T> Inherent for [T] {}
+        impl<T> Inherent for Vec<T> {}
+        impl<T, const N: usize> Inherent for [T; N] {}
+        impl<T: GpuType> Inherent for crate::GpuVec<T> {}
+        impl<T> Inherent for std::ops::Range<T> {}
+        impl<T> Inherent for std::ops::RangeInclusive<T> {}
+        impl Inherent for std::cmp::Ordering {}
     }
 }
 

@@ -4,7 +4,7 @@
 //! that races for all of them is refused; any other is checked again at each launch.
 
 use super::Errors;
-use super::lower::{Borrow, Capture, Lowered};
+use super::lower::{Borrow, Capture, Lowered, Lowerer};
 use super::scope::Scope;
 use crate::analyse::{Conflict, Ranges, Sharing, Taint};
 use crate::collective::normalise::mark_breaks;
@@ -13,7 +13,7 @@ use crate::ir::*;
 use crate::link::{Sketch, sketch};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// Far enough apart that one can be a row length, a multiple of it, or the size of a plane.
@@ -21,20 +21,40 @@ const SIZES: [u64; 7] = [2, 3, 4, 9, 16, 48, 256];
 /// The length of the buffer under test, which no offset should be able to step over.
 const LONG: u64 = 10_007;
 const SAMPLES: u64 = 128;
+/// With a larger size, no buffer that is long enough has addresses that fit.
+const MAX_SIZE: i128 = 1 << 26;
 
-/// Reports the races of one loop, and gives the captures that it sums or multiplies into.
+/// What the iterations of a loop share.
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The captures that it sums or multiplies into.
+    pub summed: Vec<usize>,
+    has_recurrence: bool,
+}
+
+/// Whether each iteration of a loop, whose variables are all from outside, needs a value that the
+/// one before left.
+pub(super) fn has_recurrence(each: &syn::ExprForLoop) -> bool {
+    let (scope, mut errors) = (Scope { is_partial: true, ..Scope::default() }, Errors::default());
+    let lowered = Lowerer::loops(std::slice::from_ref(each), &scope, &mut errors);
+    errors.is_empty() && check(&lowered, each, &scope, true, &mut errors).has_recurrence
+}
+
+/// Reports the races of one loop. Unless it `is_complete`, parts of it have been refused already.
 pub(super) fn check(
     lowered: &Lowered,
     each: &syn::ExprForLoop,
     scope: &Scope,
+    is_complete: bool,
     errors: &mut Errors,
-) -> Vec<usize> {
+) -> Findings {
     let mut source = lowered.source.clone();
     for (capture, seen) in source.captures.iter_mut().zip(&lowered.captures) {
         capture.exclusive = seen.borrow == Borrow::Written;
     }
     let mut sketch = match sketch(source) {
         Ok(sketch) => sketch,
+        Err(_) if !is_complete => return Findings::default(),
         Err(reason) => {
             let help = match reason.0.contains("follows") {
                 true => {
@@ -45,7 +65,7 @@ pub(super) fn check(
                 }
             };
             errors.add(each.for_token, format!("this loop cannot run on a GPU: {reason}"), help);
-            return Vec::new();
+            return Findings::default();
         }
     };
     for (capture, seen) in lowered.source.captures.iter().zip(&lowered.captures) {
@@ -59,14 +79,16 @@ pub(super) fn check(
                 problem,
                 format!("use `{}` after the loop, or read what you need from it into a variable beforehand", capture.name),
             );
-            return Vec::new();
+            return Findings::default();
         }
     }
     sketch.nest.body = sketch.loops.remove(0);
     sketch.nest = mark_breaks(sketch.nest);
     let Some(Stmt::For(outer)) = sketch.nest.body.last() else {
-        errors.add(&each.expr, IN_ORDER, REORDER);
-        return Vec::new();
+        if is_complete {
+            errors.add(&each.expr, IN_ORDER, REORDER);
+        }
+        return Findings::default();
     };
     let nest = &sketch.nest;
     let from_helpers =
@@ -86,7 +108,7 @@ pub(super) fn check(
         outer,
         lowered,
     };
-    let (mut summed, mut scanned, before) = (Vec::new(), 0, errors.0.len());
+    let (mut findings, mut scanned, before) = (Findings::default(), 0, errors.0.len());
     let is_private = |space: &Space| {
         statements(&outer.body)
             .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == *space))
@@ -104,11 +126,12 @@ pub(super) fn check(
                     && !checker.is_pushed(id)
                     && all.any(|c| matches!(c, Combiner::Op(Op::Add | Op::Mul)))
                 {
-                    summed.push(id.index());
+                    findings.summed.push(id.index());
                 }
             }
             (Space::Buffer(id), Err((_, Conflict::Recurrence(access)))) => {
-                checker.recurrence(errors, id, access)
+                findings.has_recurrence = true;
+                checker.recurrence(errors, id, access);
             }
             (Space::Buffer(id), Err((ranges, Conflict::Race { store, other, other_stores }))) => {
                 checker.race(errors, id, &ranges, store, (other, other_stores));
@@ -124,9 +147,10 @@ pub(super) fn check(
         && errors.0.len() == before
         && let Err((_, Conflict::Recurrence(access))) = checker.verdict(&shared)
     {
+        findings.has_recurrence = true;
         checker.steered(errors, each, access);
     }
-    summed
+    findings
 }
 
 const IN_ORDER: &str =
@@ -149,15 +173,26 @@ impl Checker<'_> {
     }
 
     /// A made-up launch value.
-    fn size(&self, param: Param, sample: u64) -> u64 {
+    fn size(&self, param: Param, sample: u64, sizes: &[u64]) -> u64 {
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((param, sample));
-        let size = SIZES[if sample == 0 { 3 } else { hash as usize % SIZES.len() }];
+        let size = sizes[if sample == 0 { 3 } else { hash as usize % sizes.len() }];
         match param {
             Param::Field(id, at) if let Some(&Some(end)) = self.ends.get(id.index()) => {
-                size.min(self.size(Param::Field(end, at), sample).saturating_sub(1))
+                size.min(self.size(Param::Field(end, at), sample, sizes).saturating_sub(1))
             }
             _ => size,
         }
+    }
+
+    /// The usual sizes, and those that the loop's own numbers suggest: a stride must be as long as
+    /// the row that is written out.
+    fn suggested_sizes(&self) -> Vec<u64> {
+        let nest = &self.sketch.nest;
+        let numbers = (0..nest.values.len()).filter_map(|value| nest.number(Value::new(value)));
+        let numbers = numbers.filter(|number| (2..MAX_SIZE).contains(number));
+        let near = numbers.flat_map(|number| [number, number + 1, 4 * number].map(|n| n as u64));
+        let others: BTreeSet<u64> = near.chain([1, 5, 4099]).collect();
+        SIZES.into_iter().chain(others).collect()
     }
 
     /// What the iterations share of `spaces`, with the sizes that suit them best.
@@ -184,10 +219,14 @@ impl Checker<'_> {
                 || self.unknown.contains(&access.address)
         };
         let mut best: Option<(usize, Result<_, _>)> = None;
-        for sample in 0..SAMPLES {
+        let suggested = self.suggested_sizes();
+        for sample in 0..3 * SAMPLES {
+            let is_usual = sample < SAMPLES;
+            let sizes = if is_usual { &SIZES[..] } else { &suggested };
+            let long = LONG.max(39 * sizes.iter().max().expect("there are sizes"));
             let ranges = Ranges::of(nest, &|param, _| match param {
-                Param::Len(id) if spaces.contains(&Space::Buffer(id)) => LONG,
-                _ => self.size(param, sample),
+                Param::Len(id) if spaces.contains(&Space::Buffer(id)) => long,
+                _ => self.size(param, sample, sizes),
             });
             // Sizes for which some code never runs prove nothing about that code.
             let reached =
@@ -199,9 +238,14 @@ impl Checker<'_> {
             if verdict.is_ok() && reached == accesses.len() {
                 return verdict;
             }
-            if best
-                .as_ref()
-                .is_none_or(|(most, known)| (reached, verdict.is_ok()) > (*most, known.is_ok()))
+            // The others are only a second chance for a loop that would be refused.
+            if !is_usual && best.as_ref().is_some_and(|(_, known)| known.is_ok()) {
+                break;
+            }
+            if is_usual
+                && best
+                    .as_ref()
+                    .is_none_or(|(most, known)| (reached, verdict.is_ok()) > (*most, known.is_ok()))
             {
                 best = Some((reached, verdict));
             }

@@ -105,8 +105,8 @@ pub(super) struct Variable {
     pub kind: Kind,
     /// Whether it is declared `mut`.
     pub is_mutable: bool,
-    /// Whether it is plainly a `&mut`.
-    pub is_mutable_reference: bool,
+    /// If it is plainly a reference, whether that is `&mut`.
+    pub reference: Option<bool>,
     /// Its name and value, if it is a closure that is written out.
     pub closure: Option<Rc<(syn::Ident, syn::ExprClosure)>>,
     /// If it counts through a range, the position in the scope of the variable that ends it.
@@ -167,12 +167,16 @@ impl Scope {
 
     /// Adds the bindings of a pattern that matches `value`, if that is in sight.
     pub fn declare(&mut self, pattern: &syn::Pat, kind: Kind, value: Option<&syn::Expr>) {
-        let lends =
-            |ty: &syn::Type| matches!(ty, syn::Type::Reference(r) if r.mutability.is_some());
-        let is_mutable_reference = match (pattern, value.map(bare)) {
-            (syn::Pat::Type(typed), _) => lends(&typed.ty),
-            (syn::Pat::Ident(_), Some(syn::Expr::Reference(r))) => r.mutability.is_some(),
-            _ => false,
+        let reference = match (pattern, value.map(bare)) {
+            (syn::Pat::Type(typed), _) => match &*typed.ty {
+                syn::Type::Reference(ty) if matches!(*typed.pat, syn::Pat::Ident(_)) => {
+                    Some(ty.mutability.is_some())
+                }
+                syn::Type::Reference(ty) => ty.mutability.map(|_| true),
+                _ => None,
+            },
+            (syn::Pat::Ident(_), Some(syn::Expr::Reference(r))) => Some(r.mutability.is_some()),
+            _ => None,
         };
         for (binding, kind) in kind.of_bindings(pattern) {
             let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
@@ -184,7 +188,7 @@ impl Scope {
                 name: Name::of(&binding.ident),
                 kind,
                 is_mutable,
-                is_mutable_reference,
+                reference,
             });
         }
     }

@@ -28,7 +28,9 @@ pub(crate) mod methods {
 
 /// Whether std's method of this name takes `&mut self`.
 pub(crate) fn changes_receiver(name: &str) -> bool {
-    name.contains("_mut") || ["fill", "swap", "reverse", "copy_from_slice"].contains(&name)
+    name.contains("_mut")
+        || name.starts_with("make_ascii_")
+        || ["fill", "swap", "reverse", "copy_from_slice"].contains(&name)
 }
 
 /// A call whose arguments have been evaluated.

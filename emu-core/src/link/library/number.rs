@@ -8,6 +8,7 @@ use crate::ir::source::Operator;
 
 #[cfg(feature = "syntax")]
 pub(crate) const NUMBER_METHODS: &[Signature] = &[
+    ("classify", 0),
     ("clone", 0),
     ("cmp", 1),
     ("partial_cmp", 1),
@@ -58,6 +59,9 @@ impl Linker {
             ("mem::swap", _) => {
                 let other = self.deref(argument(0).into());
                 self.swap(&receiver, &other).map(|()| Val::unit())
+            }
+            ("make_ascii_lowercase" | "make_ascii_uppercase", _) => {
+                self.change_case(call, &receiver).map(|()| Val::unit())
             }
             ("mem::replace", old) => self.write(&receiver, argument(0)).map(|()| old),
             ("array::from_fn", f) => {
@@ -145,6 +149,7 @@ impl Linker {
             "sin_cos" if ty.is_float() => {
                 Val::tuple(["sin", "cos"].map(|name| Val::Scalar(self.b.method(name, &[number]))))
             }
+            "classify" if ty.is_float() => self.classify(number),
             "total_cmp" if ty.is_float() => {
                 let other = self.scalar_argument(call, 0)?;
                 let sign = self.b.method("total_cmp", &[number, other]);
@@ -176,6 +181,28 @@ impl Linker {
             }
             _ => return self.no_method(call),
         })
+    }
+
+    fn classify(&mut self, number: Value) -> Val {
+        let shape = Shape::category();
+        let tag_of = |b: &mut Builder, name: &str| {
+            b.int(Scalar::U8, shape.variant(name).expect("it is a category").0 as u64)
+        };
+        let mut tag = tag_of(&mut self.b, "Zero");
+        for name in ["Nan", "Infinite", "Subnormal", "Normal"] {
+            let is = self.b.method(&format!("is_{}", name.to_lowercase()), &[number]);
+            let own = tag_of(&mut self.b, name);
+            tag = self.b.op(Op::Select, &[is, own, tag]);
+        }
+        Val::Record(shape, vec![Val::Scalar(tag)])
+    }
+
+    /// `make_ascii_lowercase` or `make_ascii_uppercase` of one byte.
+    pub(super) fn change_case(&mut self, call: &Call, place: &Place) -> Eval<()> {
+        let old = self.read(place)?;
+        let old = self.scalar(old)?;
+        let new = self.b.method(&call.name.replace("make_", "to_"), &[old]);
+        self.write(place, Val::Scalar(new))
     }
 
     fn operands(&mut self, call: &Call, receiver: Value) -> Eval<Vec<Value>> {

@@ -39,6 +39,8 @@ pub(crate) const SLICE_METHODS: &[Signature] = &[
     ("reverse", 0),
     ("copy_from_slice", 1),
     ("contains", 1),
+    ("make_ascii_lowercase", 0),
+    ("make_ascii_uppercase", 0),
 ];
 
 impl Linker {
@@ -102,6 +104,12 @@ impl Linker {
                 let a = self.index(whole.clone(), call.arguments[0].clone(), call.spot)?;
                 let b = self.index(whole, call.arguments[1].clone(), call.spot)?;
                 self.swap(&a, &b)
+            }
+            "make_ascii_lowercase" | "make_ascii_uppercase" => {
+                self.count_to(len, &mut |linker, k| {
+                    let byte = Place::Stored(linker.element(&first, k));
+                    linker.change_case(call, &byte)
+                })
             }
             "reverse" => {
                 let (half, last) = (self.b.op_by(Op::Div, len, 2), self.b.op_by(Op::Sub, len, 1));

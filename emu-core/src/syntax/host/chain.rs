@@ -3,6 +3,7 @@
 use crate::link::methods::{ADAPTORS, SLICE_ITERATORS};
 use crate::syntax::lower::never;
 use crate::syntax::methods::{ADAPTOR_HELP, OTHER_ADAPTORS};
+use crate::syntax::scope::Path;
 use crate::syntax::{Errors, bare, hidden, hidden_at, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -26,6 +27,13 @@ pub(super) fn extract(expr: &mut Expr, number: usize, errors: &mut Errors) -> Op
         )),
     };
     outcome.map_err(|(tokens, problem, help)| errors.add(tokens, problem, help)).ok()
+}
+
+/// Whether `expr` is the variable that holds the result of a chain.
+pub(super) fn is_result(expr: &Expr) -> bool {
+    Path::of(expr).is_some_and(|path| {
+        path.fields.is_empty() && path.root.to_string().starts_with("__emu_result")
+    })
 }
 
 const ENDINGS: &str = "start from a range or `iter()`, and end in `sum`, `product`, `count`, `min`, `max`, `min_by`, `max_by`, `any`, `all`, `position`, `find`, `fold`, `collect` or `for_each`";

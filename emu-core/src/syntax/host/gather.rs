@@ -5,11 +5,12 @@ use super::header::{host_parts, is_simple};
 use super::options::{Options, is_gpu};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
-use crate::syntax::lower::{Borrow, Lowered, Lowerer};
+use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
 use crate::syntax::scope::{Path, Scope};
 use crate::syntax::{Errors, bare, hidden, last_name, mentions, race};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, parse_quote};
 
@@ -141,13 +142,24 @@ impl Gatherer<'_> {
                 "name the slice that it writes at indices from data",
             );
         }
-        let sums = if self.errors.0.len() == before && !options.is_incomplete {
-            race::check(&lowered, &each, &self.scope, self.errors)
-        } else {
-            Vec::new()
+        let is_complete = self.errors.0.len() == before;
+        let sums = match options.is_incomplete {
+            true => Vec::new(),
+            false => race::check(&lowered, &each, &self.scope, is_complete, self.errors).summed,
         };
-        if self.errors.0.len() > before {
-            // The plain loop stays, so that rustc has nothing more to complain about.
+        let is_frozen = |capture: &Capture| {
+            let variable = self.scope.find(&capture.path.root).filter(|own| !own.is_mutable);
+            let is_written = capture.borrow == Borrow::Written;
+            variable.is_some_and(|own| {
+                capture.is_assigned || (is_written && own.reference == Some(false))
+            })
+        };
+        if !is_complete || lowered.captures.iter().any(is_frozen) {
+            // The plain loop stays, so that rustc has nothing more to complain about. It refuses a write
+            // to what is frozen by itself, before it evaluates constants.
+            out.extend(is_complete.then(|| parse_quote! {
+                const { ::core::panic!("a `#[gpu]` loop writes to something that is not `mut`") };
+            }));
             Unmark.visit_expr_for_loop_mut(&mut each);
             return out.push(Stmt::Expr(Expr::ForLoop(each), None));
         }
@@ -162,16 +174,19 @@ impl Gatherer<'_> {
             when,
             scope: self.scope.clone(),
         };
+        let mut results = Vec::new();
         if let Some((at, earlier)) = self.joinable(&group, options.floats, out) {
             let Group { loops, exact_sums, .. } = self.function.groups.remove(earlier);
             (group.loops, group.exact_sums) =
                 ([loops, group.loops].concat(), [exact_sums, group.exact_sums].concat());
             group.lowered = Lowerer::loops(&group.loops, &self.scope, self.errors);
             out.remove(at);
+            results.extend(out.extract_if(at.., |stmt| named_result(stmt).is_some()));
         }
         group.lowered.source.floats = options.floats;
         let number = proc_macro2::Literal::usize_unsuffixed(self.function.groups.len());
         out.push(parse_quote!(__emu_group!(#number);));
+        out.extend(results);
         self.function.groups.push(group);
     }
 
@@ -221,6 +236,12 @@ impl Gatherer<'_> {
                 .is_some_and(|name| !mentions(quote!(#(#loops)*), &name.to_string()))
                 && !changed.iter().any(|name| mentions(stmt, name))
         };
+        let between = &out[at + 1..];
+        let can_go_last = |stmt: &Stmt| {
+            let (next, others) = (&next.loops, between.iter().filter(|s| !std::ptr::eq(*s, stmt)));
+            let rest = quote!(#(#loops)* #(#next)* #(#others)*);
+            named_result(stmt).is_some_and(|name| !mentions(rest, &name.unraw().to_string()))
+        };
         let is_independent = next.lowered.captures.iter().all(|capture| {
             earlier.lowered.captures.iter().all(|c| {
                 c.borrow == Borrow::Shared || c.is_sequence || !c.path.may_overlap(&capture.path)
@@ -233,7 +254,7 @@ impl Gatherer<'_> {
         (is_alike
             && is_independent
             && loops.len() < crate::fault::MAX_PARTS
-            && out[at + 1..].iter().all(can_go_first))
+            && between.iter().all(|stmt| can_go_first(stmt) || can_go_last(stmt)))
         .then_some((at, number))
     }
 }
@@ -250,6 +271,12 @@ fn fresh_variable(stmt: &Stmt) -> Option<&syn::Ident> {
         value => is_literal(value),
     };
     single_name(pat).map(|binding| &binding.ident).filter(|_| is_fresh)
+}
+
+/// The name that `stmt` declares, if all that it does is name the result of a chain.
+fn named_result(stmt: &Stmt) -> Option<&syn::Ident> {
+    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
+    single_name(pat).map(|binding| &binding.ident).filter(|_| chain::is_result(&init.expr))
 }
 
 /// The binding of a pattern that is one name, with or without a type.
@@ -296,6 +323,14 @@ impl VisitMut for Gatherer<'_> {
             {
                 self.gpu_loop(each.clone(), options, &mut block.stmts);
                 continue;
+            }
+            // As a statement of this block, its loop can join its neighbours.
+            if let Stmt::Local(syn::Local { attrs, init: Some(init), .. }) = &mut stmt
+                && let Expr::Macro(syn::ExprMacro { mac, .. }) = &*init.expr
+                && let Some(chain) = mac.parse_body().ok().filter(|_| last_name(&mac.path) == "gpu")
+            {
+                *init.expr = chain;
+                attrs.push(parse_quote!(#[gpu]));
             }
             if let Some((options, expr)) = self.marked_chain(&mut stmt) {
                 self.gpu_chain(expr, options, &mut block.stmts);

@@ -79,8 +79,6 @@ pub(super) fn launch<'a>(
     let sums = lowered.captures.iter().filter(|capture| exact_sums.contains(&capture.path));
     let sums =
         sums.map(|Capture { path, slot, .. }| quote_spanned!(path.span()=> #slot.sums_exactly();));
-    let draws = lowered.captures.iter().filter(|capture| capture.is_receiver);
-    let draws = draws.map(|Capture { path, slot, .. }| quote_spanned!(path.span()=> (&#slot.beside::<::emu::Rng>()).is_no_generator();));
     let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
     let count = loops.len() as u64;
     let wanted = when.as_ref().map_or(quote!(true), |when| quote!(#when));
@@ -102,7 +100,7 @@ pub(super) fn launch<'a>(
     );
     quote_spanned! {Span::mixed_site()=> {
         #allow
-        let #ran = { #witnesses #(#sums)* #(#draws)* #call };
+        let #ran = { #witnesses #(#sums)* #call };
         #(#ended)*
         if !#ran {
             #(#released)*

@@ -67,10 +67,10 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 closure: None,
                 below: None,
                 is_mutable: own.mutability.is_some(),
-                is_mutable_reference: matches!(
-                    own.kind,
-                    syn::ReceiverKind::Reference(_, _, Some(_))
-                ),
+                reference: match &own.kind {
+                    syn::ReceiverKind::Reference(_, _, mutable) => Some(mutable.is_some()),
+                    _ => None,
+                },
             }),
         }
     }

@@ -1,10 +1,9 @@
-//! Calls of functions, methods and closures.
+//! Calls of functions and closures.
 
 use super::*;
 use crate::intrinsic::Method;
 use crate::ir::source::{Closure, MethodCall, Operator};
 use crate::ir::{Op, Scalar};
-use crate::link::methods::{SLICE_ITERATORS, changes_receiver};
 use crate::syntax::methods::{self, Meaning, meaning};
 use crate::syntax::operators::looked_up;
 use crate::syntax::scope::is_item_name;
@@ -77,7 +76,10 @@ impl Lowerer<'_> {
         Expr::Closure(Closure { parameters, body, moved, has_effects }.into())
     }
 
-    fn arguments<'e>(&mut self, arguments: impl IntoIterator<Item = &'e mut Syn>) -> Vec<Expr> {
+    pub(super) fn arguments<'e>(
+        &mut self,
+        arguments: impl IntoIterator<Item = &'e mut Syn>,
+    ) -> Vec<Expr> {
         let lower = |argument: &mut Syn| {
             self.is_argument = matches!(bare(argument), Syn::Path(_));
             self.note_passed(argument);
@@ -159,7 +161,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn is_variable(&self, path: &syn::ExprPath) -> bool {
+    pub(super) fn is_variable(&self, path: &syn::ExprPath) -> bool {
         path.path
             .get_ident()
             .is_some_and(|name| self.binding(name).is_some() || self.host.find(name).is_some())
@@ -193,7 +195,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn library(
+    pub(super) fn library(
         &mut self,
         expr: &mut Syn,
         name: &str,
@@ -223,7 +225,7 @@ impl Lowerer<'_> {
     }
 
     /// `T::from(value)` or `value.into()`.
-    fn conversion(&mut self, expr: &mut Syn, value: Expr) -> Expr {
+    pub(super) fn conversion(&mut self, expr: &mut Syn, value: Expr) -> Expr {
         let (span, number) = (expr.span(), looked_up("From").expect("it is listed").0);
         let (spot, (slot, name)) = (
             self.spot(&expr),
@@ -255,7 +257,7 @@ impl Lowerer<'_> {
         let is_associated = function.qself.is_some() || owner.is_some_and(is_item_name);
         let (slot, slot_name) = self.slot(span, |name| quote!(#name.passed_callee(#is_associated)));
         let sibling = if is_associated {
-            associated_sibling(function.clone()).into_token_stream()
+            self.associated_sibling(function.clone()).into_token_stream()
         } else {
             free_sibling(&function, StandIn::Unknown)
         };
@@ -264,16 +266,28 @@ impl Lowerer<'_> {
     }
 
     /// Passes the result of a call of a sibling through a slot, which learns where its source is.
-    fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
+    pub(super) fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
         let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
         *expr = Syn::Verbatim(quote_spanned!(span=> #name.call(#expr)));
         slot
     }
 
+    pub(super) fn sibling(&mut self, method: &syn::Ident) -> syn::Ident {
+        let sibling = methods::sibling(method);
+        self.out.siblings.insert(sibling.to_string());
+        sibling
+    }
+
+    fn associated_sibling(&mut self, mut function: syn::ExprPath) -> syn::ExprPath {
+        let name = &mut function.path.segments.last_mut().expect("a path has a segment").ident;
+        *name = self.sibling(name);
+        function
+    }
+
     fn associated_function(&mut self, expr: &mut Syn, path: syn::ExprPath) -> Expr {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let span = path.path.segments.last().expect("a path has a segment").ident.span();
-        *call.func = Syn::Path(associated_sibling(path));
+        *call.func = Syn::Path(self.associated_sibling(path));
         let arguments = self.arguments(&mut call.args);
         Expr::Call { callee: self.see_callee(expr, span), arguments, dotted: false }
     }
@@ -313,133 +327,6 @@ impl Lowerer<'_> {
             None => Expr::Call { callee: slot, arguments, dotted: false },
         }
     }
-
-    pub(super) fn method_call(&mut self, expr: &mut Syn) -> Expr {
-        let Syn::MethodCall(call) = expr else { unreachable!("the caller matched it") };
-        let (name, count, span) = (call.method.to_string(), call.args.len(), call.method.span());
-        match (name.as_str(), count) {
-            ("push", 1) if let Some(pushed) = self.push(&call.receiver, &mut call.args[0]) => {
-                return pushed;
-            }
-            ("push" | "extend" | "insert", _)
-                if self.has_allocated
-                    && Path::of(&call.receiver)
-                        .is_some_and(|path| self.binding(&path.root).is_some()) =>
-            {
-                return Expr::UNIT;
-            }
-            ("extend", _) => {
-                return self.refuse_allocation(
-                    &call.method,
-                    "`push` the items one by one, onto a vector from outside the loop",
-                );
-            }
-            ("insert", _) => {
-                return self.refuse_allocation(
-                    &call.method,
-                    "`push` the entries onto a vector, and insert them after the loop",
-                );
-            }
-            ("to_string", _) => return self.refuse_allocation(&call.method, USE_BYTES),
-            ("to_vec" | "to_owned", _) => {
-                return self.refuse_allocation(
-                    &call.method,
-                    "borrow the elements with `&`, or copy them into an array such as `[0.0; 16]`",
-                );
-            }
-            ("push" | "collect", _) => return self.refuse_allocation(&call.method, USE_AN_ARRAY),
-            (name, _)
-                if methods::OTHER_ADAPTORS.contains(&name)
-                    && matches!(self.kind(&call.receiver), Kind::Items(_)) =>
-            {
-                let problem = format!("a `#[gpu]` loop cannot use `{name}`");
-                return self.refuse(&call.method, problem, methods::ADAPTOR_HELP);
-            }
-            ("into", 0) => {
-                let value = self.expr(&mut call.receiver);
-                return self.conversion(expr, value);
-            }
-            ("expect", 1) => {
-                let (option, message) = (self.expr(&mut call.receiver), &call.args[0]);
-                let panic = self.panic_with(
-                    &call.method,
-                    quote_spanned!(span=> ::core::panic!("{}", #message)),
-                    Vec::new(),
-                );
-                return self.unwrap_or(option, panic);
-            }
-            _ => {}
-        }
-        let meaning = meaning(&name, count);
-        let is_std = self.kind(&call.receiver) != Kind::Unknown;
-        self.note_effects(call, &meaning, is_std);
-        let spot = self.spot(&call.method);
-        if let (Meaning::Library, Some(last)) = (&meaning, call.args.last_mut()) {
-            self.wrap_function(last, &name);
-        }
-        let parts = [&mut *call.receiver].into_iter().chain(&mut call.args);
-        let operands = match meaning {
-            Meaning::Operator { .. } => parts.map(|operand| self.operand(operand)).collect(),
-            _ => {
-                let mut parts = parts;
-                let receiver = parts.next().map(|receiver| self.expr(receiver));
-                receiver.into_iter().chain(self.arguments(parts)).collect()
-            }
-        };
-        if let Meaning::Helper = meaning {
-            call.method = methods::sibling(&call.method);
-            return Expr::Call {
-                callee: self.see_callee(expr, span),
-                arguments: operands,
-                dotted: true,
-            };
-        }
-        let overload = (!is_std && methods::has_probe(&name, count)).then(|| {
-            let (probe, receiver, reference) = (methods::probe(&name, count, span), &call.receiver, hidden("receiver"));
-            let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
-            let probed = quote_spanned!(span=> (*{ let #reference = &(#receiver); #name.call((*#reference).#probe()); #reference }));
-            *call.receiver = Syn::Verbatim(probed);
-            slot
-        });
-        match meaning {
-            Meaning::Operator { op, wrapping } => {
-                Expr::Apply(Operator { op, wrapping, overload, spot }, operands)
-            }
-            _ => self.library(expr, &name, operands, overload, spot),
-        }
-    }
-
-    fn note_effects(&mut self, call: &syn::ExprMethodCall, meaning: &Meaning, is_std: bool) {
-        let name = call.method.to_string();
-        match meaning {
-            // It may be the user's own, or `Ordering::reverse`.
-            Meaning::Library if name == "reverse" && !is_std => self.note_receiver(&call.receiver),
-            Meaning::Library if changes_receiver(&name) => self.note_written(&call.receiver),
-            Meaning::Helper => self.note_receiver(&call.receiver),
-            _ => {}
-        }
-        if SLICE_ITERATORS.contains(&(name.as_str(), call.args.len())) {
-            self.note_sequence(&call.receiver);
-        }
-    }
-
-    /// Turns the `f32::max` of `fold(0.0, f32::max)` into a closure.
-    fn wrap_function(&mut self, argument: &mut Syn, method: &str) {
-        let count = match method {
-            "fold" | "reduce" | "min_by" | "max_by" => 2,
-            "unwrap_or_else" | "or_else" | "then" => 0,
-            "map" | "map_or" | "map_or_else" | "filter" | "filter_map" | "take_while"
-            | "for_each" | "any" | "all" | "position" | "find" | "min_by_key" | "max_by_key"
-            | "and_then" | "is_some_and" | "is_none_or" => 1,
-            _ => return,
-        };
-        if let Syn::Path(function) = bare(argument)
-            && !self.is_variable(function)
-            && (count > 0 || !last_name(&function.path).starts_with(char::is_uppercase))
-        {
-            *argument = wrapped(function, count);
-        }
-    }
 }
 
 /// What to use in place of one of std's types that allocate.
@@ -454,15 +341,9 @@ fn instead_of(ty: &str) -> Option<&'static str> {
 }
 
 /// A closure that calls `function` with its `count` parameters.
-fn wrapped(function: &syn::ExprPath, count: usize) -> Syn {
+pub(super) fn wrapped(function: &syn::ExprPath, count: usize) -> Syn {
     let parameters: Vec<_> = (0..count).map(|k| hidden(format_args!("argument{k}"))).collect();
     syn::parse_quote!(|#(#parameters),*| #function(#(#parameters),*))
-}
-
-fn associated_sibling(mut function: syn::ExprPath) -> syn::ExprPath {
-    let name = &mut function.path.segments.last_mut().expect("a path has a segment").ident;
-    *name = methods::sibling(name);
-    function
 }
 
 /// What a function is taken for if it has no `#[gpu_fn]`, with the number of its arguments.

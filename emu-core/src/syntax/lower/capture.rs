@@ -12,8 +12,6 @@ pub(in crate::syntax) struct Capture {
     pub borrow: Borrow,
     /// Whether the loops index it or iterate over it.
     pub is_sequence: bool,
-    /// Whether they call a helper on the whole of it, which may take `&mut self`.
-    pub is_receiver: bool,
     /// Whether they assign to the whole of it, and not through it.
     pub is_assigned: bool,
     /// Where they first do anything with it but push.
@@ -75,7 +73,6 @@ impl Lowerer<'_> {
                 slot: name,
                 borrow: Borrow::Shared,
                 is_sequence: false,
-                is_receiver: false,
                 is_assigned: false,
                 first_use: None,
             });
@@ -157,7 +154,7 @@ impl Lowerer<'_> {
     /// `value` is passed on whole, which reborrows it if it is a `&mut`.
     pub(super) fn note_passed(&mut self, value: &syn::Expr) {
         if let Some(path) = self.outside(value).filter(|path| path.fields.is_empty())
-            && self.host.find(&path.root).is_some_and(|variable| variable.is_mutable_reference)
+            && self.host.find(&path.root).is_some_and(|variable| variable.reference == Some(true))
         {
             self.borrow(&path, Borrow::Lent);
         }
@@ -171,13 +168,21 @@ impl Lowerer<'_> {
         // A deeper field may lie behind a shared reference.
         if let Some(path) = self.root(place).filter(|path| path.fields.len() <= 1)
             && let Some(variable) = self.host.find(&path.root)
-            && (variable.is_mutable_reference || (variable.is_mutable && path.fields.is_empty()))
+            && (variable.reference == Some(true) || (variable.is_mutable && path.fields.is_empty()))
         {
             self.borrow(&path, Borrow::Lent);
-            let number = self.capture_number(&path);
-            let capture = &mut self.out.captures[number];
-            capture.is_receiver |= Path::of(place).is_some_and(|whole| whole == capture.path);
         }
+    }
+
+    /// A slot for what a helper does to its receiver, if that is or lies in a capture.
+    pub(super) fn receiver_slot(&mut self, place: &syn::Expr, span: Span) -> Option<syn::Ident> {
+        let place = if let syn::Expr::Reference(lent) = bare(place) { &lent.expr } else { place };
+        let (capture, is_whole) = (self.root(place)?, Path::of(place).is_some());
+        let slot = hidden_at(format_args!("receiver{}", self.out.receivers.len()), span);
+        let capture = self.capture_number(&capture);
+        self.out.slots.push(slot.clone());
+        self.out.receivers.push(unit::Receiver { capture, is_whole, slot: slot.clone() });
+        Some(slot)
     }
 
     pub(super) fn note_sequence(&mut self, place: &syn::Expr) {

@@ -184,12 +184,6 @@ impl Lowerer<'_> {
         }
         let (spot, is_std) =
             (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
-        // A range goes through `Index`, whose caller is the brackets, which may be on a later line.
-        if let Syn::Range(_) = bare(&index.index) {
-            let (brackets, failure) = (index.bracket_token.span.open(), hidden("failure"));
-            let panic = quote_spanned!(brackets=> __emu_raise(#failure));
-            self.out.spots[spot.index()].panic = Some(panic);
-        }
         self.note_sequence(&index.expr);
         let (base, at) = (self.boxed(&mut index.expr), Box::new(self.operand(&mut index.index)));
         let own = (!is_std).then(|| {
@@ -206,7 +200,15 @@ impl Lowerer<'_> {
                 .push(quote_spanned!(span=> (&#name.trying::<#mutable>()).indexing_mutably()));
             [slot, Slot::new(self.out.answers.len() - 1)]
         });
-        Expr::Index { base, index: at, own, spot }
+        // A call of `Index` panics at the brackets, and built-in indexing where the expression starts.
+        let open = index.bracket_token.span.open();
+        let is_later = !share_a_line(open, self.out.spots[spot.index()].first);
+        let brackets = is_later.then(|| {
+            let (slot, _) =
+                self.see_operands(quote!(calls_index), &mut index.expr, Some(&mut index.index));
+            (slot, self.spot(quote_spanned!(open=> _)))
+        });
+        Expr::Index { base, index: at, own, brackets, spot }
     }
 
     fn cast(&mut self, expr: &mut Syn) -> Expr {
@@ -322,6 +324,12 @@ impl Lowerer<'_> {
             _ => "",
         }
     }
+}
+
+/// Only rustc's own spans have lines.
+fn share_a_line(a: Span, b: Span) -> bool {
+    extern crate proc_macro;
+    !proc_macro::is_available() || a.unwrap().line() == b.unwrap().line()
 }
 
 /// The method that finds the source of an operator.

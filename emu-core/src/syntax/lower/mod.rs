@@ -10,6 +10,7 @@ mod capture;
 mod control;
 mod expr;
 mod macros;
+mod method;
 mod pattern;
 mod unit;
 
@@ -155,7 +156,7 @@ impl<'a> Lowerer<'a> {
         help: impl std::fmt::Display,
     ) -> Expr {
         self.errors.add(tokens, problem, help);
-        Expr::UNIT
+        Expr::Refused
     }
 
     fn binding(&self, ident: &syn::Ident) -> Option<&Binding> {

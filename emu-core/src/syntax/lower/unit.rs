@@ -1,6 +1,7 @@
 //! The Rust that carries a lowered unit into the user's program.
 
 use super::*;
+use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub(in crate::syntax) struct Lowered {
@@ -16,6 +17,17 @@ pub(in crate::syntax) struct Lowered {
     /// Items declared inside the code, which its constants may name.
     pub(super) items: Vec<syn::Item>,
     pub(super) targets: u32,
+    pub(super) receivers: Vec<Receiver>,
+    /// The siblings of the methods and associated functions that it calls.
+    pub(super) siblings: BTreeSet<String>,
+}
+
+/// A call of a helper on a capture, or on a part of one.
+pub(super) struct Receiver {
+    pub capture: usize,
+    pub is_whole: bool,
+    /// The slot that learns what the helper does to it.
+    pub slot: syn::Ident,
 }
 
 pub(super) struct SpotInfo {
@@ -59,13 +71,30 @@ impl Lowered {
             (private(Span::call_site()), never(), self);
         let captures =
             self.captures.iter().map(|Capture { path, slot, .. }| quote!(#slot.peek(&#path);));
+        let receivers =
+            self.receivers.iter().map(|Receiver { capture, is_whole, slot }| {
+                match self.captures[*capture].borrow {
+                    Borrow::Shared => quote_spanned!(slot.span()=> #slot.needs_no_loan();),
+                    _ if *is_whole => quote_spanned!(slot.span()=> #slot.can_be_shared();),
+                    _ => TokenStream::new(),
+                }
+            });
+        let unmarked = (!self.siblings.is_empty()).then(|| {
+            let names = self.siblings.iter().map(|name| quote::format_ident!("{name}"));
+            quote! {
+                trait __emu_Unmarked { #(fn #names(&self) {})* }
+                impl<__emu_T: ?Sized + #private::Marked> __emu_Unmarked for __emu_T {}
+            }
+        });
         quote! {
             use #private::probes::*;
             #(let #slots = #private::Slot::new();)*
             if false {
+                #unmarked
                 #never
                 #(#captures)*
                 #copy
+                #(#receivers)*
             }
         }
     }

@@ -1,0 +1,149 @@
+//! Calls of methods.
+
+use super::call::{USE_AN_ARRAY, USE_BYTES, wrapped};
+use super::*;
+use crate::ir::source::Operator;
+use crate::link::methods::{SLICE_ITERATORS, changes_receiver};
+use crate::syntax::methods::{self, Meaning, meaning};
+use crate::syntax::{bare, last_name};
+use syn::Expr as Syn;
+
+impl Lowerer<'_> {
+    pub(super) fn method_call(&mut self, expr: &mut Syn) -> Expr {
+        let Syn::MethodCall(call) = expr else { unreachable!("the caller matched it") };
+        let (name, count, span) = (call.method.to_string(), call.args.len(), call.method.span());
+        match (name.as_str(), count) {
+            ("push", 1) if let Some(pushed) = self.push(&call.receiver, &mut call.args[0]) => {
+                return pushed;
+            }
+            ("push" | "extend" | "insert", _)
+                if self.has_allocated
+                    && Path::of(&call.receiver)
+                        .is_some_and(|path| self.binding(&path.root).is_some()) =>
+            {
+                return Expr::UNIT;
+            }
+            ("extend", _) => {
+                return self.refuse_allocation(
+                    &call.method,
+                    "`push` the items one by one, onto a vector from outside the loop",
+                );
+            }
+            ("insert", _) => {
+                return self.refuse_allocation(
+                    &call.method,
+                    "`push` the entries onto a vector, and insert them after the loop",
+                );
+            }
+            ("to_string", _) => return self.refuse_allocation(&call.method, USE_BYTES),
+            ("to_vec" | "to_owned", _) => {
+                return self.refuse_allocation(
+                    &call.method,
+                    "borrow the elements with `&`, or copy them into an array such as `[0.0; 16]`",
+                );
+            }
+            ("push" | "collect", _) => return self.refuse_allocation(&call.method, USE_AN_ARRAY),
+            (name, _)
+                if methods::OTHER_ADAPTORS.contains(&name)
+                    && matches!(self.kind(&call.receiver), Kind::Items(_)) =>
+            {
+                let problem = format!("a `#[gpu]` loop cannot use `{name}`");
+                return self.refuse(&call.method, problem, methods::ADAPTOR_HELP);
+            }
+            ("into", 0) => {
+                let value = self.expr(&mut call.receiver);
+                return self.conversion(expr, value);
+            }
+            ("expect", 1) => {
+                let (option, message) = (self.expr(&mut call.receiver), &call.args[0]);
+                let panic = self.panic_with(
+                    &call.method,
+                    quote_spanned!(span=> ::core::panic!("{}", #message)),
+                    Vec::new(),
+                );
+                return self.unwrap_or(option, panic);
+            }
+            _ => {}
+        }
+        let meaning = meaning(&name, count);
+        let is_std = self.kind(&call.receiver) != Kind::Unknown;
+        self.note_effects(call, &meaning, is_std);
+        let spot = self.spot(&call.method);
+        let is_helper = matches!(meaning, Meaning::Helper);
+        let is_probed = !is_std && methods::has_probe(&name, count);
+        let effect =
+            (is_helper || is_probed).then(|| self.receiver_slot(&call.receiver, span)).flatten();
+        let watched = |call: TokenStream| match &effect {
+            Some(slot) => quote_spanned!(span=> #slot.receiver(#call)),
+            None => call,
+        };
+        if let (Meaning::Library, Some(last)) = (&meaning, call.args.last_mut()) {
+            self.wrap_function(last, &name);
+        }
+        let parts = [&mut *call.receiver].into_iter().chain(&mut call.args);
+        let operands = match meaning {
+            Meaning::Operator { .. } => parts.map(|operand| self.operand(operand)).collect(),
+            _ => {
+                let mut parts = parts;
+                let receiver = parts.next().map(|receiver| self.expr(receiver));
+                receiver.into_iter().chain(self.arguments(parts)).collect()
+            }
+        };
+        if is_helper {
+            call.method = self.sibling(&call.method);
+            *expr = Syn::Verbatim(watched(expr.to_token_stream()));
+            return Expr::Call {
+                callee: self.see_callee(expr, span),
+                arguments: operands,
+                dotted: true,
+            };
+        }
+        let overload = is_probed.then(|| {
+            let (probe, receiver, reference) = (methods::probe(&name, count, span), &call.receiver, hidden("receiver"));
+            let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
+            let private = private(span);
+            let answer = watched(quote_spanned!(span=> (*#private::Referent(#reference).__emu_peel().__emu_peel().0).#probe()));
+            let probed = quote_spanned!(span=> (*{ let #reference = &(#receiver); #name.call(#answer); #reference }));
+            *call.receiver = Syn::Verbatim(probed);
+            slot
+        });
+        match meaning {
+            Meaning::Operator { op, wrapping } => {
+                Expr::Apply(Operator { op, wrapping, overload, spot }, operands)
+            }
+            _ => self.library(expr, &name, operands, overload, spot),
+        }
+    }
+
+    fn note_effects(&mut self, call: &syn::ExprMethodCall, meaning: &Meaning, is_std: bool) {
+        let name = call.method.to_string();
+        match meaning {
+            // It may be the user's own, or `Ordering::reverse`.
+            Meaning::Library if name == "reverse" && !is_std => self.note_receiver(&call.receiver),
+            Meaning::Library if changes_receiver(&name) => self.note_written(&call.receiver),
+            Meaning::Helper => self.note_receiver(&call.receiver),
+            _ => {}
+        }
+        if SLICE_ITERATORS.contains(&(name.as_str(), call.args.len())) {
+            self.note_sequence(&call.receiver);
+        }
+    }
+
+    /// Turns the `f32::max` of `fold(0.0, f32::max)` into a closure.
+    fn wrap_function(&mut self, argument: &mut Syn, method: &str) {
+        let count = match method {
+            "fold" | "reduce" | "min_by" | "max_by" => 2,
+            "unwrap_or_else" | "or_else" | "then" => 0,
+            "map" | "map_or" | "map_or_else" | "filter" | "filter_map" | "take_while"
+            | "for_each" | "any" | "all" | "position" | "find" | "min_by_key" | "max_by_key"
+            | "and_then" | "is_some_and" | "is_none_or" => 1,
+            _ => return,
+        };
+        if let Syn::Path(function) = bare(argument)
+            && !self.is_variable(function)
+            && (count > 0 || !last_name(&function.path).starts_with(char::is_uppercase))
+        {
+            *argument = wrapped(function, count);
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! How a call leads to the source of the function that it reaches.
+
+use super::{Slot, never};
+use emu_core::link::{Unit, Witness};
+use std::any::type_name;
+use std::marker::PhantomData;
+
+/// What a function's sibling returns: the function's result, and where its source is.
+/// With `OPAQUE`, the result is an `impl Trait`, and so a different type from the function's own.
+/// `M` is what it does to its receiver.
+pub struct Call<R, S, const OPAQUE: bool = false, M = Reads>(PhantomData<fn(M) -> (R, S)>);
+
+/// A function that does not take `&mut self`.
+pub struct Reads;
+/// A method that does.
+pub struct Changes;
+/// One of those whose every call needs what the one before left in `self`.
+pub struct Steps;
+
+#[diagnostic::on_unimplemented(
+    message = "this method takes `&mut self`, but nothing in the loop shows that it changes this variable\nhelp: borrow the receiver in plain sight, as in `(&mut value).method()`",
+    label = "this changes its receiver"
+)]
+pub trait NeedsNoLoan {}
+
+#[diagnostic::do_not_recommend]
+impl NeedsNoLoan for Reads {}
+
+#[diagnostic::on_unimplemented(
+    message = "all iterations change this one value, and each call needs what the one before left, so the loop cannot run in parallel\nhelp: make one inside the loop from its index, as in `let mut rng = Rng::new(seed, i as u64);`; or make the calls before the loop, and keep their results in a slice",
+    label = "this takes `&mut self`"
+)]
+pub trait CanBeShared {}
+
+#[diagnostic::do_not_recommend]
+impl CanBeShared for Reads {}
+#[diagnostic::do_not_recommend]
+impl CanBeShared for Changes {}
+
+impl<M> Slot<M> {
+    pub fn receiver<R, S, const OPAQUE: bool>(
+        self,
+        call: Call<R, S, OPAQUE, M>,
+    ) -> Call<R, S, OPAQUE, M> {
+        call
+    }
+
+    pub fn needs_no_loan(self)
+    where
+        M: NeedsNoLoan,
+    {
+    }
+
+    pub fn can_be_shared(self)
+    where
+        M: CanBeShared,
+    {
+    }
+}
+
+/// A method's receiver. Every type answers a probe, so a reference would do so for what it refers to.
+pub struct Referent<'a, T: ?Sized>(pub &'a T);
+
+impl<'a, T: ?Sized> Referent<'a, &T> {
+    pub fn __emu_peel(self) -> Referent<'a, T> {
+        Referent(*self.0)
+    }
+}
+
+impl<'a, T: ?Sized> Referent<'a, &mut T> {
+    pub fn __emu_peel(self) -> Referent<'a, T> {
+        Referent(*self.0)
+    }
+}
+
+/// Implemented by nothing. Generated code offers each sibling that it calls to the types that have
+/// this, so that rustc gives this message where it finds no other.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only methods that are marked `#[gpu_fn]`, and those of std that Emu knows\nhelp: put `#[gpu_fn]` on the `impl` block that defines it; in place of one of std's, write a `#[gpu_fn]` of your own",
+    label = "this is not marked"
+)]
+pub trait Marked {}
+
+/// A [`Call`] that goes with a function whose result is `R`.
+pub trait Returns<R, S> {}
+
+impl<R, S> Returns<R, S> for Call<R, S> {}
+impl<R, Own, S> Returns<R, S> for Call<Own, S, true> {}
+
+impl<R, S, const OPAQUE: bool, M> Call<R, S, OPAQUE, M> {
+    pub fn new(_: S) -> Self {
+        Call(PhantomData)
+    }
+
+    pub fn giving(self, _: R) -> Self {
+        self
+    }
+
+    pub fn result(self) -> R {
+        never()
+    }
+}
+
+/// A type that stands for the source of a function.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only functions that are marked `#[gpu_fn]`\nhelp: put `#[gpu_fn]` on its definition, or call it before the loop",
+    label = "this function is not marked"
+)]
+pub trait Source {
+    fn witness() -> Witness;
+}
+
+/// The source of a function of std.
+pub struct Std;
+
+#[diagnostic::do_not_recommend]
+impl Source for Std {
+    fn witness() -> Witness {
+        Witness::Std
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn() -> Option<Unit> + Copy> Source for F {
+    fn witness() -> Witness {
+        Witness::Callee(describe::<F>)
+    }
+}
+
+/// Calls a closure that holds nothing but slots, given only its type.
+pub(crate) fn describe<F: Fn() -> Option<Unit> + Copy>() -> Option<Unit> {
+    const {
+        assert!(
+            size_of::<F>() == 0,
+            "a `#[gpu]` loop took a variable for a constant; give it a name in lower case"
+        )
+    };
+    // SAFETY: `F` has no bytes, so this reads none. It is a closure that generated code declares,
+    // whose only fields are slots, and anyone may make those.
+    let closure: F = unsafe { std::mem::zeroed() };
+    closure()
+}
+
+/// Implemented by the type that `#[gpu_fn]` declares under a function's name.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only functions that are marked `#[gpu_fn]`\nhelp: put `#[gpu_fn]` on its definition, or call it before the loop",
+    label = "this function is not marked"
+)]
+pub trait GpuFn {
+    type Source;
+}
+
+/// Stands in for that type where a function has none.
+pub struct ThisFunction;
+
+macro_rules! stand_ins {
+    ($source:ident: $($name:ident($($argument:ident),*)),*) => {$(
+        /// Stands in for a function with this many arguments.
+        pub struct $name;
+
+        #[diagnostic::do_not_recommend]
+        impl GpuFn for $name {
+            type Source = Self;
+        }
+
+        impl $name {
+            #[allow(clippy::too_many_arguments)]
+            pub fn __gpu_fn<$($argument,)* R>($(_: $argument),*) -> Call<R, $source> {
+                never()
+            }
+        }
+    )*};
+}
+
+stand_ins!(Std: StdFunction1(A), StdFunction2(A, B));
+
+/// A function `F` beside the sibling `G` that its name led to.
+pub struct Paired<F, G, S>(F, G, S);
+
+macro_rules! pairs {
+    ($($name:ident $unmarked:ident($($argument:ident),*)),*) => {
+        stand_ins!(ThisFunction: $($unmarked($($argument),*)),*);
+
+        impl<F, G, S> Slot<Paired<F, G, S>> {$(
+            pub fn $name<$($argument,)* R, Called: Returns<R, S>>(self, _: F, sibling: G) -> G
+            where
+                F: FnOnce($($argument),*) -> R,
+                G: FnOnce($($argument),*) -> Called,
+            {
+                sibling
+            }
+        )*}
+
+        $(impl<F: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for F {})*
+    };
+}
+
+/// A function of any number of arguments.
+pub trait Signature<Arguments, R> {}
+
+pairs! {
+    pair0 Unmarked0(),
+    pair1 Unmarked1(A),
+    pair2 Unmarked2(A, B),
+    pair3 Unmarked3(A, B, C),
+    pair4 Unmarked4(A, B, C, D),
+    pair5 Unmarked5(A, B, C, D, E),
+    pair6 Unmarked6(A, B, C, D, E, H),
+    pair7 Unmarked7(A, B, C, D, E, H, I),
+    pair8 Unmarked8(A, B, C, D, E, H, I, J),
+    pair9 Unmarked9(A, B, C, D, E, H, I, J, K),
+    pair10 Unmarked10(A, B, C, D, E, H, I, J, K, L),
+    pair11 Unmarked11(A, B, C, D, E, H, I, J, K, L, M),
+    pair12 Unmarked12(A, B, C, D, E, H, I, J, K, L, M, N)
+}
+
+impl<F, G, S> Slot<Paired<F, G, S>> {
+    /// Pairs a function that is passed as a value.
+    pub fn pass<A, R, M>(self, function: F, _: G) -> F
+    where
+        F: Signature<A, R>,
+        G: Signature<A, Call<R, S, false, M>>,
+    {
+        function
+    }
+
+    pub fn passed_callee(self, is_associated: bool) -> Witness
+    where
+        S: Source,
+    {
+        if is_associated { S::witness() } else { self.paired_callee() }
+    }
+
+    /// A plain function can shadow a marked one and leave its type visible, so compare their paths.
+    pub fn paired_callee(self) -> Witness
+    where
+        S: Source,
+    {
+        let (function, witness) = (type_name::<F>(), S::witness());
+        let owner = type_name::<G>().split("::__gpu_fn").next().unwrap_or_default();
+        let is_same = match witness {
+            Witness::Std => function.starts_with("core::"),
+            _ => function
+                .strip_prefix(owner)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('<')),
+        };
+        if is_same { witness } else { Witness::Callee(|| None) }
+    }
+}

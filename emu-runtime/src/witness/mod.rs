@@ -1,0 +1,110 @@
+//! How generated code learns types from rustc.
+//!
+//! A copy of the user's code that never runs passes its values through zero-sized [`Slot`]s, so that
+//! rustc infers each slot's type parameter. Code that does run then turns slots into [`Witness`]es.
+
+#![allow(missing_docs, clippy::new_without_default)]
+
+mod call;
+mod operator;
+pub mod probes;
+
+pub use call::*;
+pub use operator::*;
+
+use crate::capture::{Capture, Contents};
+use crate::gpu_type::{GpuType, encoded};
+use emu_core::link::Witness;
+use std::marker::PhantomData;
+
+/// Starts code that is never reached, in which rustc checks types but not borrows.
+pub fn never() -> ! {
+    unreachable!("a witness copy never runs")
+}
+
+/// A value for such code.
+pub fn conjure<T>() -> T {
+    never()
+}
+
+pub struct Slot<T: ?Sized>(PhantomData<fn(PhantomData<T>)>);
+
+impl<T: ?Sized> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Slot<T> {}
+
+impl<T: ?Sized> Slot<T> {
+    pub fn new() -> Slot<T> {
+        Slot(PhantomData)
+    }
+
+    pub fn of(_: &T) -> Slot<T> {
+        Slot::new()
+    }
+
+    pub fn peek(self, place: &T) -> &T {
+        place
+    }
+
+    pub fn data(self) -> Witness
+    where
+        T: Capture,
+    {
+        Witness::Data(T::data_type())
+    }
+
+    pub fn constant(self, value: &T) -> Witness
+    where
+        T: Capture,
+    {
+        let bytes = match value.contents() {
+            Contents::Host(elements) => encoded(elements),
+            Contents::Resident(vector) => encoded(vector),
+        };
+        Witness::Constant(T::data_type(), bytes)
+    }
+
+    pub fn sums_exactly(self)
+    where
+        T: Capture<Element: SumsExactly>,
+    {
+    }
+}
+
+impl<T> Slot<T> {
+    pub fn see(self, value: T) -> T {
+        value
+    }
+
+    pub fn conjure(self) -> T {
+        never()
+    }
+
+    pub fn ty(self) -> Witness
+    where
+        T: GpuType,
+    {
+        Witness::Type(T::describe())
+    }
+
+    pub fn call<R, const OPAQUE: bool, M>(self, _: Call<R, T, OPAQUE, M>) -> R {
+        never()
+    }
+
+    pub fn callee(self) -> Witness
+    where
+        T: Source,
+    {
+        T::witness()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this `#[gpu(exact)]` loop sums `{Self}`s across its iterations, and the result depends on their order\nhelp: remove `exact`, or store the terms in a slice and sum them after the loop",
+    label = "summed here"
+)]
+pub trait SumsExactly {}

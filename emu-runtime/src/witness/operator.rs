@@ -1,0 +1,110 @@
+//! How an operator leads to the source of its `impl`.
+
+use super::{Slot, SumsExactly, never};
+use emu_core::link::{Describe, Witness};
+use half::f16;
+use std::any::type_name;
+use std::marker::PhantomData;
+
+/// The operands of an operator.
+pub struct Operands<L: ?Sized, R: ?Sized>(PhantomData<L>, PhantomData<R>);
+
+impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
+    pub fn left(self, operand: &L) -> &mut L {
+        _ = operand;
+        never()
+    }
+
+    pub fn converted(self, result: L) -> L
+    where
+        L: Sized,
+    {
+        result
+    }
+
+    /// Asks for trait number `OP`, which the operands need not have.
+    pub fn trying<const OP: usize>(self) -> Trying<OP, L, R> {
+        Trying(self)
+    }
+
+    /// Whether indexing an `L` by an `R` calls `Index`, or is built into the language. Elements hold
+    /// no vectors, so one in the name is what `L` is or points to.
+    pub fn calls_index(&self) -> Witness {
+        Witness::Holds(type_name::<R>() != "usize" || type_name::<L>().contains("alloc::vec::Vec<"))
+    }
+
+    pub fn right(self, operand: &R) -> &R {
+        operand
+    }
+}
+
+impl<L: ?Sized> Slot<Operands<L, L>> {
+    pub fn only(self, operand: &L) -> &L {
+        operand
+    }
+}
+
+/// Where a loop finds the source of operator number `OP` on `Self` and `R`.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop cannot see this operator of `{Self}`\nhelp: put `#[gpu_fn]` on the operator's `impl`, or derive it in the same list as `GpuType`",
+    label = "its `impl` is not marked"
+)]
+pub trait Overload<const OP: usize, R: ?Sized> {
+    /// `None` for a primitive's operator or a derived one.
+    const SOURCE: Option<Describe> = None;
+}
+
+pub struct Trying<const OP: usize, L: ?Sized, R: ?Sized>(Slot<Operands<L, R>>);
+
+/// A type that derives `GpuType`, behind any number of references.
+pub trait Indexed {
+    type Base;
+}
+
+impl<T: Indexed> Indexed for &T {
+    type Base = T::Base;
+}
+
+impl<T: Indexed> Indexed for &mut T {
+    type Base = T::Base;
+}
+
+/// A type that derives `GpuType`.
+pub trait UserType {}
+
+/// A type whose operators rustc can look up here. A type parameter is not one: its operators are
+/// found through its description, when the loop is linked.
+pub trait Concrete {}
+
+impl<T: Concrete> Concrete for &T {}
+impl<T: Concrete> Concrete for &mut T {}
+
+pub trait Primitive {}
+
+impl<T: Primitive> Primitive for &T {}
+#[diagnostic::do_not_recommend]
+impl<const OP: usize, L: Primitive, R: Primitive> Overload<OP, R> for L {}
+
+macro_rules! primitives {
+    ($($ty:ty),* ; $($float:ty),*) => {
+        $(#[diagnostic::do_not_recommend] impl SumsExactly for $ty {})*
+        $(impl Concrete for $ty {} impl Primitive for $ty {})*
+        $(impl Concrete for $float {} impl Primitive for $float {})*
+    };
+}
+
+primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize; f16, f32, f64);
+
+#[diagnostic::do_not_recommend]
+impl<T: UserType> SumsExactly for T {}
+#[diagnostic::do_not_recommend]
+impl<T: SumsExactly, const N: usize> SumsExactly for [T; N] {}
+
+/// Asks whether `T` has operator number `OP` with itself.
+pub struct Own<const OP: usize, T>(PhantomData<T>);
+
+impl<const OP: usize, T> Own<OP, T> {
+    pub fn new() -> Self {
+        Own(PhantomData)
+    }
+}
