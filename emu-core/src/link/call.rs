@@ -82,6 +82,10 @@ impl Linker {
         arguments: Vec<Val>,
         body: &Expr,
     ) -> Eval {
+        // A sketch is made before rustc has counted them.
+        if arguments.len() < parameters.len() {
+            return self.unknown_or("a call has too few arguments");
+        }
         if self.depth == MAX_DEPTH {
             return unsupported(format!("helpers recurse, or nest over {MAX_DEPTH} deep"));
         }
