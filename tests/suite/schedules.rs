@@ -41,7 +41,7 @@ pub fn under_every_schedule(check: impl Fn()) {
                 peels: true,
                 hoists: number % 2 == 0,
                 batch: [1, 2, 3][number % 3],
-                keeps_rows: false,
+                kept_row: None,
                 rounds: [0, 1, 1, 2, 0, 0, 0][number],
             };
         };

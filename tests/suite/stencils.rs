@@ -18,7 +18,7 @@ fn in_several_regions(most: u64, check: impl Fn() -> emu::Stats) {
         let force = move |schedule: &mut Schedule| {
             schedule.axes.fill(tiling(others));
             *schedule.axes.last_mut().unwrap() = tiling(last);
-            schedule.rounds = rounds;
+            (schedule.rounds, schedule.peels) = (rounds, true);
         };
         with_schedule(force, run);
     }
@@ -52,7 +52,7 @@ fn diffuse(
 
 #[test]
 fn a_time_loop_leaves_both_grids_and_their_borders_as_the_plain_one_does() {
-    for (width, height, steps) in [(41, 23, 21), (9, 50, 20)] {
+    for (width, height, steps) in [(61, 43, 21), (9, 50, 20)] {
         let grid = |seed| random(width * height, seed, |r| r);
         in_several_regions(12, || assert_twins!(diffuse(grid(1), grid(2), &grid(3), width, steps)));
     }

@@ -240,3 +240,26 @@ fn a_body_is_distributed_unless_a_value_crosses_its_parts() {
         1
     );
 }
+
+#[twin]
+#[gpu_use]
+fn potentials(x: &[f32]) -> Vec<f32> {
+    let mut out = vec![0.0; x.len()];
+    #[gpu(exact)]
+    for i in 0..x.len() {
+        let mut sum = x[i].sqrt();
+        for j in 0..x.len() {
+            sum = sum.max(x[j] / (x[i] - x[j]).abs().sqrt() / sum);
+        }
+        out[i] = sum;
+    }
+    out
+}
+
+#[test]
+fn lanes_share_the_slow_paths_of_division_and_roots() {
+    let x = random(70, 1, |r| {
+        [0.0, -1.0, f32::INFINITY, 1e-30].get(r as usize % 50).copied().unwrap_or(r as f32)
+    });
+    under_every_schedule(|| _ = assert_twins!(potentials(&x)));
+}

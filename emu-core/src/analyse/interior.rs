@@ -22,17 +22,16 @@ pub(crate) struct Interior {
 impl Survey {
     /// The interior, if anything is simpler there, and the survey of a nest that is all like it.
     pub fn interior(&self, nest: &Nest, launch: Launch) -> Option<(Interior, Survey)> {
+        let values = statements(&nest.body)
+            .filter_map(|stmt| if let Stmt::Let(value) = stmt { Some(*value) } else { None });
+        let choices: Vec<Value> = values.filter(|value| Ranges::chooses(nest, *value)).collect();
         let is_open = |value: &Value| {
-            Ranges::chooses(nest, *value)
-                && self.ranges.decision(nest, *value).is_none()
+            self.ranges.decision(nest, *value).is_none()
                 && nest
                     .inputs(*value)
                     .is_some_and(|inputs| self.axes.iter().any(|axis| inputs.contains(&axis.index)))
         };
-        let values = statements(&nest.body)
-            .filter_map(|stmt| if let Stmt::Let(value) = stmt { Some(*value) } else { None });
-        let open: Vec<Value> = values.filter(is_open).collect();
-        (!open.is_empty()).then_some(())?;
+        choices.iter().any(is_open).then_some(())?;
 
         let attempt = |margin: u64| {
             let margins = self
@@ -42,14 +41,14 @@ impl Survey {
             let margins: Vec<u32> = margins.collect();
             let inner = self.shrunk(nest, &margins);
             let ranges = Ranges::of(&inner, launch);
-            let decisions: BTreeMap<_, _> = open
+            let decisions: BTreeMap<_, _> = choices
                 .iter()
                 .filter_map(|value| Some((*value, ranges.decision(nest, *value)?)))
                 .collect();
             (inner, Interior { margins, facts: ranges.facts, decisions })
         };
         let (widest, narrower) = MARGINS.split_last().expect("there are some");
-        let best = Some(attempt(*widest)).filter(|best| !best.1.decisions.is_empty())?;
+        let best = Some(attempt(*widest)).filter(|best| best.1.decisions.keys().any(is_open))?;
         let (inner, mut interior) = narrower
             .iter()
             .map(|margin| attempt(*margin))

@@ -70,6 +70,8 @@ pub(crate) struct Geometry {
     pub placements: Vec<Placement>,
     /// All that is kept.
     pub kept: Cells,
+    /// Those that every loop computes, and every plane uses and keeps if it keeps any.
+    pub inside: Cells,
 }
 
 #[derive(Clone, Debug)]
@@ -211,7 +213,16 @@ impl Stencils {
         let is_near = |cells: &Cells| {
             hull(cells, &kept).iter().all(|range| range.end - range.start < 1 << 30)
         };
-        domains.iter().all(is_near).then_some((found, Geometry { domains, placements, kept }))
+        let zones = placements
+            .iter()
+            .flat_map(|own| [&own.used, &own.kept])
+            .chain(&domains)
+            .filter(|cells| !cells.is_empty());
+        let inside = zones.fold(kept.clone(), |all, own| common(&all, own));
+        domains
+            .iter()
+            .all(is_near)
+            .then_some((found, Geometry { domains, placements, kept, inside }))
     }
 
     /// A round's taps in order, each with its loop and the plane that it then stands for.
@@ -261,6 +272,11 @@ fn separate(nest: &Nest, launch: Launch) -> Option<Vec<(Survey, Vec<Access>)>> {
 
 fn hull(a: &Cells, b: &Cells) -> Cells {
     a.iter().zip(b).map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)).collect()
+}
+
+fn common(a: &Cells, b: &Cells) -> Cells {
+    let both = a.iter().zip(b).map(|(a, b)| (a.start.max(b.start), a.end.min(b.end)));
+    both.map(|(start, end)| start..end.max(start)).collect()
 }
 
 fn widest(a: &Reach, b: &Reach) -> Reach {

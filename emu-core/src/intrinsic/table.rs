@@ -268,6 +268,14 @@ pub static METHODS: &[Row] = &[
     binary("hypot", FLOAT),
     unary("cbrt", FLOAT),
 
+    // The usual paths of some functions, and whether they give the answer.
+    binary("quick_div", FLOAT).hidden(),
+    unary("quick_sqrt", FLOAT).hidden(),
+    unary("quick_exp", FLOAT).hidden(),
+    predicate("div_is_quick", FLOAT, &[Same]).hidden(),
+    predicate("sqrt_is_quick", FLOAT, &[]).hidden(),
+    predicate("exp_is_quick", FLOAT, &[]).hidden(),
+
     // Exponentials and logarithms.
     unary("exp", FLOAT),
     unary("exp2", FLOAT),

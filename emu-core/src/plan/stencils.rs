@@ -72,7 +72,7 @@ impl Program {
         let workgroups =
             u32::try_from(region.workgroups(&geometry)).ok().filter(|all| *all <= 1 << 30)?;
 
-        let key = Key::Stencils(loops, stencils.clone(), schedule.clone());
+        let key = Key::Stencils(loops, Box::new(stencils.clone()), schedule.clone());
         if !self.kernels.contains_key(&key) {
             let about = format!(
                 "{schedule}\nthe loops read each other's results only near their own cells"

@@ -111,13 +111,10 @@ impl Counter {
         })
     }
 
-    fn has_room(&self, b: &mut Builder, passes: u32) -> Value {
-        let now = b.get(self.var);
-        let (is_below, left) =
-            (b.op(Op::Lt, &[now, self.bound]), b.op(Op::Sub, &[self.bound, now]));
-        let left = b.cast(left, b.ty(left).unsigned());
-        let is_enough = b.op_by(Op::Ge, left, passes);
-        b.and(is_below, is_enough)
+    /// The least value at which it has no room for `passes` more.
+    fn limit(&self, b: &mut Builder, passes: u32) -> Value {
+        let others = b.int(b.ty(self.bound), passes - 1);
+        b.method("saturating_sub", &[self.bound, others])
     }
 }
 
@@ -126,15 +123,23 @@ impl Batcher {
         let (body, counter, rest) = (stmt.blocks()[0], Counter::of(b, names, stmt), b.label());
         let mut scratch = loads(b, body);
         scratch.retain(|space, count| self.declared.contains(space) && self.loads[space] == *count);
+        let limit = counter.as_ref().map(|counter| (counter.var, counter.limit(b, self.passes)));
+        let (running, always) = (b.new_var("is_running".into(), Scalar::Bool, 1), b.bool(true));
+        b.push(Stmt::Declare(running));
+        b.set(running, always);
         let batch = b.block(|b| {
-            if let Some(counter) = &counter {
-                let has_room = counter.has_room(b, self.passes);
-                b.branch(has_room, Vec::new(), vec![Stmt::Exit(rest)]);
+            let mut goes_on = b.get(running);
+            if let Some((var, limit)) = limit {
+                let now = b.get(var);
+                let has_room = b.op(Op::Lt, &[now, limit]);
+                goes_on = b.and(goes_on, has_room);
             }
-            let (always, assumed) =
-                (b.bool(true), counter.as_ref().and_then(|counter| counter.test));
-            let mut passes =
-                Passes { is_running: always, scratch: scratch.into_keys().collect(), assumed };
+            b.branch(goes_on, Vec::new(), vec![Stmt::Exit(rest)]);
+            let mut passes = Passes {
+                is_running: always,
+                scratch: scratch.into_keys().collect(),
+                counter: counter.as_ref(),
+            };
             for _ in 0..self.passes {
                 if let (Stmt::For(each), Some(Counter { var, .. })) = (stmt, &counter) {
                     let index = b.get(*var);
@@ -144,10 +149,12 @@ impl Batcher {
                 }
                 passes.run(b, names, body, always);
             }
-            let leave = ().block(b, names, &[Stmt::Exit(escapes(body)[0])]);
-            b.branch(passes.is_running, Vec::new(), leave);
+            b.set(running, passes.is_running);
         });
         b.scope(rest, vec![Stmt::Loop(batch)]);
+        let (is_running, leave) =
+            (b.get(running), ().block(b, names, &[Stmt::Exit(escapes(body)[0])]));
+        b.branch(is_running, Vec::new(), leave);
         match (stmt, counter) {
             (Stmt::For(each), Some(counter)) => {
                 let start = b.get(counter.var);
@@ -160,21 +167,20 @@ impl Batcher {
 }
 
 /// The passes of one batch, with no branches.
-struct Passes {
+struct Passes<'a> {
     /// Whether the plain loop would still be running.
     is_running: Value,
     /// The variables that nothing reads after the loop.
     scratch: Vec<Space>,
-    /// A condition that holds throughout the batch.
-    assumed: Option<Value>,
+    counter: Option<&'a Counter>,
 }
 
-impl Passes {
+impl Passes<'_> {
     /// Runs `block`, which a loop that is still running reaches if `is_reached`.
     fn run(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt], is_reached: Value) {
         for stmt in block {
             match stmt {
-                Stmt::Let(value) if self.assumed == Some(*value) => {
+                Stmt::Let(value) if self.counter.is_some_and(|own| own.test == Some(*value)) => {
                     _ = names.values.insert(*value, b.bool(true))
                 }
                 Stmt::Declare(var) => {
@@ -188,7 +194,13 @@ impl Passes {
                     let valid = if is_scratch { valid } else { b.and(valid, self.is_running) };
                     let whole = Access { valid: b.bool(true), ..access };
                     let old = b.define(Def::Load(whole), b.ty(*value));
-                    let new = b.op(Op::Select, &[valid, names.value(*value), old]);
+                    let new = if self.counter.is_some_and(|own| Space::Var(own.var) == access.space)
+                    {
+                        let step = b.cast(valid, b.ty(old));
+                        b.op(Op::Add, &[old, step])
+                    } else {
+                        b.op(Op::Select, &[valid, names.value(*value), old])
+                    };
                     b.store(whole, new);
                 }
                 Stmt::Exit(_) => {

@@ -157,7 +157,7 @@ impl<'a> Grid<'a> {
             Some(b.block(|b| lanes.run_together(b, extents, is_whole, &body, &locate)))
         });
         let [Some(inside), Some(edge)] = staged else {
-            return lanes.run(b, extents, self.margins, body, &locate);
+            return lanes.run(b, extents, self.schedule.major, self.margins, body, &locate);
         };
         let is_whole = extents.iter().fold(b.bool(true), |all, extent| {
             let own = extent.is_whole(b);
@@ -188,7 +188,8 @@ impl<'a> Grid<'a> {
                 let tiles = b.param(Param::Tiles(axis as u8), self.ty);
                 tile = self.divided(b, own, axis, tiles);
                 let passed = b.op(Op::Mul, &[tile, tiles]);
-                own = b.op(Op::Sub, &[own, passed]);
+                // As a method, this stays one term of an address.
+                own = b.method("wrapping_sub", &[own, passed]);
             }
             let (place, (ordinal, count)) =
                 (bits(b, thread, shift, tiling.threads), self.axes[axis]);
@@ -249,7 +250,8 @@ impl<'a> Grid<'a> {
         let (thread, tiling, (shift, _)) =
             (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
         let member = bits(b, thread, shift, tiling.threads);
-        Team::new(self.schedule, member, shift, exists, reductions).statements(b, &mut names, body);
+        Team::new(b, self.schedule, member, shift, exists, reductions)
+            .statements(b, &mut names, body);
     }
 }
 

@@ -4,6 +4,7 @@
 //! loads be shared, and leaves neighbouring accesses side by side for [`super::pack`].
 
 use super::Tiling;
+use super::tiling::SUBGROUP;
 use crate::collective::totals::{self, Total};
 use crate::ir::*;
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ use std::collections::HashMap;
 const MAX_FLATTENED: usize = 96;
 
 /// One loop's part in a tile.
+#[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub tiling: Tiling,
     /// What stands for the iteration's number in the body.
@@ -21,6 +23,8 @@ pub(super) struct Extent {
     /// The number of the thread's first iteration. It wraps if that lies before the loop's start.
     pub first: Value,
     pub count: Value,
+    /// The iterations from the tile's first that are sure to exist.
+    pub sure: u32,
 }
 
 impl Extent {
@@ -35,7 +39,7 @@ impl Extent {
         let (start, thread) = (b.op_by(Op::Mul, tile, tiling.tile()), b.cast(thread, b.ty(tile)));
         let within = b.op_by(Op::Mul, thread, tiling.adjacent);
         let origin = b.op_by(Op::Sub, start, tiling.lead);
-        Extent { tiling, ordinal, origin, first: b.op(Op::Add, &[origin, within]), count }
+        Extent { tiling, ordinal, origin, first: b.op(Op::Add, &[origin, within]), count, sure: 0 }
     }
 
     /// Whether all the tile's iterations exist.
@@ -44,6 +48,15 @@ impl Extent {
         let [starts, ends] =
             [self.origin, last].map(|ordinal| b.op(Op::Lt, &[ordinal, self.count]));
         b.and(starts, ends)
+    }
+
+    /// The same as the first of this thread's subgroup sees it, and how far the last lies from that.
+    fn widened(&self, b: &mut Builder) -> (Extent, u32) {
+        let Tiling { threads, adjacent, .. } = self.tiling;
+        let (span, within) =
+            (threads.min(SUBGROUP) * adjacent, b.op(Op::Sub, &[self.first, self.origin]));
+        let ahead = b.op_by(Op::Rem, within, span);
+        (Extent { first: b.op(Op::Sub, &[self.first, ahead]), ..*self }, span - adjacent)
     }
 
     /// The number of the iteration `offset` after the thread's first, and whether there is one.
@@ -99,27 +112,31 @@ impl Lanes {
     /// Runs `body` for the thread's iterations of a tile. `locate` sets a lane's [`Position`].
     ///
     /// A thread whose iterations all exist, clear of any `margins`, runs code with no predicates; the
-    /// others run a second copy in which each lane has one.
+    /// others run a second copy in which each lane has one. Neighbours along the `major` axis all
+    /// take the same, or their subgroup would wait for both.
     pub fn run(
         &self,
         b: &mut Builder,
         extents: &[Extent],
+        major: usize,
         margins: &[u32],
         body: &[Stmt],
         locate: &dyn Fn(&mut Builder, &mut Renames),
     ) {
-        let mut whole = b.bool(true);
+        let (mut whole, has_edge) = (b.bool(true), self.names.len() > 1 || !margins.is_empty());
         for (axis, extent) in extents.iter().enumerate() {
+            let (extent, further) =
+                if axis == major && has_edge { extent.widened(b) } else { (*extent, 0) };
             let (margin, last) =
                 (margins.get(axis).copied().unwrap_or(0), extent.tiling.offsets().last());
-            for offset in [-i64::from(margin), i64::from(last.unwrap_or(0) + margin)] {
+            for offset in [-i64::from(margin), i64::from(last.unwrap_or(0) + further + margin)] {
                 let (_, exists) = extent.has(b, offset);
                 whole = b.and(whole, exists);
             }
         }
         let [inside, edge] = [true, false].map(|is_whole| {
             b.block(|b| {
-                if is_whole || self.names.len() > 1 || !margins.is_empty() {
+                if is_whole || has_edge {
                     let mut lanes = self.lanes(b, extents, is_whole, locate);
                     if_any(b, &mut lanes, |b, lanes| jam(b, lanes, body));
                 }
@@ -158,9 +175,11 @@ impl Lanes {
             let mut rest = number;
             for extent in extents.iter().rev() {
                 let offset = extent.tiling.offsets().nth((rest % extent.tiling.lanes()) as usize);
-                let (ordinal, exists) = extent.has(b, offset.expect("it is a lane"));
+                let offset = offset.expect("it is a lane");
+                let (ordinal, exists) = extent.has(b, offset);
                 lane.names.values.insert(extent.ordinal, ordinal);
-                if !is_whole {
+                let furthest = offset + (extent.tiling.threads - 1) * extent.tiling.adjacent;
+                if !is_whole && furthest >= extent.sure {
                     lane.active = b.and(lane.active, exists);
                 }
                 rest /= extent.tiling.lanes();

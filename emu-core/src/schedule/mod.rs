@@ -19,6 +19,7 @@ pub(crate) mod prune;
 mod regroup;
 pub(crate) mod rows;
 mod specialise;
+mod speculate;
 mod staging;
 mod stencils;
 mod stop;
@@ -131,6 +132,7 @@ fn finish(
     let nest = checked("expand", monoid::expand(checked("distribute", nest), true));
     let private = if purpose == Some(Purpose::Main) { bins } else { &[] };
     let nest = tidy(checked("bins", bins::privatise(nest, private, threads)), &[]);
+    let nest = checked("speculate", speculate::speculate(nest));
     let nest = checked("pack", pack::pack(nest, owned_words));
     let nest = checked("forward", forward::forward(nest));
     let nest = checked("gather", gather::gather_checks(nest));

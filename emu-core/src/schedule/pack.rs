@@ -186,7 +186,8 @@ impl Pack {
                 .map_or(words[0], |quad| b.define(Def::Quad(quad), Scalar::U32));
             b.store(merged(&first, first.offset, unit, always), value);
         });
-        let otherwise = b.block(in_parts);
+        let agree = pieces.iter().all(|(access, _)| access.valid == first.valid);
+        let otherwise = if agree { Vec::new() } else { b.block(in_parts) };
         b.branch(all, at_once, otherwise);
     }
 

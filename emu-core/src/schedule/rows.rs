@@ -12,6 +12,8 @@ use std::ops::Range;
 
 /// Up to this stride, neighbouring threads' accesses merge.
 const DENSE: i128 = 16;
+/// The copy of each word is written out.
+const MAX_BYTES_A_THREAD: u32 = 192;
 const WORD: i128 = 4;
 
 /// One buffer's rows.
@@ -19,12 +21,20 @@ const WORD: i128 = 4;
 pub(crate) struct Rows {
     buffer: BufferId,
     words: u32,
-    /// Each access, its first byte in the row, and the bytes that each loop around it moves it.
-    accesses: Vec<(Access, u32, Vec<(Value, u32)>)>,
+    paths: Vec<Path>,
     is_fetched: bool,
     pub is_stored: bool,
     /// The first of its [`Param::Planned`]: the address of the first row, then each axis's stride.
     planned: u16,
+}
+
+/// How an access moves through its row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Path {
+    access: Access,
+    first: u32,
+    /// The loops that move it, and by how many bytes.
+    moves: Vec<(Value, u32)>,
 }
 
 /// The buffers with an `extent` that can go this way within `room` bytes. Adds their numbers to `planned`.
@@ -43,6 +53,7 @@ pub(crate) fn find(
         if let BufferKind::Argument(_) = nest.buffers[buffer.index()].kind
             && let Some(extent) = extent(buffer)
             && let Some((rows, numbers)) = Rows::of(nest, survey, schedule, &traffic, extent)
+            && rows.bytes(schedule) <= MAX_BYTES_A_THREAD * schedule.threads()
             && let Some(left) = room.checked_sub(rows.bytes(schedule))
         {
             all.push(Rows { planned: planned.len() as u16, ..rows });
@@ -67,7 +78,7 @@ impl Rows {
         let (common, low) =
             (strides(traffic.first()?)?, traffic.iter().map(|own| own.first).min()?);
         (common[schedule.major] > DENSE).then_some(())?;
-        let (mut bytes, mut accesses) = (0, Vec::new());
+        let (mut bytes, mut paths) = (0, Vec::new());
         for own in traffic {
             let is_regular = own.is_linear && own.first % WORD == 0 && own.size as i128 % WORD == 0;
             (is_regular && strides(own)? == common && !survey.axes[0].sharing.covers(&own.access))
@@ -86,7 +97,11 @@ impl Rows {
                 }
             }
             bytes = bytes.max(end);
-            accesses.push((own.access, u16::try_from(own.first - low).ok()?.into(), moves));
+            paths.push(Path {
+                access: own.access,
+                first: u16::try_from(own.first - low).ok()?.into(),
+                moves,
+            });
         }
         let words = u16::try_from(bytes / WORD).ok()?.into();
         let is_stored = traffic.iter().any(|own| own.stores);
@@ -111,7 +126,7 @@ impl Rows {
         let is_fetched = traffic.iter().any(|own| !own.stores)
             || !(low..low + bytes).step_by(WORD as usize).all(is_set);
         Some((
-            Rows { buffer: traffic[0].buffer, words, accesses, is_fetched, is_stored, planned: 0 },
+            Rows { buffer: traffic[0].buffer, words, paths, is_fetched, is_stored, planned: 0 },
             [vec![low], common].concat(),
         ))
     }
@@ -135,7 +150,7 @@ impl Rows {
         });
         let starts: std::collections::HashMap<Value, Value> = starts.collect();
         b.redirect(body, &mut |b, access| {
-            let (_, first, moves) = self.accesses.iter().find(|own| own.0 == *access)?;
+            let Path { first, moves, .. } = self.paths.iter().find(|own| own.access == *access)?;
             let moves = moves.iter().copied().chain([(axes[schedule.major], self.pitch())]);
             let first = b.int(Scalar::U32, *first);
             let address = moves.fold(first, |address, (index, bytes)| {

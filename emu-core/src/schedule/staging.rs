@@ -5,7 +5,9 @@
 
 use super::Staging;
 use super::jam::Extent;
+use super::speculate::{LANES, can_speculate};
 use crate::ir::*;
+use std::collections::HashSet;
 
 /// Keeps the rows of a table on different memory banks, and aligned for quads.
 const PADDING: u32 = 16;
@@ -261,39 +263,62 @@ impl Chunks<'_> {
     }
 
     /// Runs the loop's body for the chunk that starts at `index` and at `row` of the tables.
-    fn compute(&self, b: &mut Builder, names: &mut Renames, index: Value, row: Value) {
+    fn compute(&self, b: &mut Builder, names: &Renames, index: Value, row: Value) {
         let turns = b.int(Scalar::U32, self.depth / self.unroll);
+        let (early, late) = self.independent(b);
         b.count_to(turns, |b, turn| {
-            for step in 0..self.unroll {
+            let passes = (0..self.unroll).map(|step| {
                 let pass = b.op_by(Op::Mul, turn, self.unroll);
                 let pass = b.op_by(Op::Add, pass, step);
-                let (index, row) = (b.op(Op::Add, &[index, pass]), b.op(Op::Add, &[row, pass]));
+                let (index, row, mut names) =
+                    (b.op(Op::Add, &[index, pass]), b.op(Op::Add, &[row, pass]), names.clone());
                 names.values.insert(self.each.index, b.cast(index, b.ty(self.each.index)));
-                let mut staged = Vec::new();
-                for (table, buffer) in &self.tables {
-                    let zero = b.int(Scalar::U32, 0);
-                    let place =
-                        table.axis.map_or(zero, |axis| b.op(Op::Sub, &[axis.ordinal, axis.origin]));
-                    let place = b.cast(place, Scalar::U32);
-                    staged.extend(
-                        table
-                            .fields
-                            .iter()
-                            .map(|field| field.0)
-                            .zip(table.record(b, *buffer, row, place)),
-                    );
+                (names, self.slots(b, row))
+            });
+            let run = |b: &mut Builder,
+                       stmt: &Stmt,
+                       (names, slots): &mut (Renames, Vec<(Value, Access)>)| {
+                match slots.iter().find(|(value, _)| matches!(stmt, Stmt::Let(own) if own == value))
+                {
+                    Some((value, slot)) => names.redefine(b, *value, Def::Load(*slot)),
+                    None => ().copy(b, names, stmt),
                 }
-                for stmt in &self.each.body {
-                    match staged
-                        .iter()
-                        .find(|(value, _)| matches!(stmt, Stmt::Let(own) if own == value))
-                    {
-                        Some((value, slot)) => names.redefine(b, *value, Def::Load(*slot)),
-                        None => ().copy(b, names, stmt),
-                    }
-                }
+            };
+            for group in passes.collect::<Vec<_>>().chunks_mut(LANES) {
+                early.iter().for_each(|stmt| group.iter_mut().for_each(|pass| run(b, stmt, pass)));
+                group.iter_mut().for_each(|pass| late.iter().for_each(|stmt| run(b, stmt, pass)));
             }
         });
+    }
+
+    /// The statements that several passes should run side by side, and the others. That lets them
+    /// share the branches of accurate float functions.
+    fn independent(&self, nest: &Nest) -> (Vec<&Stmt>, Vec<&Stmt>) {
+        let (is_wanted, mut carried) = (can_speculate(nest, &self.each.body), HashSet::new());
+        self.each.body.iter().partition(|stmt| {
+            let (Stmt::Let(value) | Stmt::Atomic(Atomic { old: value, .. })) = **stmt else {
+                return false;
+            };
+            let is_pure = match nest.def(value) {
+                Def::Load(access) => nest.is_read_only(access.space),
+                def => matches!(def, Def::Op(..)),
+            };
+            let is_free =
+                is_wanted && is_pure && !nest.reads(stmt).iter().any(|read| carried.contains(read));
+            carried.extend((!is_free).then_some(value));
+            is_free
+        })
+    }
+
+    /// Each staged load, and where its value is at a `row` of the tables.
+    fn slots(&self, b: &mut Builder, row: Value) -> Vec<(Value, Access)> {
+        let slots = self.tables.iter().flat_map(|(table, buffer)| {
+            let zero = b.int(Scalar::U32, 0);
+            let place = table.axis.map_or(zero, |axis| b.op(Op::Sub, &[axis.ordinal, axis.origin]));
+            let place = b.cast(place, Scalar::U32);
+            table.fields.iter().map(|field| field.0).zip(table.record(b, *buffer, row, place))
+        });
+        slots.collect()
     }
 }
 

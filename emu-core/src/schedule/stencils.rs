@@ -45,6 +45,8 @@ enum Zone {
     Domain(usize),
     Used(usize),
     Kept(usize),
+    /// Those that are in every other zone.
+    Inside,
 }
 
 impl<'a> Region<'a> {
@@ -134,7 +136,8 @@ impl<'a> Region<'a> {
         let zones = (0..self.stencils.loops.len())
             .map(Zone::Domain)
             .chain(planes.clone().map(Zone::Used))
-            .chain(kept);
+            .chain(kept)
+            .chain([Zone::Inside]);
         let mut numbers = vec![Number::Rounds, Number::IsLast];
         numbers.extend(planes.clone().map(Number::Origin));
         for axis in axes {
@@ -151,12 +154,13 @@ impl<'a> Region<'a> {
 
     /// The values of [`Param::Planned`] for one dispatch.
     pub fn planned(&self, geometry: &Geometry, rounds: u64, is_last: bool) -> Vec<u64> {
-        let Geometry { domains, placements, kept } = geometry;
+        let Geometry { domains, placements, kept, inside } = geometry;
         let cells = |zone| -> &Cells {
             match zone {
                 Zone::Domain(number) => &domains[number],
                 Zone::Used(plane) => &placements[plane].used,
                 Zone::Kept(plane) => &placements[plane].kept,
+                Zone::Inside => inside,
             }
         };
         let value = |number| match number {
@@ -190,7 +194,21 @@ impl<'a> Region<'a> {
         let kernels = trips.into_iter().map(|[from, to]| {
             let (mut b, body) = Builder::reopen(nest.clone());
             tables.iter().chain(&to).for_each(|id| b.buffers[id.index()].written = true);
-            Thread::new(&mut b, self, &tables).run(&mut b, &body, &from, &to);
+            let mut thread = Thread::new(&mut b, self, &tables);
+            let is_inside =
+                (0..self.schedule.axes.len()).fold(b.bool(self.schedule.peels), |all, axis| {
+                    let own = thread.extent(&mut b, Zone::Inside, axis).is_whole(&mut b);
+                    b.and(all, own)
+                });
+            let [inside, edge] = [true, false].map(|is_inside| {
+                thread.is_inside = is_inside;
+                b.block(|b| {
+                    if self.schedule.peels || !is_inside {
+                        thread.run(b, &body, &from, &to)
+                    }
+                })
+            });
+            b.branch(is_inside, inside, edge);
             finish(
                 Scheduled {
                     nest: b.finish(),
@@ -249,14 +267,18 @@ struct Thread<'a> {
     /// Along each axis, where its first cell lies in the region, and among the cells that are kept.
     place: Vec<Value>,
     cell: Vec<Value>,
+    /// Where the region's first cell lies among those.
+    corner: Vec<Value>,
     /// For each plane, a variable for each of its cells.
     own: Vec<Vec<Var>>,
+    /// Whether the whole region is [`Zone::Inside`].
+    is_inside: bool,
 }
 
 impl<'a> Thread<'a> {
     fn new(b: &mut Builder, region: &'a Region<'a>, tables: &'a [BufferId]) -> Thread<'a> {
         let (schedule, zero) = (region.schedule, b.int(Scalar::U32, 0));
-        let (place, cell) = (vec![zero; schedule.axes.len()], vec![zero; schedule.axes.len()]);
+        let [place, cell, corner] = [(); 3].map(|()| vec![zero; schedule.axes.len()]);
         let mut thread = Thread {
             region,
             tables,
@@ -264,7 +286,9 @@ impl<'a> Thread<'a> {
             run: region.run(),
             place,
             cell,
+            corner,
             own: Vec::new(),
+            is_inside: false,
         };
         let (id, mut tile, mut shift) =
             (b.builtin(Builtin::Thread), b.builtin(Builtin::Workgroup), 0);
@@ -282,6 +306,7 @@ impl<'a> Thread<'a> {
                 b.op_by(Op::Sub, start, region.halo(axis)[0]),
             );
             (thread.place[axis], thread.cell[axis]) = (place, b.op(Op::Add, &[edge, place]));
+            thread.corner[axis] = edge;
             shift += tiling.threads.ilog2();
         }
         for plane in &region.stencils.planes {
@@ -303,13 +328,15 @@ impl<'a> Thread<'a> {
     fn run(&self, b: &mut Builder, body: &[Stmt], from: &[BufferId], to: &[BufferId]) {
         let stencils = self.region.stencils;
         let (loops, before): (Block, Block) = body.iter().cloned().partition(Stmt::is_loop);
-        b.extend(before);
+        let mut names = Renames::default();
+        ().statements(b, &mut names, &before);
         let loaded = || stencils.planes.iter().enumerate().filter(|(_, plane)| plane.is_loaded);
         loaded().for_each(|(plane, _)| self.load(b, plane, from[plane]));
         self.publish(b, loaded().map(|(plane, _)| plane));
         let round = |b: &mut Builder, _| {
             for (number, (by, planes)) in stencils.passes.iter().enumerate() {
-                self.pass(b, *by, &loops[*by], planes);
+                let each = ().block(b, &mut names.clone(), &loops[*by..=*by]);
+                self.pass(b, *by, &each[0], planes);
                 if stencils.repeats || number + 1 < stencils.passes.len() {
                     let stores = stencils.loops[*by].taps.iter().filter(|tap| tap.stores);
                     self.publish(b, stores.map(|tap| planes[tap.plane]));
@@ -332,15 +359,18 @@ impl<'a> Thread<'a> {
             (self.number(b, Number::First(zone, axis)), self.number(b, Number::Count(zone, axis)));
         let (ordinal, first) =
             (b.builtin(Builtin::Ordinal(axis as u8)), b.op(Op::Sub, &[self.cell[axis], start]));
-        let origin = b.op(Op::Sub, &[first, self.place[axis]]);
-        Extent { tiling: self.region.schedule.axes[axis], ordinal, origin, first, count }
+        let origin = b.op(Op::Sub, &[self.corner[axis], start]);
+        Extent { tiling: self.region.schedule.axes[axis], ordinal, origin, first, count, sure: 0 }
     }
 
     fn is_in(&self, b: &mut Builder, zone: Zone, cell: &[i32]) -> Value {
-        cell.iter().enumerate().fold(b.bool(true), |all, (axis, offset)| {
-            let (_, exists) = self.extent(b, zone, axis).has(b, *offset);
-            b.and(all, exists)
-        })
+        cell.iter().enumerate().filter(|_| !self.is_inside).fold(
+            b.bool(true),
+            |all, (axis, offset)| {
+                let (_, exists) = self.extent(b, zone, axis).has(b, *offset);
+                b.and(all, exists)
+            },
+        )
     }
 
     /// Whether a round reads what a plane held in `cell` before it.
@@ -481,6 +511,6 @@ impl<'a> Thread<'a> {
         let lanes = Lanes::of(lanes.collect());
         let extents: Vec<Extent> =
             (0..self.cell.len()).map(|axis| self.extent(b, Zone::Domain(by), axis)).collect();
-        lanes.run_together(b, &extents, false, &body, &|_, _| {});
+        lanes.run_together(b, &extents, self.is_inside, &body, &|_, _| {});
     }
 }

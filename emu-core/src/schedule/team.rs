@@ -22,6 +22,8 @@ pub(super) struct Team<'a> {
     shift: u32,
     /// Whether the team's iteration is one of the loop's.
     exists: Value,
+    /// Whether it is, and this is the first member.
+    leads: Value,
     /// The variables that total over the whole dispatch.
     global: Vec<Space>,
     /// Counts the shared loops and the stretches between them.
@@ -31,6 +33,7 @@ pub(super) struct Team<'a> {
 
 impl<'a> Team<'a> {
     pub fn new(
+        b: &mut Builder,
         schedule: &'a Schedule,
         member: Value,
         shift: u32,
@@ -39,13 +42,15 @@ impl<'a> Team<'a> {
     ) -> Team<'a> {
         let global =
             global.iter().flat_map(|reduction| reduction.vars.clone()).map(Space::Var).collect();
-        Team { schedule, member, shift, exists, global, phase: 0, latest_check: None }
+        let is_first = b.op_by(Op::Eq, member, 0);
+        let leads = b.and(is_first, exists);
+        Team { schedule, member, shift, exists, leads, global, phase: 0, latest_check: None }
     }
 
     fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
-        let Schedule { team, hoists, keeps_rows, .. } = *self.schedule;
+        let Schedule { team, hoists, kept_row, .. } = *self.schedule;
         let lanes = Lanes::new(names, team.lanes()).with_own(b, &each.reductions);
-        match (hoists && !keeps_rows).then(|| unchecked(b, names, each)).flatten() {
+        match (hoists && kept_row.is_none()).then(|| unchecked(b, names, each)).flatten() {
             Some((holds, unchecked)) => {
                 let fast = b.block(|b| self.cover(b, names, &unchecked, team, &lanes));
                 let (narrow, one) = (
@@ -89,10 +94,12 @@ impl<'a> Team<'a> {
         let locate = |b: &mut Builder, names: &mut Renames| {
             _ = names.values.insert(step, step_at(b, names.value(ordinal)))
         };
-        if self.schedule.keeps_rows {
+        if let Some(sure) = self.schedule.kept_row {
             // With no loop or branch around them, equal values of several passes are computed once.
-            let first = b.int(ty, 0);
-            let extent = Extent::new(b, tiling, ordinal, count, first, self.member);
+            let (first, body) =
+                (b.int(ty, 0), Guarded(self).block(b, &mut Renames::default(), &body));
+            let extent =
+                Extent { sure, ..Extent::new(b, tiling, ordinal, count, first, self.member) };
             return lanes.run_together(b, &[extent], false, &body, &locate);
         }
         let (label, tile) = (b.label(), b.int(ty, tiling.tile()));
@@ -110,18 +117,40 @@ impl<'a> Team<'a> {
                 // Neighbouring teams end in different tiles, and would each wait for both copies.
                 match is_ragged {
                     true => lanes.run_together(b, &[extent], false, &body, &locate),
-                    false => lanes.run(b, &[extent], &[], &body, &locate),
+                    false => lanes.run(b, &[extent], 0, &[], &body, &locate),
                 }
             });
         });
         b.scope(label, turns);
     }
 
-    /// `access`, for the first member alone.
-    fn led(&self, b: &mut Builder, access: Access) -> Access {
-        let is_first = b.op_by(Op::Eq, self.member, 0);
-        let leads = b.and(is_first, self.exists);
-        Access { valid: b.and(access.valid, leads), ..access }
+    /// If others can see what `stmt` does, adds it so that it happens only on a `condition`.
+    fn only_if(
+        &self,
+        b: &mut Builder,
+        names: &mut Renames,
+        stmt: &Stmt,
+        condition: Value,
+    ) -> Option<()> {
+        let guarded = |b: &mut Builder, access: Access| Access {
+            valid: b.and(access.valid, condition),
+            ..access
+        };
+        match stmt {
+            Stmt::Store(access, value)
+                if matches!(access.space, Space::Buffer(_))
+                    || self.global.contains(&access.space) =>
+            {
+                let access = guarded(b, names.access(access));
+                b.store(access, names.value(*value));
+            }
+            Stmt::Atomic(Atomic { change, access, value, old }) => {
+                let access = guarded(b, names.access(access));
+                names.values.insert(*old, b.atomic(*change, access, names.value(*value)));
+            }
+            _ => return None,
+        }
+        Some(())
     }
 
     /// The iterations of `each`, in an unsigned type of at least 32 bits.
@@ -143,22 +172,34 @@ impl Rewrite for Team<'_> {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         match stmt {
             Stmt::For(each) if each.role == Role::Shared => self.share(b, names, each),
-            Stmt::Store(access, value)
-                if matches!(access.space, Space::Buffer(_))
-                    || self.global.contains(&access.space) =>
-            {
-                let access = self.led(b, names.access(access));
-                b.store(access, names.value(*value));
-            }
-            Stmt::Atomic(Atomic { change, access, value, old }) => {
-                let access = self.led(b, names.access(access));
-                names.values.insert(*old, b.atomic(*change, access, names.value(*value)));
-            }
             Stmt::Check(check) => {
                 self.latest_check = Some(check.position);
                 self.copy(b, names, stmt);
             }
-            _ => self.copy(b, names, stmt),
+            _ => self
+                .only_if(b, names, stmt, self.leads)
+                .unwrap_or_else(|| self.copy(b, names, stmt)),
+        }
+    }
+}
+
+/// Keeps a team that has no iteration from having effects.
+struct Guarded<'a>(&'a Team<'a>);
+
+impl Rewrite for Guarded<'_> {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        match (stmt, b.access_of(stmt).map(|(access, _)| names.access(access))) {
+            // Only a load under the same condition can take its value from a store.
+            (Stmt::Let(value), Some(access @ Access { space: Space::Buffer(_), .. }))
+                if !b.is_read_only(access.space) =>
+            {
+                let valid = b.and(access.valid, self.0.exists);
+                names.redefine(b, *value, Def::Load(Access { valid, ..access }));
+            }
+            _ => self
+                .0
+                .only_if(b, names, stmt, self.0.exists)
+                .unwrap_or_else(|| self.copy(b, names, stmt)),
         }
     }
 }

@@ -7,6 +7,9 @@ use std::fmt;
 /// The most workgroups in a dispatch that gives each tile its own.
 const MAX_DIRECT_TILES: u64 = 1 << 30;
 
+/// The usual threads in a subgroup. Only speed depends on it.
+pub(super) const SUBGROUP: u32 = 32;
+
 /// The highest bound of an inner loop that [`Schedule::unrolls`] builds into the kernel.
 pub(super) const SHORT_TRIPS: u64 = 16;
 
@@ -40,9 +43,9 @@ pub struct Schedule {
     pub hoists: bool,
     /// The passes of a short loop between the tests for its exit.
     pub batch: u32,
-    /// Whether a team covers each shared loop at once, so that several passes over a row share
-    /// their loads and arithmetic. That follows from its tiling.
-    pub keeps_rows: bool,
+    /// Set if a team covers each shared loop at once, so that several passes over a row share their
+    /// loads and arithmetic: the iterations that its threads' runs fill. That follows from its tiling.
+    pub kept_row: Option<u32>,
     /// For stencils in overlapping tiles, how often a dispatch repeats them. Zero keeps them apart.
     pub rounds: u32,
 }
@@ -123,7 +126,7 @@ impl Schedule {
             peels: false,
             hoists: false,
             batch: 1,
-            keeps_rows: false,
+            kept_row: None,
             rounds: 0,
         }
     }
@@ -207,8 +210,17 @@ impl Schedule {
                 self.axes.iter_mut().chain([&mut self.team]).find(|tiling| tiling.threads > 1);
             outermost.expect("something has the threads").threads /= 2;
         }
-        self.keeps_rows = self.team.threads > 1
-            && survey.shareable.iter().all(|shared| shared.trips <= self.team.tile().into());
+        let filled = survey.shareable.iter().map(|shared| {
+            let trips =
+                u32::try_from(shared.trips).ok().filter(|trips| *trips <= self.team.tile())?;
+            Some(if shared.has_fixed_trips {
+                trips - trips % (self.team.threads * self.team.adjacent)
+            } else {
+                0
+            })
+        });
+        // The least is `None` if any is.
+        self.kept_row = filled.min().flatten().filter(|_| self.team.threads > 1);
         let tiles = self.tiles(counts);
         let most = match self.sweep {
             Sweep::Direct if !reduces && tiles <= MAX_DIRECT_TILES => None,
@@ -247,7 +259,7 @@ impl fmt::Display for Schedule {
             write!(f, "short loops test their exit every {} passes; ", self.batch)?;
         }
         for (is_on, what) in [
-            (self.keeps_rows, "rows kept in registers"),
+            (self.kept_row.is_some(), "rows kept in registers"),
             (self.copies_rows, "rows copied through workgroup memory"),
             (self.peels, "borders peeled"),
             (self.hoists, "checks hoisted out of inner loops"),

@@ -12,12 +12,25 @@ fn corrections_T(estimate: T, correction: T) -> vec2<T> {
     return vec2(hide_T(smaller), larger);
 }
 
-fn div_T(a: T, b: T) -> T {
+// Both corrections, and the estimate.
+fn quotients_T(a: T, b: T) -> vec3<T> {
     let inverse = 1.0 / b;
     let estimate = hide_T(a * inverse);
     let both = corrections_T(estimate, residual_T(estimate, hide_T(b), hide_T(a)) * inverse);
-    if (both.x == both.y) & is_moderate_T(abs(a)) & is_moderate_T(abs(estimate)) {
-        return both.x;
+    return vec3(both, estimate);
+}
+
+fn quick_div_T(a: T, b: T) -> T { return quotients_T(a, b).x; }
+
+fn div_is_quick_T(a: T, b: T) -> bool {
+    let all = quotients_T(a, b);
+    return (all.x == all.y) & is_moderate_T(abs(a)) & is_moderate_T(abs(all.z));
+}
+
+fn div_T(a: T, b: T) -> T {
+    let quick = quick_div_T(a, b);
+    if div_is_quick_T(a, b) {
+        return quick;
     }
     return flip_T(flip_T(div_magnitudes_T(a, b), a), b);
 }

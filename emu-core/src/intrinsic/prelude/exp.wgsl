@@ -22,12 +22,19 @@ fn reduce_exp_T(a: T) -> vec2<T> {
 fn small_exp_m1_T(r: T) -> T { return hide_T(fma(r * r, exp_series_T(r), r)); }
 fn small_exp_T(r: T) -> T { return fma(fma(exp_series_T(r), r, 1.0), r, 1.0); }
 
-// `value * 2^k` for `value` near one. If `k` is huge or NaN, `value` may be anything.
+// `value * 2^k` for `value` near one and a `k` that is in range.
+fn whole_of_T(shifted: T) -> U { return to_bits_T(shifted) - to_bits_T(shifter_T); }
+fn is_in_range_T(shifted: T) -> bool { return whole_of_T(shifted) + (BIAS - 2) <= 2 * (BIAS - 2); }
+fn times_in_range_T(value: T, shifted: T) -> T {
+    return from_bits_T(to_bits_T(value) + (whole_of_T(shifted) << FRACTION));
+}
+
+// The same for any `k`. If that is huge or NaN, `value` may be anything.
 fn times_shifted_T(value: T, shifted: T) -> T {
-    let whole = to_bits_T(shifted) - to_bits_T(shifter_T);
-    if whole + (BIAS - 2) <= 2 * (BIAS - 2) {
-        return from_bits_T(to_bits_T(value) + (whole << FRACTION));
+    if is_in_range_T(shifted) {
+        return times_in_range_T(value, shifted);
     }
+    let whole = whole_of_T(shifted);
     let k = unshift_T(shifted);
     let limit = select(select(infinity_T(), T(), is_sign_negative_T(k)), k, is_nan_T(k));
     return select(limit, scale_T(value, i32(u32(whole))), whole + 2 * BIAS <= 4 * BIAS);
@@ -37,6 +44,13 @@ fn exp_T(a: T) -> T {
     let reduced = reduce_exp_T(a);
     return times_shifted_T(small_exp_T(reduced.x), reduced.y);
 }
+
+fn quick_exp_T(a: T) -> T {
+    let reduced = reduce_exp_T(a);
+    return times_in_range_T(small_exp_T(reduced.x), reduced.y);
+}
+
+fn exp_is_quick_T(a: T) -> bool { return is_in_range_T(reduce_exp_T(a).y); }
 
 fn exp2_T(a: T) -> T {
     let shifted = hide_T(hide_T(a) + shifter_T);

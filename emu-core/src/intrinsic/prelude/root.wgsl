@@ -1,12 +1,23 @@
 // Roots. The square root is correctly rounded in the way that `divide.wgsl` describes.
 
 #for float
-fn sqrt_T(a: T) -> T {
+fn roots_T(a: T) -> vec2<T> {
     let inverse = inverseSqrt(a);
     let estimate = hide_T(a * inverse);
-    let both = corrections_T(estimate, residual_T(estimate, estimate, hide_T(a)) * (0.5 * inverse));
-    if (both.x == both.y) & is_moderate_T(a) {
-        return both.x;
+    return corrections_T(estimate, residual_T(estimate, estimate, hide_T(a)) * (0.5 * inverse));
+}
+
+fn quick_sqrt_T(a: T) -> T { return roots_T(a).x; }
+
+fn sqrt_is_quick_T(a: T) -> bool {
+    let both = roots_T(a);
+    return (both.x == both.y) & is_moderate_T(a);
+}
+
+fn sqrt_T(a: T) -> T {
+    let quick = quick_sqrt_T(a);
+    if sqrt_is_quick_T(a) {
+        return quick;
     }
     return sqrt_slowly_T(a);
 }

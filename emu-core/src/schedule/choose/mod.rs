@@ -4,15 +4,15 @@ mod stencils;
 
 pub(crate) use stencils::choose_region;
 
-use super::tiling::SHORT_TRIPS;
+use super::tiling::{SHORT_TRIPS, SUBGROUP};
 use super::{Schedule, Staging, Sweep, Tiling};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
 use crate::ir::*;
 
 /// The threads in a workgroup.
 const THREADS: u64 = 256;
-/// The usual threads in a subgroup.
-const SUBGROUP: u32 = 32;
+/// As many as a device is likely to allow.
+const MAX_THREADS: u64 = 1024;
 /// The threads that keep a large device busy. A thread takes several iterations only beyond these.
 const BUSY: u64 = 1 << 16;
 /// The widest access, in bytes.
@@ -248,7 +248,7 @@ impl Chooser<'_> {
         let to_fill = (BUSY / self.iterations).min(trips / 16);
         let threads = if together * 3 < alone * 2 && trips >= 16 {
             self.reasons.push("a team shares each inner loop, whose accesses are neighbours");
-            (trips / 16).max(to_fill).clamp(4, THREADS)
+            (trips / if longest.has_fixed_trips { 16 } else { 8 }).max(to_fill).clamp(4, THREADS)
         } else if to_fill > 1 {
             self.reasons.push(
                 "a team shares each inner loop, since the axes are too short to fill the device",
@@ -359,6 +359,16 @@ impl Chooser<'_> {
         })
     }
 
+    /// Whether an iteration of a loop loads what the one before it did, from another line.
+    fn rereads(&self, index: Value) -> bool {
+        let traffic = &self.survey.traffic;
+        traffic.iter().filter(|a| !a.stores && a.stride(index) >= Some(LINE)).any(|a| {
+            traffic
+                .iter()
+                .any(|b| a.buffer == b.buffer && a.stride(index) == Some(b.first - a.first))
+        })
+    }
+
     fn choose_lanes(&mut self, schedule: &mut Schedule) {
         let Survey { axes, traffic, ranges, .. } = self.survey;
         let in_step = |stmt: &Stmt| {
@@ -373,60 +383,55 @@ impl Chooser<'_> {
                 .push("a thread takes one iteration, since their inner loops differ");
         }
         let statements = statements(&self.nest.body).count() as u64;
-        // Lanes that share a long loop's loads pay even before the device is full, as long as they
-        // interleave. The branches in the accurate float functions keep them from that.
-        let busy = if self.nest.floats == FloatMode::Fast
-            && axes.iter().any(|axis| self.shared_trips(axis).is_some())
-        {
-            BUSY / 2
+        // Lanes that share a long loop's loads pay even before the device is full, unless the
+        // accurate float functions leave each thread waiting for its own results.
+        let is_shared = axes.iter().any(|axis| self.shared_trips(axis).is_some());
+        let busy = if is_shared && self.nest.floats == FloatMode::Fast { BUSY / 2 } else { BUSY };
+        let most = if self.revisited() > 1 {
+            2 * SHORT_TRIPS / self.revisited()
+        } else if has_loops {
+            MAX_LANES
         } else {
-            BUSY
+            MAX_LANES / 2
         };
-        let most =
-            if self.revisited() > 1 { 2 * SHORT_TRIPS / self.revisited() } else { MAX_LANES };
-        let (mut room, mut is_swept) =
-            ((self.iterations / busy).min(MAX_STATEMENTS / statements).min(most), false);
+        let mut room = (self.iterations / busy).min(MAX_STATEMENTS / statements).min(most);
         let mut take = |wanted: u64, axis: usize| {
             let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
             room /= lanes;
             lanes as u32
         };
-        let vectors: Vec<_> = axes.iter().map(|axis| self.vector(axis.index)).collect();
+        let rereads: Vec<bool> = axes.iter().map(|axis| self.rereads(axis.index)).collect();
+        let swept = rereads.iter().filter(|is_reread| **is_reread).count() as u64;
         for axis in schedule.order().collect::<Vec<_>>() {
             let tiling = &mut schedule.axes[axis];
-            if let Some((adjacent, lead)) = vectors[axis] {
-                tiling.adjacent = take(adjacent.into(), axis);
+            if let Some((adjacent, lead)) = self.vector(axes[axis].index) {
+                // A stencil needs registers for its other rows too.
+                tiling.adjacent =
+                    take(u64::from(adjacent).min(if swept > 0 { 8 } else { 16 }), axis);
                 tiling.lead = lead % tiling.adjacent;
                 self.reasons.push("adjacent iterations merge their accesses");
             }
         }
+        // The lanes of a stencil along each axis, outermost first. A second axis saves less.
+        let mut sweeps = if swept > 1 { &[2, 4][..] } else { &[8] }.iter().copied();
         for axis in schedule.order().collect::<Vec<_>>().into_iter().rev() {
             let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
-            let stride = |traffic: &Traffic| traffic.step(index).and_then(|step| step.stride);
-            let in_loop =
-                |traffic: &&Traffic| traffic.steps.iter().any(|step| !self.is_axis(step.index));
-            let is_shared =
-                traffic.iter().filter(in_loop).any(|traffic| stride(traffic) == Some(0));
-            let is_reread = traffic.iter().any(|a| {
-                let next = |b: &Traffic| {
-                    a.buffer == b.buffer && !a.stores && stride(a) == Some(b.first - a.first)
-                };
-                stride(a).is_some_and(|stride| stride >= LINE) && traffic.iter().any(next)
-            });
-            // Sweeping a stencil along a second axis costs more in registers than it saves in loads.
-            if is_shared || (is_reread && !is_swept) {
-                is_swept = true;
-                // A short major axis is left to threads, whose accesses coalesce.
-                let most =
-                    if axis == schedule.major { (axes[axis].trips / 16).clamp(1, 8) } else { 8 };
-                let more = take(most / u64::from(tiling.adjacent).min(most), axis);
-                *(if axis == schedule.major {
-                    &mut tiling.spread
+            let in_loop = |traffic: &&Traffic| self.inner_steps(traffic).next().is_some();
+            let most =
+                if traffic.iter().filter(in_loop).any(|traffic| traffic.stride(index) == Some(0)) {
+                    8
+                } else if rereads[axis] {
+                    sweeps.next().unwrap_or(1)
                 } else {
-                    &mut tiling.adjacent
-                }) *= more;
-                self.reasons.push("a thread's iterations reuse each other's loads");
-            }
+                    continue;
+                };
+            // A short major axis is left to threads, whose accesses coalesce.
+            let most =
+                if axis == schedule.major { (axes[axis].trips / 16).clamp(1, most) } else { most };
+            let more = take(most / u64::from(tiling.adjacent).min(most), axis);
+            *(if axis == schedule.major { &mut tiling.spread } else { &mut tiling.adjacent }) *=
+                more;
+            self.reasons.push("a thread's iterations reuse each other's loads");
         }
         let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
         let widest =
@@ -450,13 +455,28 @@ impl Chooser<'_> {
         // A square workgroup shares more cache lines, and its threads' loops end closer together.
         let is_square = schedule.team.threads == 1
             && (self.inner_loops().next().is_some() || schedule.order().skip(1).any(is_dense));
-        let mut left = (THREADS / u64::from(schedule.threads())).max(1);
+        // Neighbouring rows tend to gather from the same places, and a workgroup has one cache.
+        let gathers = schedule.team.threads > 1
+            && self.iterations >= BUSY
+            && self
+                .survey
+                .traffic
+                .iter()
+                .any(|own| self.inner_steps(own).any(|step| step.stride.is_none()));
+        let mut left = (if gathers {
+            MAX_THREADS
+        } else if axes.len() > 2 && !is_square {
+            THREADS / 2
+        } else {
+            THREADS
+        } / u64::from(schedule.threads()))
+        .max(1);
         let order: Vec<usize> = schedule.order().collect();
         for most in [
             if is_square {
                 16
             } else if axes.len() > 2 {
-                64
+                SUBGROUP.into()
             } else {
                 THREADS
             },

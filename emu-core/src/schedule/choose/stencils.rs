@@ -13,7 +13,7 @@ const BARRIER: f64 = 60.0;
 const BYTES: f64 = 2500.0;
 const ACCESSES: f64 = 54.0;
 /// The operations that take as long as an access.
-const OPERATIONS: f64 = 3.0;
+const OPERATIONS: f64 = 4.0;
 /// The words that a thread keeps in registers.
 const MAX_WORDS: u32 = 32;
 
@@ -92,6 +92,9 @@ pub(crate) fn choose_region(
             }
         }
     }
+    // With few regions, the slowest one sets the time.
+    best.1.peels = Region::new(stencils, &best.1, target)
+        .is_some_and(|region| region.workgroups(geometry) as f64 > 2.0 * CORES);
     best.1
 }
 
@@ -145,7 +148,10 @@ fn work(nest: &Nest, block: &[Stmt]) -> f64 {
         }
     }
     // A run of cells shares some of its loads.
-    (0.6 * accesses).max(operations / OPERATIONS)
+    let accesses = 0.6 * accesses;
+    // Keeping a driver from rearranging floats takes about as many operations again.
+    let hiding = if nest.floats == FloatMode::Fast { 1.0 } else { 2.0 };
+    accesses.max((accesses + hiding * operations) / OPERATIONS)
 }
 
 /// About the bytes for each cell that the loops load from buffers that do not change.
