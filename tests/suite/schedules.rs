@@ -249,3 +249,26 @@ fn records_that_every_iteration_reads() {
             .for_each(|centres| _ = assert_twins!(nearest(&points(777, 1), &points(centres, 2))))
     });
 }
+
+#[twin]
+#[gpu_use]
+fn sums_of_some_rows(x: &[i32], columns: usize, depth: usize) -> Vec<i32> {
+    let mut out = vec![0; x.len() / depth];
+    #[gpu]
+    for r in 0..out.len() / columns {
+        if r % 3 == 1 {
+            for c in 0..columns {
+                out[r * columns + c] =
+                    x[(r * columns + c) * depth..][..depth].iter().fold(0, |all, x| all ^ x);
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn teams_inside_a_branch_take_it_together() {
+    under_every_schedule(|| {
+        _ = assert_twins!(sums_of_some_rows(&random(7 * 3 * 90, 1, |r| r as i32), 3, 90))
+    });
+}

@@ -212,3 +212,57 @@ fn stencils_stay_apart_where_tiles_would_race_or_cells_are_not_distinct() {
     assert_eq!(assert_twins!(smooth_twice(line(1), line(2))).dispatches, 2);
     assert_eq!(assert_twins!(rows_that_wrap(line(1), line(2), 100)).dispatches, 9);
 }
+
+/// One loop's rows and columns, and how far its store and two loads lie from its own cell.
+type Shape = (usize, usize, usize, usize, [isize; 3]);
+
+#[twin]
+#[gpu_use]
+fn any_shape(
+    mut u: Vec<u32>,
+    mut v: Vec<u32>,
+    width: usize,
+    [p, q]: [Shape; 2],
+    steps: u32,
+) -> [Vec<u32>; 2] {
+    let ((top, bottom, left, right, [to, a, b]), (high, low, first, last, [at, d, e])) = (p, q);
+    for _ in 0..steps {
+        #[gpu]
+        for r in top..bottom {
+            for c in left..right {
+                let i = (r * width + c) as isize;
+                v[(i + to) as usize] =
+                    u[(i + a) as usize].wrapping_mul(3) ^ u[(i + b) as usize] >> 1;
+            }
+        }
+        #[gpu]
+        for r in high..low {
+            for c in first..last {
+                let i = (r * width + c) as isize;
+                u[(i + at) as usize] ^=
+                    v[(i + d) as usize].wrapping_mul(5) ^ v[(i + e) as usize] >> 1;
+            }
+        }
+        swap(&mut u, &mut v);
+    }
+    [u, v]
+}
+
+#[test]
+fn random_bounds_and_offsets_come_out_right_whether_or_not_they_overlap() {
+    let overlapped = (0..24).filter(|seed| {
+        let mut numbers = random(32, *seed, |r| r as usize).into_iter();
+        let mut below = |limit: usize| numbers.next().unwrap() % limit;
+        let (width, height) = (20 + below(60), 12 + below(50));
+        let shapes = [(); 2].map(|()| {
+            let mut offsets =
+                [(); 3].map(|()| (below(3) * width + below(5)) as isize - width as isize - 2);
+            offsets[0] *= isize::from(below(6) == 0);
+            (2 + below(3), height - 2 - below(3), 1 + below(4), width - 1 - below(4), offsets)
+        });
+        let (grid, steps) = (|seed| random(width * height, seed, |r| r), [1, 9, 14][below(3)]);
+        assert_twins!(any_shape(grid(1), grid(2), width, shapes, steps)).dispatches
+            < 2 * u64::from(steps)
+    });
+    assert!(overlapped.count() > 0);
+}

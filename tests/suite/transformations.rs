@@ -263,3 +263,79 @@ fn lanes_share_the_slow_paths_of_division_and_roots() {
     });
     under_every_schedule(|| _ = assert_twins!(potentials(&x)));
 }
+
+#[twin]
+#[gpu_use]
+fn flat(x: &[i32], [depth, height, width]: [usize; 3]) -> (Vec<i32>, i32) {
+    let (mut out, mut mixed) = (vec![0; x.len()], 0);
+    #[gpu]
+    for i in 0..depth * height * width {
+        let (z, y, c) = (i / (height * width), i / width % height, i as u32 % width as u32);
+        out[i] = x[(z * width + c as usize) * height + y] ^ (i % (height * width)) as i32;
+        mixed ^= out[i];
+    }
+    (out, mixed)
+}
+
+#[test]
+fn an_index_that_is_taken_apart_becomes_several_axes() {
+    let x = random(3 * 17 * 21, 1, |r| r as i32);
+    under_every_schedule(|| _ = assert_chosen("axis 2", || assert_twins!(flat(&x, [3, 17, 21]))));
+    assert_twins_panic!(flat(&x, [4, 17, 21]));
+}
+
+#[twin]
+#[gpu_use]
+fn product_by_layers(a: &[f32], b: &[f32], inner: usize) -> Vec<f32> {
+    let (rows, columns) = (a.len() / inner, b.len() / inner);
+    let mut out = vec![1.0; rows * columns];
+    #[gpu]
+    for k in 0..inner {
+        for r in 0..rows {
+            for c in 0..columns {
+                out[r * columns + c] += a[r * inner + k] * b[k * columns + c];
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn an_outer_loop_that_only_adds_moves_inside() {
+    let check = || {
+        assert_twins!(product_by_layers(&whole_floats(9 * 35, 1), &whole_floats(35 * 70, 2), 35))
+    };
+    under_every_schedule(|| assert!(!dispatches(check).1[0].wgsl.contains("out_b0: array<atomic")));
+    assert!(!assert_chosen("axis 1", check)[0].explanation.contains("axis 2"));
+}
+
+#[twin]
+#[gpu_use]
+fn picks(x: &[f32], width: usize) -> Vec<[i32; 3]> {
+    let mut out = vec![[0; 3]; x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let (mut top, mut least, mut picked) = (0.0, 0.0, (-9, -9, -9));
+        for c in -5..width as i32 - 5 {
+            let value = x[r * width + (c + 5) as usize];
+            if value > top {
+                (top, picked.0) = (value, c);
+            }
+            if value <= least {
+                (least, picked.1) = (value, c);
+            }
+            if value == 3.0 {
+                picked.2 = c;
+            }
+        }
+        out[r] = [picked.0, picked.1, picked.2];
+    }
+    out
+}
+
+#[test]
+fn a_team_picks_from_a_row_with_the_plain_loop_s_ties() {
+    let x = random(9 * 300, 1, |r| if r % 7 == 0 { f32::NAN } else { (r % 90) as f32 - 45.0 });
+    under_every_schedule(|| _ = assert_twins!(picks(&x, 30)));
+    assert_chosen("a team shares", || assert_twins!(picks(&x, 300)));
+}

@@ -21,9 +21,7 @@ mod updates;
 pub(crate) use accumulators::Accumulator;
 pub(crate) use interior::Interior;
 pub(crate) use places::Places;
-#[cfg(feature = "syntax")]
-pub(crate) use ranges::Ranges;
-pub(crate) use ranges::{Decision, Facts, Fit};
+pub(crate) use ranges::{Decision, Facts, Fit, Ranges};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
 pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};
 pub(crate) use survey::{Obstacle, Parallel, Step, Survey, Traffic};

@@ -1,5 +1,6 @@
 //! The parallelism of a nest for one launch, and how each of its loops walks through memory.
 
+use super::Accumulator;
 use super::affine::{Affine, Atom};
 use super::overlap::Pairs;
 use super::ranges::{Footprint, Launch, Ranges};
@@ -18,6 +19,8 @@ pub(crate) struct Survey {
     pub axes: Vec<Parallel>,
     /// The loops in the last axis that a team of threads could share: all of them, or none.
     pub shareable: Vec<Parallel>,
+    /// Whether some axis is inside a branch.
+    pub is_guarded: bool,
     /// Each access to a buffer.
     pub traffic: Vec<Traffic>,
 }
@@ -96,8 +99,13 @@ impl Survey {
         if ranges.facts.may_fail(header) || nest.stored(header).iter().any(stores) {
             return Err(Obstacle::Bounds);
         }
-        let mut survey =
-            Survey { ranges, axes: Vec::new(), shareable: Vec::new(), traffic: Vec::new() };
+        let mut survey = Survey {
+            ranges,
+            axes: Vec::new(),
+            shareable: Vec::new(),
+            is_guarded: false,
+            traffic: Vec::new(),
+        };
         let Some(outer) = outer.filter(|outer| survey.ranges.courses.contains_key(&outer.index))
         else {
             return Ok(survey);
@@ -116,6 +124,7 @@ impl Survey {
             && axis.sharing == Sharing::default()
         {
             survey.axes.push(axis);
+            survey.is_guarded |= matches!(last.body.last(), Some(Stmt::If(..)));
             last = inner;
         }
         survey.shareable = survey.shareable(nest, last);
@@ -169,7 +178,7 @@ impl Survey {
         for stmt in &axis.body {
             if let Stmt::For(each) = stmt
                 && let Ok(shared) = self.parallel(nest, each, &is_atomic)
-                && !shared.sharing.is_ordered()
+                && is_rankable(&shared.sharing)
                 && shared.sharing.histograms.is_empty()
                 && shared.sharing.vouched.is_empty()
                 && shared.trips > 1
@@ -282,6 +291,12 @@ impl Survey {
         });
         traffic.collect()
     }
+}
+
+/// Whether stretches of a loop can be combined in any order, if each knows where its total came from.
+fn is_rankable(sharing: &Sharing) -> bool {
+    let picks = |own: &Accumulator| !own.is_scan && !matches!(own.combiner, Combiner::Monoid(_));
+    !sharing.searches && sharing.scatters.is_empty() && sharing.accumulators.iter().all(picks)
 }
 
 /// The loop that `body` ends in, if the rest of it can be repeated for each iteration of that loop.

@@ -286,7 +286,7 @@ fn declare(b: &mut Builder, accumulator: &Accumulator, slot: u32) -> Reduction {
     }
     let is_counted = |buffer: &Buffer| matches!(buffer.kind, BufferKind::Pushed { counter, .. } if Space::Buffer(counter) == places[0].accesses[0].space);
     let counts = b.buffers.iter().position(is_counted).map(BufferId::new);
-    Reduction { combiner: *combiner, vars, is_scan: *is_scan, slot, counts }
+    Reduction { combiner: *combiner, vars, is_scan: *is_scan, is_ranked: false, slot, counts }
 }
 
 fn check_is_zero(b: &mut Builder, carries: Value, check: &Check) {

@@ -48,6 +48,12 @@ pub(crate) fn combined(
     later: &[Value],
 ) -> Total {
     let last = later.len() - 1;
+    if reduction.is_ranked {
+        let is_swapped = b.op(Op::Lt, &[later[last - 1], earlier[last - 1]]);
+        let (first, second) =
+            (chosen(b, is_swapped, later, earlier), chosen(b, is_swapped, earlier, later));
+        return combined(b, &Reduction { is_ranked: false, ..reduction.clone() }, &first, &second);
+    }
     let (replaces, new) = match reduction.combiner {
         Combiner::Op(op) => {
             let both = b.op(op, &[earlier[0], later[0]]);
@@ -110,7 +116,7 @@ pub(crate) fn across(
             let longer = combined(b, reduction, &theirs, &before);
             before = chosen(b, is_later, &longer, &before);
         }
-        let (earlier, later) = match reduction.combiner.is_commutative() {
+        let (earlier, later) = match reduction.combiner.is_commutative() || reduction.is_ranked {
             true => (total, theirs),
             false => (chosen(b, is_later, &theirs, &total), chosen(b, is_later, &total, &theirs)),
         };

@@ -296,6 +296,8 @@ pub(crate) struct Reduction {
     pub vars: Vec<Var>,
     /// Whether iterations see the running value.
     pub is_scan: bool,
+    /// Whether the last part of the state is the iteration that set it, which orders any two totals.
+    pub is_ranked: bool,
     /// Its offset in a workgroup's [`BufferKind::Partials`].
     pub slot: u32,
     /// The buffer whose pushes it counts.

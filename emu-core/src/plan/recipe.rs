@@ -20,7 +20,7 @@ const EXCHANGE_BYTES: u32 = 4 << 10;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
     Run(Origin, Box<Recipe>),
-    Stencils(Range<usize>, Box<Stencils>, Schedule),
+    Stencils(Range<usize>, Vec<schedule::Split>, Box<Stencils>, Schedule),
 }
 
 impl Program {

@@ -1,9 +1,9 @@
 //! Which loops run as one, and in what order their own loops nest.
 
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read};
-use crate::analyse::{Sharing, Survey};
+use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule;
+use crate::schedule::{self, Split};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,6 +19,9 @@ pub(super) struct Origin {
     pub loops: Range<usize>,
     /// How many of their loops are fused.
     depth: usize,
+    splits: Vec<Split>,
+    /// How many of the outermost loops have moved inside the others.
+    sunk: usize,
     /// The last axis, and the statements in it that this nest was given by distribution.
     pub part: Option<(Value, Range<usize>)>,
     /// The axes that there were before an interchange.
@@ -49,6 +52,11 @@ impl Program {
             }
         }
         runs.retain(|run| !run.survey.axes.is_empty());
+        for run in &mut runs {
+            for reshape in [split, sunk] {
+                reshape(run, arguments).into_iter().for_each(|new| *run = new);
+            }
+        }
         let (mut stages, mut rest) = (Vec::new(), runs.as_slice());
         while let Some(first) = rest.first() {
             if fuses && let Some((count, stage)) = self.stencils(rest, arguments, schedule) {
@@ -108,7 +116,14 @@ impl Program {
             .ok_or_else(|| Refusal::InOrder("the loops differ".to_owned()))?;
         match Survey::of(&nest, &|param, ty| read(arguments, param, ty)) {
             Ok(survey) => Ok(Run {
-                origin: Origin { loops, depth, part: None, interchanged: None },
+                origin: Origin {
+                    loops,
+                    depth,
+                    splits: Vec::new(),
+                    sunk: 0,
+                    part: None,
+                    interchanged: None,
+                },
                 nest,
                 survey,
             }),
@@ -171,9 +186,51 @@ fn is_orderless(run: &Run) -> bool {
         && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
 }
 
-fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
+fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
-    Some(Run { origin, nest: Arc::new(nest), survey }).filter(is_orderless)
+    Some(Run { origin, nest: Arc::new(nest), survey })
+}
+
+fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
+    surveyed(origin, nest, arguments).filter(is_orderless)
+}
+
+/// `nest` with its loops split where this launch allows that, and the splits.
+pub(super) fn split_nest(nest: &Nest, arguments: &[Argument]) -> Option<(Nest, Vec<Split>)> {
+    schedule::split(nest, &|nest| Ranges::of(nest, &|param, ty| read(arguments, param, ty)))
+}
+
+/// `run` with its axes split, if that gives more of them.
+fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let has_order = |run: &Run| run.survey.axes[0].sharing.is_ordered();
+    let (nest, splits) = split_nest(&run.nest, arguments).filter(|_| !has_order(run))?;
+    let new = surveyed(Origin { splits, ..run.origin.clone() }, nest, arguments)?;
+    let is_whole = new.survey.axes.len() > run.survey.axes.len()
+        && new.survey.iterations() == run.survey.iterations();
+    (is_whole && !has_order(&new)).then_some(new)
+}
+
+/// `run` with the loops over which it adds to the same elements moved inside the others.
+fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Survey { axes, traffic, .. } = &run.survey;
+    let Sharing { histograms, .. } = &axes[0].sharing;
+    let mut updates = traffic.iter().filter(|own| axes[0].sharing.covers(&own.access));
+    let only_sums =
+        axes[0].sharing == Sharing { histograms: histograms.clone(), ..Sharing::default() };
+    (only_sums && !histograms.is_empty() && !has_live_checks(run)).then_some(())?;
+    updates.all(|own| own.is_linear && own.stride(axes[0].index) == Some(0)).then_some(())?;
+    let mut nest = Nest::clone(&run.nest);
+    for sunk in 1..axes.len() {
+        nest = (0..axes.len() - 1)
+            .try_fold(nest, |nest, level| schedule::interchange(&nest, level))?;
+        if let Some(new) =
+            rearranged(Origin { sunk, ..run.origin.clone() }, nest.clone(), arguments)
+        {
+            return schedule::sinks(run.survey.iterations(), new.survey.iterations())
+                .then_some(new);
+        }
+    }
+    None
 }
 
 /// `run` with an inner loop moved outwards, if that makes it an axis.

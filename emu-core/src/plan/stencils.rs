@@ -1,6 +1,7 @@
 //! Plans stencils that share their dispatches: adjacent loops, and the steps of a host loop.
 
 use super::recipe::Key;
+use super::runs::split_nest;
 use super::stage::Kernels;
 use super::{Argument, Override, Plan, Program, Stage, read};
 use crate::analyse::{Stencils, Surroundings};
@@ -42,6 +43,8 @@ impl Program {
         change: Option<Override>,
     ) -> Option<(Stage, u64)> {
         let nest = self.nest(loops.clone(), 0)?;
+        let (nest, splits) = split_nest(&nest, arguments)
+            .map_or((nest, Vec::new()), |(nest, splits)| (nest.into(), splits));
         let around = Surroundings {
             launch: &|param, ty| read(arguments, param, ty),
             extents: arguments.iter().map(|argument| argument.extent.clone()).collect(),
@@ -72,7 +75,7 @@ impl Program {
         let workgroups =
             u32::try_from(region.workgroups(&geometry)).ok().filter(|all| *all <= 1 << 30)?;
 
-        let key = Key::Stencils(loops, Box::new(stencils.clone()), schedule.clone());
+        let key = Key::Stencils(loops, splits, Box::new(stencils.clone()), schedule.clone());
         if !self.kernels.contains_key(&key) {
             let about = format!(
                 "{schedule}\nthe loops read each other's results only near their own cells"

@@ -20,6 +20,7 @@ mod regroup;
 pub(crate) mod rows;
 mod specialise;
 mod speculate;
+mod split;
 mod staging;
 mod stencils;
 mod stop;
@@ -27,12 +28,13 @@ mod team;
 mod tiling;
 mod unroll;
 
-pub(crate) use choose::{choose, choose_region, distributes, peels};
+pub(crate) use choose::{choose, choose_region, distributes, peels, sinks};
 pub(crate) use fission::fission;
 pub(crate) use fuse::fuse;
 pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use specialise::{Residue, residues};
+pub(crate) use split::{Split, split};
 pub(crate) use stencils::Region;
 pub use tiling::{Schedule, Staging, Sweep, Tiling};
 

@@ -49,6 +49,7 @@ impl<'a> Team<'a> {
 
     fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
         let Schedule { team, hoists, kept_row, .. } = *self.schedule;
+        let (whole, each) = (&each.reductions, &ranked(b, each));
         let lanes = Lanes::new(names, team.lanes()).with_own(b, &each.reductions);
         match (hoists && kept_row.is_none()).then(|| unchecked(b, names, each)).flatten() {
             Some((holds, unchecked)) => {
@@ -63,11 +64,14 @@ impl<'a> Team<'a> {
             None => self.cover(b, names, each, team, &lanes),
         }
         self.latest_check = first_check(&each.body).or(self.latest_check);
-        for reduction in &each.reductions {
+        for (reduction, whole) in each.reductions.iter().zip(whole) {
             let own = lanes.total(b, reduction);
-            let (_, all) =
+            let (_, mut all) =
                 totals::across(b, reduction, own, self.shift..self.shift + team.threads.ilog2());
-            totals::extend(b, &names.reduction(reduction), &all);
+            if reduction.is_ranked {
+                all.remove(all.len() - 2);
+            }
+            totals::extend(b, &names.reduction(whole), &all);
         }
         self.phase += 2;
         names
@@ -165,6 +169,31 @@ impl<'a> Team<'a> {
         );
         let (runs, none) = (b.and(runs, self.exists), b.int(ty, 0));
         b.op(Op::Select, &[runs, count, none])
+    }
+}
+
+/// `each` with a rank for every total that picks one iteration's state, since members take turns.
+fn ranked(b: &mut Builder, each: &For) -> For {
+    let mut each = each.clone();
+    for reduction in each.reductions.iter_mut().filter(|own| own.is_ordered()) {
+        let (rank, flag) =
+            (b.new_var("rank".into(), b.ty(each.index), 1), reduction.vars.len() - 1);
+        let (rank_of, has_state) = (b.whole(rank), Space::Var(reduction.vars[flag]));
+        reduction.vars.insert(flag, rank);
+        reduction.is_ranked = true;
+        note_rank(&mut each.body, has_state, &Stmt::Store(rank_of, each.index));
+    }
+    each
+}
+
+/// Adds `note` wherever `block` sets `has_state`.
+fn note_rank(block: &mut Block, has_state: Space, note: &Stmt) {
+    block.iter_mut().flat_map(Stmt::blocks_mut).for_each(|inner| note_rank(inner, has_state, note));
+    if let Some(at) = block
+        .iter()
+        .position(|stmt| matches!(stmt, Stmt::Store(access, _) if access.space == has_state))
+    {
+        block.insert(at, note.clone());
     }
 }
 

@@ -60,6 +60,12 @@ pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
     loops > 0 && (loops > survey.shareable.len() || survey.iterations() < BUSY / THREADS)
 }
 
+/// Whether to sum each element of a histogram by itself, if there are this many iterations `before`
+/// and `after` that. Too few elements cannot fill the device.
+pub(crate) fn sinks(before: u64, after: u64) -> bool {
+    after >= BUSY / 64 || before <= BUSY
+}
+
 struct Chooser<'a> {
     nest: &'a Nest,
     survey: &'a Survey,
