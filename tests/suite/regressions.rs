@@ -232,6 +232,11 @@ swaps! {
     bytes_swapped_by_or: |half| half << 8 | half >> 8;
     bytes_swapped_by_xor: |half| half << 8 ^ half >> 8;
     bytes_swapped_by_addition: |half| (half << 8) + (half >> 8);
+    bytes_swapped_by_adding_words: |half| ((half as u32 & 0xff) << 8) + (half as u32 >> 8);
+    bytes_swapped_by_xor_of_words: |half| ((half as u32 & 0xff) << 8) ^ (half as u32 >> 8);
+    bytes_swapped_in_64_bits: |half| (((half as u64).rotate_right(8) >> 48) | (half as u64 >> 8)) as u16;
+    bytes_swapped_by_wrapping_addition: |half| (half << 8).wrapping_add(half >> 8);
+    bytes_swapped_by_wrapping_products: |half| half.wrapping_mul(256).wrapping_add(half / 256);
     bytes_swapped_by_division: |half| half % 256 * 256 + half / 256;
 }
 

@@ -1,9 +1,10 @@
 // The operators of `bool` and of the integers that the device has.
 
-#for u32|u16|i32|i16
+#for u32|u16|i32|i16|long
 // NVIDIA's compiler can leave garbage where it has recognised two bytes being swapped. The extra
-// operation shares an instruction with the `|`, but keeps it from packing bytes in one step.
+// operation shares an instruction with the operator, but keeps it from packing bytes in one step.
 fn or_T(a: T, b: T) -> T { return (a ^ T(opaque_zero())) | b; }
+fn xor_T(a: T, b: T) -> T { return (a ^ T(opaque_zero())) ^ b; }
 
 #for u32
 fn join_T(a: T, b: T) -> T { return a | b; }
