@@ -448,3 +448,25 @@ fn long_rows(mut x: Vec<u8>, stride: usize) -> u8 {
 fn long_strides_are_accepted() {
     assert_twins!(long_rows(vec![20; (1 << 22) + 2], 3001));
 }
+
+shares!(flags_set_by_lazy_operators(x: &[u32] = |r| r % 700) -> [bool; 4] {
+    let (mut any, mut all, mut late, mut safe) = (false, true, false, false);
+    #[gpu]
+    for i in 0..x.len() {
+        any = any || x[i] == 5 || (x[i] > 690 && i % 2 == 0);
+        all = all && x[i] < 700;
+        late = x[i] == 13 || late;
+        safe = safe || 700 / (1 - i.min(1)) > 0;
+    }
+    [any, all, late, safe]
+});
+
+shares!(extremes_of_tuples(x: &[u32] = |r| r % 700) -> ((u32, usize), Option<u32>) {
+    let (mut least, mut most) = ((u32::MAX, 0), None);
+    #[gpu]
+    for i in 0..x.len() {
+        least = least.min((x[i], i));
+        most = most.max(x[i].checked_sub(300));
+    }
+    (least, most)
+});

@@ -137,9 +137,17 @@ impl Linker {
 
     /// `Ord::min` or `Ord::max` of two aggregates.
     pub(super) fn extreme(&mut self, op: Op, operands: Vec<Val>) -> Eval {
-        let swapped = self.compare(Op::Lt, None, operands[1].clone(), operands[0].clone())?;
-        self.branch(swapped, |_, swapped| {
-            Ok(operands[usize::from(swapped == (op == Op::Min))].clone())
-        })
+        let choose = |linker: &mut Linker, operands: Vec<Val>| {
+            let swapped = linker.compare(Op::Lt, None, operands[1].clone(), operands[0].clone())?;
+            linker.branch(swapped, |_, swapped| {
+                Ok(operands[usize::from(swapped == (op == Op::Min))].clone())
+            })
+        };
+        // `Ord` promises a total order, which lets a loop regroup `best = best.min((v, i))`.
+        match operands.iter().all(|operand| operand.plain_type(&self.b).is_some()) {
+            true if self.is_sketch() => Ok(self.unknown()),
+            true => self.associative(None, operands, choose),
+            false => choose(self, operands),
+        }
     }
 }

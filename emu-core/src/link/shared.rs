@@ -31,6 +31,22 @@ impl Linker {
                 };
                 self.branch(condition, path).map(drop)
             }
+            Expr::ShortCircuit(and, left, _) if is_captured(first_operand(*and, left)) => {
+                let flag = self.eval_flags(*and, value)?;
+                self.assign(target, Val::Scalar(flag))
+            }
+            Expr::ShortCircuit(and, left, right) if is_captured(right) => {
+                let (left, fresh) = (self.eval_scalar(left)?, still(self));
+                let path = |linker: &mut Linker, truth| {
+                    let decided = Val::Scalar(linker.b.bool(truth));
+                    match truth == *and {
+                        true => linker.assign_in_branches(target, right, fresh),
+                        false => linker.assign(target, decided),
+                    }
+                    .map(|()| Val::unit())
+                };
+                self.branch(left, path).map(drop)
+            }
             _ => {
                 let (value, fresh) = (self.eval(value)?, still(self));
                 let is_fresh_load =
@@ -45,6 +61,35 @@ impl Linker {
                 self.assign(target, value)
             }
         }
+    }
+
+    /// Links `found || test` as `found | test`, which is a reduction, if all that `test` may do
+    /// besides is panic. It does that only where Rust would evaluate it.
+    fn eval_flags(&mut self, and: bool, flags: &Expr) -> Eval<Value> {
+        let (left, right) = match flags {
+            Expr::ShortCircuit(own, left, right) if *own == and => {
+                (self.eval_flags(and, left)?, right)
+            }
+            _ => return self.eval_scalar(flags),
+        };
+        let mut test = None;
+        let mut block =
+            self.block(|linker| linker.eval_scalar(right).map(|own| test = Some(own)))?;
+        let is_harmless = escapes(&block).is_empty()
+            && !statements(&block).any(Stmt::is_loop)
+            && self.b.stored(&block).into_iter().all(|space| declares(&block, space));
+        let Some(test) = test.filter(|_| is_harmless) else {
+            return self.short_circuit(and, left, right);
+        };
+        let is_needed = if and { left } else { self.b.not(left) };
+        retain(&mut block, &mut |stmt| {
+            if let Stmt::Check(_) = stmt {
+                *stmt = Stmt::If(is_needed, vec![stmt.clone()], Vec::new());
+            }
+            true
+        });
+        self.b.extend(block);
+        Ok(self.b.op(if and { Op::And } else { Op::Or }, &[left, test]))
     }
 
     /// Adds `value` to the tail of the capture with this number, at a place that a counter gives.
@@ -126,13 +171,9 @@ impl Linker {
         });
         self.b.resume(outside);
         let (body, result) = (body?, result.filter(|result| types(&self.b, result) == kind));
-        let is_own = |space| {
-            statements(&body)
-                .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == space))
-        };
         let is_pure = statements(&body)
             .filter_map(|stmt| Some(self.b.access_of(stmt)?.0.space))
-            .all(|space| self.b.is_read_only(space) || is_own(space));
+            .all(|space| self.b.is_read_only(space) || declares(&body, space));
         let Some(result) = result.filter(|_| is_pure) else {
             return unsupported(
                 "an `associative` function gives another type, or uses data that the loop changes",
@@ -166,4 +207,16 @@ pub(super) fn is_captured(place: &Expr) -> bool {
         Expr::Field(base, _) | Expr::Deref(base) => is_captured(base),
         _ => matches!(place, Expr::Capture(..)),
     }
+}
+
+/// Where a chain of `&&`, or of `||`, starts.
+fn first_operand(and: bool, chain: &Expr) -> &Expr {
+    match chain {
+        Expr::ShortCircuit(own, left, _) if *own == and => first_operand(and, left),
+        _ => chain,
+    }
+}
+
+fn declares(block: &[Stmt], space: Space) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == space))
 }
