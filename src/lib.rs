@@ -7,7 +7,9 @@ extern crate self as emu;
 mod rng;
 
 pub use emu_macro::{GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
-pub use emu_runtime::{Device, GpuFuture, GpuType, GpuVec, Stats, measure, stats, sync};
+pub use emu_runtime::{
+    Device, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Stats, measure, stats, sync,
+};
 pub use rng::Rng;
 
 #[doc(hidden)]
@@ -26,6 +28,7 @@ macro_rules! gpu_closure {
 /// Everything that a program with `#[gpu]` loops usually needs.
 pub mod prelude {
     pub use crate::{
-        GpuFuture, GpuType, GpuVec, Rng, gpu, gpu_async, gpu_closure, gpu_do, gpu_fn, gpu_use,
+        GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Rng, gpu, gpu_async, gpu_closure,
+        gpu_do, gpu_fn, gpu_use,
     };
 }

@@ -1,6 +1,7 @@
 //! What the compiler knows about a device.
 
 use crate::intrinsic::NativeTypes;
+use crate::plan::Refusal;
 
 /// The features and limits of a device that code generation depends on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub struct Target {
     pub max_buffers: u32,
     /// The most bytes in one storage binding.
     pub max_buffer_bytes: u64,
+    /// About how many statements one dispatch may run before a display driver resets the device.
+    pub max_work: u64,
     /// Whether storing one component of a vector leaves the others untouched. Metal may rewrite
     /// them.
     pub component_stores: bool,
@@ -41,11 +44,34 @@ impl Target {
         max_workgroups: 65_535,
         max_buffers: 64,
         max_buffer_bytes: 1 << 30,
+        max_work: 1 << 41,
         component_stores: true,
         float_atomics: true,
         wide_atomics: true,
         cuts_loops: false,
     };
+
+    /// The most bytes that a kernel can use of one buffer.
+    pub fn max_bytes(&self) -> u64 {
+        self.max_buffer_bytes.min(MAX_BYTES)
+    }
+
+    /// Refuses `what` if it takes more than that.
+    pub fn check_size(&self, what: impl std::fmt::Display, bytes: u64) -> Result<(), Refusal> {
+        let limit = self.max_bytes();
+        let refusal =
+            || format!("{what} takes {bytes} bytes, and the device binds at most {limit}");
+        if bytes <= limit { Ok(()) } else { Err(Refusal::TooLarge(refusal())) }
+    }
+
+    /// How many of an array's `len` elements go in each buffer: all, or a power of two.
+    pub fn segment_len(&self, element_bytes: u64, len: usize) -> usize {
+        match self.max_bytes().checked_div(element_bytes).filter(|most| *most < len as u64) {
+            // Fewer would not be whole quads.
+            Some(most) => 1 << most.max(16).ilog2(),
+            None => len.max(1),
+        }
+    }
 }
 
 /// The bytes of uniform memory that a dispatch's parameters may take.
@@ -58,3 +84,5 @@ pub const FAULT_RECORD_WORDS: usize = 1024;
 /// How far the base of an address may lie from the address. Bases are signed 32-bit numbers, so a
 /// buffer must end this far below 2 GiB.
 pub(crate) const ADDRESS_SLACK: u32 = 1 << 20;
+
+pub(crate) const MAX_BYTES: u64 = (1 << 31) - ADDRESS_SLACK as u64;

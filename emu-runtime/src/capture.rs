@@ -6,6 +6,7 @@
 use crate::{GpuType, GpuVec};
 use emu_core::link::DataType;
 use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -32,6 +33,11 @@ pub trait Capture {
 
     /// The same, unless they are behind a shared pointer.
     fn contents_mut(&mut self) -> Option<ContentsMut<'_, Self::Element>> {
+        None
+    }
+
+    /// The part of a [`GpuVec`] that this is, unless it is the whole.
+    fn view(&self) -> Option<Range<usize>> {
         None
     }
 
@@ -142,6 +148,10 @@ macro_rules! pointers {
 
             fn contents(&self) -> Contents<'_, C::Element> {
                 C::contents(self)
+            }
+
+            fn view(&self) -> Option<Range<usize>> {
+                C::view(self)
             }
 
             $(fn $writable(&mut self) -> Option<ContentsMut<'_, C::Element>> {

@@ -1,16 +1,74 @@
 //! Where loops run.
 
-use crate::gpu::{Adapter, Gpu, GpuError};
+use crate::fault::Ledger;
+use crate::future::offload;
+use crate::gpu::{Adapter, Gpu, GpuError, Settings};
+use crate::loaded::Programs;
+use crate::lock::lock;
+use crate::wait::block;
 use emu_core::intrinsic::NativeTypes;
 use std::cell::RefCell;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fmt};
 
 /// A place to run loops: a GPU, a software driver that imitates one, or the host.
 ///
 /// Loops run on [`Device::default`] unless another is [installed](Device::install).
 #[derive(Clone)]
-pub struct Device(Option<Arc<Gpu>>);
+pub struct Device(Option<Arc<Opened>>);
+
+/// An adapter that is in use.
+struct Opened {
+    adapter: Adapter,
+    settings: Settings,
+    /// Whether a loop may not quietly move to the host.
+    is_demanded: bool,
+    /// Replaced if it is lost.
+    context: Mutex<Arc<Context>>,
+    reopening: Mutex<()>,
+}
+
+/// An open device, and what lasts as long as that does.
+pub(crate) struct Context {
+    pub gpu: Arc<Gpu>,
+    pub programs: Programs,
+    pub ledger: Ledger,
+    /// Whether [`sync`] has said that it is lost.
+    is_mourned: AtomicBool,
+}
+
+impl Context {
+    fn open(adapter: &Adapter, settings: &Settings) -> Result<Arc<Context>, GpuError> {
+        let (gpu, (programs, ledger, is_mourned)) = (adapter.open(settings)?, Default::default());
+        Ok(Arc::new(Context { gpu, programs, ledger, is_mourned }))
+    }
+}
+
+impl Opened {
+    fn new(
+        adapter: &Adapter,
+        settings: Settings,
+        is_demanded: bool,
+    ) -> Result<Arc<Opened>, GpuError> {
+        let (adapter, context) = (adapter.clone(), Mutex::new(Context::open(adapter, &settings)?));
+        Ok(Arc::new(Opened { adapter, settings, is_demanded, context, reopening: Mutex::new(()) }))
+    }
+
+    fn context(&self) -> Arc<Context> {
+        lock(&self.context).clone()
+    }
+
+    fn reopen(&self) -> Result<Arc<Context>, GpuError> {
+        let _turn = lock(&self.reopening);
+        if let Err(error) = self.context().gpu.health() {
+            log::warn!("{} is opened again: {error}", self.adapter.name());
+            let fresh = Context::open(&self.adapter, &self.settings)?;
+            let _lost = std::mem::replace(&mut *lock(&self.context), fresh);
+        }
+        Ok(self.context())
+    }
+}
 
 impl Device {
     /// The host, which runs loops as they are written, on the calling thread.
@@ -26,7 +84,7 @@ impl Device {
 
     /// The adapter's name, or `cpu` for the host.
     pub fn name(&self) -> &str {
-        self.gpu().map_or("cpu", |gpu| gpu.name())
+        self.0.as_ref().map_or("cpu", |opened| opened.adapter.name())
     }
 
     /// Runs `work` on this thread, with its loops and `gpu_async!` jobs on this device.
@@ -35,12 +93,27 @@ impl Device {
     }
 
     /// The device for a loop that starts now on this thread.
-    pub(crate) fn current() -> Device {
-        Installed::current().0.unwrap_or_default()
+    pub(crate) async fn current() -> Device {
+        match Installed::current().0 {
+            Some(installed) => installed,
+            None if CHOSEN.get().is_some() => Device::default(),
+            None => offload(Device::default).await,
+        }
     }
 
-    pub(crate) fn gpu(&self) -> Option<&Arc<Gpu>> {
-        self.0.as_ref()
+    /// `None` for the host. A device that has been lost is opened again.
+    pub(crate) async fn context(&self) -> Result<Option<Arc<Context>>, GpuError> {
+        let Some(opened) = &self.0 else { return Ok(None) };
+        let context = opened.context();
+        if context.gpu.health().is_ok() {
+            return Ok(Some(context));
+        }
+        let opened = opened.clone();
+        offload(move || opened.reopen()).await.map(Some)
+    }
+
+    pub(crate) fn is_demanded(&self) -> bool {
+        self.0.as_ref().is_some_and(|opened| opened.is_demanded)
     }
 }
 
@@ -59,8 +132,7 @@ impl Default for Device {
     ///
     /// If `EMU_DEVICE` is set and there is no such device.
     fn default() -> Device {
-        static CHOSEN: LazyLock<Result<Device, String>> = LazyLock::new(|| choose(&DEMAND));
-        match &*CHOSEN {
+        match CHOSEN.get_or_init(|| choose(&DEMAND)) {
             Ok(device) => device.clone(),
             Err(message) => panic!("{message}"),
         }
@@ -77,39 +149,52 @@ impl fmt::Debug for Device {
 ///
 /// # Panics
 ///
-/// With the panic of a loop of this thread's that has failed and not yet reported it, or if a device was lost.
+/// With the panic of any thread's loop that has failed and not yet reported it, or if a device has
+/// been lost.
 pub fn sync() {
     // A program that has used no GPU should not load a driver here.
-    let opened = CANDIDATES.get().into_iter().flatten().filter_map(|c| c.gpu.get()?.as_ref().ok());
-    let failures: Vec<_> = opened.filter_map(|gpu| Some((gpu, gpu.wait().err()?))).collect();
-    crate::fault::raise_pending();
-    if let Some((gpu, error)) = failures.first() {
-        panic!("{}: {error}", gpu.name());
+    let opened =
+        CANDIDATES.get().into_iter().flatten().filter_map(|c| c.opened.get()?.as_ref().ok());
+    let finished: Vec<_> =
+        opened.map(|opened| opened.context()).map(|own| (block(own.gpu.finish()), own)).collect();
+    for (outcome, context) in finished {
+        let news = outcome.err().filter(|_| !context.is_mourned.swap(true, Relaxed));
+        match (block(context.ledger.settle()), news) {
+            _ if std::thread::panicking() => {}
+            (Some(due), _) => due.raise(),
+            (None, Some(error)) => panic!("{}: {error}", context.gpu.name()),
+            (None, None) => {}
+        }
     }
 }
 
-/// Opens the default device's adapter again, with no optional arithmetic but the `allowed`, so that
-/// tests reach what lesser devices run. [`sync`] does not wait for it.
+/// Opens the default device's adapter again, so that tests reach what lesser devices run. Loops that
+/// it cannot run panic if it `is_demanded`. [`sync`] does not wait for it.
 ///
 /// # Panics
 ///
 /// If the default device is the host.
-pub fn device_limited_to(allowed: NativeTypes) -> Device {
-    let default = Device::default();
-    let candidate = candidates().iter().find(|c| c.adapter.name() == default.name());
-    let opened = candidate.expect("the default device is a GPU").adapter.open_limited_to(allowed);
-    Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", default.name()))))
+pub fn device_with(settings: Settings, is_demanded: bool) -> Device {
+    let default = Device::default().0.expect("the default device is a GPU");
+    let opened = Opened::new(&default.adapter, settings, is_demanded);
+    Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", default.adapter.name()))))
 }
 
-/// Whether `EMU_DEVICE` is set, so that a loop may not quietly move to the host.
-pub(crate) fn is_demanded() -> bool {
-    !DEMAND.is_empty()
+/// Such a device with no optional arithmetic but the `allowed`.
+pub fn device_limited_to(allowed: NativeTypes) -> Device {
+    device_with(Settings { native: allowed, ..Settings::default() }, !DEMAND.is_empty())
+}
+
+/// Makes the driver drop `device`, as a reset would.
+pub fn lose(device: &Device) {
+    device.0.iter().for_each(|opened| opened.context().gpu.destroy());
 }
 
 static DEMAND: LazyLock<String> = LazyLock::new(|| {
     env::var_os("EMU_DEVICE").unwrap_or_default().to_string_lossy().trim().to_owned()
 });
 
+static CHOSEN: OnceLock<Result<Device, String>> = OnceLock::new();
 static CANDIDATES: OnceLock<Vec<Candidate>> = OnceLock::new();
 
 thread_local! {
@@ -133,20 +218,22 @@ impl Installed {
 /// An adapter, opened at most once: that takes most of a second on some drivers.
 struct Candidate {
     adapter: Adapter,
-    gpu: OnceLock<Result<Arc<Gpu>, GpuError>>,
+    opened: OnceLock<Result<Arc<Opened>, GpuError>>,
 }
 
 impl Candidate {
     fn usable(&self) -> Option<Device> {
-        let open =
-            || self.adapter.open().inspect_err(|e| log::warn!("{}: {e}", self.adapter.name()));
-        self.gpu.get_or_init(open).clone().ok().map(|gpu| Device(Some(gpu)))
+        let open = || {
+            let opened = Opened::new(&self.adapter, Settings::default(), !DEMAND.is_empty());
+            opened.inspect_err(|error| log::warn!("{}: {error}", self.adapter.name()))
+        };
+        self.opened.get_or_init(open).clone().ok().map(|opened| Device(Some(opened)))
     }
 
     fn describe(&self) -> String {
         let kind = if self.adapter.is_software() { "software" } else { "gpu" };
         let name = self.adapter.name();
-        match self.gpu.get() {
+        match self.opened.get() {
             Some(Err(error)) => format!("\n  {kind}: {name} ({error})"),
             _ => format!("\n  {kind}: {name}"),
         }
@@ -154,7 +241,7 @@ impl Candidate {
 }
 
 fn candidates() -> &'static [Candidate] {
-    let unopened = |adapter| Candidate { adapter, gpu: OnceLock::new() };
+    let unopened = |adapter| Candidate { adapter, opened: OnceLock::new() };
     CANDIDATES.get_or_init(|| Adapter::all().into_iter().map(unopened).collect())
 }
 
@@ -186,7 +273,7 @@ mod tests {
 
     fn first_adapter() -> Device {
         let device = Device::all().remove(0);
-        assert!(device.gpu().is_some(), "no adapter: `cargo xtask test` installs one");
+        assert!(device.0.is_some(), "no adapter: `cargo xtask test` installs one");
         device
     }
 
@@ -194,7 +281,7 @@ mod tests {
     fn a_name_chooses_the_adapter_that_is_already_open() {
         let device = first_adapter();
         let chosen = choose(&device.name()[1..].to_uppercase()).unwrap();
-        assert_eq!(chosen.gpu().unwrap().id(), device.gpu().unwrap().id());
+        assert!(Arc::ptr_eq(&chosen.0.unwrap(), &device.0.unwrap()));
     }
 
     #[test]
@@ -207,7 +294,7 @@ mod tests {
         assert_eq!(chosen("gpu"), first(false));
         assert_eq!(chosen("software"), first(true));
         assert_eq!(chosen(""), first(false).or(Some("cpu".into())));
-        assert!(choose("cpu").unwrap().gpu().is_none());
+        assert!(choose("cpu").unwrap().0.is_none());
     }
 
     #[test]
@@ -221,9 +308,9 @@ mod tests {
     fn installs_nest_and_end_with_a_panic() {
         let device = first_adapter();
         device.install(|| {
-            assert_eq!(Device::cpu().install(Device::current).name(), "cpu");
+            assert_eq!(Device::cpu().install(|| block(Device::current())).name(), "cpu");
             panic::catch_unwind(|| Device::cpu().install(|| panic!("on purpose"))).unwrap_err();
-            assert_eq!(Device::current().name(), device.name());
+            assert_eq!(block(Device::current()).name(), device.name());
         });
         assert!(Installed::current().0.is_none());
     }
@@ -231,11 +318,11 @@ mod tests {
     #[test]
     fn sync_waits_for_every_opened_device() {
         let device = first_adapter();
-        let gpu = device.gpu().unwrap();
+        let gpu = &device.0.unwrap().context().gpu;
         let shader = "@compute @workgroup_size(1) fn main() {}";
         let pipeline = gpu.compile("nothing", shader, &[], true).unwrap();
-        let receipt = gpu.dispatch(&pipeline, &[], &[], [1, 1, 1]).unwrap().unwrap();
+        let (receipt, _) = gpu.dispatch(&pipeline, &[], &[], [1, 1, 1]).unwrap().unwrap();
         sync();
-        assert!(receipt.is_clean());
+        assert_eq!(receipt.faults(), Some(&[][..]));
     }
 }

@@ -1,95 +1,210 @@
 //! Launches that may have failed, and the panics that they owe.
 
-use crate::gpu::{GpuError, Receipt};
+use crate::gpu::{FAULT_SLOTS, Gpu, GpuError, Receipt};
 use crate::loaded::Loaded;
+use crate::lock::lock;
 use emu_core::fault::Fault;
-use std::cell::RefCell;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use smallvec::SmallVec;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::{self, ThreadId};
 
-/// Beyond this many, a list waits for its oldest rather than grow.
-const MAX_PENDING: usize = 1024;
+/// Only the first failure is ever reported, so a list with this many batches drops later failures.
+const MAX_PAGES: usize = 64;
 
-/// One dispatch that can fail.
-pub(crate) struct Outcome {
-    /// Its place among all of them.
-    number: u64,
-    receipt: Receipt,
-    loaded: Arc<Loaded>,
-    /// A failure panics only once, in whichever place asks first.
-    is_reported: AtomicBool,
+thread_local! {
+    static THREAD: ThreadId = thread::current().id();
 }
+
+/// One batch's dispatches that can fail.
+struct Page {
+    /// Its place among those of all devices.
+    number: u64,
+    gpu: Arc<Gpu>,
+    receipt: Receipt,
+    entries: Mutex<Vec<Entry>>,
+}
+
+struct Entry {
+    slot: usize,
+    loaded: Arc<Loaded>,
+    /// The thread that launched it and did not wait.
+    deferred_by: Option<ThreadId>,
+    told: Told,
+}
+
+/// A failure panics once. But another thread's `sync` must not leave the owner of the data unaware.
+#[derive(Clone, Copy, PartialEq)]
+enum Told {
+    Nobody,
+    Bystander(ThreadId),
+    Owner,
+}
+
+/// The pages of one device that some data still depends on, oldest first.
+#[derive(Default)]
+pub(crate) struct Ledger(Mutex<Vec<(u64, Weak<Page>)>>);
 
 /// The dispatches that some data came from and that are not known to have succeeded, oldest first.
 #[derive(Clone, Default)]
-pub(crate) struct Pending(Vec<Arc<Outcome>>);
+pub(crate) struct Pending(SmallVec<[(Arc<Page>, Slots); 2]>);
+
+#[derive(Clone, Copy, Default)]
+struct Slots([u64; FAULT_SLOTS / 64]);
 
 /// A panic that is due.
 pub(crate) struct Due {
     pub fault: Result<Fault, GpuError>,
     loaded: Arc<Loaded>,
+    gpu: Arc<Gpu>,
+}
+
+impl Slots {
+    const ALL: Slots = Slots([u64::MAX; FAULT_SLOTS / 64]);
+
+    fn only(slot: usize) -> Slots {
+        Slots(std::array::from_fn(|word| u64::from(word == slot / 64) << (slot % 64)))
+    }
+
+    fn has(&self, slot: usize) -> bool {
+        self.0[slot / 64] >> (slot % 64) & 1 != 0
+    }
+}
+
+impl Page {
+    /// Whether any of `slots` has failed and is still to be reported. `None` until that is known.
+    fn owes(&self, slots: &Slots) -> Option<bool> {
+        let is_untold =
+            |slot| lock(&self.entries).iter().any(|e| e.slot == slot && e.told != Told::Owner);
+        Some(self.receipt.faults()?.iter().any(|(slot, _)| slots.has(*slot) && is_untold(*slot)))
+    }
+}
+
+impl Ledger {
+    /// Notes a dispatch that can fail, and adds it to `pending`.
+    pub fn enter(
+        &self,
+        (gpu, loaded): (&Arc<Gpu>, &Arc<Loaded>),
+        (receipt, slot): (Receipt, usize),
+        is_deferred: bool,
+        pending: &mut Pending,
+    ) {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (mut pages, serial) = (lock(&self.0), receipt.serial());
+        let known =
+            pages.iter().rev().find(|(own, _)| *own == serial).and_then(|(_, page)| page.upgrade());
+        let page = known.unwrap_or_else(|| {
+            let (number, gpu) = (COUNT.fetch_add(1, Relaxed), gpu.clone());
+            let page = Arc::new(Page { number, gpu, receipt, entries: Mutex::default() });
+            // Only when the list would grow, so that many failures do not make this quadratic.
+            if pages.len() == pages.capacity() {
+                pages.retain(|(_, page)| {
+                    page.upgrade().is_some_and(|page| page.owes(&Slots::ALL) != Some(false))
+                });
+            }
+            pages.push((serial, Arc::downgrade(&page)));
+            page
+        });
+        drop(pages);
+        let deferred_by = is_deferred.then(|| THREAD.with(|own| *own));
+        lock(&page.entries).push(Entry {
+            slot,
+            loaded: loaded.clone(),
+            deferred_by,
+            told: Told::Nobody,
+        });
+        pending.insert(&page, Slots::only(slot));
+    }
+
+    /// Waits for the loops that nobody waited for, and takes the first failure among them.
+    pub async fn settle(&self) -> Option<Due> {
+        let pages = lock(&self.0)
+            .iter()
+            .filter_map(|(_, page)| Some((page.upgrade()?, Slots::ALL)))
+            .collect();
+        let tell = |entry: &Entry, own| match (entry.deferred_by?, entry.told) {
+            (_, Told::Owner) => None,
+            (launcher, _) if launcher == own => Some(Told::Owner),
+            (_, told) => (told == Told::Nobody).then_some(Told::Bystander(own)),
+        };
+        Pending(pages).report(tell).await
+    }
 }
 
 impl Pending {
-    pub fn of(receipt: Receipt, loaded: Arc<Loaded>) -> Pending {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let number = COUNT.fetch_add(1, Ordering::Relaxed);
-        Pending(vec![Arc::new(Outcome {
-            number,
-            receipt,
-            loaded,
-            is_reported: AtomicBool::new(false),
-        })])
-    }
-
     pub fn add(&mut self, more: &Pending) {
-        if more.0.is_empty() {
-            return;
+        self.0.retain(|(page, slots)| page.owes(slots) != Some(false));
+        for (page, slots) in &more.0 {
+            match page.owes(slots) {
+                Some(false) => {}
+                _ => self.insert(page, *slots),
+            }
         }
-        self.0.extend(more.0.iter().cloned());
-        self.0.sort_by_key(|outcome| outcome.number);
-        self.0.dedup_by_key(|outcome| outcome.number);
-        self.0.retain(|outcome| {
-            !outcome.receipt.is_clean() && !outcome.is_reported.load(Ordering::Relaxed)
-        });
-        // Only the first failure is ever reported.
-        if self.0.len() > MAX_PENDING && !matches!(self.0[0].receipt.wait(), Ok(None)) {
-            self.0.truncate(1);
+        if self.0.len() > MAX_PAGES {
+            let mut failures = 0;
+            self.0.retain(|(page, slots)| {
+                let has_failed = page.owes(slots).is_some();
+                failures += usize::from(has_failed);
+                !has_failed || failures <= MAX_PAGES / 2
+            });
         }
     }
 
-    /// Waits for them all, and takes the first failure that nobody has reported.
-    pub fn settle(&mut self) -> Option<Due> {
-        let outcomes = std::mem::take(&mut self.0);
-        let mut failures = outcomes.iter().filter_map(|outcome| {
-            let record = outcome.receipt.wait().transpose()?;
-            (!outcome.is_reported.swap(true, Ordering::Relaxed)).then_some((outcome, record))
-        });
-        let (first, record) = failures.next()?;
-        // The plain program would not have got as far as the later ones.
-        failures.for_each(drop);
-        Some(Due {
-            fault: record.map(|record| first.loaded.fault(&record)),
-            loaded: first.loaded.clone(),
-        })
+    fn insert(&mut self, page: &Arc<Page>, slots: Slots) {
+        match self.0.binary_search_by_key(&page.number, |(own, _)| own.number) {
+            Ok(at) => self.0[at].1.0.iter_mut().zip(slots.0).for_each(|(own, more)| *own |= more),
+            Err(at) => self.0.insert(at, (page.clone(), slots)),
+        }
+    }
+
+    /// Waits for them all, and takes the first failure that has not been reported.
+    pub async fn settle(&mut self) -> Option<Due> {
+        let tell = |entry: &Entry, own| {
+            (entry.told != Told::Owner && entry.told != Told::Bystander(own)).then_some(Told::Owner)
+        };
+        self.report(tell).await
+    }
+
+    /// `tell` says whether an entry's failure is news to this thread, and who knows of it then.
+    async fn report(&mut self, tell: fn(&Entry, ThreadId) -> Option<Told>) -> Option<Due> {
+        let mut errors = SmallVec::<[_; 2]>::new();
+        for (page, _) in &self.0 {
+            errors.push(page.receipt.wait(&page.gpu).await.err());
+        }
+        let mut first = None;
+        for ((page, slots), error) in self.0.drain(..).zip(errors) {
+            let faults = page.receipt.faults().unwrap_or_default();
+            if faults.is_empty() && error.is_none() {
+                continue;
+            }
+            // The plain program would not have got as far as the later ones, so they count as told.
+            for entry in lock(&page.entries).iter_mut().filter(|entry| slots.has(entry.slot)) {
+                let record =
+                    faults.iter().find(|(slot, _)| *slot == entry.slot).map(|fault| Ok(&fault.1));
+                let Some(record) = record.or(error.clone().map(Err)) else { continue };
+                let Some(told) = tell(entry, THREAD.with(|own| *own)) else { continue };
+                entry.told = told;
+                first.get_or_insert_with(|| Due {
+                    fault: record.map(|record| entry.loaded.fault(record)),
+                    loaded: entry.loaded.clone(),
+                    gpu: page.gpu.clone(),
+                });
+            }
+        }
+        first
     }
 
     /// Panics with the first failure, unless this thread is already panicking.
-    pub fn raise(&mut self) {
-        if let Some(due) = self.settle().filter(|_| !std::thread::panicking()) {
+    pub async fn raise(&mut self) {
+        if let Some(due) = self.settle().await.filter(|_| !thread::panicking()) {
             due.raise();
         }
-    }
-
-    /// Lets [`crate::sync`] on this thread report these too.
-    pub fn defer(&self) {
-        _ = DEFERRED.try_with(|deferred| deferred.borrow_mut().add(self));
     }
 }
 
 impl Due {
     pub fn raise(self) -> ! {
-        let Loaded { location, gpu, .. } = &*self.loaded;
+        let (location, gpu) = (self.loaded.location, &self.gpu);
         match self.fault {
             Ok(Fault::Panic(failure)) => failure.panic(),
             Ok(Fault::CutShort) => panic!(
@@ -103,13 +218,4 @@ impl Due {
             }
         }
     }
-}
-
-thread_local! {
-    static DEFERRED: RefCell<Pending> = RefCell::default();
-}
-
-/// Panics for the first of this thread's loops that has failed and not yet said so.
-pub(crate) fn raise_pending() {
-    DEFERRED.try_with(RefCell::take).unwrap_or_default().raise();
 }

@@ -1,17 +1,21 @@
 //! Jobs that run beside the caller, and the futures of their results.
 
 use crate::device::Installed;
-use crate::gpu::Gpu;
-use crate::lock::lock;
+use crate::pool::{Job, Pool, is_worker};
 use crate::stats::Scope;
+use crate::wait::is_blocking;
+use futures::FutureExt;
 use futures::channel::oneshot;
-use std::cell::Cell;
-use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
-use std::pin::Pin;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, thread};
+
+static JOBS: Pool = Pool::new("emu-job");
+/// Apart from the user's jobs, which may all be waiting for what these do.
+static CHORES: Pool = Pool::new("emu-compile");
 
 /// The result of a job that is already running. Await it on any executor, or call
 /// [`wait`](GpuFuture::wait).
@@ -26,26 +30,39 @@ pub struct GpuFuture<T> {
 /// Starts `job` on Emu's own threads, with the caller's device and inside the caller's
 /// [`measure`](crate::measure).
 pub fn spawn<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> GpuFuture<T> {
-    spawn_after(None, job)
+    spawn_async(async move { job() })
 }
 
-/// Like [`spawn`], but takes no thread until `gpu` has done the work that it has so far.
-pub(crate) fn spawn_after<T: Send + 'static>(
-    gpu: Option<&Gpu>,
-    job: impl FnOnce() -> T + Send + 'static,
+/// The same for a job that awaits nothing but loops, and holds no thread while it does.
+pub(crate) fn spawn_async<T: Send + 'static>(
+    job: impl Future<Output = T> + Send + 'static,
+) -> GpuFuture<T> {
+    start(&JOBS, job)
+}
+
+/// Runs slow work such as compiling, and keeps it from an executor's thread.
+pub(crate) async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match is_blocking().await || is_worker() {
+        true => work(),
+        false => start(&CHORES, async move { work() }).await,
+    }
+}
+
+fn start<T: Send + 'static>(
+    pool: &'static Pool,
+    job: impl Future<Output = T> + Send + 'static,
 ) -> GpuFuture<T> {
     let (device, scope) = (Installed::current(), Scope::current());
     let (sender, result) = oneshot::channel();
-    let job = Arc::new(Job(Mutex::new(Some(Box::new(move || {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| device.enter(|| scope.enter(job))));
+    let job = pool.start(Box::pin(async move {
+        let mut job = pin!(AssertUnwindSafe(job).catch_unwind());
+        let outcome = poll_fn(|context| {
+            device.clone().enter(|| scope.clone().enter(|| job.as_mut().poll(context)))
+        });
+        let outcome = outcome.await;
         // If the future is gone the result is dropped here, and that may panic too.
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(sender.send(outcome))));
-    })))));
-    let queued = job.clone();
-    match gpu {
-        Some(gpu) => gpu.when_done(Box::new(move || enqueue(queued))),
-        None => enqueue(queued),
-    }
+        _ = panic::catch_unwind(AssertUnwindSafe(|| drop(sender.send(outcome))));
+    }));
     GpuFuture { job, result }
 }
 
@@ -76,8 +93,8 @@ impl<T> Future for GpuFuture<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
         // If workers only waited for queued jobs, all of them could end up doing so.
-        if IS_WORKER.get() {
-            self.job.run();
+        if is_worker() {
+            self.job.finish();
         }
         let outcome = ready!(Pin::new(&mut self.result).poll(context));
         let outcome = outcome.expect("a `GpuFuture` was polled after it had finished");
@@ -88,68 +105,6 @@ impl<T> Future for GpuFuture<T> {
 impl<T> fmt::Debug for GpuFuture<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("GpuFuture").finish_non_exhaustive()
-    }
-}
-
-/// Work that the first thread to ask for it runs.
-struct Job(Mutex<Option<Box<dyn FnOnce() + Send>>>);
-
-impl Job {
-    fn run(&self) {
-        let work = lock(&self.0).take();
-        if let Some(work) = work {
-            work();
-        }
-    }
-}
-
-struct Queue {
-    jobs: VecDeque<Arc<Job>>,
-    workers: usize,
-    idle_workers: usize,
-}
-
-static QUEUE: Mutex<Queue> =
-    Mutex::new(Queue { jobs: VecDeque::new(), workers: 0, idle_workers: 0 });
-static HAS_JOBS: Condvar = Condvar::new();
-
-/// More than the cores, since jobs mostly wait for a device.
-static MAX_WORKERS: LazyLock<usize> =
-    LazyLock::new(|| (2 * thread::available_parallelism().map_or(1, usize::from)).clamp(8, 64));
-
-/// A main thread's usual stack, so that code which moves into a job does not overflow.
-const STACK_BYTES: usize = 8 << 20;
-
-thread_local! {
-    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
-}
-
-fn enqueue(job: Arc<Job>) {
-    let mut queue = lock(&QUEUE);
-    if queue.jobs.len() >= queue.idle_workers && queue.workers < *MAX_WORKERS {
-        match thread::Builder::new().name("emu-job".into()).stack_size(STACK_BYTES).spawn(work) {
-            Ok(_) => queue.workers += 1,
-            Err(error) => assert!(queue.workers > 0, "no thread could be started: {error}"),
-        }
-    }
-    queue.jobs.push_back(job);
-    drop(queue);
-    HAS_JOBS.notify_one();
-}
-
-fn work() {
-    IS_WORKER.set(true);
-    let mut queue = lock(&QUEUE);
-    loop {
-        if let Some(job) = queue.jobs.pop_front() {
-            drop(queue);
-            job.run();
-            queue = lock(&QUEUE);
-        } else {
-            queue.idle_workers += 1;
-            queue = HAS_JOBS.wait(queue).unwrap_or_else(PoisonError::into_inner);
-            queue.idle_workers -= 1;
-        }
     }
 }
 
@@ -169,7 +124,10 @@ mod tests {
         let (values, threads): (Vec<_>, HashSet<_>) =
             block_on(join_all(futures)).into_iter().unzip();
         assert!(values.into_iter().eq(0..10_000));
-        assert!(threads.len() <= *MAX_WORKERS && !threads.contains(&thread::current().id()));
+        assert!(
+            threads.len() <= *crate::pool::MAX_WORKERS
+                && !threads.contains(&thread::current().id())
+        );
     }
 
     #[test]
@@ -212,7 +170,7 @@ mod tests {
         for device in Device::all() {
             let job = move || {
                 spawn(move || count(one_run)).wait();
-                Device::current()
+                crate::wait::block(Device::current())
             };
             let (seen, counted) = measure(|| device.install(|| spawn(job)).wait());
             assert_eq!((seen.name(), counted), (device.name(), one_run));

@@ -29,6 +29,12 @@ pub trait GpuType: Capture + Copy + Send + Sync + 'static {
     #[doc(hidden)]
     fn decode(bytes: &[u8]) -> Self;
 
+    /// What `encode_all` would write, if the items are that already.
+    #[doc(hidden)]
+    fn as_bytes(_items: &[Self]) -> Option<&[u8]> {
+        None
+    }
+
     #[doc(hidden)]
     fn encode_all(items: &[Self], bytes: &mut [u8]) {
         let pieces = bytes.chunks_exact_mut(Self::LAYOUT.size.max(1));
@@ -117,6 +123,10 @@ macro_rules! numbers {
                 bytemuck::pod_read_unaligned(bytes)
             }
 
+            fn as_bytes(items: &[$ty]) -> Option<&[u8]> {
+                Some(bytemuck::cast_slice(items))
+            }
+
             fn encode_all(items: &[$ty], bytes: &mut [u8]) {
                 bytes.copy_from_slice(bytemuck::cast_slice(items));
             }
@@ -188,6 +198,10 @@ impl<T: GpuType, const N: usize> GpuType for [T; N] {
     fn decode(bytes: &[u8]) -> [T; N] {
         let mut reader = Reader::new(bytes);
         std::array::from_fn(|_| reader.take())
+    }
+
+    fn as_bytes(items: &[[T; N]]) -> Option<&[u8]> {
+        T::as_bytes(items.as_flattened())
     }
 
     fn encode_all(items: &[[T; N]], bytes: &mut [u8]) {

@@ -1,6 +1,7 @@
 //! Ways to see and steer what the compiler does: `EMU_DUMP`, and hooks for Emu's own tests.
 
-use crate::guard::{Lent, describe_all};
+use crate::lent::Lent;
+use crate::wait::block;
 use crate::{Device, scoped};
 use emu_core::link::Describe;
 use emu_core::plan::{Dispatch, Kernel, Program, Stage};
@@ -52,15 +53,16 @@ pub fn kernels_for(target: Target, work: impl FnOnce()) -> Vec<Dispatched> {
 
 /// The features and limits of the current device, unless that is the host.
 pub fn target() -> Option<Target> {
-    Some(Device::current().gpu()?.target().clone())
+    Some(block(block(Device::current()).context()).ok()??.gpu.target().clone())
 }
 
 /// Plans loops that are about to run on the host, if [`kernels_for`] asks for that.
-pub(crate) fn imagine(describe: Describe, lent: &mut [&mut dyn Lent]) {
+pub(crate) fn imagine(describe: Describe, lent: &mut [Lent<'_>]) {
     let Ok(Some(target)) = IMAGINED.try_with(|target| target.borrow().clone()) else { return };
     let mut program =
         Program::new(describe().expect("loops have a unit"), target).expect("the loops link");
-    let arguments = describe_all(lent, program.by_value());
+    let arguments = lent.iter().zip(program.by_value()).map(|(lent, own)| lent.describe(*own));
+    let arguments: Vec<_> = arguments.collect();
     for stage in &program.plan(&arguments, None).expect("the loops have a plan").stages {
         stage.dispatches.iter().for_each(|dispatch| record(stage, dispatch));
     }

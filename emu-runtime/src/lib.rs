@@ -11,12 +11,21 @@ mod gpu_type;
 mod guard;
 mod inspect;
 mod launch;
+mod lent;
 mod loaded;
 mod lock;
+mod mirror;
+mod pieces;
+mod placement;
+mod pool;
+mod prepared;
+mod run;
 mod scoped;
 mod stats;
 mod steps;
 mod vec;
+mod view;
+mod wait;
 mod witness;
 
 pub use device::{Device, sync};
@@ -24,14 +33,16 @@ pub use future::GpuFuture;
 pub use gpu_type::GpuType;
 pub use stats::{Stats, measure, stats};
 pub use vec::GpuVec;
+pub use view::{GpuSlice, GpuSliceMut};
 
 /// What generated code and Emu's own tests use. It may change in any release.
 #[doc(hidden)]
 pub mod private {
     pub use crate::capture::{Capture, Contents, ContentsMut, Lend};
     pub use crate::capture_by_value;
-    pub use crate::device::device_limited_to;
+    pub use crate::device::{device_limited_to, device_with, lose};
     pub use crate::future::spawn;
+    pub use crate::gpu::Settings;
     pub use crate::gpu_type::{GpuType, Reader, Writer};
     pub use crate::guard::Guard;
     pub use crate::inspect::{Dispatched, dispatches, kernels_for, target, with_schedule};

@@ -1,123 +1,216 @@
 //! What is kept of a run of loops between launches: its program, plans and pipelines.
 
+use crate::device::Context;
+use crate::future::offload;
 use crate::gpu::{Gpu, GpuError, Pipeline};
 use crate::inspect;
 use crate::lock::lock;
+use crate::pieces::Divided;
+use crate::prepared::Prepared;
 use emu_core::fault::{Failure, Fault, LOG_LINES};
-use emu_core::link::Describe;
+use emu_core::link::{Describe, Unit};
 use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal, Repetition};
-use std::collections::{HashMap, VecDeque};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
 use std::panic::Location;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// How many recent plans a program keeps. Making another costs an analysis, seldom a shader.
 const RECENT_PLANS: usize = 16;
 
+/// Where a run of loops stands in the user's program.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    /// A generic function has one address for each instance, which a `static` in it would not.
+    pub describe: Describe,
+    pub location: &'static Location<'static>,
+}
+
+impl Site {
+    /// `F` is the closure that gives the loops' unit.
+    #[track_caller]
+    pub fn of<F: Fn() -> Option<Unit> + Copy>() -> Site {
+        Site { describe: crate::witness::describe::<F>, location: Location::caller() }
+    }
+}
+
+/// The programs of one device.
+#[derive(Default)]
+pub(crate) struct Programs(Mutex<HashMap<usize, Linked>>);
+
+type Linked = Result<Arc<Loaded>, Refusal>;
+type Compiled = Result<Arc<Pipeline>, GpuError>;
+type Planned = Result<Arc<Prepared>, Refusal>;
+/// Equal for launches that can share a plan.
+pub(crate) type Key = SmallVec<[u64; 32]>;
+
 /// One run of loops, for one choice of generic arguments and one device.
 pub(crate) struct Loaded {
     pub location: &'static Location<'static>,
-    pub gpu: Arc<Gpu>,
     pub by_value: Vec<bool>,
     /// For each loop, the arguments that it may write.
     pub writes: Vec<Vec<usize>>,
     pub prints: bool,
     decisive: Decisive,
-    planner: Mutex<Planner>,
+    pub program: Mutex<Program>,
+    recent: Mutex<VecDeque<(Key, Planned)>>,
     /// By kernel. Threads that want the same one wait for the first to compile it.
     pipelines: Mutex<HashMap<usize, Arc<OnceLock<Compiled>>>>,
+    pub divided: Divided,
+    /// By the arguments that they take in buffers, and this one by value.
+    variants: Mutex<HashMap<Vec<usize>, Option<Arc<Loaded>>>>,
 }
 
-type Compiled = Result<Arc<Pipeline>, GpuError>;
-type Planned = Result<Arc<Plan>, Refusal>;
-type Stepped = Option<(Arc<Plan>, u64)>;
-
-struct Planner {
-    program: Program,
-    recent: VecDeque<(Vec<u64>, Planned)>,
-    /// The latest plan for several steps at once, and what it was for.
-    stepped: Option<((Vec<u64>, Repetition), Stepped)>,
+impl From<GpuError> for Refusal {
+    fn from(error: GpuError) -> Refusal {
+        match error {
+            GpuError::OutOfMemory { .. } | GpuError::TooLarge { .. } => {
+                Refusal::TooLarge(error.to_string())
+            }
+            _ => Refusal::Lacking(error.to_string()),
+        }
+    }
 }
 
 impl Loaded {
     /// Links the loops the first time that they are asked for.
-    pub fn get(
-        describe: Describe,
-        gpu: &Arc<Gpu>,
-        location: &'static Location<'static>,
-    ) -> Result<Arc<Loaded>, Refusal> {
-        // A generic function has one address for each instance, which a `static` in it would not.
-        type Programs = HashMap<(usize, u64), Result<Arc<Loaded>, Refusal>>;
-        static ALL: LazyLock<RwLock<Programs>> = LazyLock::new(RwLock::default);
-        let key = (describe as usize, gpu.id());
-        if let Some(known) = ALL.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+    pub async fn get(context: &Arc<Context>, site: Site) -> Linked {
+        let key = site.describe as usize;
+        if let Some(known) = lock(&context.programs.0).get(&key) {
             return known.clone();
         }
-        let program =
-            Program::new(describe().expect("loops always have a unit"), gpu.target().clone());
-        let loaded = program.map(|program| Arc::new(Loaded::new(program, gpu.clone(), location)));
-        let loaded = loaded.map_err(|reason| Refusal::Lacking(reason.0));
-        ALL.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(loaded).clone()
+        let context = context.clone();
+        let link = move || {
+            if let Some(known) = lock(&context.programs.0).get(&key) {
+                return known.clone();
+            }
+            let unit = (site.describe)().expect("loops always have a unit");
+            let program = Program::new(unit, context.gpu.target().clone());
+            let loaded = program.map(|program| Loaded::new(program, site.location));
+            let loaded = loaded.map_err(|reason| Refusal::Lacking(reason.0));
+            lock(&context.programs.0).entry(key).or_insert(loaded).clone()
+        };
+        offload(link).await
     }
 
-    fn new(program: Program, gpu: Arc<Gpu>, location: &'static Location<'static>) -> Loaded {
-        Loaded {
+    pub fn new(program: Program, location: &'static Location<'static>) -> Arc<Loaded> {
+        Arc::new(Loaded {
             location,
-            gpu,
             by_value: program.by_value().to_vec(),
             writes: (0..program.loops()).map(|number| program.writes(number)).collect(),
             prints: program.prints(),
             decisive: program.decisive(),
-            planner: Mutex::new(Planner { program, recent: VecDeque::new(), stepped: None }),
+            program: Mutex::new(program),
+            recent: Mutex::default(),
             pipelines: Mutex::default(),
-        }
+            divided: Divided::default(),
+            variants: Mutex::default(),
+        })
     }
 
-    pub fn plan(&self, arguments: &[Argument]) -> Planned {
-        let Planner { program, recent, .. } = &mut *lock(&self.planner);
-        let (change, number) = inspect::schedule_override().unzip();
-        let mut key = self.decisive.key(arguments);
-        key.extend(number);
-        if let Some((_, plan)) = recent.iter().find(|(known, _)| *known == key) {
-            return plan.clone();
+    /// See [`Program::taking_in_buffers`].
+    pub async fn taking_in_buffers(self: &Arc<Self>, arguments: Vec<usize>) -> Option<Arc<Loaded>> {
+        if let Some(known) = lock(&self.variants).get(&arguments) {
+            return known.clone();
         }
-        let plan = program.plan(arguments, change.as_deref()).map(Arc::new);
-        recent.truncate(RECENT_PLANS - 1);
-        recent.push_front((key, plan.clone()));
-        plan
+        let loaded = self.clone();
+        offload(move || {
+            let program = lock(&loaded.program).taking_in_buffers(&arguments);
+            let variant = program.map(|program| Loaded::new(program, loaded.location));
+            lock(&loaded.variants).entry(arguments).or_insert(variant).clone()
+        })
+        .await
     }
 
-    /// A plan for several steps of a host loop, and their number.
-    pub fn plan_steps(
-        &self,
+    /// The plan for a launch or for several of a `repetition`, with its shaders compiled.
+    pub async fn plan(
+        self: &Arc<Self>,
+        gpu: &Arc<Gpu>,
         arguments: &[Argument],
-        repetition: &Repetition,
-    ) -> Result<(Arc<Plan>, u64), Refusal> {
-        let Planner { program, stepped, .. } = &mut *lock(&self.planner);
-        let (change, number) = inspect::schedule_override().unzip();
-        let mut key = (self.decisive.key(arguments), repetition.clone());
-        key.0.extend(number);
-        stepped.take_if(|(known, _)| *known != key);
-        let (_, plan) = stepped.get_or_insert_with(|| {
-            let plan = program.plan_steps(arguments, repetition, change.as_deref());
-            (key, plan.map(|(plan, steps)| (Arc::new(plan), steps)))
-        });
-        plan.clone().ok_or_else(|| Refusal::InOrder("its steps run one by one".to_owned()))
+        repetition: Option<&Repetition>,
+    ) -> Planned {
+        if let Some(known) = self.recent(&self.key(arguments, repetition)) {
+            return known;
+        }
+        // An override belongs to this thread.
+        if inspect::schedule_override().is_some() {
+            return self.plan_afresh(gpu, arguments, repetition);
+        }
+        let (loaded, gpu, arguments, repetition) =
+            (self.clone(), gpu.clone(), arguments.to_vec(), repetition.cloned());
+        offload(move || loaded.plan_afresh(&gpu, &arguments, repetition.as_ref())).await
     }
 
-    pub fn pipeline(&self, kernel: &Kernel) -> Compiled {
+    pub fn key(&self, arguments: &[Argument], repetition: Option<&Repetition>) -> Key {
+        let mut key = Key::new();
+        self.decisive.key(arguments).for_each(|word| key.push(word));
+        key.push(inspect::schedule_override().map_or(u64::MAX, |(_, number)| number));
+        if let Some(Repetition { successors, steps }) = repetition {
+            key.extend(successors.iter().map(|next| *next as u64).chain([*steps]));
+        }
+        key
+    }
+
+    fn recent(&self, key: &Key) -> Option<Planned> {
+        lock(&self.recent).iter().find(|(known, _)| known == key).map(|(_, plan)| plan.clone())
+    }
+
+    fn plan_afresh(
+        &self,
+        gpu: &Gpu,
+        arguments: &[Argument],
+        repetition: Option<&Repetition>,
+    ) -> Planned {
+        let (key, change) = (self.key(arguments, repetition), inspect::schedule_override());
+        let (mut program, change) =
+            (lock(&self.program), change.as_ref().map(|(change, _)| &**change));
+        if let Some(known) = self.recent(&key) {
+            return known;
+        }
+        let plan = match repetition {
+            None => program.plan(arguments, change).map(|plan| (plan, 1)),
+            Some(repetition) => program
+                .plan_steps(arguments, repetition, change)
+                .ok_or_else(|| Refusal::InOrder("its steps run one by one".to_owned())),
+        };
+        drop(program);
+        let prepared = plan.and_then(|(plan, launches)| {
+            Ok(Arc::new(Prepared { launches, ..self.prepare(gpu, plan, arguments)? }))
+        });
+        let mut recent = lock(&self.recent);
+        recent.truncate(RECENT_PLANS - 1);
+        recent.push_front((key, prepared.clone()));
+        prepared
+    }
+
+    /// Compiles the shaders of one of its program's plans.
+    pub fn prepare(
+        &self,
+        gpu: &Gpu,
+        plan: Plan,
+        arguments: &[Argument],
+    ) -> Result<Prepared, Refusal> {
+        let pipelines = plan.stages.iter().map(|stage| {
+            stage.dispatches.iter().map(|dispatch| self.pipeline(gpu, &dispatch.kernel)).collect()
+        });
+        let pipelines = pipelines.collect::<Result<_, GpuError>>()?;
+        Ok(Prepared::new(plan, pipelines, arguments))
+    }
+
+    fn pipeline(&self, gpu: &Gpu, kernel: &Kernel) -> Compiled {
         let cell = lock(&self.pipelines).entry(kernel.id).or_default().clone();
         let compile = || {
             inspect::dump(self.location, kernel);
             let writable: Vec<bool> = kernel.bindings().map(|(_, written)| written).collect();
-            self.gpu
-                .compile(&self.location.to_string(), kernel.wgsl(), &writable, kernel.can_fail())
+            gpu.compile(&self.location.to_string(), kernel.wgsl(), &writable, kernel.can_fail())
                 .map(Arc::new)
         };
         cell.get_or_init(compile).clone()
     }
 
     pub fn print(&self, log: &[u32], failure: Option<&Failure>) {
-        let missing = lock(&self.planner).program.print(log, failure);
+        let missing = lock(&self.program).print(log, failure);
         if missing > 0 {
             eprintln!(
                 "[{}: {missing} more lines were dropped; a loop prints at most {LOG_LINES}]",
@@ -126,11 +219,7 @@ impl Loaded {
         }
     }
 
-    pub fn check_size(&self, what: &str, bytes: u64) -> Result<(), Refusal> {
-        lock(&self.planner).program.check_size(what, bytes)
-    }
-
     pub fn fault(&self, record: &[u32]) -> Fault {
-        lock(&self.planner).program.fault(record)
+        lock(&self.program).fault(record)
     }
 }

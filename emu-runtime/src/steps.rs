@@ -1,11 +1,12 @@
 //! Lets one launch run the next steps of a host loop as well as its own.
 
-use crate::guard::{Lent, is_std_swap};
-use crate::launch::{launch, on_device};
-use crate::witness;
+use crate::guard::is_std_swap;
+use crate::launch::{on_device, start};
+use crate::lent::Lent;
+use crate::loaded::Site;
+use crate::wait::block;
 use emu_core::link::Unit;
 use emu_core::plan::Repetition;
-use std::panic::Location;
 
 /// Fewer steps gain too little to be worth planning.
 const MIN_STEPS: u64 = 4;
@@ -41,36 +42,47 @@ impl Steps {
         swap
     }
 
-    /// Does what [`launch`] does.
+    /// Does what [`crate::launch::launch`] does.
     #[track_caller]
     pub fn launch<F: Fn() -> Option<Unit> + Copy>(
         &mut self,
-        unit: F,
-        arguments: &mut [&mut dyn Lent],
+        _: F,
+        lent: &mut [Lent<'_>],
+        loops: u64,
+        is_wanted: bool,
+    ) -> bool {
+        self.launch_here(Site::of::<F>(), lent, loops, is_wanted)
+    }
+
+    fn launch_here(
+        &mut self,
+        site: Site,
+        lent: &mut [Lent<'_>],
+        loops: u64,
+        is_wanted: bool,
+    ) -> bool {
+        block(self.start(site, lent, loops, is_wanted))
+    }
+
+    pub(crate) async fn start(
+        &mut self,
+        site: Site,
+        lent: &mut [Lent<'_>],
         loops: u64,
         is_wanted: bool,
     ) -> bool {
         if self.made == 0 {
-            self.successors = (0..arguments.len()).collect();
+            self.successors = (0..lent.len()).collect();
         } else if self.started <= self.made && self.made + MIN_STEPS <= self.all && !self.is_refused
         {
             let repetition =
                 Repetition { successors: self.successors.clone(), steps: self.all - self.made };
-            let outcome = on_device(
-                witness::describe::<F>,
-                arguments,
-                Location::caller(),
-                |loaded, arguments| {
-                    let (plan, steps) = loaded.plan_steps(arguments, &repetition)?;
-                    self.started = self.made + steps;
-                    Ok(plan)
-                },
-            );
-            if outcome.is_err() {
-                (self.started, self.is_refused) = (0, true);
+            match Box::pin(on_device(site, lent, Some(&repetition))).await {
+                Ok(steps) => self.started = self.made + steps,
+                Err(_) => (self.started, self.is_refused) = (0, true),
             }
         }
         self.made += 1;
-        self.made <= self.started || launch(unit, arguments, loops, is_wanted)
+        self.made <= self.started || start(site, lent, loops, is_wanted).await
     }
 }

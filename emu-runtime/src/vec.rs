@@ -1,14 +1,14 @@
 //! A vector that stays on the device.
 
-use crate::array::DeviceArray;
+use crate::array::{DeviceArray, granule};
 use crate::fault::Pending;
-use crate::future::spawn_after;
-use crate::gpu::{Buffer, Gpu, GpuError};
-use crate::lock::lock;
+use crate::future::spawn_async;
+use crate::placement::Placement;
+use crate::wait::block;
 use crate::{GpuFuture, GpuType};
 use std::fmt;
 use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 /// A vector that keeps its copy on the device from one call to the next.
 ///
@@ -22,8 +22,8 @@ pub struct GpuVec<T: GpuType> {
     len: usize,
     /// Each of these three that is present holds the current elements, and at least one is.
     host: OnceLock<Vec<T>>,
-    device: Mutex<Option<DeviceArray>>,
-    repeated: Option<T>,
+    pub(crate) device: Placement,
+    pub(crate) repeated: Option<T>,
 }
 
 impl<T: GpuType> GpuVec<T> {
@@ -39,7 +39,7 @@ impl<T: GpuType> GpuVec<T> {
 
     /// `len` copies of `value`. They take no memory on a side that never uses them.
     pub fn filled(value: T, len: usize) -> GpuVec<T> {
-        GpuVec { len, host: OnceLock::new(), device: Mutex::new(None), repeated: Some(value) }
+        GpuVec { len, host: OnceLock::new(), device: Placement::default(), repeated: Some(value) }
     }
 
     /// The number of elements. This moves none of them.
@@ -60,14 +60,16 @@ impl<T: GpuType> GpuVec<T> {
 
     /// The elements, once the loops that write them are done.
     pub fn into_vec(mut self) -> Vec<T> {
-        self.host.take().unwrap_or_else(|| self.fetch(0..self.len))
+        self.host.take().unwrap_or_else(|| self.read_range(..))
     }
 
     /// The elements as the loops started so far leave them, without blocking.
     pub fn read(&self) -> GpuFuture<Vec<T>> {
         let mut snapshot = self.clone();
-        let gpu = snapshot.device_mut().as_ref().map(|array| array.gpu.clone());
-        spawn_after(gpu.as_deref(), move || snapshot.into_vec())
+        spawn_async(async move {
+            snapshot.bring_to_host().await;
+            snapshot.host.take().unwrap_or_else(|| snapshot.read_range(..))
+        })
     }
 
     /// Some of the elements, moving no others.
@@ -77,17 +79,7 @@ impl<T: GpuType> GpuVec<T> {
     /// If the range is out of bounds, as a slice would.
     #[track_caller]
     pub fn read_range(&self, range: impl RangeBounds<usize>) -> Vec<T> {
-        let start = match range.start_bound() {
-            Bound::Included(start) => *start,
-            Bound::Excluded(before) => before.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(last) => last.saturating_add(1),
-            Bound::Excluded(end) => *end,
-            Bound::Unbounded => self.len,
-        };
-        self.fetch(self.checked(start..end))
+        block(self.fetch(checked(range, 0..self.len)))
     }
 
     /// Replaces the elements from `start` on, moving no others.
@@ -97,18 +89,22 @@ impl<T: GpuType> GpuVec<T> {
     /// If they do not all fit, as a slice would.
     #[track_caller]
     pub fn write_range(&mut self, start: usize, elements: &[T]) {
-        let range = self.checked(start..start.saturating_add(elements.len()));
-        if self.device_mut().is_none() {
+        let range = checked(start..start.saturating_add(elements.len()), 0..self.len);
+        if self.device.is_empty() {
             return self[range].copy_from_slice(elements);
         }
         // The device takes whole words, so small elements bring their neighbours along.
-        let unit = if T::LAYOUT.size.is_multiple_of(4) { 1 } else { 4 };
+        let unit = granule(T::LAYOUT.size, 4);
         let (first, end) = (start / unit * unit, range.end.next_multiple_of(unit).min(self.len));
-        let padded =
-            [&self.fetch_unchecked(first..start), elements, &self.fetch_unchecked(range.end..end)]
-                .concat();
-        let array = self.device_mut().as_ref().expect("it was just seen");
-        array.write(first, &padded).unwrap_or_else(|error| panic!("{}: {error}", array.gpu.name()));
+        let [before, after] = [first..start, range.end..end].map(|edge| block(self.copy(edge)));
+        let padded = ((first..end) != range).then(|| [&before, elements, &after].concat());
+        let words = padded.as_deref().unwrap_or(elements);
+        let written = self
+            .device
+            .write(first..end, &mut |own, to| to.put(&words[own.start - first..own.end - first]));
+        if written.is_err() {
+            return self[range].copy_from_slice(elements);
+        }
         self.host
             .get_mut()
             .iter_mut()
@@ -116,15 +112,9 @@ impl<T: GpuType> GpuVec<T> {
         self.repeated = None;
     }
 
-    /// `range`, after the check and with the panic of a slice of this length.
-    #[track_caller]
-    fn checked(&self, range: Range<usize>) -> Range<usize> {
-        _ = &[(); usize::MAX][..self.len][range.clone()];
-        range
-    }
-
-    pub(crate) fn on_device(array: DeviceArray, len: usize) -> GpuVec<T> {
-        GpuVec { len, host: OnceLock::new(), device: Mutex::new(Some(array)), repeated: None }
+    pub(crate) fn on_device(array: DeviceArray) -> GpuVec<T> {
+        let (len, device) = (array.room.end, Placement::of(array, Pending::default()));
+        GpuVec { len, host: OnceLock::new(), device, repeated: None }
     }
 
     pub(crate) fn grow(&mut self, change: impl FnOnce(&mut Vec<T>)) {
@@ -134,54 +124,68 @@ impl<T: GpuType> GpuVec<T> {
         self.len = host.len();
     }
 
-    fn device_mut(&mut self) -> &mut Option<DeviceArray> {
-        self.device.get_mut().unwrap_or_else(PoisonError::into_inner)
+    fn is_only_on_device(&self) -> bool {
+        self.host.get().is_none() && self.repeated.is_none()
     }
 
-    fn fetch(&self, range: Range<usize>) -> Vec<T> {
-        let elements = self.fetch_unchecked(range);
-        self.pending().raise();
+    /// After this, dereferencing does not wait for a device.
+    pub(crate) async fn bring_to_host(&self) {
+        if self.is_only_on_device() {
+            _ = self.host.set(self.fetch(0..self.len).await);
+        }
+    }
+
+    async fn fetch(&self, range: Range<usize>) -> Vec<T> {
+        let elements = self.copy(range).await;
+        self.device.check().await;
         elements
     }
 
     /// The elements, even if a loop that wrote them has failed.
-    fn fetch_unchecked(&self, range: Range<usize>) -> Vec<T> {
+    async fn copy(&self, range: Range<usize>) -> Vec<T> {
         match (self.host.get(), self.repeated) {
             (Some(host), _) => host[range].to_vec(),
             (_, Some(value)) => vec![value; range.len()],
-            _ => lock(&self.device).as_ref().expect("the elements are somewhere").to_vec(range),
+            _ => {
+                let mut elements = vec![T::decode(&vec![0; T::LAYOUT.size]); range.len()];
+                let first = range.start;
+                self.device
+                    .read(range, &mut |own, from| {
+                        from.take(&mut elements[own.start - first..own.end - first])
+                    })
+                    .await;
+                elements
+            }
         }
     }
 
-    pub(crate) fn pending(&self) -> Pending {
-        lock(&self.device).as_ref().map(|array| array.pending.clone()).unwrap_or_default()
-    }
-
-    /// The buffer that holds the elements on `gpu`, where they go first if need be.
-    pub(crate) fn bind(&self, gpu: &Arc<Gpu>) -> Result<Arc<Buffer>, GpuError> {
-        if let Some(array) = lock(&self.device).as_ref().filter(|array| array.is_on(gpu)) {
-            return Ok(array.buffer.clone());
-        }
-        let array = match self.repeated {
-            Some(value) => DeviceArray::filled(gpu, value, self.len)?,
-            None => DeviceArray::from_slice(gpu, self)?,
-        };
-        Ok(lock(&self.device).insert(array).buffer.clone())
-    }
-
-    /// Notes that launches, which may yet turn out to have failed, write the bound buffer.
-    pub(crate) fn wrote(&mut self, pending: &Pending) {
-        if let Some(array) = self.device_mut() {
-            array.pending.add(pending);
-            (self.host, self.repeated) = (OnceLock::new(), None);
-        }
+    /// Notes that loops write the device's copy.
+    pub(crate) fn outdate_host(&mut self) {
+        (self.host, self.repeated) = (OnceLock::new(), None);
     }
 
     #[cold]
     fn move_to_host(&mut self) {
         let _: &[T] = self;
-        (*self.device_mut(), self.repeated) = (None, None);
+        (self.device, self.repeated) = (Placement::default(), None);
     }
+}
+
+/// The part of `whole` that `range` picks, after the check and with the panic of a slice.
+#[track_caller]
+pub(crate) fn checked(range: impl RangeBounds<usize>, whole: Range<usize>) -> Range<usize> {
+    let start = match range.start_bound() {
+        Bound::Included(start) => *start,
+        Bound::Excluded(before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(last) => last.saturating_add(1),
+        Bound::Excluded(end) => *end,
+        Bound::Unbounded => whole.len(),
+    };
+    _ = &[(); usize::MAX][..whole.len()][start..end];
+    whole.start + start..whole.start + end
 }
 
 impl<T: GpuType> From<Vec<T>> for GpuVec<T> {
@@ -189,7 +193,7 @@ impl<T: GpuType> From<Vec<T>> for GpuVec<T> {
         GpuVec {
             len: elements.len(),
             host: elements.into(),
-            device: Mutex::new(None),
+            device: Placement::default(),
             repeated: None,
         }
     }
@@ -212,14 +216,14 @@ impl<T: GpuType> Deref for GpuVec<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        self.host.get_or_init(|| self.fetch(0..self.len))
+        self.host.get_or_init(|| self.read_range(..))
     }
 }
 
 impl<T: GpuType> DerefMut for GpuVec<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        if self.device_mut().is_some() || self.repeated.is_some() {
+        if !self.device.is_empty() || self.repeated.is_some() {
             self.move_to_host();
         }
         self.host.get_mut().expect("nothing else holds the elements")
@@ -250,20 +254,20 @@ impl<T: GpuType> Clone for GpuVec<T> {
         if let Some(value) = self.repeated {
             return GpuVec::filled(value, self.len);
         }
-        let only_there = lock(&self.device)
-            .as_ref()
-            .filter(|_| self.host.get().is_none())
-            .map(|a| a.duplicate::<T>(self.len));
-        match only_there {
-            Some(Ok(copy)) => GpuVec::on_device(copy, self.len),
-            _ => self.fetch(0..self.len).into(),
+        match self.is_only_on_device().then(|| self.device.duplicate(T::LAYOUT.size)) {
+            Some(Ok(device)) => {
+                GpuVec { len: self.len, host: OnceLock::new(), device, repeated: None }
+            }
+            _ => self.read_range(..).into(),
         }
     }
 }
 
 impl<T: GpuType> Drop for GpuVec<T> {
     fn drop(&mut self) {
-        self.device_mut().iter_mut().for_each(|array| array.pending.raise());
+        if !self.device.is_empty() {
+            block(self.device.check());
+        }
     }
 }
 

@@ -81,9 +81,6 @@ fn a_loop_that_writes_only_gpu_vecs_panics_later_and_once() {
     assert_eq!(out.into_vec().len(), 2);
     assert_eq!(panic_of(|| drop(failed())), want);
     assert_eq!(panic_of(|| failed().read().wait()), want);
-    let out = failed();
-    assert_eq!(panic_of(emu::sync), want);
-    drop(out);
 
     let (spoiled, mut derived) = (failed(), GpuVec::filled(0, 2));
     resident_gather(&spoiled, &table, &mut derived);

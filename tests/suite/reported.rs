@@ -53,6 +53,30 @@ fn thirteen_slices_in_one_loop() {
 }
 
 #[gpu_use]
+fn fill_then_pick(table: &mut [u32], at: &[usize], out: &mut [u32]) {
+    #[gpu]
+    for i in 0..table.len() {
+        table[i] += i as u32;
+    }
+    #[gpu]
+    for i in 0..at.len() {
+        out[i] = table[at[i]];
+    }
+}
+
+// Device limits: a slice over the 128 MiB binding size, walked in order and then indexed freely.
+#[device_test]
+fn slice_over_128_mib() {
+    let edge = 1usize << 25;
+    let mut table = vec![5u32; edge + 1000];
+    let at = [edge + 999, 0, edge, edge - 1];
+    let mut out = [0u32; 4];
+    fill_then_pick(&mut table, &at, &mut out);
+    assert_eq!(out, [33_555_436, 5, 33_554_437, 33_554_436]);
+    assert_eq!((0..table.len()).find(|&i| table[i] != i as u32 + 5), None);
+}
+
+#[gpu_use]
 fn bump_range(v: &mut [i32], extra: &[i32], lo: usize, hi: usize) -> i32 {
     let mut sum = 42;
     #[gpu]

@@ -134,6 +134,19 @@ pub fn panic_of<T>(work: impl FnOnce() -> T) -> Panic {
     seen.remove(at.unwrap_or_default()).1
 }
 
+/// Runs a test's body in a process of its own, where no other test's loops show.
+pub fn alone(body: impl FnOnce()) {
+    const IS_CHILD: &str = "EMU_TEST_ALONE";
+    if std::env::var_os(IS_CHILD).is_some() {
+        return body();
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let name = thread::current().name().expect("tests are named").to_owned();
+    let output = child.args(["--exact", &name]).env(IS_CHILD, "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
+}
+
 /// Whether the driver ends long loops early, as Mesa 22's software driver does.
 pub fn driver_cuts_loops() -> bool {
     emu::__private::target().is_some_and(|target| target.cuts_loops)

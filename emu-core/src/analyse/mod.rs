@@ -12,6 +12,7 @@ mod interval;
 mod overlap;
 mod places;
 mod ranges;
+mod reach;
 mod sharing;
 mod stencils;
 mod survey;

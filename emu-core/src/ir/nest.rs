@@ -156,6 +156,8 @@ pub(crate) enum Param {
     Start(BufferId),
     /// The byte at which an argument ends, or the room for it if it is [`BufferKind::Pushed`].
     Room(BufferId),
+    /// The quads that are added to the addresses of an argument which shares its buffer.
+    PackedQuads(BufferId),
     /// The iterations along an axis.
     Count(u8),
     /// The workgroup-sized tiles along an axis.

@@ -121,6 +121,11 @@ pub(crate) trait Rewrite: Sized {
         self.copy(b, names, stmt);
     }
 
+    /// What an access of a copied statement becomes, once it has been renamed.
+    fn redirect(&mut self, _: &mut Builder, access: Access) -> Access {
+        access
+    }
+
     /// Adds what each statement of `block` becomes.
     fn statements(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) {
         block.iter().for_each(|stmt| self.statement(b, names, stmt));
@@ -136,7 +141,7 @@ pub(crate) trait Rewrite: Sized {
         match stmt {
             Stmt::Let(old) => {
                 let def = match b.def(*old) {
-                    Def::Load(access) => Def::Load(names.access(access)),
+                    Def::Load(access) => Def::Load(self.redirect(b, names.access(access))),
                     def => def.map(|operand| names.value(operand)),
                 };
                 names.redefine(b, *old, def);
@@ -144,9 +149,13 @@ pub(crate) trait Rewrite: Sized {
             Stmt::Declare(old) => {
                 names.vars.insert(*old, b.declare_like(*old));
             }
-            Stmt::Store(access, value) => b.store(names.access(access), names.value(*value)),
+            Stmt::Store(access, value) => {
+                let access = self.redirect(b, names.access(access));
+                b.store(access, names.value(*value));
+            }
             Stmt::Atomic(Atomic { change, access, value, old }) => {
-                let new = b.atomic(*change, names.access(access), names.value(*value));
+                let access = self.redirect(b, names.access(access));
+                let new = b.atomic(*change, access, names.value(*value));
                 names.values.insert(*old, new);
             }
             Stmt::Barrier | Stmt::Break => b.push(stmt.clone()),

@@ -1,11 +1,19 @@
 //! The compiler as the runtime sees it: linked loops and one launch's values in, dispatches out.
 
 mod explain;
+mod packs;
+mod pieces;
+mod reach;
 mod recipe;
 mod runs;
+mod segments;
 mod stage;
 mod stencils;
+mod totals;
 
+pub use packs::Member;
+pub use pieces::Division;
+pub use reach::Reach;
 pub use stage::{Binding, Count, Dispatch, Growth, Kernel, Plan, Scratch, Stage};
 pub use stencils::Repetition;
 
@@ -13,14 +21,11 @@ use crate::fault::{Failure, Fault};
 use crate::ir::*;
 use crate::link::{Linked, Unit, Unsupported, link};
 use crate::schedule::Schedule;
-use crate::target::{ADDRESS_SLACK, Target};
+use crate::target::{MAX_BYTES, Target};
 use stage::Kernels;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// Addresses are 31 bits.
-const MAX_BYTES: u64 = (1 << 31) - ADDRESS_SLACK as u64;
 
 /// A run of loops with its types known, and the kernels made for it so far.
 #[derive(Debug)]
@@ -38,10 +43,13 @@ pub struct Program {
 pub struct Argument {
     /// Its number of elements.
     pub len: usize,
-    /// The bytes that it takes up in its buffer.
+    /// Its bytes, as plans number them. They start in the first quad.
     pub extent: Range<u64>,
+    /// How much further on they are in the buffer that is bound: a multiple of 16, which wraps if
+    /// that holds only later ones. Plans do not depend on it.
+    pub shift: u64,
     /// Its bytes, if it is passed by value.
-    pub value: Vec<u8>,
+    pub value: smallvec::SmallVec<[u8; 16]>,
     /// Whether nothing reads it after these loops.
     pub is_last_use: bool,
     /// Whether what these loops write to it can be thrown away after a panic.
@@ -57,6 +65,9 @@ pub enum Refusal {
     /// It needs something that the device or Emu lacks.
     #[error("{0}")]
     Lacking(String),
+    /// It needs more of something than the device has.
+    #[error("{0}")]
+    TooLarge(String),
 }
 
 /// Changes the schedule that the heuristics chose. Whatever it gives is made legal.
@@ -65,8 +76,12 @@ pub type Override<'a> = &'a dyn Fn(&mut Schedule);
 impl Program {
     /// Links `unit` for a device.
     pub fn new(unit: Unit, target: Target) -> Result<Program, Unsupported> {
+        Ok(Program::of(link(unit)?, target))
+    }
+
+    fn of(linked: Linked, target: Target) -> Program {
         let (nests, kernels) = Default::default();
-        Ok(Program { linked: link(unit)?, target, nests, kernels, kernel_count: 0 })
+        Program { linked, target, nests, kernels, kernel_count: 0 }
     }
 
     /// For each argument, whether its bytes go in [`Argument::value`] rather than in a buffer.
@@ -87,17 +102,6 @@ impl Program {
                 |space| if let Space::Buffer(id) = space { Some(id.index()) } else { None },
             );
         buffers.filter(|number| *number < self.linked.by_value.len()).collect()
-    }
-
-    /// Refuses `what` if a buffer of these bytes is more than a kernel can use.
-    pub fn check_size(&self, what: &str, bytes: u64) -> Result<(), Refusal> {
-        let limit = self.target.max_buffer_bytes.min(MAX_BYTES);
-        if bytes > limit {
-            return Err(Refusal::Lacking(format!(
-                "{what} takes {bytes} bytes, and the device binds at most {limit}"
-            )));
-        }
-        Ok(())
     }
 
     /// What a dispatch's fault record says.
@@ -147,15 +151,17 @@ impl Program {
     }
 
     fn check_sizes(&self, stage: &Stage, arguments: &[Argument]) -> Result<(), Refusal> {
-        let mut bindings = stage.dispatches.iter().flat_map(|dispatch| dispatch.kernel.bindings());
-        bindings.try_for_each(|(binding, _)| match binding {
-            Binding::Argument(id) => self.check_size(
-                &format!("`{}`", self.linked.nest.buffers[id].name),
-                arguments[id].extent.end,
-            ),
-            Binding::Scratch(id) => self.check_size("its scratch memory", stage.scratch[&id].bytes),
-            _ => Ok(()),
-        })
+        for (binding, _) in stage.bindings() {
+            if let Binding::Argument(id) = binding {
+                let bytes = arguments[id].window(&stage.reach(id, arguments).touched);
+                let name = &self.linked.nest.buffers[id].name;
+                self.target.check_size(format_args!("`{name}`"), bytes.end - bytes.start)?;
+            }
+        }
+        let scratch = stage.own_buffers(arguments).into_values();
+        scratch
+            .map(|own| own.bytes)
+            .try_for_each(|bytes| self.target.check_size("its scratch memory", bytes))
     }
 }
 
@@ -165,11 +171,11 @@ pub struct Decisive(Vec<(Param, Scalar)>);
 
 impl Decisive {
     /// Equal for launches that can share a plan.
-    pub fn key(&self, arguments: &[Argument]) -> Vec<u64> {
+    pub fn key(&self, arguments: &[Argument]) -> impl Iterator<Item = u64> {
         let sizes = arguments.iter().flat_map(|a| {
             [a.len as u64, a.extent.start, a.is_last_use.into(), a.can_restore.into()]
         });
-        sizes.chain(self.0.iter().map(|(param, ty)| read(arguments, *param, *ty))).collect()
+        sizes.chain(self.0.iter().map(|(param, ty)| read(arguments, *param, *ty)))
     }
 }
 

@@ -44,7 +44,7 @@ impl Program {
         if iterations >= u32::MAX.into()
             && (sharing.searches || !sharing.scatters.is_empty() || !sharing.vouched.is_empty())
         {
-            return Err(Refusal::Lacking(
+            return Err(Refusal::TooLarge(
                 "a search or a scatter has under 2^32 iterations".to_owned(),
             ));
         }
@@ -72,9 +72,9 @@ impl Program {
                 Kernels::new(&kernels, counters, &about, &self.target, &mut self.kernel_count);
             self.kernels.insert(key.clone(), kernels.map_err(Refusal::Lacking)?);
         }
-        let mut stage = self.kernels[&key].stage(arguments, &axes, workgroups, &self.target);
-        stage.dispatches.iter_mut().for_each(|dispatch| dispatch.planned.clone_from(&planned));
-        Ok(stage)
+        let mut made = self.kernels[&key].stage(arguments, &axes, workgroups, &self.target);
+        made.dispatches.iter_mut().for_each(|dispatch| dispatch.planned.clone_from(&planned));
+        Ok(self.measured(made, stage, arguments))
     }
 
     /// The buffers that nothing reads after the first `loops` loops.

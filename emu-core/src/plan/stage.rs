@@ -1,7 +1,8 @@
 //! What a plan asks the runtime to do.
 
-use super::{Argument, read};
+use super::{Argument, Member, Reach, packs, read};
 use crate::collective::passes::Purpose;
+use crate::fault::LOG_WORDS;
 use crate::ir::*;
 use crate::schedule::Scheduled;
 use crate::target::{MAX_PARAMETER_BYTES, Target};
@@ -25,6 +26,12 @@ pub struct Stage {
     pub scratch: BTreeMap<usize, Scratch>,
     /// What they push onto arguments.
     pub growths: Vec<Growth>,
+    /// About how many statements they run, where that is known.
+    pub work: u64,
+    /// Whether that is more than the device should be given at once, and pieces would be shorter.
+    pub(super) is_long: bool,
+    /// By argument. Of one that is not here, they may use everything.
+    pub(super) reaches: BTreeMap<usize, Reach>,
 }
 
 /// A buffer that lasts for one stage.
@@ -90,6 +97,8 @@ pub struct Kernel {
     purpose: Option<Purpose>,
     /// What each of the stage's buffers is.
     kinds: Vec<BufferKind>,
+    /// For each argument that it has in a pack, the first one there.
+    pub(super) leaders: BTreeMap<BufferId, BufferId>,
 }
 
 /// What a binding holds.
@@ -101,7 +110,9 @@ pub enum Binding {
     Tail(usize),
     /// One of [`Stage::scratch`].
     Scratch(usize),
-    /// [`crate::fault::LOG_WORDS`] words that start as zeros, for [`super::Program::print`].
+    /// Copies of several arguments: see [`Stage::members`].
+    Pack(usize),
+    /// [`LOG_WORDS`] words that start as zeros, for [`super::Program::print`].
     Log,
 }
 
@@ -116,6 +127,60 @@ impl Plan {
     /// Those of every stage, in order.
     pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
         self.stages.iter().flat_map(|stage| &stage.dispatches)
+    }
+
+    /// Whether it should run in pieces, lest a display driver take the device to have hung.
+    pub fn is_long(&self) -> bool {
+        self.stages.iter().any(|stage| stage.is_long)
+    }
+}
+
+impl Stage {
+    /// Everything that its kernels use, and whether one of them writes it.
+    pub fn bindings(&self) -> BTreeMap<Binding, bool> {
+        let mut all = BTreeMap::new();
+        for Dispatch { kernel, .. } in &self.dispatches {
+            let packed = kernel
+                .leaders
+                .iter()
+                .map(|(id, leader)| (Binding::Argument(id.index()), kernel.writes(*leader)));
+            for (binding, is_written) in kernel.bindings().chain(packed) {
+                *all.entry(binding).or_default() |= is_written;
+            }
+        }
+        all
+    }
+
+    /// The buffers that last for the stage and whose sizes are known beforehand.
+    pub fn own_buffers(&self, arguments: &[Argument]) -> BTreeMap<Binding, Scratch> {
+        let log = Scratch { bytes: 4 * LOG_WORDS as u64, is_zeroed: true };
+        let own = self.bindings().into_keys().filter_map(|binding| match binding {
+            Binding::Scratch(number) => Some((binding, self.scratch[&number])),
+            _ => (binding == Binding::Log).then_some((binding, log)),
+        });
+        let mut own: BTreeMap<_, _> = own.collect();
+        for member in self.dispatches.iter().flat_map(|own| self.members(&own.kernel, arguments)) {
+            let pack = own
+                .entry(Binding::Pack(member.pack))
+                .or_insert(Scratch { bytes: 0, is_zeroed: false });
+            pack.bytes = pack.bytes.max(member.offset + member.bytes.end - member.bytes.start);
+        }
+        own
+    }
+
+    /// What it pushes, taking an iteration that may push to do so once.
+    pub(super) fn pushed_bytes(&self) -> u64 {
+        let each = self.growths.iter().map(|growth| match growth.count {
+            Count::Known(count) => count.saturating_mul(growth.bytes),
+            Count::Summed { .. } => self.dispatches[0].axes[0].0.saturating_mul(growth.bytes),
+        });
+        each.fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn has_spare(&self, of: BufferId) -> bool {
+        self.dispatches
+            .iter()
+            .any(|dispatch| dispatch.kernel.kinds.contains(&BufferKind::Spare(of)))
     }
 }
 
@@ -203,10 +268,16 @@ impl Kernel {
         target: &Target,
     ) -> Result<Kernel, String> {
         let Scheduled { nest, purpose, .. } = scheduled;
-        let shader = emit(scheduled, target).map_err(|lack| lack.to_string())?;
-        let buffers = shader.buffers.len()
-            + usize::from(shader.has_fault_record)
-            + usize::from(shader.prints);
+        let emit = |kernel: &Scheduled| emit(kernel, target).map_err(|lack| lack.to_string());
+        let count = |shader: &Shader| {
+            shader.buffers.len() + usize::from(shader.has_fault_record) + usize::from(shader.prints)
+        };
+        let (mut shader, mut leaders) = (emit(scheduled)?, BTreeMap::new());
+        if let excess @ 1.. = count(&shader).saturating_sub(target.max_buffers as usize) {
+            let packed = packs::pack(scheduled, &shader, excess);
+            (shader, leaders) = (emit(&packed.0)?, packed.1);
+        }
+        let buffers = count(&shader);
         let bytes =
             4 + shader.params.iter().map(|(_, ty)| ty.bytes().max(4) as usize).sum::<usize>();
         if buffers > target.max_buffers as usize {
@@ -235,6 +306,7 @@ impl Kernel {
             shader,
             purpose: *purpose,
             kinds,
+            leaders,
         })
     }
 
@@ -247,6 +319,7 @@ impl Kernel {
     pub fn bindings(&self) -> impl Iterator<Item = (Binding, bool)> {
         let buffers = self.shader.buffers.iter().map(|(id, written)| {
             let binding = match self.kinds[id.index()] {
+                _ if self.leaders.contains_key(id) => Binding::Pack,
                 BufferKind::Argument(_) | BufferKind::Unique(..) => Binding::Argument,
                 BufferKind::Pushed { .. } => Binding::Tail,
                 _ => Binding::Scratch,
@@ -256,6 +329,10 @@ impl Kernel {
         buffers.chain(self.shader.prints.then_some((Binding::Log, true)))
     }
 
+    pub(super) fn writes(&self, buffer: BufferId) -> bool {
+        self.shader.buffers.contains(&(buffer, true))
+    }
+
     /// Whether it may fail, and so has a fault record.
     pub fn can_fail(&self) -> bool {
         self.shader.has_fault_record
@@ -263,21 +340,46 @@ impl Kernel {
 }
 
 impl Dispatch {
-    /// The contents of the shader's uniform buffer. The extent of an argument that is pushed onto
-    /// must be that of its tail.
-    pub fn parameters(&self, arguments: &[Argument]) -> Vec<u8> {
-        let mut bytes = vec![0; 4];
+    /// The words of the shader's uniform buffer, given the [`Stage::members`] of its packs. The
+    /// extent of an argument that is pushed onto must be that of its tail.
+    #[inline]
+    pub fn parameters(&self, arguments: &[Argument], members: &[Member], mut add: impl FnMut(u32)) {
+        add(0);
         for (param, ty) in &self.kernel.shader.params {
-            let bits = match *param {
-                Param::Count(axis) => self.axes[usize::from(axis)].0,
-                Param::Tiles(axis) => self.axes[usize::from(axis)].1,
-                Param::Workgroups => self.workgroups.into(),
-                Param::Planned(number) => self.planned[usize::from(number)],
-                Param::Room(id) => arguments[id.index()].extent.end,
-                _ => read(arguments, *param, *ty),
-            };
-            bytes.extend(&bits.to_le_bytes()[..ty.bytes().max(4) as usize]);
+            let bits = self.parameter(*param, *ty, arguments, members);
+            add(bits as u32);
+            if ty.bytes() > 4 {
+                add((bits >> 32) as u32);
+            }
         }
-        bytes
+    }
+
+    fn parameter(
+        &self,
+        param: Param,
+        ty: Scalar,
+        arguments: &[Argument],
+        members: &[Member],
+    ) -> u64 {
+        match param {
+            Param::Count(axis) => self.axes[usize::from(axis)].0,
+            Param::Tiles(axis) => self.axes[usize::from(axis)].1,
+            Param::Workgroups => self.workgroups.into(),
+            Param::Planned(number) => self.planned[usize::from(number)],
+            Param::Room(id) => arguments[id.index()].extent.end,
+            // Only the low 32 bits of an address count, so a start may be negative.
+            Param::Start(id) => {
+                read(arguments, param, ty).wrapping_add(arguments[id.index()].shift)
+            }
+            Param::PackedQuads(id) => {
+                let own = members
+                    .iter()
+                    .find(|member| member.argument == id.index())
+                    .expect("it is packed");
+                own.offset.wrapping_sub(own.bytes.start).wrapping_sub(arguments[id.index()].shift)
+                    / 16
+            }
+            _ => read(arguments, param, ty),
+        }
     }
 }

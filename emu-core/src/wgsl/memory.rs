@@ -3,8 +3,8 @@
 use super::*;
 
 /// What a buffer is an array of, in one shader.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Element {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Element {
     Word,
     Quad,
     /// Words that threads share, because some store only part of one.

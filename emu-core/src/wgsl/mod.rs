@@ -22,6 +22,8 @@ pub(crate) struct Shader {
     pub wgsl: String,
     /// The buffer at each binding, and whether it is written.
     pub buffers: Vec<(BufferId, bool)>,
+    /// What each of them is an array of.
+    pub elements: Vec<memory::Element>,
     /// The launch values, whose words follow a zero in the uniform buffer.
     pub params: Vec<(Param, Scalar)>,
     pub has_fault_record: bool,
@@ -100,6 +102,7 @@ impl Writer<'_> {
         let (fields, params) = self.declare_params();
         let bindings = self.declare_bindings();
         let buffers = self.bound().map(|id| (id, self.nest.buffers[id.index()].written)).collect();
+        let elements = self.bound().map(|id| self.bindings[&id]).collect();
         let payloads =
             self.payloads.iter().enumerate().map(|(k, text)| payload::named(text, k) + "\n");
         let items: String =
@@ -122,7 +125,14 @@ fn main(
 {start}{tables}{body}}}
 "
         );
-        Ok(Shader { wgsl, buffers, params, has_fault_record, prints: has_prints(&self.nest.body) })
+        Ok(Shader {
+            wgsl,
+            buffers,
+            elements,
+            params,
+            has_fault_record,
+            prints: has_prints(&self.nest.body),
+        })
     }
 }
 

@@ -23,6 +23,7 @@ impl Writer<'_> {
                     Param::Len(id) => format!("{}_len", buffer(id)),
                     Param::Start(id) => format!("{}_start", buffer(id)),
                     Param::Room(id) => format!("{}_room", buffer(id)),
+                    Param::PackedQuads(id) => format!("{}_quads", buffer(id)),
                     Param::Count(_) => "count".to_owned(),
                     Param::Tiles(_) => "tiles".to_owned(),
                     Param::Workgroups => "workgroups".to_owned(),

@@ -4,10 +4,48 @@ use super::driver::{Driver, contain, ready};
 use super::{Gpu, GpuError};
 use emu_core::intrinsic::NativeTypes;
 use emu_core::target::Target;
+use std::path::PathBuf;
 use std::sync::Arc;
 use wgpu::{Backend, DeviceType, Features};
 
+/// What a device is opened with. Tests lower these to reach what lesser or failing devices do.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The optional arithmetic that it may have.
+    pub native: NativeTypes,
+    /// The most bytes in one binding.
+    pub max_buffer_bytes: u64,
+    /// The most buffers in one shader.
+    pub max_buffers: u32,
+    /// The most bytes in all its buffers.
+    pub memory_bytes: u64,
+    /// The most statements that one dispatch runs, in place of the figure for its kind of device.
+    pub max_work: Option<u64>,
+    /// Whether buffers may be mapped, if it shares the host's memory.
+    pub maps_storage: bool,
+    /// Whether every loop's shader is spoiled on its way to the driver.
+    pub spoils_shaders: bool,
+    /// Where compiled shaders are kept, in place of the usual directory.
+    pub cache: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            native: NativeTypes::ALL,
+            max_buffer_bytes: u64::MAX,
+            max_buffers: u32::MAX,
+            memory_bytes: u64::MAX,
+            max_work: None,
+            maps_storage: true,
+            spoils_shaders: false,
+            cache: None,
+        }
+    }
+}
+
 /// A GPU, or a driver that imitates one on the CPU, not yet opened.
+#[derive(Clone)]
 pub(crate) struct Adapter {
     raw: wgpu::Adapter,
     pub(super) info: wgpu::AdapterInfo,
@@ -42,19 +80,20 @@ impl Adapter {
     }
 
     /// Opens a new device, with a stream of its own.
-    pub fn open(&self) -> Result<Arc<Gpu>, GpuError> {
-        self.open_limited_to(NativeTypes::ALL)
-    }
-
-    /// Opens a new device that has no optional arithmetic but the `allowed`.
-    pub fn open_limited_to(&self, allowed: NativeTypes) -> Result<Arc<Gpu>, GpuError> {
-        let mut wanted = Features::SUBGROUP | Features::SHADER_FLOAT32_ATOMIC;
+    pub fn open(&self, settings: &Settings) -> Result<Arc<Gpu>, GpuError> {
+        let allowed = settings.native;
+        let mut wanted =
+            Features::SUBGROUP | Features::SHADER_FLOAT32_ATOMIC | Features::PIPELINE_CACHE;
+        wanted
+            .set(Features::MAPPABLE_PRIMARY_BUFFERS, settings.maps_storage && self.maps_cheaply());
         wanted.set(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS, allowed.int64);
         wanted.set(Features::SHADER_F64, allowed.float64);
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("emu"),
             required_features: wanted & self.raw.features(),
             required_limits: self.raw.limits(),
+            // The default takes host memory in blocks of up to 128 MiB.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         let (device, queue) = contain(|| ready(self.raw.request_device(&descriptor)))
@@ -63,7 +102,17 @@ impl Adapter {
         let mut target = self.target(device.features(), &device.limits());
         // Until a probe shows otherwise.
         target.native.fused_fma = allowed.fused_fma;
-        Gpu::new(self, Driver::new(device, queue), target)
+        target.max_buffer_bytes = target.max_buffer_bytes.min(settings.max_buffer_bytes & !15);
+        target.max_work = settings.max_work.unwrap_or(target.max_work);
+        target.max_buffers = target.max_buffers.min(settings.max_buffers);
+        Gpu::new(self, Driver::new(device, queue), target, settings)
+    }
+
+    /// Whether it shares the host's memory and caches. What AMD's integrated GPUs map is uncached.
+    fn maps_cheaply(&self) -> bool {
+        const AMD: u32 = 0x1002;
+        self.is_software()
+            || (self.info.device_type == DeviceType::IntegratedGpu && self.info.vendor != AMD)
     }
 
     fn rank(&self) -> (u8, bool) {
@@ -101,6 +150,11 @@ impl Adapter {
                 .min(beside_parameters),
             max_buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
                 & !15,
+            max_work: match self.info.device_type {
+                DeviceType::DiscreteGpu => Target::DESKTOP.max_work,
+                DeviceType::Cpu => u64::MAX,
+                _ => Target::DESKTOP.max_work / 8,
+            },
             component_stores: self.info.backend != Backend::Metal,
             float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
             wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),

@@ -1,16 +1,21 @@
 //! Work that is recorded but not yet submitted. It is plain data, so recording never calls the
 //! driver, and whichever thread submits it pays for the encoding.
 
+use super::pipeline::Bound;
 use emu_core::target::FAULT_RECORD_WORDS;
+use foldhash::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-pub(super) const MAX_DISPATCHES: usize = 256;
+pub(crate) const MAX_DISPATCHES: usize = 256;
 const MAX_COMMANDS: usize = 4 * MAX_DISPATCHES;
 /// The coarsest alignment that a device may demand of a uniform binding.
 const PARAMETER_ALIGNMENT: usize = 256;
+/// The bytes of new parameters that a batch carries.
 pub(super) const PARAMETER_CAPACITY: usize = 2 * MAX_DISPATCHES * PARAMETER_ALIGNMENT;
+/// The bytes of parameters that stay on the device.
+pub(super) const KEPT_PARAMETER_BYTES: usize = 8 * PARAMETER_CAPACITY;
 /// The bytes of small uploads that a batch carries, and of small downloads.
 pub(super) const TRANSFER_CAPACITY: usize = 1 << 20;
 pub(super) const FAULT_RECORD_BYTES: usize = 4 * FAULT_RECORD_WORDS;
@@ -38,6 +43,7 @@ pub(super) enum Command {
     },
     Clear {
         buffer: wgpu::Buffer,
+        offset: u64,
         bytes: u64,
     },
     /// The batch is finished only when the buffer is mapped.
@@ -48,8 +54,7 @@ pub(super) enum Command {
 }
 
 pub(super) struct Dispatch {
-    pub pipeline: wgpu::ComputePipeline,
-    pub buffers: wgpu::BindGroup,
+    pub bound: Arc<Bound>,
     pub parameter_offset: u32,
     pub fault_slot: Option<usize>,
     pub workgroups: [u32; 3],
@@ -69,9 +74,42 @@ pub(super) struct Ticket {
     /// Batches are numbered from 1, and finish in that order.
     pub serial: u64,
     /// The records whose first word is not zero, by slot. Set once the batch has finished.
-    pub faults: OnceLock<Vec<(usize, Arc<[u32]>)>>,
+    pub faults: OnceLock<Vec<(usize, Box<[u32]>)>>,
     /// The bytes of each `Read`, until its caller takes them.
     pub downloads: Mutex<Vec<Vec<u8>>>,
+}
+
+/// The parameters that the device's uniform buffer has, or will have by the open batch. A program
+/// mostly repeats its launches, and a batch with no new parameters needs no copy before it.
+#[derive(Default)]
+pub(super) struct Parameters {
+    offsets: HashMap<Box<[u8]>, u32>,
+    end: usize,
+}
+
+impl Parameters {
+    /// Gives whether it has forgotten them all. The next batch may then overwrite any.
+    pub fn restart_unless_it_has(&mut self, room: Room) -> bool {
+        let is_full = self.end + room.parameters > KEPT_PARAMETER_BYTES;
+        if is_full {
+            self.offsets.clear();
+            self.end = 0;
+        }
+        is_full
+    }
+
+    fn offset(&mut self, bytes: &[u8], batch: &mut Batch) -> u32 {
+        if let Some(offset) = self.offsets.get(bytes) {
+            return *offset;
+        }
+        let (offset, added) = (self.end, &mut batch.parameters);
+        batch.parameter_start = offset - added.len();
+        added.extend_from_slice(bytes);
+        added.resize(added.len().next_multiple_of(PARAMETER_ALIGNMENT), 0);
+        self.end = batch.parameter_start + added.len();
+        self.offsets.insert(bytes.into(), offset as u32);
+        offset as u32
+    }
 }
 
 pub(super) struct Batch {
@@ -79,11 +117,15 @@ pub(super) struct Batch {
     /// When the first command was recorded.
     pub since: Option<Instant>,
     pub commands: Vec<Command>,
+    /// What it adds to the device's parameters, and at which byte.
     pub parameters: Vec<u8>,
+    pub parameter_start: usize,
     pub uploads: Vec<u8>,
     pub downloads: Vec<Range<usize>>,
     pub dispatches: usize,
     pub fault_slots: usize,
+    /// The statements that its longer dispatches run.
+    pub work: u64,
 }
 
 impl Batch {
@@ -94,10 +136,12 @@ impl Batch {
             since: None,
             commands: Vec::new(),
             parameters: Vec::new(),
+            parameter_start: 0,
             uploads: Vec::new(),
             downloads: Vec::new(),
             dispatches: 0,
             fault_slots: 0,
+            work: 0,
         }
     }
 
@@ -116,19 +160,15 @@ impl Batch {
     /// Returns the dispatch's slot among the fault records.
     pub fn dispatch(
         &mut self,
-        pipeline: &super::Pipeline,
-        buffers: wgpu::BindGroup,
-        parameters: &[u8],
+        bound: Arc<Bound>,
+        (kept, parameters): (&mut Parameters, &[u8]),
         workgroups: [u32; 3],
     ) -> Option<usize> {
-        let parameter_offset = self.parameters.len() as u32;
-        self.parameters.extend_from_slice(parameters);
-        self.parameters.resize(self.parameters.len().next_multiple_of(PARAMETER_ALIGNMENT), 0);
-        let fault_slot = pipeline.has_fault_record.then_some(self.fault_slots);
-        self.fault_slots += usize::from(pipeline.has_fault_record);
+        let parameter_offset = kept.offset(parameters, self);
+        let fault_slot = bound.has_fault_record.then_some(self.fault_slots);
+        self.fault_slots += usize::from(bound.has_fault_record);
         self.dispatches += 1;
-        let pipeline = pipeline.raw.clone();
-        let dispatch = Dispatch { pipeline, buffers, parameter_offset, fault_slot, workgroups };
+        let dispatch = Dispatch { bound, parameter_offset, fault_slot, workgroups };
         self.commands.push(Command::Dispatch(dispatch));
         fault_slot
     }

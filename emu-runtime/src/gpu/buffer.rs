@@ -2,10 +2,12 @@
 
 use super::GpuError;
 use super::driver::Driver;
-use super::pipeline::Pipeline;
+use super::pipeline::{Bound, Pipeline};
 use super::stream::Stream;
 use crate::lock::lock;
-use std::collections::{HashMap, VecDeque};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -20,6 +22,8 @@ const MAX_BIND_GROUPS: usize = 1024;
 pub(crate) struct Buffer {
     block: Block,
     size: u64,
+    /// The serial of the last batch that uses it.
+    last_use: AtomicU64,
     pool: Arc<Pool>,
 }
 
@@ -28,9 +32,21 @@ struct Block {
     id: u64,
     raw: wgpu::Buffer,
     capacity: u64,
+    /// The same, as its last owner left it.
+    last_use: u64,
 }
 
 impl Buffer {
+    pub(super) fn last_use(&self) -> u64 {
+        self.last_use.load(Relaxed)
+    }
+
+    pub(super) fn note_use(&self, serial: u64) {
+        if self.last_use() < serial {
+            self.last_use.fetch_max(serial, Relaxed);
+        }
+    }
+
     /// The bytes that a shader sees.
     pub fn size(&self) -> u64 {
         self.size
@@ -53,8 +69,8 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let mut state = lock(&self.pool.state);
         state.idle_bytes += self.block.capacity;
-        state.idle.push_back(self.block.clone());
-        state.shrink_to(self.pool.max_idle_bytes);
+        state.idle.push_back(Block { last_use: self.last_use(), ..self.block.clone() });
+        state.shrink_to(self.pool.policy.max_idle_bytes);
     }
 }
 
@@ -64,9 +80,18 @@ impl fmt::Debug for Buffer {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Policy {
+    pub max_idle_bytes: u64,
+    /// The size of one buffer.
+    pub max_capacity: u64,
+    /// The size of all of them. Beyond it the pool fails as the driver would.
+    pub max_bytes: u64,
+    pub usage: wgpu::BufferUsages,
+}
+
 pub(super) struct Pool {
-    max_idle_bytes: u64,
-    max_capacity: u64,
+    policy: Policy,
     state: Mutex<State>,
 }
 
@@ -75,18 +100,23 @@ struct State {
     /// Oldest first.
     idle: VecDeque<Block>,
     idle_bytes: u64,
+    /// Those that are in use as well.
+    all_bytes: u64,
     /// Bytes that have left the pool, but that recorded work may still keep alive.
     evicted_bytes: u64,
     /// By pipeline, then by the id and size of each buffer. They are kept here because a bind
     /// group keeps its buffers alive, so it has to go when one of them does.
-    bind_groups: HashMap<(u64, Vec<(u64, u64)>), wgpu::BindGroup>,
+    bind_groups: HashMap<GroupKey, Arc<Bound>>,
 }
+
+type GroupKey = (u64, SmallVec<[(u64, u64); 6]>);
 
 impl State {
     fn shrink_to(&mut self, bytes: u64) {
         while self.idle_bytes > bytes || self.idle.len() > MAX_IDLE_BUFFERS {
             let Some(block) = self.idle.pop_front() else { break };
             self.idle_bytes -= block.capacity;
+            self.all_bytes -= block.capacity;
             self.evicted_bytes += block.capacity;
             self.bind_groups.retain(|(_, bound), _| bound.iter().all(|&(id, _)| id != block.id));
         }
@@ -100,43 +130,54 @@ impl State {
 }
 
 impl Pool {
-    pub fn new(max_idle_bytes: u64, max_capacity: u64) -> Arc<Pool> {
-        Arc::new(Pool { max_idle_bytes, max_capacity, state: Mutex::default() })
+    pub fn new(policy: Policy) -> Arc<Pool> {
+        Arc::new(Pool { policy, state: Mutex::default() })
     }
 
-    pub fn allocate(self: &Arc<Self>, stream: &Stream, bytes: u64) -> Result<Buffer, GpuError> {
+    pub async fn allocate(
+        self: &Arc<Self>,
+        stream: &Stream,
+        bytes: u64,
+    ) -> Result<Buffer, GpuError> {
         let size = bytes.max(1).next_multiple_of(16);
-        let capacity = size_class(size).min(self.max_capacity);
+        let capacity = size_class(size).min(self.policy.max_capacity);
         let idle = lock(&self.state).take(capacity);
         let block = match idle {
             Some(block) => block,
-            None => self.create(stream, capacity).map_err(|error| match error {
-                GpuError::OutOfMemory { .. } => GpuError::OutOfMemory { bytes },
-                other => other,
+            None => self.make_room_for(stream, capacity).await?.ok_or_else(|| {
+                GpuError::OutOfMemory { bytes, held: lock(&self.state).all_bytes }
             })?,
         };
-        Ok(Buffer { block, size, pool: self.clone() })
+        Ok(Buffer { last_use: block.last_use.into(), block, size, pool: self.clone() })
     }
 
-    fn create(&self, stream: &Stream, capacity: u64) -> Result<Block, GpuError> {
-        use wgpu::BufferUsages as Usage;
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
-        let create = || stream.driver.create_buffer("storage", capacity, usage);
-        let release_evicted = || {
-            lock(&self.state).evicted_bytes = 0;
-            stream.wait()
-        };
+    async fn make_room_for(
+        &self,
+        stream: &Stream,
+        capacity: u64,
+    ) -> Result<Option<Block>, GpuError> {
         // Otherwise a host that runs ahead could pile up dead buffers without bound.
-        if lock(&self.state).evicted_bytes > self.max_idle_bytes {
-            release_evicted()?;
-        }
-        let raw = create().or_else(|_| {
+        let has_backlog = lock(&self.state).evicted_bytes > self.policy.max_idle_bytes;
+        if !has_backlog {
+            if let Some(block) = self.create(stream, capacity) {
+                return Ok(Some(block));
+            }
             lock(&self.state).shrink_to(0);
-            release_evicted()?;
-            create()
-        })?;
-        Ok(Block { id: NEXT_ID.fetch_add(1, Relaxed), raw, capacity })
+        }
+        lock(&self.state).evicted_bytes = 0;
+        stream.finish().await?;
+        Ok(self.create(stream, capacity).or_else(|| {
+            lock(&self.state).shrink_to(0);
+            self.create(stream, capacity)
+        }))
+    }
+
+    fn create(&self, stream: &Stream, capacity: u64) -> Option<Block> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        (lock(&self.state).all_bytes + capacity <= self.policy.max_bytes).then_some(())?;
+        let raw = stream.driver.create_buffer("storage", capacity, self.policy.usage).ok()?;
+        lock(&self.state).all_bytes += capacity;
+        Some(Block { id: NEXT_ID.fetch_add(1, Relaxed), raw, capacity, last_use: 0 })
     }
 
     /// Group 0 of a dispatch. Creating one costs more than all the rest of recording it.
@@ -145,7 +186,7 @@ impl Pool {
         driver: &Driver,
         pipeline: &Pipeline,
         buffers: &[&Buffer],
-    ) -> Result<wgpu::BindGroup, GpuError> {
+    ) -> Result<Arc<Bound>, GpuError> {
         let key = (pipeline.id, buffers.iter().map(|b| (b.block.id, b.size)).collect());
         if let Some(group) = lock(&self.state).bind_groups.get(&key) {
             return Ok(group.clone());
@@ -154,7 +195,11 @@ impl Pool {
             (0..).zip(buffers).map(|(i, b)| super::pipeline::entry(i, b.raw(), b.size)).collect();
         let descriptor =
             wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
-        let group = driver.call(|| driver.device.create_bind_group(&descriptor))?;
+        let group = Arc::new(Bound {
+            pipeline: pipeline.raw.clone(),
+            buffers: driver.call(|| driver.device.create_bind_group(&descriptor))?,
+            has_fault_record: pipeline.has_fault_record,
+        });
         let mut state = lock(&self.state);
         if state.bind_groups.len() >= MAX_BIND_GROUPS {
             state.bind_groups.clear();

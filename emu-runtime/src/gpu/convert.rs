@@ -1,94 +1,88 @@
-//! Converts between items and mapped memory on several threads. One core copies at a fraction of
+//! Converts between elements and mapped memory on several threads. One core copies at a fraction of
 //! the bus's speed.
 
-use rayon::prelude::*;
+use crate::GpuType;
+use crate::lock::lock;
 use std::cell::Cell;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::{panic, thread};
 
 /// Small enough to stay in a core's cache between encoding and copying.
 const PIECE_BYTES: usize = 64 << 10;
-/// Below this, waking the threads costs more than they save.
-const PARALLEL_BYTES: usize = 2 << 20;
+/// A thread copies about this many in the time that it takes to wake another.
+const PIECES_FOR_A_THREAD: usize = 6;
 /// More threads than this only contend for memory.
 const MAX_THREADS: usize = 16;
 
 /// Not rayon's global pool, whose workers may all be waiting for the transfer that needs them.
 static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
     let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
-    builder.thread_name(|i| format!("emu-copy-{i}")).build().ok()
+    let builder = rayon::ThreadPoolBuilder::new().thread_name(|i| format!("emu-copy-{i}"));
+    (threads > 1).then(|| builder.num_threads(threads - 1).build().ok())?
 });
 
-/// Leave to convert items, on the pool if it was given there.
-#[derive(Clone, Copy)]
-pub(super) struct Converter {
-    is_parallel: bool,
-}
+/// Memory that is on its way to a device.
+pub(crate) struct Outbound<'a>(pub(super) wgpu::WriteOnly<'a, [u8]>);
 
-/// Runs a transfer of `bytes` where its conversions are fastest.
-pub(super) fn with_converter<R: Send>(
-    bytes: usize,
-    transfer: impl FnOnce(Converter) -> R + Send,
-) -> R {
-    let Some(pool) = (bytes >= PARALLEL_BYTES).then(|| POOL.as_ref()).flatten() else {
-        return transfer(Converter { is_parallel: false });
-    };
-    let install = || pool.install(|| transfer(Converter { is_parallel: true }));
-    if rayon::current_thread_index().is_none() {
-        return install();
-    }
-    // A rayon worker runs other jobs while `install` waits, and one of them could want a lock that
-    // this thread holds. Joining a thread only blocks.
-    thread::scope(|scope| scope.spawn(install).join()).unwrap_or_else(|p| panic::resume_unwind(p))
-}
+/// Memory that has come from a device. It has no alignment.
+pub(crate) struct Inbound<'a>(pub(super) &'a [u8]);
 
-impl Converter {
-    /// Fills `to`, with zeros after the items.
-    pub fn encode<T: Sync>(
-        self,
-        items: &[T],
-        item_bytes: usize,
-        encode: fn(&[T], &mut [u8]),
-        mut to: wgpu::WriteOnly<'_, [u8]>,
-    ) {
-        thread_local! {
-            static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-        }
-        let mut split = |bytes| to.split_off(..bytes).expect("the mapping holds the items");
-        let pieces: Vec<_> = items
-            .chunks(PIECE_BYTES.div_ceil(item_bytes))
-            .map(|items| (items, split(items.len() * item_bytes)))
-            .collect();
-        to.fill(0);
-        // Mapped memory may be write-combined: fast for whole lines, very slow for the scattered
-        // stores or the reads that `encode` is free to make.
-        self.for_each(pieces, |(items, mut to)| {
-            let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-            scratch.resize(to.len(), 0);
-            encode(items, &mut scratch);
-            to.copy_from_slice(&scratch);
-            let _ = SCRATCH.try_with(|cell| cell.set(scratch));
+impl Outbound<'_> {
+    /// Fills it with `elements`, and zeros after them.
+    pub fn put<T: GpuType>(mut self, elements: &[T]) {
+        let size = T::LAYOUT.size;
+        let mut split = |bytes| self.0.split_off(..bytes).expect("the mapping holds the elements");
+        let pieces = elements.chunks(PIECE_BYTES.div_ceil(size));
+        share(pieces.map(|piece| (piece, split(piece.len() * size))), |(piece, mut to)| {
+            match T::as_bytes(piece) {
+                Some(bytes) => to.copy_from_slice(bytes),
+                None => through_scratch(to, &|scratch| T::encode_all(piece, scratch)),
+            }
         });
+        self.0.fill(0);
     }
+}
 
-    pub fn decode<T: Send>(
-        self,
-        from: &[u8],
-        item_bytes: usize,
-        decode: fn(&[u8], &mut [T]),
-        items: &mut [T],
-    ) {
-        let count = PIECE_BYTES.div_ceil(item_bytes);
-        let pieces = from.chunks(count * item_bytes).zip(items.chunks_mut(count)).collect();
-        self.for_each(pieces, |(from, items)| decode(from, items));
+/// Mapped memory may be write-combined: fast for whole lines, very slow for the scattered stores
+/// that `encode` makes.
+fn through_scratch(mut to: wgpu::WriteOnly<'_, [u8]>, encode: &dyn Fn(&mut [u8])) {
+    thread_local! {
+        static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
     }
+    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+    scratch.resize(to.len(), 0);
+    encode(&mut scratch);
+    to.copy_from_slice(&scratch);
+    _ = SCRATCH.try_with(|cell| cell.set(scratch));
+}
 
-    fn for_each<P: Send>(self, pieces: Vec<P>, convert: impl Fn(P) + Send + Sync) {
-        if self.is_parallel {
-            pieces.into_par_iter().for_each(convert);
-        } else {
-            pieces.into_iter().for_each(convert);
-        }
+impl Inbound<'_> {
+    /// Replaces `elements` by those that it holds.
+    pub fn take<T: GpuType>(self, elements: &mut [T]) {
+        let count = PIECE_BYTES.div_ceil(T::LAYOUT.size);
+        let pieces = self.0.chunks(count * T::LAYOUT.size).zip(elements.chunks_mut(count));
+        share(pieces, |(from, piece)| T::decode_all(from, piece));
     }
+}
+
+fn share<P>(pieces: impl ExactSizeIterator<Item = P> + Send, convert: impl Fn(P) + Sync) {
+    let (threads, pieces) = (pieces.len() / PIECES_FOR_A_THREAD, Mutex::new(pieces));
+    on_threads(threads, &|| std::iter::from_fn(|| lock(&pieces).next()).for_each(&convert));
+}
+
+/// Runs `work` on up to this many threads at once. The caller starts without waiting for the others.
+fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
+    let Some(pool) = (threads > 1).then(|| POOL.as_ref()).flatten() else { return work() };
+    let run = || {
+        pool.in_place_scope(|scope| {
+            (0..pool.current_num_threads().min(threads - 1)).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+    };
+    if rayon::current_thread_index().is_none() {
+        return run();
+    }
+    // A rayon worker runs other jobs while a scope ends, and one of them could want a lock that this
+    // thread holds. Joining a thread only blocks.
+    thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|p| panic::resume_unwind(p));
 }

@@ -66,18 +66,19 @@ impl Driver {
         Ok(result.and_then(|result| result))
     }
 
-    /// A buffer that starts mapped if the host may write it.
+    /// A buffer that starts mapped if it only stages uploads.
     pub fn create_buffer(
         &self,
         label: &str,
         size: u64,
         usage: wgpu::BufferUsages,
     ) -> Result<wgpu::Buffer, GpuError> {
-        let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
+        let mapped_at_creation =
+            usage == wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
         let descriptor =
             wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
         self.attempt(|| self.device.create_buffer(&descriptor))?
-            .map_err(|_| GpuError::OutOfMemory { bytes: size })
+            .map_err(|_| GpuError::OutOfMemory { bytes: size, held: 0 })
     }
 
     /// Runs the callbacks of finished work. A timeout is no error: callers watch those callbacks.

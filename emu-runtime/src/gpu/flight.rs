@@ -14,19 +14,30 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 use wgpu::{BufferUsages as Usage, MapMode};
 
-/// The host memory of one submission. Between submissions only `outbound` is mapped.
+/// The memory of one submission. Between submissions only `outbound` is mapped.
 pub(super) struct Frame {
     /// The batch's uploads, then its parameters.
     outbound: wgpu::Buffer,
     /// The batch's downloads, then its fault records.
     inbound: wgpu::Buffer,
+    /// The fault records on the device. They are zeros, unless one was written last time.
+    faults: wgpu::Buffer,
+    has_faulted: bool,
+    /// Group 1, without and with a fault record.
+    groups: [wgpu::BindGroup; 2],
 }
 
 impl Frame {
-    pub fn new(driver: &Driver) -> Result<Frame, GpuError> {
+    pub fn new(driver: &Driver, shared: &Shared) -> Result<Frame, GpuError> {
         let outbound = (TRANSFER_CAPACITY + PARAMETER_CAPACITY) as u64;
-        let inbound = (TRANSFER_CAPACITY + MAX_DISPATCHES * FAULT_RECORD_BYTES) as u64;
+        let records = (MAX_DISPATCHES * FAULT_RECORD_BYTES) as u64;
+        let inbound = TRANSFER_CAPACITY as u64 + records;
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        let faults = driver.create_buffer("fault records", records, usage)?;
         Ok(Frame {
+            groups: shared.groups(driver, &faults)?,
+            faults,
+            has_faulted: false,
             outbound: driver.create_buffer(
                 "batch",
                 outbound,
@@ -64,12 +75,12 @@ impl Flight {
             let mut encoder = driver.device.create_command_encoder(&Default::default());
             stage(&mut encoder, shared, &batch, &frame, &callbacks)?;
             let (start, bytes) = (faults.start as u64, faults.len() as u64);
-            if bytes > 0 {
-                encoder.clear_buffer(&shared.faults, 0, Some(bytes));
+            if frame.has_faulted {
+                encoder.clear_buffer(&frame.faults, 0, None);
             }
-            encode(&mut encoder, shared, &batch.commands, &frame, &callbacks);
+            encode(&mut encoder, &batch.commands, &frame, &callbacks);
             if bytes > 0 {
-                encoder.copy_buffer_to_buffer(&shared.faults, 0, &frame.inbound, start, bytes);
+                encoder.copy_buffer_to_buffer(&frame.faults, 0, &frame.inbound, start, bytes);
             }
             if faults.end > 0 {
                 callbacks.map(&encoder, &frame.inbound, MapMode::Read, faults.end as u64);
@@ -89,7 +100,7 @@ impl Flight {
     }
 
     /// Hands the results of a finished batch to its ticket.
-    pub fn land(self, driver: &Driver) -> Result<Frame, GpuError> {
+    pub fn land(mut self, driver: &Driver) -> Result<Frame, GpuError> {
         let read = || -> Result<_, wgpu::MapRangeError> {
             if self.faults.end == 0 {
                 return Ok(Default::default());
@@ -97,7 +108,7 @@ impl Flight {
             let bytes = self.frame.inbound.get_mapped_range(..self.faults.end as u64)?;
             let downloads = self.downloads.iter().map(|r| bytes[r.clone()].to_vec()).collect();
             let records = bytes[self.faults.clone()].chunks_exact(FAULT_RECORD_BYTES).enumerate();
-            let faults = records
+            let faults: Vec<_> = records
                 .filter(|(_, record)| record[..4] != [0; 4])
                 .map(|(slot, record)| {
                     (slot, record.chunks_exact(4).map(bytemuck::pod_read_unaligned).collect())
@@ -108,6 +119,7 @@ impl Flight {
             Ok((downloads, faults))
         };
         let (downloads, faults) = driver.call(read)?.map_err(|error| driver.health.lose(error))?;
+        self.frame.has_faulted = !faults.is_empty();
         *lock(&self.ticket.downloads) = downloads;
         self.ticket.faults.get_or_init(|| faults);
         Ok(self.frame)
@@ -158,7 +170,8 @@ fn stage(
     outbound.unmap();
     if parameters > 0 {
         let (start, bytes) = (uploads as u64, parameters as u64);
-        encoder.copy_buffer_to_buffer(outbound, start, &shared.parameters, 0, bytes);
+        let offset = batch.parameter_start as u64;
+        encoder.copy_buffer_to_buffer(outbound, start, &shared.parameters, offset, bytes);
     }
     callbacks.map(encoder, outbound, MapMode::Write, outbound.size());
     Some(())
@@ -166,7 +179,6 @@ fn stage(
 
 fn encode(
     encoder: &mut wgpu::CommandEncoder,
-    shared: &Shared,
     commands: &[Command],
     frame: &Frame,
     callbacks: &Callbacks,
@@ -174,7 +186,7 @@ fn encode(
     let is_dispatch = |command: &Command| matches!(command, Command::Dispatch(_));
     for run in commands.chunk_by(|a, b| is_dispatch(a) && is_dispatch(b)) {
         match &run[0] {
-            Command::Dispatch(_) => encode_pass(encoder, shared, run),
+            Command::Dispatch(_) => encode_pass(encoder, frame, run),
             Command::Write { from, to, offset } => {
                 let (start, bytes) = (from.start as u64, from.len() as u64);
                 encoder.copy_buffer_to_buffer(&frame.outbound, start, to, *offset, bytes);
@@ -186,26 +198,28 @@ fn encode(
             Command::Copy { from, from_offset, to, to_offset, bytes } => {
                 encoder.copy_buffer_to_buffer(from, *from_offset, to, *to_offset, *bytes);
             }
-            Command::Clear { buffer, bytes } => encoder.clear_buffer(buffer, 0, Some(*bytes)),
+            Command::Clear { buffer, offset, bytes } => {
+                encoder.clear_buffer(buffer, *offset, Some(*bytes))
+            }
             Command::Map { buffer, mode } => callbacks.map(encoder, buffer, *mode, buffer.size()),
         }
     }
 }
 
-fn encode_pass(encoder: &mut wgpu::CommandEncoder, shared: &Shared, dispatches: &[Command]) {
+fn encode_pass(encoder: &mut wgpu::CommandEncoder, frame: &Frame, dispatches: &[Command]) {
     let mut pass = encoder.begin_compute_pass(&Default::default());
     // wgpu skips a pipeline or a bind group that is already set.
     for command in dispatches {
         let Command::Dispatch(dispatch) = command else { continue };
-        pass.set_pipeline(&dispatch.pipeline);
-        pass.set_bind_group(0, &dispatch.buffers, &[]);
+        pass.set_pipeline(&dispatch.bound.pipeline);
+        pass.set_bind_group(0, &dispatch.bound.buffers, &[]);
         let parameters = dispatch.parameter_offset;
         match dispatch.fault_slot {
             Some(slot) => {
                 let record = (slot * FAULT_RECORD_BYTES) as u32;
-                pass.set_bind_group(1, shared.group(true), &[parameters, record]);
+                pass.set_bind_group(1, &frame.groups[1], &[parameters, record]);
             }
-            None => pass.set_bind_group(1, shared.group(false), &[parameters]),
+            None => pass.set_bind_group(1, &frame.groups[0], &[parameters]),
         }
         let [x, y, z] = dispatch.workgroups;
         pass.dispatch_workgroups(x, y, z);

@@ -5,11 +5,14 @@
 mod adapter;
 mod batch;
 mod buffer;
+mod cache;
 mod convert;
 mod driver;
 mod error;
 mod exit;
+mod fill;
 mod flight;
+mod memory;
 mod pipeline;
 mod probe;
 mod pump;
@@ -20,32 +23,47 @@ mod tests;
 mod transfer;
 
 pub(crate) use adapter::Adapter;
+pub use adapter::Settings;
+pub(crate) use batch::MAX_DISPATCHES as FAULT_SLOTS;
 pub(crate) use buffer::Buffer;
-pub(crate) use error::GpuError;
+pub(crate) use convert::{Inbound, Outbound};
+pub(crate) use error::{GpuError, within_limit};
+pub(crate) use fill::MAX_PATTERN_BYTES;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use receipt::Receipt;
+pub(crate) use transfer::Span;
 
 use crate::stats::{Stats, count};
-use batch::{Command, Room};
+use batch::{Batch, Parameters, Room};
 use emu_core::target::{MAX_PARAMETER_BYTES, Target};
-use error::{require, within_limit};
+use error::require;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use stream::Stream;
+use wgpu::{BufferUsages as Usage, DeviceType, Features};
 
 /// An open device. Work takes effect in the order in which it is recorded, from whatever thread,
-/// and starts without anyone waiting for it. Recording blocks only when the host is far ahead.
+/// and starts without anyone waiting for it. Recording never waits: see [`Gpu::throttle`].
 pub(crate) struct Gpu {
     id: u64,
     name: String,
     driver: String,
     target: Target,
+    is_discrete: bool,
+    max_array_bytes: u64,
+    maps_storage: bool,
+    /// From this size on, the driver's own clear is faster than a kernel.
+    least_cleared_bytes: u64,
+    spoils_shaders: bool,
+    cache: Option<cache::Cache>,
     // Before the resources, so that the work ends first.
     _pump: pump::Pump,
     stream: Arc<Stream>,
     pool: Arc<buffer::Pool>,
-    rings: transfer::Rings,
+    up: transfer::Ring,
+    down: transfer::Ring,
+    filler: Option<Pipeline>,
 }
 
 impl Gpu {
@@ -53,25 +71,49 @@ impl Gpu {
         adapter: &Adapter,
         driver: Arc<driver::Driver>,
         target: Target,
+        settings: &Settings,
     ) -> Result<Arc<Gpu>, GpuError> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let info = &adapter.info;
         // Other kinds of device take their memory from the host's.
-        let is_discrete = info.device_type == wgpu::DeviceType::DiscreteGpu;
-        let max_idle_bytes = if is_discrete { 2 << 30 } else { 512 << 20 };
+        let is_discrete = info.device_type == DeviceType::DiscreteGpu;
+        let features = driver.device.features();
+        let maps_storage = features.contains(Features::MAPPABLE_PRIMARY_BUFFERS);
+        let mut usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        usage.set(Usage::MAP_READ | Usage::MAP_WRITE, maps_storage);
+        let policy = buffer::Policy {
+            max_idle_bytes: if is_discrete { 2 << 30 } else { 128 << 20 },
+            max_capacity: target.max_buffer_bytes,
+            max_bytes: settings.memory_bytes,
+            usage,
+        };
+        // Software drivers put nothing in a pipeline cache.
+        let usual = || cache::directory().filter(|_| !adapter.is_software());
+        let cache = settings.cache.clone().or_else(usual);
+        let cache = cache.filter(|_| features.contains(Features::PIPELINE_CACHE));
         let stream = Stream::new(driver)?;
         let mut gpu = Gpu {
             id: NEXT_ID.fetch_add(1, Relaxed),
             name: info.name.clone(),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
-            pool: buffer::Pool::new(max_idle_bytes, target.max_buffer_bytes),
             target,
+            is_discrete,
+            max_array_bytes: settings.memory_bytes.min(memory::most(is_discrete)),
+            maps_storage,
+            least_cleared_bytes: if adapter.is_software() { 64 << 10 } else { 64 << 20 },
+            spoils_shaders: false,
+            cache: cache.map(|directory| cache::Cache::new(directory, info)),
+            pool: buffer::Pool::new(policy),
             _pump: pump::Pump::start(stream.clone())?,
             stream,
-            rings: transfer::Rings::default(),
+            up: transfer::Ring::default(),
+            down: transfer::Ring::default(),
+            filler: None,
         };
+        gpu.filler = Some(gpu.compile("fill", fill::SHADER, &[true], false)?);
         gpu.target.cuts_loops = adapter.is_software() && probe::cuts_loops(&gpu)?;
         gpu.target.native.fused_fma = probe::fuses_fma(&gpu)?;
+        gpu.spoils_shaders = settings.spoils_shaders;
         // After the probes: a software driver's compiler adds exit handlers when it first runs.
         exit::quiet_at_exit(&gpu.stream.driver);
         Ok(Arc::new(gpu))
@@ -95,67 +137,62 @@ impl Gpu {
         &self.target
     }
 
+    /// The failure that has made the device unusable, if there has been one.
+    pub fn health(&self) -> Result<(), GpuError> {
+        self.stream.driver.health.check()
+    }
+
+    /// Makes the driver drop the device, as a reset would.
+    pub fn destroy(&self) {
+        _ = self.stream.driver.call(|| self.stream.driver.device.destroy());
+    }
+
+    /// No larger array can fit. Asking for its buffers one by one would take long, and a device that
+    /// uses the host's memory may promise more than there is.
+    pub fn max_array_bytes(&self) -> u64 {
+        self.max_array_bytes
+    }
+
+    /// Refuses to keep so many bytes of the host's slices that streaming them would be better.
+    pub fn check_copies(&self, bytes: u64) -> Result<(), GpuError> {
+        within_limit(
+            bytes,
+            if self.is_discrete { self.max_array_bytes } else { memory::MAX_DUPLICATED_BYTES },
+        )
+    }
+
+    /// Says that the next dispatches run about this many statements, so that no submission has too
+    /// many. A display driver's watchdog may time whole submissions.
+    pub fn expect_work(&self, work: u64) {
+        if work > self.target.max_work / 1024 {
+            self.stream.expect_work(work, self.target.max_work);
+        }
+    }
+
     /// A buffer with unspecified contents, whose size is `bytes` rounded up to a non-zero multiple
     /// of 16.
-    pub fn allocate(&self, bytes: u64) -> Result<Buffer, GpuError> {
+    pub async fn allocate(&self, bytes: u64) -> Result<Buffer, GpuError> {
         self.stream.driver.health.check()?;
         within_limit(bytes, self.target.max_buffer_bytes)?;
-        self.pool.allocate(&self.stream, bytes)
+        self.pool.allocate(&self.stream, bytes).await
     }
 
-    /// Writes `items` at `offset`, a multiple of 4, and zeros up to the next multiple of 4.
-    /// `encode` gets some of the items at a time, with exactly `item_bytes` for each.
-    pub fn upload<T: Sync>(
+    /// Copies whole words from a byte of one buffer to a byte of another.
+    pub fn copy(
         &self,
-        to: &Buffer,
-        offset: u64,
-        items: &[T],
-        item_bytes: usize,
-        encode: fn(&[T], &mut [u8]),
+        from: (&Buffer, u64),
+        to: (&Buffer, u64),
+        bytes: u64,
     ) -> Result<(), GpuError> {
-        let bytes = (items.len() as u64).saturating_mul(item_bytes as u64);
-        require(offset.is_multiple_of(4), "an upload starts inside a word")?;
-        self.check_range(to, offset, bytes)?;
+        let bytes = bytes.next_multiple_of(4);
+        require((from.1 | to.1).is_multiple_of(4), "a copy starts inside a word")?;
+        require(!from.0.is(to.0), "a buffer is copied to itself")?;
+        self.check_range(from.0, from.1, bytes)?;
+        self.check_range(to.0, to.1, bytes)?;
         if bytes > 0 {
-            self.rings.upload(&self.stream, (to.raw(), offset), items, item_bytes, encode)?;
-            count(Stats { bytes_uploaded: bytes, ..Stats::default() });
-        }
-        Ok(())
-    }
-
-    /// Reads `items` from any `offset`, once the work before it has run. The bytes that `decode`
-    /// gets have no alignment. If the device is lost midway, only some items have been replaced.
-    pub fn download<T: Send>(
-        &self,
-        from: &Buffer,
-        offset: u64,
-        items: &mut [T],
-        item_bytes: usize,
-        decode: fn(&[u8], &mut [T]),
-    ) -> Result<(), GpuError> {
-        let bytes = (items.len() as u64).saturating_mul(item_bytes as u64);
-        self.check_range(from, offset, bytes)?;
-        if bytes > 0 {
-            self.rings.download(&self.stream, (from.raw(), offset), items, item_bytes, decode)?;
-            count(Stats { bytes_downloaded: bytes, ..Stats::default() });
-        }
-        Ok(())
-    }
-
-    /// Fills `buffer` with zeros.
-    pub fn clear(&self, buffer: &Buffer) -> Result<(), GpuError> {
-        self.check_range(buffer, 0, 0)?;
-        let clear = Command::Clear { buffer: buffer.raw().clone(), bytes: buffer.size() };
-        self.stream.record(Room::default(), |batch| batch.commands.push(clear)).map(drop)
-    }
-
-    /// Copies the first `bytes`, rounded up to a multiple of 4.
-    pub fn copy(&self, from: &Buffer, to: &Buffer, bytes: u64) -> Result<(), GpuError> {
-        self.check_range(from, 0, bytes)?;
-        self.check_range(to, 0, bytes)?;
-        if bytes > 0 && !from.is(to) {
-            let (from, to, bytes) = ((from.raw(), 0), (to.raw(), 0), bytes.next_multiple_of(4));
-            self.stream.record(Room::default(), |batch| batch.copy(from, to, bytes))?;
+            self.record(&[from.0, to.0], Room::default(), |batch, _| {
+                batch.copy((from.0.raw(), from.1), (to.0.raw(), to.1), bytes);
+            })?;
         }
         Ok(())
     }
@@ -169,10 +206,11 @@ impl Gpu {
         writable: &[bool],
         has_fault_record: bool,
     ) -> Result<Pipeline, GpuError> {
+        let wgsl = if self.spoils_shaders { &wgsl[..wgsl.len() / 2] } else { wgsl };
         pipeline::compile(self, label, wgsl, writable, has_fault_record)
     }
 
-    /// Gives a receipt if and only if the pipeline has a fault record. A buffer may be bound
+    /// Gives a receipt and a slot on it if and only if the pipeline has a fault record. A buffer may be bound
     /// twice only if both bindings are writable, or neither.
     pub fn dispatch(
         &self,
@@ -180,21 +218,31 @@ impl Gpu {
         buffers: &[&Buffer],
         parameters: &[u8],
         workgroups: [u32; 3],
-    ) -> Result<Option<Receipt>, GpuError> {
+    ) -> Result<Option<(Receipt, usize)>, GpuError> {
         let receipt = self.record_dispatch(pipeline, buffers, parameters, workgroups)?;
         count(Stats { dispatches: 1, ..Stats::default() });
         Ok(receipt)
     }
 
     /// Waits for everything recorded so far.
-    pub fn wait(&self) -> Result<(), GpuError> {
-        self.stream.wait()
+    pub async fn finish(&self) -> Result<(), GpuError> {
+        self.stream.finish().await
     }
 
-    /// Calls back after everything recorded so far, or once the device is lost. Callbacks run on
-    /// the thread that submits lingering work, so they should be brief.
-    pub fn when_done(&self, callback: Box<dyn FnOnce() + Send>) {
-        self.stream.when_done(callback);
+    /// Waits if the host is far ahead of the device. Whoever records must call it now and then.
+    pub async fn throttle(&self) -> Result<(), GpuError> {
+        self.stream.throttle().await
+    }
+
+    fn record<T>(
+        &self,
+        buffers: &[&Buffer],
+        room: Room,
+        add: impl FnOnce(&mut Batch, &mut Parameters) -> T,
+    ) -> Result<(u64, T), GpuError> {
+        let (serial, value) = self.stream.record(room, add)?;
+        buffers.iter().for_each(|buffer| buffer.note_use(serial));
+        Ok((serial, value))
     }
 
     fn record_dispatch(
@@ -203,7 +251,7 @@ impl Gpu {
         buffers: &[&Buffer],
         parameters: &[u8],
         workgroups: [u32; 3],
-    ) -> Result<Option<Receipt>, GpuError> {
+    ) -> Result<Option<(Receipt, usize)>, GpuError> {
         require(pipeline.gpu == self.id, "a pipeline belongs to another device")?;
         require(buffers.len() == pipeline.writable.len(), "a dispatch has the wrong buffers")?;
         require(parameters.len() <= MAX_PARAMETER_BYTES, "a dispatch has too many parameters")?;
@@ -217,10 +265,11 @@ impl Gpu {
         }
         let group = self.pool.bind_group(&self.stream.driver, pipeline, buffers)?;
         let room = Room { parameters: parameters.len(), ..Room::default() };
-        let (ticket, slot) = self
-            .stream
-            .record(room, |batch| batch.dispatch(pipeline, group, parameters, workgroups))?;
-        Ok(slot.map(|slot| Receipt { stream: self.stream.clone(), ticket, slot }))
+        let (_, receipt) = self.record(buffers, room, |batch, kept| {
+            let slot = batch.dispatch(group, (kept, parameters), workgroups)?;
+            Some((Receipt(batch.ticket.clone()), slot))
+        })?;
+        Ok(receipt)
     }
 
     fn check_range(&self, buffer: &Buffer, offset: u64, bytes: u64) -> Result<(), GpuError> {

@@ -1,7 +1,7 @@
 //! Compiles shaders, and defines the bindings that all of them share.
 
 use super::GpuError;
-use super::batch::{FAULT_RECORD_BYTES, MAX_DISPATCHES, PARAMETER_CAPACITY};
+use super::batch::{FAULT_RECORD_BYTES, KEPT_PARAMETER_BYTES};
 use super::driver::{Driver, ready};
 use emu_core::target::MAX_PARAMETER_BYTES;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -10,7 +10,8 @@ use wgpu::{BufferBindingType, BufferUsages as Usage};
 /// A compiled shader, with entry point `main`.
 ///
 /// Group 0 has its storage buffers. Group 1 has the dispatch's parameters at binding 0, and its
-/// fault record, if it has one, at binding 1.
+/// fault record, if it has one, at binding 1. The record starts as zeros, and a shader that writes
+/// any of it must leave its first word non-zero.
 #[derive(Debug)]
 pub(crate) struct Pipeline {
     pub(super) id: u64,
@@ -21,13 +22,18 @@ pub(crate) struct Pipeline {
     pub(super) has_fault_record: bool,
 }
 
-/// Group 1. Each dispatch reaches its own part of these buffers by dynamic offsets, and batches
-/// run in order, so one pair serves the whole stream.
+/// A pipeline with its group 0.
+pub(super) struct Bound {
+    pub pipeline: wgpu::ComputePipeline,
+    pub buffers: wgpu::BindGroup,
+    pub has_fault_record: bool,
+}
+
+/// What all batches share of group 1. A dispatch reaches its own part of it by dynamic offsets.
 pub(super) struct Shared {
     pub parameters: wgpu::Buffer,
-    pub faults: wgpu::Buffer,
     /// Without and with a fault record.
-    groups: [(wgpu::BindGroupLayout, wgpu::BindGroup); 2],
+    layouts: [wgpu::BindGroupLayout; 2],
 }
 
 impl Shared {
@@ -35,34 +41,34 @@ impl Shared {
         // The binding has one size, so the last dispatch's reaches past its parameters.
         let parameters = driver.create_buffer(
             "parameters",
-            (PARAMETER_CAPACITY + MAX_PARAMETER_BYTES) as u64,
+            (KEPT_PARAMETER_BYTES + MAX_PARAMETER_BYTES) as u64,
             Usage::UNIFORM | Usage::COPY_DST,
         )?;
-        let faults = driver.create_buffer(
-            "fault records",
-            (MAX_DISPATCHES * FAULT_RECORD_BYTES) as u64,
-            Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST,
-        )?;
         let types = [BufferBindingType::Uniform, BufferBindingType::Storage { read_only: false }];
-        let entries = [
-            entry(0, &parameters, MAX_PARAMETER_BYTES as u64),
-            entry(1, &faults, FAULT_RECORD_BYTES as u64),
-        ];
-        let group = |bindings: usize| {
-            let layout = layout(&driver.device, types[..bindings].iter().copied(), true);
-            let group = driver.device.create_bind_group(&wgpu::BindGroupDescriptor {
-                label: None,
-                layout: &layout,
-                entries: &entries[..bindings],
-            });
-            (layout, group)
-        };
-        let groups = driver.call(|| [group(1), group(2)])?;
-        Ok(Shared { parameters, faults, groups })
+        let first =
+            |bindings: usize| layout(&driver.device, types[..bindings].iter().copied(), true);
+        Ok(Shared { parameters, layouts: driver.call(|| [1, 2].map(first))? })
     }
 
-    pub fn group(&self, has_fault_record: bool) -> &wgpu::BindGroup {
-        &self.groups[usize::from(has_fault_record)].1
+    /// Group 1, without and with one of these fault records.
+    pub fn groups(
+        &self,
+        driver: &Driver,
+        faults: &wgpu::Buffer,
+    ) -> Result<[wgpu::BindGroup; 2], GpuError> {
+        let entries = [
+            entry(0, &self.parameters, MAX_PARAMETER_BYTES as u64),
+            entry(1, faults, FAULT_RECORD_BYTES as u64),
+        ];
+        let group = |last: usize| {
+            let (layout, entries) = (&self.layouts[last], &entries[..=last]);
+            driver.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout,
+                entries,
+            })
+        };
+        driver.call(|| [0, 1].map(group))
     }
 }
 
@@ -93,14 +99,24 @@ pub(super) fn compile(
     })?;
     let module = module.map_err(|error| failed(error + &messages))?;
 
+    let cached = gpu.cache.as_ref().and_then(|cache| cache.load(wgsl));
     let built = driver.attempt(|| {
         let types = writable.iter().map(|&w| BufferBindingType::Storage { read_only: !w });
         let own = layout(device, types, false);
-        let shared = &gpu.stream.shared.groups[usize::from(has_fault_record)].0;
+        let shared = &gpu.stream.shared.layouts[usize::from(has_fault_record)];
         let both = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label: None,
             bind_group_layouts: &[Some(&own), Some(shared)],
             immediate_size: 0,
+        });
+        let cache = gpu.cache.as_ref().map(|_| {
+            let descriptor = wgpu::PipelineCacheDescriptor {
+                label: None,
+                data: cached.as_deref(),
+                fallback: true,
+            };
+            // SAFETY: a checksum has shown that the data is what `get_data` gave for this adapter.
+            unsafe { device.create_pipeline_cache(&descriptor) }
         });
         let raw = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some(label),
@@ -111,11 +127,17 @@ pub(super) fn compile(
                 zero_initialize_workgroup_memory: false,
                 ..Default::default()
             },
-            cache: None,
+            cache: cache.as_ref(),
         });
-        (raw, own)
+        (raw, own, cache.and_then(|cache| cache.get_data()))
     })?;
-    let (raw, layout) = built.map_err(failed)?;
+    let (raw, layout, compiled) = built.map_err(failed)?;
+    // They differ if the driver had no use for what was there.
+    if let (Some(cache), Some(data)) = (&gpu.cache, compiled)
+        && cached.is_none_or(|cached| cached.len() != data.len())
+    {
+        cache.store(wgsl, data);
+    }
     let id = NEXT_ID.fetch_add(1, Relaxed);
     Ok(Pipeline { id, gpu: gpu.id, raw, layout, writable: writable.into(), has_fault_record })
 }

@@ -1,6 +1,7 @@
 //! Shaders that find out what a driver does not tell.
 
 use super::{Gpu, GpuError};
+use crate::wait::block;
 
 /// Whether the driver ends a long loop early, which Mesa 22's does after 65,535 iterations.
 pub(super) fn cuts_loops(gpu: &Gpu) -> Result<bool, GpuError> {
@@ -55,5 +56,6 @@ pub(super) fn fuses_fma(gpu: &Gpu) -> Result<bool, GpuError> {
 fn run(gpu: &Gpu, wgsl: &str, parameters: &[u8]) -> Result<u32, GpuError> {
     let pipeline = gpu.compile("a probe", wgsl, &[], true)?;
     let receipt = gpu.record_dispatch(&pipeline, &[], parameters, [1, 1, 1])?;
-    Ok(receipt.expect("the probe has a fault record").wait()?.map_or(0, |words| words[1]))
+    let (receipt, _) = receipt.expect("the probe has a fault record");
+    Ok(block(receipt.wait(gpu))?.first().map_or(0, |(_, words)| words[1]))
 }

@@ -1,5 +1,5 @@
 //! The thread that keeps a stream moving when nobody waits for it: it submits batches that
-//! linger, lands those that finish, and runs callbacks.
+//! linger, lands those that finish, and wakes the tasks that wait for them.
 
 use super::GpuError;
 use super::stream::Stream;
@@ -15,6 +15,8 @@ const LINGER: Duration = Duration::from_micros(100);
 /// for the system call that wakes it.
 const DROWSE: Duration = Duration::from_millis(2);
 const LONGEST_PARK: Duration = Duration::from_millis(10);
+/// How many of the tasks that compete for room are woken at a time.
+const CONTENDERS: usize = 32;
 
 /// Dropping it finishes the stream's work.
 pub(super) struct Pump {
@@ -34,7 +36,7 @@ impl Pump {
 impl Drop for Pump {
     fn drop(&mut self) {
         self.stream.close();
-        // A callback may have owned the last handle to the device.
+        // A waker may have owned the last handle to the device.
         if let Some(pump) = self.thread.take().filter(|t| t.thread().id() != thread::current().id())
         {
             let _ = pump.join();
@@ -47,11 +49,12 @@ fn run(stream: &Stream) {
     loop {
         // An error stays in the driver's health, where every caller finds it.
         let has_parked = advance(stream).unwrap_or(false);
-        run_callbacks(stream);
+        wake_tasks(stream);
 
         let mut state = lock(&stream.state);
         let serial = state.last_serial();
-        let is_idle = is_over(stream, serial) && state.callbacks.is_empty();
+        let is_idle =
+            is_over(stream, serial) && state.waiters.is_empty() && state.contenders.is_empty();
         if !is_idle || serial != last_serial {
             (last_serial, last_work) = (serial, Instant::now());
         }
@@ -71,12 +74,13 @@ fn run(stream: &Stream) {
 fn advance(stream: &Stream) -> Result<bool, GpuError> {
     let state = lock(&stream.state);
     let open = state.open.since.map(|since| (state.open.ticket.serial, since.elapsed()));
-    let oldest = state.flights.front().map(|flight| (flight.ticket.serial, flight.since.elapsed()));
-    let is_awaited = !state.callbacks.is_empty();
+    let closed = state.open.ticket.serial - 1;
+    let awaited = state.waiters.last_key_value().map(|(serial, _)| *serial);
+    let is_awaited = awaited.is_some() || !state.contenders.is_empty();
     drop(state);
-    if let Some((serial, _)) = open.filter(|&(_, age)| age >= LINGER) {
-        stream.try_submit(serial)?;
-    }
+    let lingering = open.filter(|&(_, age)| age >= LINGER).map(|(serial, _)| serial);
+    stream.try_submit(lingering.max(awaited).unwrap_or(0).max(closed))?;
+    let oldest = lock(&stream.state).flights.front().map(|f| (f.ticket.serial, f.since.elapsed()));
     let Some((serial, age)) = oldest.filter(|&(_, age)| is_awaited || age >= LINGER) else {
         return Ok(false);
     };
@@ -85,14 +89,19 @@ fn advance(stream: &Stream) -> Result<bool, GpuError> {
     Ok(true)
 }
 
-fn run_callbacks(stream: &Stream) {
-    let mut state = lock(&stream.state);
-    let count = state.callbacks.partition_point(|&(serial, _)| is_over(stream, serial));
-    let due: Vec<_> = state.callbacks.drain(..count).collect();
+fn wake_tasks(stream: &Stream) {
+    let (mut state, mut due) = (lock(&stream.state), Vec::new());
+    while let Some(first) =
+        state.waiters.first_entry().filter(|first| is_over(stream, *first.key()))
+    {
+        due.extend(first.remove());
+    }
+    let count = state.contenders.len().min(CONTENDERS);
+    due.extend(state.contenders.drain(..count));
     drop(state);
-    for (_, callback) in due {
+    for waker in due {
         // The panic hook has reported it, and the stream must go on.
-        let _ = catch_unwind(AssertUnwindSafe(callback));
+        _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
     }
 }
 

@@ -1,39 +1,30 @@
-//! How a dispatch reports a fault.
+//! How dispatches report their faults.
 
-use super::GpuError;
 use super::batch::Ticket;
-use super::stream::Stream;
-use std::fmt;
+use super::{Gpu, GpuError};
 use std::sync::Arc;
 
-/// A claim on the fault record of one dispatch.
-#[derive(Clone)]
-pub(crate) struct Receipt {
-    pub(super) stream: Arc<Stream>,
-    pub(super) ticket: Arc<Ticket>,
-    pub(super) slot: usize,
-}
+/// A claim on the fault records of one batch.
+#[derive(Clone, Debug)]
+pub(crate) struct Receipt(pub(super) Arc<Ticket>);
+
+/// The records whose first word is not zero, with their slots.
+pub(crate) type Faults = [(usize, Box<[u32]>)];
 
 impl Receipt {
-    /// Waits for the dispatch, and gives its record unless the first word is zero.
-    pub fn wait(&self) -> Result<Option<Arc<[u32]>>, GpuError> {
-        self.stream.wait_for(self.ticket.serial)?;
-        Ok(self.record().expect("a finished batch has its fault records").cloned())
+    /// Greater for a later batch of the same device.
+    pub fn serial(&self) -> u64 {
+        self.0.serial
     }
 
-    /// Whether the dispatch has finished with no fault. Never blocks.
-    pub fn is_clean(&self) -> bool {
-        self.record() == Some(None)
+    /// `None` until the batch has finished.
+    pub fn faults(&self) -> Option<&Faults> {
+        self.0.faults.get().map(Vec::as_slice)
     }
 
-    fn record(&self) -> Option<Option<&Arc<[u32]>>> {
-        let faults = self.ticket.faults.get()?;
-        Some(faults.iter().find(|(slot, _)| *slot == self.slot).map(|(_, record)| record))
-    }
-}
-
-impl fmt::Debug for Receipt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Receipt(batch {}, slot {})", self.ticket.serial, self.slot)
+    /// Waits for the batch, which must be one of `gpu`'s.
+    pub async fn wait(&self, gpu: &Gpu) -> Result<&Faults, GpuError> {
+        gpu.stream.until(self.serial()).await?;
+        Ok(self.faults().expect("a finished batch has its fault records"))
     }
 }

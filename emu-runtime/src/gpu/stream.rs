@@ -1,35 +1,37 @@
 //! A device's one ordered stream of work.
 //!
-//! Threads record into the open batch. It is submitted by the first of:
+//! Threads record into the open batch, which never makes them wait. It is submitted by the first of:
 //!
 //! - a thread that waits for it, so that a small round trip is one submission and no hand-over;
-//! - the recording thread, when the batch is full or the device is about to run dry;
+//! - the recording thread, once the batch is worth a submission;
 //! - the [pump](super::pump), once the batch has lingered.
 //!
-//! A waiting thread polls the device itself, so it depends on no other thread.
+//! A thread that blocks polls the device itself, so it depends on no other. The pump wakes tasks.
 
 use super::GpuError;
-use super::batch::{Batch, Room, Ticket};
+use super::batch::{Batch, Parameters, Room, Ticket};
 use super::driver::Driver;
 use super::flight::{Flight, Frame};
 use super::pipeline::Shared;
 use crate::lock::{lock, try_lock};
-use std::collections::VecDeque;
+use crate::wait::may_block;
+use std::collections::{BTreeMap, VecDeque};
+use std::future::poll_fn;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-/// The most batches in flight. Recording blocks once the open batch is full as well.
-pub(super) const MAX_FLIGHTS: usize = 8;
-/// Enough that the dispatches of one loop, and the read that follows, share a submission.
-const FIRST_BATCH: usize = 4;
+/// The most batches in flight.
+pub(super) const MAX_FLIGHTS: u64 = 8;
+/// A submission costs the host as much as ten dispatches, and the device idles while the first
+/// batch of a burst is encoded.
+const LEAST_BATCH: usize = 14;
 /// Waking from the driver's wait takes about as long as a small kernel.
 const SPIN: Duration = Duration::from_micros(100);
 /// How long a parked thread may take to notice a lost device or the process's exit.
 const PARK: Duration = Duration::from_millis(50);
-
-pub(super) type Callback = Box<dyn FnOnce() + Send>;
 
 pub(super) struct Stream {
     pub driver: Arc<Driver>,
@@ -41,18 +43,27 @@ pub(super) struct Stream {
     submitting: Mutex<()>,
     /// Keeps `finished` in order.
     landing: Mutex<()>,
-    /// The serial of the last batch that has finished.
+    /// The serials of the last batches to fill up, to be submitted and to finish.
+    filled: AtomicU64,
+    submitted: AtomicU64,
     finished: AtomicU64,
 }
 
 pub(super) struct State {
     pub open: Batch,
+    pub parameters: Parameters,
+    /// Batches that filled up while there was no place for them in flight.
+    full: VecDeque<Batch>,
     pub flights: VecDeque<Flight>,
-    /// Each with the serial that it waits for, in order.
-    pub callbacks: VecDeque<(u64, Callback)>,
+    /// Tasks, by the serial that they wait for.
+    pub waiters: BTreeMap<u64, Vec<Waker>>,
+    /// Tasks that compete for what finished batches set free. Waking them all would be quadratic.
+    pub contenders: VecDeque<Waker>,
     pub pump_is_asleep: bool,
     pub is_closed: bool,
     frames: Vec<Frame>,
+    /// The dispatches submitted since a thread last blocked.
+    burst: usize,
 }
 
 impl State {
@@ -61,70 +72,97 @@ impl State {
         self.open.ticket.serial - u64::from(self.open.commands.is_empty())
     }
 
-    /// Batches grow with the work in flight: the device starts early, and each batch is encoded
-    /// while those before it run.
-    fn is_running_dry(&self) -> bool {
-        let in_flight: usize = self.flights.iter().map(|flight| flight.dispatches).sum();
-        self.open.dispatches >= FIRST_BATCH.max(2 * in_flight)
+    /// Batches grow with the work in flight and with the length of the burst, since then the delay
+    /// of a larger one matters less.
+    fn is_worth_submitting(&self) -> bool {
+        let in_flight = || self.flights.iter().map(|flight| flight.dispatches).sum();
+        self.open.dispatches >= LEAST_BATCH.max(self.burst / 4)
+            && self.open.dispatches >= in_flight()
+    }
+
+    fn close_batch(&mut self) -> Batch {
+        let next = Batch::new(self.open.ticket.serial + 1);
+        mem::replace(&mut self.open, next)
     }
 }
 
 impl Stream {
     pub fn new(driver: Arc<Driver>) -> Result<Arc<Stream>, GpuError> {
+        let shared = Shared::new(&driver)?;
         let state = State {
             open: Batch::new(1),
+            parameters: Parameters::default(),
+            full: VecDeque::new(),
             flights: VecDeque::new(),
-            callbacks: VecDeque::new(),
+            waiters: BTreeMap::new(),
+            contenders: VecDeque::new(),
             pump_is_asleep: false,
             is_closed: false,
-            frames: vec![Frame::new(&driver)?],
+            frames: vec![Frame::new(&driver, &shared)?],
+            burst: 0,
         };
         Ok(Arc::new(Stream {
-            shared: Shared::new(&driver)?,
+            shared,
             driver,
             state: Mutex::new(state),
             wake_pump: Condvar::new(),
             submitting: Mutex::new(()),
             landing: Mutex::new(()),
+            filled: AtomicU64::new(0),
+            submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
         }))
     }
 
-    /// Lets `add` record into a batch that has `room`.
+    /// Lets `add` record into a batch that has `room`, and gives that batch's serial.
     pub fn record<T>(
         &self,
         room: Room,
-        add: impl FnOnce(&mut Batch) -> T,
-    ) -> Result<(Arc<Ticket>, T), GpuError> {
-        let mut state = loop {
-            self.driver.health.check()?;
-            let state = lock(&self.state);
-            if state.open.has(room) {
-                break state;
-            }
-            let full = state.open.ticket.serial;
-            drop(state);
-            self.submit(full)?;
-        };
-        state.open.since.get_or_insert_with(Instant::now);
-        let value = add(&mut state.open);
-        let (ticket, is_urgent) = (state.open.ticket.clone(), state.is_running_dry());
-        self.rouse_pump(state);
-        if is_urgent {
-            self.try_submit(ticket.serial)?;
+        add: impl FnOnce(&mut Batch, &mut Parameters) -> T,
+    ) -> Result<(u64, T), GpuError> {
+        self.driver.health.check()?;
+        let mut guard = lock(&self.state);
+        let state = &mut *guard;
+        let has_restarted = state.parameters.restart_unless_it_has(room);
+        if has_restarted || !state.open.has(room) {
+            self.start_batch(state);
         }
-        Ok((ticket, value))
+        state.open.since.get_or_insert_with(Instant::now);
+        let value = add(&mut state.open, &mut state.parameters);
+        let (serial, is_due) = (state.open.ticket.serial, state.is_worth_submitting());
+        self.rouse_pump(guard);
+        if is_due {
+            self.try_submit(serial)?;
+        }
+        Ok((serial, value))
     }
 
-    pub fn when_done(&self, callback: Callback) {
+    fn start_batch(&self, state: &mut State) {
+        if !state.open.commands.is_empty() {
+            let full = state.close_batch();
+            self.filled.store(full.ticket.serial, Ordering::Relaxed);
+            state.full.push_back(full);
+        }
+    }
+
+    pub fn expect_work(&self, work: u64, limit: u64) {
         let mut state = lock(&self.state);
-        let serial = state.last_serial();
-        state.callbacks.push_back((serial, callback));
-        state.pump_is_asleep = false;
-        drop(state);
-        // Someone is waiting, so the batch need not linger. A failure here ends in the callback.
-        let _ = self.try_submit(serial);
-        self.wake_pump.notify_one();
+        if state.open.work.saturating_add(work) > limit {
+            self.start_batch(&mut state);
+        }
+        state.open.work = state.open.work.saturating_add(work);
+    }
+
+    /// Holds back a caller that is far ahead of the device, which bounds the recorded work.
+    pub async fn throttle(&self) -> Result<(), GpuError> {
+        let full = self.filled.load(Ordering::Relaxed);
+        while !self.has_submitted(full) {
+            self.try_submit(full)?;
+            if !self.has_submitted(full) {
+                self.contend(full.min(self.finished.load(Ordering::Acquire) + 1)).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Lets the pump end once nothing is left to do.
@@ -141,42 +179,40 @@ impl Stream {
         }
     }
 
-    /// Makes sure that batch `serial` is submitted, waiting for a place in flight if it must.
-    pub fn submit(&self, serial: u64) -> Result<(), GpuError> {
-        let is_in_flight = |flight: &Flight| flight.ticket.serial >= serial;
-        if self.has_finished(serial) || lock(&self.state).flights.back().is_some_and(is_in_flight) {
-            return Ok(());
-        }
-        let turn = lock(&self.submitting);
-        if lock(&self.state).open.ticket.serial > serial {
-            return Ok(());
-        }
-        self.await_submitted(serial.saturating_sub(MAX_FLIGHTS as u64))?;
-        self.submit_open(serial, turn)
-    }
-
-    /// Submits batch `serial` unless that would mean waiting.
+    /// Submits the batches up to `serial`, as far as that needs no waiting.
     pub fn try_submit(&self, serial: u64) -> Result<(), GpuError> {
-        let has_place = self.has_finished(serial.saturating_sub(MAX_FLIGHTS as u64));
-        match try_lock(&self.submitting) {
-            Some(turn) if has_place => self.submit_open(serial, turn),
-            _ => Ok(()),
+        match (!self.has_submitted(serial)).then(|| try_lock(&self.submitting)).flatten() {
+            Some(turn) => self.submit(serial, turn),
+            None => self.driver.health.check(),
         }
     }
 
-    fn submit_open(&self, serial: u64, _turn: MutexGuard<'_, ()>) -> Result<(), GpuError> {
-        let mut state = lock(&self.state);
-        if state.open.ticket.serial != serial {
-            return Ok(());
+    fn submit(&self, serial: u64, _turn: MutexGuard<'_, ()>) -> Result<(), GpuError> {
+        self.driver.health.check()?;
+        loop {
+            let next = self.submitted.load(Ordering::Acquire) + 1;
+            if next > serial || !self.has_finished(next.saturating_sub(MAX_FLIGHTS)) {
+                return Ok(());
+            }
+            let idle = lock(&self.state).frames.pop();
+            // With no memory for another frame, the batch waits for one that is in flight.
+            let Some(frame) = idle.or_else(|| Frame::new(&self.driver, &self.shared).ok()) else {
+                return Ok(());
+            };
+            let mut state = lock(&self.state);
+            let batch = state.full.pop_front().unwrap_or_else(|| state.close_batch());
+            state.burst += batch.dispatches;
+            drop(state);
+            let flight = Flight::submit(&self.driver, &self.shared, batch, frame)?;
+            lock(&self.state).flights.push_back(flight);
+            self.submitted.store(next, Ordering::Release);
+            // Submitting has run the callbacks of the batches that are done.
+            self.land()?;
         }
-        let batch = mem::replace(&mut state.open, Batch::new(serial + 1));
-        let frame = state.frames.pop();
-        drop(state);
-        let frame = frame.map_or_else(|| Frame::new(&self.driver), Ok);
-        let frame = frame.map_err(|error| self.driver.health.lose(error))?;
-        let flight = Flight::submit(&self.driver, &self.shared, batch, frame)?;
-        lock(&self.state).flights.push_back(flight);
-        Ok(())
+    }
+
+    fn has_submitted(&self, serial: u64) -> bool {
+        self.submitted.load(Ordering::Acquire) >= serial
     }
 
     pub fn has_finished(&self, serial: u64) -> bool {
@@ -184,25 +220,74 @@ impl Stream {
     }
 
     /// Waits for everything recorded so far.
-    pub fn wait(&self) -> Result<(), GpuError> {
+    pub async fn finish(&self) -> Result<(), GpuError> {
         let serial = lock(&self.state).last_serial();
-        self.wait_for(serial)?;
-        self.driver.health.check()
+        self.until(serial).await?;
+        // An idle device says that it is lost only when it is polled.
+        self.driver.poll(wgpu::PollType::Poll)
     }
 
-    pub fn wait_for(&self, serial: u64) -> Result<(), GpuError> {
-        self.submit(serial)?;
-        self.await_submitted(serial)
+    /// Waits for batch `serial`.
+    pub async fn until(&self, serial: u64) -> Result<(), GpuError> {
+        poll_fn(|context| {
+            if self.has_finished(serial) || may_block(context) {
+                return Poll::Ready(self.block_on(serial));
+            }
+            self.try_submit(serial)?;
+            self.enlist(|state| {
+                let waiters = state.waiters.entry(serial).or_default();
+                if !waiters.last().is_some_and(|last| last.will_wake(context.waker())) {
+                    waiters.push(context.waker().clone());
+                }
+            });
+            Poll::Pending
+        })
+        .await
     }
 
-    fn await_submitted(&self, serial: u64) -> Result<(), GpuError> {
-        let start = Instant::now();
+    /// Waits until it is worth trying again for something that batch `serial` holds.
+    pub async fn contend(&self, serial: u64) -> Result<(), GpuError> {
+        let mut is_enlisted = false;
+        poll_fn(|context| {
+            if may_block(context) {
+                Poll::Ready(self.block_on(serial))
+            } else if mem::replace(&mut is_enlisted, true) {
+                Poll::Ready(self.driver.health.check())
+            } else {
+                self.enlist(|state| state.contenders.push_back(context.waker().clone()));
+                Poll::Pending
+            }
+        })
+        .await
+    }
+
+    fn enlist(&self, add: impl FnOnce(&mut State)) {
+        let mut state = lock(&self.state);
+        add(&mut state);
+        state.pump_is_asleep = false;
+        drop(state);
+        self.wake_pump.notify_one();
+    }
+
+    fn block_on(&self, serial: u64) -> Result<(), GpuError> {
+        let mut progress = None;
         while !self.has_finished(serial) {
-            if start.elapsed() < SPIN {
+            if !self.has_submitted(serial) {
+                self.submit(serial, lock(&self.submitting))?;
+            }
+            let oldest = self.finished.load(Ordering::Acquire) + 1;
+            let since = match progress {
+                Some((known, since)) if known == oldest => since,
+                _ => {
+                    lock(&self.state).burst = 0;
+                    progress.insert((oldest, Instant::now())).1
+                }
+            };
+            if since.elapsed() < SPIN {
                 self.driver.poll(wgpu::PollType::Poll)?;
                 self.land()?;
             } else {
-                self.park(serial, PARK)?;
+                self.park(oldest, PARK)?;
             }
         }
         Ok(())
@@ -230,15 +315,12 @@ impl Stream {
     fn land(&self) -> Result<(), GpuError> {
         let Some(_turn) = try_lock(&self.landing) else { return Ok(()) };
         loop {
-            let mut state = lock(&self.state);
-            let has_finished = state.flights.front().is_some_and(Flight::has_finished);
-            let Some(flight) = has_finished.then(|| state.flights.pop_front()).flatten() else {
+            let Some(flight) = lock(&self.state).flights.pop_front_if(|f| f.has_finished()) else {
                 return Ok(());
             };
-            drop(state);
             // The callbacks of a lost device run as if its work had been done.
             self.driver.health.check()?;
-            let serial = flight.ticket.serial;
+            let Ticket { serial, .. } = *flight.ticket;
             let frame = flight.land(&self.driver)?;
             lock(&self.state).frames.push(frame);
             self.finished.store(serial, Ordering::Release);

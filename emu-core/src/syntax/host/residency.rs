@@ -185,7 +185,8 @@ impl Placer<'_> {
                 .all(|between| self.spans(&usages[between], path) && uses(between).next().is_none())
         };
         let filled = declaration.filter(|at| filling(&block[*at]).is_some() && is_untouched(at));
-        let is_local = (0..first).any(|at| declares(&at))
+        let binds = |stmt: &Stmt| matches!(stmt, Stmt::Local(local) if bindings(&local.pat).iter().any(|b| Path::root(&b.ident) == *path));
+        let is_local = block[..first].iter().any(binds)
             || (path.fields.is_empty() && own.contains(&Name::of(&path.root)));
         let form = if filled.is_some() { Some(Form::Direct) } else { form };
         let is_dead = is_local

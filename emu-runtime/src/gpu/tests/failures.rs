@@ -24,14 +24,14 @@ fn a_panic_in_wgpu_is_an_error() {
     assert_eq!(driver.attempt(|| panic!("in naga")), Ok(Err::<(), _>("in naga".into())));
     assert_eq!(words(&gpu, &buffer_of(&gpu, &[7u32]), 1), [7]);
     assert_eq!(driver.call(|| panic!("in poll")), Err::<(), _>(GpuError::Lost("in poll".into())));
-    assert_eq!(gpu.wait(), Err(GpuError::Lost("in poll".into())));
+    assert_eq!(block(gpu.finish()), Err(GpuError::Lost("in poll".into())));
 }
 
 #[test]
 fn too_large_a_buffer_names_the_limit() {
     let limit = gpu().target().max_buffer_bytes;
     for bytes in [limit + 1, u64::MAX] {
-        assert_eq!(gpu().allocate(bytes).unwrap_err(), GpuError::TooLarge { bytes, limit });
+        assert_eq!(block(gpu().allocate(bytes)).unwrap_err(), GpuError::TooLarge { bytes, limit });
     }
 }
 
@@ -39,15 +39,17 @@ fn too_large_a_buffer_names_the_limit() {
 fn a_bad_request_is_refused_before_it_spoils_a_batch() {
     let (gpu, step) = (gpu(), Step::new(gpu()));
     let (x, y) = (buffer_of(gpu, &[1u32; 4]), buffer_of(gpu, &[2u32; 4]));
-    let foreign = open().allocate(16).unwrap();
+    let foreign = block(open().allocate(16)).unwrap();
     let too_many = [gpu.target().max_workgroups.saturating_add(1), 1, 1];
     let refusals = [
         step.run(gpu, &y, &y, 0).err(),
         step.run(gpu, &foreign, &y, 0).err(),
         gpu.dispatch(&step.0, &[&x], &[0; 4], [1, 1, 1]).err(),
         gpu.dispatch(&step.0, &[&x, &y], &[0; 4], too_many).err(),
-        gpu.upload(&x, 2, &[0u8], 1, |_, _| ()).err(),
-        gpu.copy(&x, &y, 17).err(),
+        block(gpu.upload(span::<u8>(&x, 2, 1), |_, _| ())).err(),
+        gpu.copy((&x, 0), (&y, 0), 17).err(),
+        gpu.copy((&x, 0), (&x, 8), 4).err(),
+        gpu.fill(&x, 0..20, &[0; 4]).err(),
         try_read::<u32>(gpu, &x, 4, 4).err(),
     ];
     assert!(refusals.iter().all(|e| matches!(e, Some(GpuError::Invalid(_)))), "{refusals:?}");
@@ -62,33 +64,31 @@ fn a_rejected_submission_never_gives_stale_data() {
         @compute @workgroup_size(1) fn main() { x[0] = 2u; }";
     let pipeline = gpu.compile("needs 256 bytes", shader, &[true], false).unwrap();
     let x = buffer_of(&gpu, &[1u32]);
-    gpu.wait().unwrap();
+    block(gpu.finish()).unwrap();
     gpu.dispatch(&pipeline, &[&x], &[], [1, 1, 1]).unwrap();
     assert!(matches!(try_read::<u32>(&gpu, &x, 0, 1), Err(GpuError::Lost(_))));
 }
 
 #[test]
-fn a_lost_device_fails_every_wait_and_still_calls_back() {
+fn a_lost_device_fails_every_wait_and_still_wakes_its_tasks() {
     let gpu = open();
     let (x, y) = (buffer_of(&gpu, &[1u32; 4]), buffer_of(&gpu, &vec![2u32; 1 << 20]));
     let step = Step::new(&gpu);
     let before = step.run(&gpu, &x, &y, 0).unwrap();
-    gpu.wait().unwrap();
-    gpu.stream.driver.device.destroy();
+    block(gpu.finish()).unwrap();
+    gpu.destroy();
 
     let after = step.run(&gpu, &x, &y, 0);
-    let (sender, receiver) = mpsc::channel();
-    gpu.when_done(Box::new(move || sender.send(()).unwrap()));
-    receiver.recv().unwrap();
     let failures = [
-        after.and_then(|receipt| receipt.wait()).err(),
+        futures::executor::block_on(fetch::<u32>(&gpu, &y, 0, 4)).err(),
+        after.and_then(|receipt| receipt.wait(&gpu)).err(),
         try_read::<u32>(&gpu, &y, 0, 4).err(),
         try_read::<u32>(&gpu, &y, 0, 1 << 20).err(),
-        gpu.allocate(16).err(),
-        gpu.wait().err(),
+        block(gpu.allocate(16)).err(),
+        block(gpu.finish()).err(),
     ];
     assert!(failures.iter().all(|e| matches!(e, Some(GpuError::Lost(_)))), "{failures:?}");
-    assert_eq!(before.wait(), Ok(None));
+    assert_eq!(before.wait(&gpu), Ok(None));
 }
 
 #[test]

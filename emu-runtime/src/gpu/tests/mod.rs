@@ -1,16 +1,30 @@
 //! Runs hand-written shaders on the machine's first adapter.
 
+mod cache;
 mod failures;
 mod stream;
 mod transfers;
 
 use super::*;
+use crate::GpuType;
+use crate::wait::block;
 use std::sync::LazyLock;
 
 /// A device of the test's own.
 fn open() -> Arc<Gpu> {
+    open_with(Settings::default())
+}
+
+fn open_with(settings: Settings) -> Arc<Gpu> {
     static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(Adapter::all);
-    ADAPTERS.first().expect("no adapter: `cargo xtask test` installs one").open().unwrap()
+    ADAPTERS.first().expect("no adapter: `cargo xtask test` installs one").open(&settings).unwrap()
+}
+
+/// The shared device, and one that stages its transfers even if it could map its buffers.
+fn both_kinds() -> [&'static Gpu; 2] {
+    static STAGING: LazyLock<Arc<Gpu>> =
+        LazyLock::new(|| open_with(Settings { maps_storage: false, ..Settings::default() }));
+    [gpu(), &STAGING]
 }
 
 /// The device that tests share.
@@ -19,28 +33,41 @@ fn gpu() -> &'static Gpu {
     &SHARED
 }
 
-fn write<T: bytemuck::Pod + Sync>(gpu: &Gpu, to: &Buffer, offset: u64, items: &[T]) {
-    let encode = |items: &[T], to: &mut [u8]| to.copy_from_slice(bytemuck::cast_slice(items));
-    gpu.upload(to, offset, items, size_of::<T>(), encode).unwrap();
+fn span<T: GpuType>(buffer: &Buffer, offset: u64, len: usize) -> Span<'_> {
+    Span { buffer, offset, len, element_bytes: T::LAYOUT.size }
 }
 
-fn try_read<T: bytemuck::Pod + Send>(
+fn write<T: GpuType>(gpu: &Gpu, to: &Buffer, offset: u64, items: &[T]) {
+    block(gpu.upload(span::<T>(to, offset, items.len()), |own, to| to.put(&items[own]))).unwrap();
+}
+
+async fn fetch<T: GpuType + Default>(
     gpu: &Gpu,
     from: &Buffer,
     offset: u64,
     len: usize,
 ) -> Result<Vec<T>, GpuError> {
-    let decode = |from: &[u8], to: &mut [T]| bytemuck::cast_slice_mut(to).copy_from_slice(from);
-    let mut items = vec![T::zeroed(); len];
-    gpu.download(from, offset, &mut items, size_of::<T>(), decode).map(|()| items)
+    let mut items = vec![T::default(); len];
+    let read =
+        gpu.download(span::<T>(from, offset, len), true, |own, from| from.take(&mut items[own]));
+    read.await.map(|()| items)
+}
+
+fn try_read<T: GpuType + Default>(
+    gpu: &Gpu,
+    from: &Buffer,
+    offset: u64,
+    len: usize,
+) -> Result<Vec<T>, GpuError> {
+    block(fetch(gpu, from, offset, len))
 }
 
 fn words(gpu: &Gpu, from: &Buffer, len: usize) -> Vec<u32> {
     try_read(gpu, from, 0, len).unwrap()
 }
 
-fn buffer_of<T: bytemuck::Pod + Sync>(gpu: &Gpu, items: &[T]) -> Buffer {
-    let buffer = gpu.allocate(size_of_val(items) as u64).unwrap();
+fn buffer_of<T: GpuType>(gpu: &Gpu, items: &[T]) -> Buffer {
+    let buffer = block(gpu.allocate((items.len() * T::LAYOUT.size) as u64)).unwrap();
     write(gpu, &buffer, 0, items);
     buffer
 }
@@ -60,18 +87,33 @@ impl Step {
                 y[i] = 3u * y[i] + x[i] + k;
                 if i == 0u {
                     record[0] += k & 1u;
-                    record[arrayLength(&record) - 1u] += k;
+                    record[arrayLength(&record) - 1u] += k * (k & 1u);
                 }
             }";
         Step(gpu.compile("step", shader, &[false, true], true).unwrap())
     }
 
-    fn run(&self, gpu: &Gpu, x: &Buffer, y: &Buffer, k: u32) -> Result<Receipt, GpuError> {
-        gpu.dispatch(&self.0, &[x, y], &k.to_le_bytes(), [1, 1, 1]).map(Option::unwrap)
+    fn run(&self, gpu: &Gpu, x: &Buffer, y: &Buffer, k: u32) -> Result<Claim, GpuError> {
+        block(gpu.throttle())?;
+        let (receipt, slot) = gpu.dispatch(&self.0, &[x, y], &k.to_le_bytes(), [1, 1, 1])?.unwrap();
+        Ok(Claim(receipt, slot))
     }
 
     fn on_host(x: [u32; 4], y: [u32; 4], k: u32) -> [u32; 4] {
         std::array::from_fn(|i| y[i].wrapping_mul(3).wrapping_add(x[i]).wrapping_add(k))
+    }
+}
+
+struct Claim(Receipt, usize);
+
+impl Claim {
+    fn wait(&self, gpu: &Gpu) -> Result<Option<Box<[u32]>>, GpuError> {
+        let faults = block(self.0.wait(gpu))?;
+        Ok(faults.iter().find(|(slot, _)| *slot == self.1).map(|(_, record)| record.clone()))
+    }
+
+    fn has_finished(&self) -> bool {
+        self.0.faults().is_some()
     }
 }
 

@@ -1,7 +1,8 @@
 use super::*;
 use crate::lock::lock;
 use emu_core::target::FAULT_RECORD_WORDS;
-use std::sync::mpsc;
+use futures::executor::block_on;
+use futures::future::join_all;
 use std::thread;
 
 const X: [u32; 4] = [1, 2, 3, 4];
@@ -36,12 +37,11 @@ fn dispatches_and_uploads_keep_their_order_across_batches() {
 fn each_dispatch_has_a_zeroed_record_of_its_own() {
     let (gpu, step) = (gpu(), Step::new(gpu()));
     let (x, y) = (buffer_of(gpu, &X), buffer_of(gpu, &X));
-    let receipts: Vec<_> = (0..1000).map(|k| step.run(gpu, &x, &y, k).unwrap()).collect();
+    let receipts: Vec<_> = (0..5000).map(|k| step.run(gpu, &x, &y, k).unwrap()).collect();
     for (k, receipt) in (0..).zip(receipts) {
         let mut expected = vec![0; FAULT_RECORD_WORDS];
         (expected[0], expected[FAULT_RECORD_WORDS - 1]) = (1, k);
-        assert_eq!(receipt.wait().unwrap(), (k % 2 == 1).then(|| expected.into()));
-        assert_eq!(receipt.is_clean(), k % 2 == 0);
+        assert_eq!(receipt.wait(gpu).unwrap(), (k % 2 == 1).then(|| expected.into()));
     }
 }
 
@@ -70,25 +70,22 @@ fn work_finishes_with_nobody_waiting() {
         thread::yield_now();
     }
     let receipt = step.run(&gpu, &x, &y, 0).unwrap();
-    while !receipt.is_clean() {
+    while !receipt.has_finished() {
         thread::yield_now();
     }
 }
 
 #[test]
-fn callbacks_follow_the_work_before_them() {
+fn tasks_are_woken_after_the_work_before_them() {
     let gpu = open();
     let (x, y) = (buffer_of(&gpu, &X), buffer_of(&gpu, &X));
     let step = Step::new(&gpu);
-    let (sender, receiver) = mpsc::channel();
-    gpu.when_done(Box::new(|| panic!("on purpose")));
-    for i in 0..100 {
-        let (receipt, sender) = (step.run(&gpu, &x, &y, 0).unwrap(), sender.clone());
-        gpu.when_done(Box::new(move || sender.send((i, receipt.is_clean())).unwrap()));
-    }
-    assert!(receiver.iter().take(100).eq((0..100).map(|i| (i, true))));
-    gpu.when_done(Box::new(move || sender.send((100, true)).unwrap()));
-    assert_eq!(receiver.recv(), Ok((100, true)));
+    let task = async |_| {
+        let claim = step.run(&gpu, &x, &y, 0).unwrap();
+        gpu.finish().await.unwrap();
+        claim.has_finished()
+    };
+    assert_eq!(block_on(join_all((0..100).map(task))), [true; 100]);
 }
 
 #[test]
@@ -96,11 +93,11 @@ fn work_in_flight_is_bounded() {
     let gpu = open();
     let (x, y) = (buffer_of(&gpu, &X), buffer_of(&gpu, &X));
     let step = Step::new(&gpu);
-    let bound = (crate::gpu::stream::MAX_FLIGHTS + 1) * batch::MAX_DISPATCHES;
+    let bound = (crate::gpu::stream::MAX_FLIGHTS as usize + 2) * batch::MAX_DISPATCHES;
     let mut receipts = Vec::new();
     for i in 0..3 * bound {
         receipts.push(step.run(&gpu, &x, &y, 0).unwrap());
-        assert!(i < bound || receipts[i - bound].is_clean());
+        assert!(i < bound || receipts[i - bound].has_finished());
     }
 }
 
@@ -120,12 +117,17 @@ fn a_buffer_is_reused_behind_its_recorded_work() {
 #[test]
 fn the_pool_is_bounded() {
     let gpu = open();
-    let pool = buffer::Pool::new(1 << 20, 1 << 20);
+    let pool = buffer::Pool::new(buffer::Policy {
+        max_idle_bytes: 1 << 20,
+        max_capacity: 1 << 20,
+        max_bytes: 2 << 20,
+        usage: Usage::STORAGE,
+    });
     for step in 1..200 {
-        let buffer = pool.allocate(&gpu.stream, step * 5000).unwrap();
+        let buffer = block(pool.allocate(&gpu.stream, step * 5000)).unwrap();
         assert!(buffer.size() >= step * 5000 && buffer.size().is_multiple_of(16));
         drop(buffer);
         assert!((1..=1 << 20).contains(&pool.idle_bytes()));
     }
-    assert_eq!(gpu.allocate(0).unwrap().size(), 16);
+    assert_eq!(block(gpu.allocate(0)).unwrap().size(), 16);
 }

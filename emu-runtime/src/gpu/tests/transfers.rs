@@ -13,8 +13,8 @@ fn pattern(len: usize) -> Vec<u8> {
 
 #[test]
 fn bytes_return_from_any_offset() {
-    let gpu = gpu();
-    for len in [0, 1, 5, 4096, 262_143, 262_144, 262_145, 3_000_001, 90_000_003] {
+    let lengths = [0, 1, 5, 49, 4096, 262_143, 262_144, 262_145, 3_000_001, 90_000_003];
+    for (gpu, len) in both_kinds().into_iter().flat_map(|gpu| lengths.map(|len| (gpu, len))) {
         let bytes = pattern(len);
         let buffer = buffer_of(gpu, &bytes);
         for offset in [0, 1, 7].map(|offset| len.min(offset)) {
@@ -26,32 +26,29 @@ fn bytes_return_from_any_offset() {
 
 #[test]
 fn an_upload_touches_only_its_own_words() {
-    let gpu = gpu();
-    for len in [5, 1_000_001, 3_000_001] {
+    for (gpu, len) in
+        both_kinds().into_iter().flat_map(|gpu| [5, 1_000_001, 3_000_001].map(|len| (gpu, len)))
+    {
         let bytes = pattern(3 * len);
-        let mut expected = vec![0xff; 8 + 3 * len + 9];
+        let mut expected = vec![0xff; 12 + 3 * len + 9];
         let buffer = buffer_of(gpu, &expected);
-        write::<[u8; 3]>(gpu, &buffer, 8, bytemuck::cast_slice(&bytes));
-        expected[8..][..3 * len].copy_from_slice(&bytes);
-        expected[8 + 3 * len] = 0;
+        write::<[u8; 3]>(gpu, &buffer, 12, bytemuck::cast_slice(&bytes));
+        expected[12..][..3 * len].copy_from_slice(&bytes);
+        expected[12 + 3 * len] = 0;
         assert!(try_read::<u8>(gpu, &buffer, 0, expected.len()).unwrap() == expected);
-        let items = try_read::<[u8; 3]>(gpu, &buffer, 11, len - 1).unwrap();
+        let items = try_read::<[u8; 3]>(gpu, &buffer, 15, len - 1).unwrap();
         assert!(items.as_flattened() == &bytes[3..]);
     }
 }
 
 #[test]
-fn items_may_change_size_on_the_way() {
-    let gpu = gpu();
-    let flags: Vec<bool> = (0..600_000).map(|i| i % 3 == 0).collect();
-    let buffer = gpu.allocate(4 * 600_000).unwrap();
-    let widen = |flags: &[bool], to: &mut [u8]| {
-        for (&flag, word) in flags.iter().zip(to.chunks_mut(4)) {
-            word.copy_from_slice(&u32::from(flag).to_le_bytes());
-        }
-    };
-    gpu.upload(&buffer, 0, &flags, 4, widen).unwrap();
-    assert!(words(gpu, &buffer, flags.len()).into_iter().eq(flags.into_iter().map(u32::from)));
+fn elements_may_change_their_layout_on_the_way() {
+    let pairs: Vec<(bool, u32)> = (0..200_000).map(|i| (i % 3 == 0, i)).collect();
+    for gpu in both_kinds() {
+        let buffer = buffer_of(gpu, &pairs);
+        let got = words(gpu, &buffer, 2 * pairs.len());
+        assert!(got.chunks(2).map(|own| (own[0] & 0xff == 1, own[1])).eq(pairs.iter().copied()));
+    }
 }
 
 #[test]
@@ -64,36 +61,49 @@ fn many_small_uploads_overflow_into_later_batches() {
 }
 
 #[test]
-fn clears_and_copies_are_ordered_with_transfers() {
+fn fills_and_copies_are_ordered_with_transfers() {
     let gpu = gpu();
     let (a, b) = (buffer_of(gpu, &[1u32, 2, 3, 4]), buffer_of(gpu, &[9u32; 4]));
-    gpu.copy(&a, &b, 7).unwrap();
-    gpu.copy(&a, &a, 16).unwrap();
-    gpu.clear(&a).unwrap();
-    write(gpu, &a, 12, &[5u32]);
-    assert_eq!([words(gpu, &a, 4), words(gpu, &b, 4)], [[0, 0, 0, 5], [1, 2, 9, 9]]);
+    gpu.copy((&a, 4), (&b, 0), 7).unwrap();
+    gpu.fill(&a, 4..16, bytemuck::cast_slice(&[7u32, 8])).unwrap();
+    write(gpu, &a, 8, &[5u32]);
+    assert_eq!([words(gpu, &a, 4), words(gpu, &b, 4)], [[1, 7, 5, 7], [2, 3, 9, 9]]);
 }
 
 #[test]
 fn rayon_workers_may_transfer_at_once() {
-    let gpu = gpu();
     let workers = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     workers.install(|| {
         (0..24u32).into_par_iter().for_each(|i| {
-            let items = vec![i; 1_000_000];
+            let (gpu, items) = (both_kinds()[i as usize % 2], vec![i; 1_000_000]);
             assert!(words(gpu, &buffer_of(gpu, &items), items.len()) == items);
         });
     });
 }
 
 #[test]
+fn downloads_that_are_never_polled_again_hold_up_no_others() {
+    let gpu = open_with(Settings { maps_storage: false, ..Settings::default() });
+    let bytes = pattern(1 << 20);
+    let buffer = buffer_of(&gpu, &bytes);
+    let mut stalled: Vec<_> =
+        (0..9).map(|_| Box::pin(fetch::<u8>(&gpu, &buffer, 0, bytes.len()))).collect();
+    stalled.retain_mut(|download| futures::FutureExt::now_or_never(download).is_none());
+    assert!(try_read::<u8>(&gpu, &buffer, 0, bytes.len()).unwrap() == bytes);
+    assert!(stalled.into_iter().all(|download| block(download).unwrap() == bytes));
+}
+
+#[test]
 fn a_panic_in_a_conversion_leaves_the_device_usable() {
-    let gpu = gpu();
-    let mut bytes = pattern(9_000_000);
-    let buffer = buffer_of(gpu, &bytes);
-    let upload = || gpu.upload(&buffer, 0, &bytes, 1, |_, _| panic!("on purpose"));
-    catch_unwind(AssertUnwindSafe(upload)).unwrap_err();
-    let download = || gpu.download(&buffer, 0, &mut bytes, 1, |_, _| panic!("on purpose"));
-    catch_unwind(AssertUnwindSafe(download)).unwrap_err();
-    assert!(try_read::<u8>(gpu, &buffer_of(gpu, &bytes), 0, bytes.len()).unwrap() == bytes);
+    for gpu in both_kinds() {
+        let bytes = pattern(9_000_000);
+        let buffer = buffer_of(gpu, &bytes);
+        let all = span::<u8>(&buffer, 0, bytes.len());
+        let download = || block(gpu.download(all, true, |_, _| panic!("on purpose")));
+        catch_unwind(AssertUnwindSafe(download)).unwrap_err();
+        catch_unwind(AssertUnwindSafe(|| block(gpu.upload(all, |_, _| panic!("on purpose")))))
+            .unwrap_err();
+        write(gpu, &buffer, 0, &bytes);
+        assert!(try_read::<u8>(gpu, &buffer, 0, bytes.len()).unwrap() == bytes);
+    }
 }

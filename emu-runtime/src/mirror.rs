@@ -1,0 +1,149 @@
+//! The device's copy of a variable whose elements are in ordinary memory.
+
+use crate::array::{DeviceArray, granule};
+use crate::gpu::{Gpu, GpuError};
+use crate::lent::Variable;
+use crate::placement::Placement;
+use rangemap::RangeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub(crate) struct Mirror {
+    pub array: Option<DeviceArray>,
+    /// The elements that the array has, in runs of whole words.
+    current: RangeSet<usize>,
+    /// Those of them that loops have written.
+    newer: RangeSet<usize>,
+    /// Those that the latest launch did without, because it was to overwrite them.
+    spared: Vec<Range<usize>>,
+    /// The real length of a vector that so far holds only the element to repeat.
+    pub repeats: Option<usize>,
+}
+
+impl Mirror {
+    pub fn is_newer(&self) -> bool {
+        !self.newer.is_empty()
+    }
+
+    pub fn len(&self, variable: &dyn Variable) -> usize {
+        self.repeats.unwrap_or_else(|| variable.len())
+    }
+
+    /// `elements`, and their neighbours in the same words.
+    fn widened(&self, variable: &dyn Variable, elements: &Range<usize>) -> Range<usize> {
+        let unit = granule(variable.element_bytes(), 4);
+        elements.start / unit * unit..elements.end.next_multiple_of(unit).min(self.len(variable))
+    }
+
+    pub fn has_room(&self, elements: &Range<usize>) -> bool {
+        let holds = |room: &Range<usize>| room.start <= elements.start && elements.end <= room.end;
+        self.array.as_ref().is_some_and(|array| elements.is_empty() || holds(&array.room))
+    }
+
+    /// Makes room on `gpu` for `elements`. An array on another device must have been given up.
+    pub async fn reserve(
+        &mut self,
+        variable: &dyn Variable,
+        gpu: &Arc<Gpu>,
+        elements: &Range<usize>,
+        is_exact: bool,
+    ) -> Result<(), GpuError> {
+        self.spared.clear();
+        let (wanted, len) = (self.widened(variable, elements), self.len(variable));
+        let wanted = match &self.array {
+            _ if self.has_room(&wanted) => return Ok(()),
+            // Growing by steps would copy the same elements again and again.
+            Some(_) => 0..len,
+            None if !is_exact && wanted.len() >= len / 2 => 0..len,
+            None => wanted,
+        };
+        let array = DeviceArray::allocate(gpu, variable.element_bytes(), wanted).await?;
+        if let Some(old) = &self.array {
+            self.current.iter().try_for_each(|elements| array.adopt(old, elements))?;
+        }
+        self.array = Some(array);
+        Ok(())
+    }
+
+    /// Brings the reserved elements `touched` up to date, but for those about to be `overwritten`.
+    pub async fn update(
+        &mut self,
+        variable: &dyn Variable,
+        touched: &Range<usize>,
+        overwritten: &Range<usize>,
+    ) -> Result<(), GpuError> {
+        let wanted = self.widened(variable, touched);
+        if wanted.is_empty() || self.current.gaps(&wanted).next().is_none() {
+            return Ok(());
+        }
+        let mut missing: RangeSet<usize> = self.current.gaps(&wanted).collect();
+        let (unit, len) = (granule(variable.element_bytes(), 4), self.len(variable));
+        let end = if overwritten.end == len { len } else { overwritten.end / unit * unit };
+        let spared = overwritten.start.next_multiple_of(unit)..end;
+        if !spared.is_empty() {
+            self.spared.extend(self.current.gaps(&spared));
+            missing.remove(spared);
+        }
+        let array = self.array.as_ref().expect("there is room for them");
+        for elements in missing {
+            match variable.repeated(self.repeats.is_some()) {
+                Some(element) => array.fill(elements.clone(), &element).await?,
+                None => array.upload(elements.clone(), |own, to| variable.put(own, to)).await?,
+            }
+            self.current.insert(elements);
+        }
+        Ok(())
+    }
+
+    /// Notes that dispatches write `elements`, which [`Mirror::update`] was told about.
+    pub fn wrote(&mut self, variable: &dyn Variable, elements: Range<usize>) {
+        if !elements.is_empty() && self.newer.gaps(&elements).next().is_some() {
+            self.current.insert(self.widened(variable, &elements));
+            self.newer.insert(elements);
+        }
+    }
+
+    /// After a launch has failed, keeps another buffer's leavings from being written back in the
+    /// places that it was to overwrite.
+    pub fn discard_spared(&mut self) {
+        for elements in self.spared.drain(..) {
+            self.current.remove(elements.clone());
+            self.newer.remove(elements);
+        }
+    }
+
+    /// Makes a complete array, if there is one, a `GpuVec`'s own.
+    pub fn hand_over(&mut self, placement: &Placement) {
+        if let Some(array) = self.array.take() {
+            placement.set(array);
+            self.discard();
+        }
+    }
+
+    /// Forgets the array, and whatever loops have written there.
+    pub fn discard(&mut self) {
+        self.array = None;
+        if !self.current.is_empty() {
+            (self.current, self.newer) = Default::default();
+        }
+    }
+
+    /// Makes the host's copy the only one.
+    ///
+    /// # Panics
+    ///
+    /// If the device is lost, unless this thread is already panicking.
+    pub async fn write_back(&mut self, variable: &mut dyn Variable) {
+        self.repeats.take().inspect(|len| variable.repeat(*len));
+        let Mirror { array: Some(array), newer, .. } = std::mem::take(self) else { return };
+        for elements in newer {
+            if let Err(error) =
+                array.download(elements, true, |own, from| variable.take(own, from)).await
+                && !std::thread::panicking()
+            {
+                error.raise_unreadable(&array.gpu);
+            }
+        }
+    }
+}

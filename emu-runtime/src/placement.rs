@@ -1,0 +1,86 @@
+//! The device's side of a `GpuVec`, which does not depend on the type of its elements.
+
+use crate::array::DeviceArray;
+use crate::fault::Pending;
+use crate::gpu::{GpuError, Inbound, Outbound};
+use crate::lock::lock;
+use crate::wait::block;
+use futures::future::BoxFuture;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+#[derive(Default)]
+pub(crate) struct Placement(Mutex<Option<Placed>>);
+
+#[derive(Clone)]
+pub(crate) struct Placed {
+    pub array: DeviceArray,
+    /// The launches whose failure would have spoiled it.
+    pub pending: Pending,
+}
+
+impl Placement {
+    pub fn of(array: DeviceArray, pending: Pending) -> Placement {
+        Placement(Mutex::new(Some(Placed { array, pending })))
+    }
+
+    /// `None` if there is no copy on a device.
+    pub fn with<T>(&self, change: impl FnOnce(&mut Placed) -> T) -> Option<T> {
+        lock(&self.0).as_mut().map(change)
+    }
+
+    #[inline]
+    pub fn is_empty(&mut self) -> bool {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).is_none()
+    }
+
+    pub fn set(&self, array: DeviceArray) {
+        *lock(&self.0) = Some(Placed { array, pending: Pending::default() });
+    }
+
+    fn get(&self) -> Placed {
+        self.with(|placed| placed.clone()).expect("the elements are somewhere")
+    }
+
+    /// Downloads `elements`, even if a loop that wrote them has failed.
+    ///
+    /// # Panics
+    ///
+    /// If the device is lost.
+    pub fn read<'a>(
+        &self,
+        elements: Range<usize>,
+        take: &'a mut (dyn FnMut(Range<usize>, Inbound<'_>) + Send),
+    ) -> BoxFuture<'a, ()> {
+        let Placed { array, mut pending } = self.get();
+        Box::pin(async move {
+            if let Err(error) = array.download(elements, false, take).await {
+                // This panic stands for those of the loops that did not finish.
+                pending.settle().await;
+                error.raise_unreadable(&array.gpu);
+            }
+        })
+    }
+
+    pub fn write(
+        &mut self,
+        elements: Range<usize>,
+        put: &mut dyn FnMut(Range<usize>, Outbound<'_>),
+    ) -> Result<(), GpuError> {
+        block(self.get().array.upload(elements, put))
+    }
+
+    /// Panics if a loop that wrote the elements has failed and not yet said so.
+    pub fn check(&self) -> BoxFuture<'static, ()> {
+        let mut pending = self.with(|placed| placed.pending.clone()).unwrap_or_default();
+        Box::pin(async move { pending.raise().await })
+    }
+
+    pub fn duplicate(&self, element_bytes: usize) -> Result<Placement, GpuError> {
+        let Placed { array, pending } = self.get();
+        let copy = block(DeviceArray::allocate(&array.gpu, element_bytes, array.room.clone()))?;
+        copy.adopt(&array, &array.room)?;
+        block(array.gpu.throttle())?;
+        Ok(Placement::of(copy, pending))
+    }
+}

@@ -1,0 +1,123 @@
+//! A bounded pool of threads for jobs that await nothing but devices.
+
+use crate::lock::{lock, try_lock};
+use crate::wait::block;
+use futures::future::BoxFuture;
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst, fence};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::task::{Context, Wake, Waker};
+use std::thread;
+
+/// More than the cores, since jobs may call functions that block on a device.
+pub(crate) static MAX_WORKERS: LazyLock<usize> =
+    LazyLock::new(|| (2 * thread::available_parallelism().map_or(1, usize::from)).clamp(8, 64));
+
+/// A main thread's usual stack, so that code which moves into a job does not overflow.
+const STACK_BYTES: usize = 8 << 20;
+
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(crate) fn is_worker() -> bool {
+    IS_WORKER.get()
+}
+
+/// Its threads start when they are first needed.
+pub(crate) struct Pool {
+    name: &'static str,
+    queue: Mutex<Queue>,
+    has_jobs: Condvar,
+}
+
+struct Queue {
+    /// Those that have waited go first, so that they give back their memory before more start.
+    woken: VecDeque<Arc<Job>>,
+    new: VecDeque<Arc<Job>>,
+    workers: usize,
+    idle_workers: usize,
+}
+
+pub(crate) struct Job {
+    pool: &'static Pool,
+    /// `None` once it has ended.
+    work: Mutex<Option<BoxFuture<'static, ()>>>,
+    /// Whether a worker waits for it, so that it cannot count on getting another.
+    is_urgent: AtomicBool,
+}
+
+impl Pool {
+    pub const fn new(name: &'static str) -> Pool {
+        let queue =
+            Queue { woken: VecDeque::new(), new: VecDeque::new(), workers: 0, idle_workers: 0 };
+        Pool { name, queue: Mutex::new(queue), has_jobs: Condvar::new() }
+    }
+
+    /// `work` must not panic.
+    pub fn start(&'static self, work: BoxFuture<'static, ()>) -> Arc<Job> {
+        let job =
+            Arc::new(Job { pool: self, work: Mutex::new(Some(work)), is_urgent: false.into() });
+        self.enqueue(|queue| queue.new.push_back(job.clone()));
+        job
+    }
+
+    fn enqueue(&'static self, add: impl FnOnce(&mut Queue)) {
+        let mut queue = lock(&self.queue);
+        if queue.woken.len() + queue.new.len() >= queue.idle_workers && queue.workers < *MAX_WORKERS
+        {
+            let builder = thread::Builder::new().name(self.name.into()).stack_size(STACK_BYTES);
+            match builder.spawn(|| self.work()) {
+                Ok(_) => queue.workers += 1,
+                Err(error) => assert!(queue.workers > 0, "no thread could be started: {error}"),
+            }
+        }
+        add(&mut queue);
+        drop(queue);
+        self.has_jobs.notify_one();
+    }
+
+    fn work(&self) {
+        IS_WORKER.set(true);
+        let mut queue = lock(&self.queue);
+        loop {
+            if let Some(job) = queue.woken.pop_front().or_else(|| queue.new.pop_front()) {
+                drop(queue);
+                job.advance();
+                queue = lock(&self.queue);
+            } else {
+                queue.idle_workers += 1;
+                queue = self.has_jobs.wait(queue).unwrap_or_else(PoisonError::into_inner);
+                queue.idle_workers -= 1;
+            }
+        }
+    }
+}
+
+impl Job {
+    fn advance(self: Arc<Self>) {
+        if !self.is_urgent.load(SeqCst) {
+            let (mut work, waker) = (lock(&self.work), Waker::from(self.clone()));
+            work.take_if(|work| work.as_mut().poll(&mut Context::from_waker(&waker)).is_ready());
+        }
+        fence(SeqCst);
+        if self.is_urgent.load(SeqCst) {
+            self.finish();
+        }
+    }
+
+    /// Runs it to its end on this thread, or leaves that to the thread that is running it now.
+    pub fn finish(&self) {
+        self.is_urgent.store(true, SeqCst);
+        fence(SeqCst);
+        let work = try_lock(&self.work).and_then(|mut work| work.take());
+        work.into_iter().for_each(block);
+    }
+}
+
+impl Wake for Job {
+    fn wake(self: Arc<Self>) {
+        self.pool.enqueue(|queue| queue.woken.push_back(self));
+    }
+}

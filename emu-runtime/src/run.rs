@@ -1,0 +1,267 @@
+//! Binds a plan's buffers and starts its dispatches.
+
+use crate::array::{DeviceArray, QUAD, Window};
+use crate::device::Context;
+use crate::fault::{Due, Pending};
+use crate::gpu::{Buffer, GpuError, Pipeline};
+use crate::inspect;
+use crate::lent::Lent;
+use crate::loaded::Loaded;
+use crate::prepared::{Prepared, Step, rooms};
+use emu_core::fault::{Fault, LOG_WORDS};
+use emu_core::plan::{Argument, Binding, Count, Dispatch, Growth, Member, Refusal, Stage};
+use smallvec::SmallVec;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Loops that are about to run on a device, with the variables that they use.
+pub(crate) struct Run<'a, 'b> {
+    pub context: &'a Context,
+    pub loaded: &'a Arc<Loaded>,
+    pub lent: &'a mut [Lent<'b>],
+    pub arguments: &'a mut [Argument],
+    /// Whether a panic can wait until a `GpuVec` is read.
+    pub defers: bool,
+}
+
+/// The buffers of one launch.
+#[derive(Default)]
+struct Buffers {
+    /// For each need, with whether the window is only a copy.
+    windows: SmallVec<[(Window, bool); 4]>,
+    /// The rest, after the number of their stage.
+    own: Vec<(usize, Binding, Arc<Buffer>)>,
+}
+
+impl Buffers {
+    fn find(&self, prepared: &Prepared, stage: usize, binding: Binding) -> Option<&Arc<Buffer>> {
+        if let Binding::Argument(argument) = binding {
+            let number = prepared.needs.iter().position(|need| need.argument == argument)?;
+            return Some(&self.windows[number].0.buffer);
+        }
+        self.own.iter().find(|own| (own.0, own.1) == (stage, binding)).map(|own| &own.2)
+    }
+}
+
+impl Run<'_, '_> {
+    /// Runs a plan. If it is refused, no variable has changed.
+    ///
+    /// # Panics
+    ///
+    /// As the loops would, or if the device fails after the first of them has started.
+    pub async fn start(&mut self, prepared: &Prepared) -> Result<(), Refusal> {
+        let mut pending = Pending::default();
+        self.lent.iter().for_each(|lent| lent.add_pending_to(&mut pending));
+        // The host must know how long a vector has become.
+        self.defers &= prepared.plan.stages.iter().all(|stage| stage.growths.is_empty())
+            && prepared.steps.iter().any(|step| !step.writes.is_empty());
+        if !self.defers || prepared.has_open_loops {
+            pending.raise().await;
+        }
+        // Whatever can fail for want of memory does so before the first dispatch changes anything.
+        let mut buffers = Buffers::default();
+        self.bind(prepared, &mut buffers).await?;
+        for number in 0..prepared.steps.len() {
+            self.run_stage(prepared, number, &mut buffers, &mut pending).await?;
+        }
+        Ok(())
+    }
+
+    async fn bind(&mut self, prepared: &Prepared, buffers: &mut Buffers) -> Result<(), GpuError> {
+        let gpu = &self.context.gpu;
+        for (source, room) in rooms(&prepared.needs) {
+            self.lent[source].reserve(gpu, &room, false).await?;
+        }
+        for need in &prepared.needs {
+            let (lent, first) = (&mut self.lent[need.source.0], need.source.1);
+            lent.update(need).await?;
+            let (window, is_copy) = match lent.window_in_place(need) {
+                Some(window) => (window, false),
+                None => (Box::pin(lent.copied_window(gpu, need)).await?, true),
+            };
+            let start = lent.bytes_of(&(first..first)).start;
+            self.arguments[need.argument].shift =
+                (start - start % QUAD).wrapping_sub(window.origin);
+            buffers.windows.push((window, is_copy));
+        }
+        for (number, step) in prepared.steps.iter().enumerate() {
+            for (binding, scratch) in &step.scratch {
+                let buffer = gpu.allocate(scratch.bytes).await?;
+                if scratch.is_zeroed {
+                    gpu.fill(&buffer, 0..buffer.size(), &[0; 4])?;
+                }
+                buffers.own.push((number, *binding, Arc::new(buffer)));
+            }
+        }
+        Ok(())
+    }
+
+    /// A loop that pushes is launched alone, and has changed nothing if its tails cannot be made.
+    async fn run_stage(
+        &mut self,
+        prepared: &Prepared,
+        number: usize,
+        buffers: &mut Buffers,
+        pending: &mut Pending,
+    ) -> Result<(), Refusal> {
+        let (stage, Step { pipelines, writes, .. }) =
+            (&prepared.plan.stages[number], &prepared.steps[number]);
+        let (gpu, mut tails) = (&self.context.gpu, Vec::new());
+        gpu.expect_work(stage.work);
+        for (dispatch, pipeline) in stage.dispatches.iter().zip(pipelines) {
+            let is_tail = |(binding, _)| matches!(binding, Binding::Tail(_));
+            if tails.len() < stage.growths.len() && dispatch.kernel.bindings().any(is_tail) {
+                for growth in &stage.growths {
+                    let find =
+                        |binding| buffers.find(prepared, number, binding).expect("it is bound");
+                    let (tail, array) = Box::pin(self.tail(stage, growth, find)).await?;
+                    buffers.own.push((number, Binding::Tail(growth.argument), tail));
+                    tails.push((growth.argument, array));
+                }
+            }
+            let find = |binding| &**buffers.find(prepared, number, binding).expect("it is bound");
+            let started = gpu
+                .throttle()
+                .await
+                .and_then(|()| self.dispatch(dispatch, pipeline, find, pending));
+            started.unwrap_or_else(|error| self.fail(error));
+            inspect::record(stage, dispatch);
+        }
+        for (need, elements) in writes {
+            let (lent, (window, is_copy)) =
+                (&mut self.lent[prepared.needs[*need].source.0], &buffers.windows[*need]);
+            let copied = is_copy.then(|| {
+                lent.with_array(|array| array.copy_from(window, &lent.bytes_of(elements)))
+            });
+            lent.wrote(elements, pending);
+            copied.transpose().unwrap_or_else(|error| self.fail(error));
+        }
+        if !self.defers {
+            self.finish_stage(prepared, buffers.find(prepared, number, Binding::Log), pending)
+                .await;
+        }
+        for (argument, tail) in tails {
+            self.lent[argument].move_to_host().await;
+            self.lent[argument].variable.append(tail).await;
+        }
+        Ok(())
+    }
+
+    pub fn fail(&self, error: impl std::fmt::Display) -> ! {
+        panic!(
+            "the loop at {} did not finish on {}: {error}",
+            self.loaded.location,
+            self.context.gpu.name()
+        )
+    }
+
+    /// The buffer for what a stage pushes, and the same as an array.
+    async fn tail<'x>(
+        &mut self,
+        stage: &Stage,
+        growth: &Growth,
+        find: impl Fn(Binding) -> &'x Arc<Buffer>,
+    ) -> Result<(Arc<Buffer>, DeviceArray), Refusal> {
+        let count = match growth.count {
+            Count::Known(count) => count,
+            Count::Summed { scratch, first, step } => {
+                let words = first..stage.scratch[&scratch].bytes as usize / 4;
+                self.words(find(Binding::Scratch(scratch)), words)
+                    .await
+                    .into_iter()
+                    .step_by(step)
+                    .map(u64::from)
+                    .sum()
+            }
+        };
+        let (gpu, bytes) = (&self.context.gpu, count.saturating_mul(growth.bytes));
+        gpu.target().check_size("what it pushes", bytes)?;
+        self.arguments[growth.argument].extent = 0..bytes;
+        let buffer = Arc::new(gpu.allocate(bytes).await?);
+        let array = DeviceArray::of(gpu, &buffer, growth.bytes as usize, count as usize);
+        Ok((buffer, array))
+    }
+
+    async fn words(&self, buffer: &Arc<Buffer>, range: Range<usize>) -> Vec<u32> {
+        let (array, mut words) =
+            (DeviceArray::of(&self.context.gpu, buffer, 4, range.end), vec![0; range.end]);
+        let read =
+            array.download(range.clone(), true, |own, from| from.take(&mut words[own])).await;
+        read.unwrap_or_else(|error| self.fail(error));
+        words.split_off(range.start)
+    }
+
+    fn dispatch<'x>(
+        &self,
+        dispatch: &Dispatch,
+        (pipeline, members): &(Arc<Pipeline>, Vec<Member>),
+        find: impl Fn(Binding) -> &'x Buffer,
+        pending: &mut Pending,
+    ) -> Result<(), GpuError> {
+        let Context { gpu, ledger, .. } = self.context;
+        let bound: SmallVec<[&Buffer; 8]> =
+            dispatch.kernel.bindings().map(|(binding, _)| find(binding)).collect();
+        let mut parameters = SmallVec::<[u32; 32]>::new();
+        dispatch.parameters(self.arguments, members, |word| parameters.push(word));
+        let copy = |Member { pack, argument, bytes, offset, .. }: &Member, is_back: bool| {
+            let own = (
+                find(Binding::Argument(*argument)),
+                bytes.start.wrapping_add(self.arguments[*argument].shift),
+            );
+            let (pack, bytes) = ((find(Binding::Pack(*pack)), *offset), bytes.end - bytes.start);
+            match bytes {
+                0 => Ok(()),
+                _ if is_back => gpu.copy(pack, own, bytes),
+                _ => gpu.copy(own, pack, bytes),
+            }
+        };
+        members.iter().try_for_each(|member| copy(member, false))?;
+        if let Some(claim) =
+            gpu.dispatch(pipeline, &bound, bytemuck::cast_slice(&parameters), dispatch.grid)?
+        {
+            ledger.enter((gpu, self.loaded), claim, self.defers, pending);
+        }
+        members.iter().filter(|member| member.is_written).try_for_each(|member| copy(member, true))
+    }
+
+    /// Waits for a stage if it can fail, prints what it printed, and panics if it did fail.
+    async fn finish_stage(
+        &mut self,
+        prepared: &Prepared,
+        log: Option<&Arc<Buffer>>,
+        pending: &mut Pending,
+    ) {
+        let due = pending.settle().await;
+        let failure = if let Some(Due { fault: Ok(Fault::Panic(failure)), .. }) = &due {
+            Some(failure)
+        } else {
+            None
+        };
+        if let Some(log) = log {
+            self.loaded.print(&Box::pin(self.words(log, 0..LOG_WORDS)).await, failure);
+        }
+        let failed = failure.map_or(0, |failure| failure.part());
+        if let Some(due) = due {
+            self.undo_loops_from(prepared, failed);
+            due.raise();
+        }
+    }
+
+    /// What a loop that failed has written is of no use, and the loops that were fused after it would
+    /// never have started.
+    fn undo_loops_from(&mut self, prepared: &Prepared, failed: usize) {
+        let ran = &self.loaded.writes[..failed];
+        for need in prepared
+            .needs
+            .iter()
+            .filter(|need| !ran.iter().any(|writes| writes.contains(&need.argument)))
+        {
+            let mirror = &mut self.lent[need.source.0].mirror;
+            if self.arguments[need.argument].can_restore {
+                mirror.discard()
+            } else {
+                mirror.discard_spared()
+            }
+        }
+    }
+}
