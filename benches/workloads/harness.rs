@@ -77,7 +77,7 @@ fn change(schedule: &mut Schedule, variant: &str) {
             Some(("rows", is_on)) => schedule.copies_rows = is_on > 0,
             Some(("peel", is_on)) => schedule.peels = is_on > 0,
             Some(("hoist", is_on)) => schedule.hoists = is_on > 0,
-            Some(("unroll", is_on)) => schedule.unrolls = is_on > 0,
+            Some(("unroll", bound)) => schedule.unrolled = bound,
             _ => panic!("there is no setting `{setting}`"),
         }
     }

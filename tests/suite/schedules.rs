@@ -30,7 +30,8 @@ pub fn under_every_schedule(check: impl Fn()) {
                 team_apart: number == 6,
                 sweep,
                 wide: number == 3,
-                unrolls: number % 3 == 1,
+                unrolled: if number % 3 == 1 { 16 } else { 0 },
+                is_ragged: true,
                 staging: (number > 0 && number != 2).then_some(Staging {
                     depth: 1 << (number % 4),
                     unroll: 2,

@@ -339,3 +339,63 @@ fn a_team_picks_from_a_row_with_the_plain_loop_s_ties() {
     under_every_schedule(|| _ = assert_twins!(picks(&x, 30)));
     assert_chosen("a team shares", || assert_twins!(picks(&x, 300)));
 }
+
+#[twin]
+#[gpu_use]
+fn convolve(x: &[f32], weights: &[f32], width: usize, columns: usize) -> Vec<f32> {
+    let (rows, mut out) = (weights.len() / columns, vec![0.0; x.len()]);
+    #[gpu]
+    for r in 1..x.len() / width - rows + 1 {
+        for c in 0..width - columns {
+            let mut sum = x[(r - 1) * width + c + 1];
+            for a in 0..rows {
+                for b in 0..columns {
+                    sum += x[(r + a) * width + c + b] * weights[a * columns + b];
+                }
+            }
+            out[r * width + c] = sum;
+        }
+    }
+    out
+}
+
+#[test]
+fn overlapping_windows_go_through_workgroup_memory() {
+    let check = |width, height: usize, rows: usize, columns| {
+        assert_twins!(convolve(
+            &whole_floats(width * height, 1),
+            &whole_floats(rows * columns, 2),
+            width,
+            columns
+        ))
+    };
+    under_every_schedule(|| _ = check(29, 13, 3, 4));
+    let seen = assert_chosen("windows that overlap", || check(771, 700, 2, 17));
+    assert!(seen[0].wgsl.contains("x_rows"));
+}
+
+#[twin]
+#[gpu_use]
+fn life(cells: &[bool], width: usize) -> Vec<bool> {
+    let (height, mut next) = (cells.len() / width, cells.to_vec());
+    #[gpu]
+    for r in 0..height {
+        for c in 0..width {
+            let mut around = 0;
+            for down in [height - 1, 0, 1] {
+                for right in [width - 1, 0, 1] {
+                    around += cells[(r + down) % height * width + (c + right) % width] as u32;
+                }
+            }
+            next[r * width + c] = around == 3 || (around == 4 && cells[r * width + c]);
+        }
+    }
+    next
+}
+
+#[test]
+fn offsets_from_a_list_are_seen_through() {
+    assert_chosen("borders peeled", || {
+        assert_twins!(life(&random(100 * 90, 1, |r| r % 3 == 0), 100))
+    });
+}

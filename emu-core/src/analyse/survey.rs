@@ -142,6 +142,21 @@ impl Survey {
         self.axes.iter().fold(1, |all, axis| all.saturating_mul(axis.trips))
     }
 
+    /// The different places in `buffer` that one iteration of the axes loads from, at most.
+    pub fn window(&self, buffer: BufferId) -> u64 {
+        let is_inner = |step: &&Step| {
+            step.stride != Some(0) && self.axes.iter().all(|axis| axis.index != step.index)
+        };
+        let loads = self.traffic.iter().filter(|own| own.buffer == buffer && !own.stores);
+        let places = loads.map(|own| {
+            own.steps
+                .iter()
+                .filter(is_inner)
+                .fold(1, |all: u64, step| all.saturating_mul(step.trips))
+        });
+        places.fold(0, u64::saturating_add)
+    }
+
     /// The stores that every iteration of the axes makes.
     pub fn certain_stores(&self, nest: &Nest) -> Vec<Access> {
         let body = self.axes.iter().try_fold(&nest.body, |body, axis| match body.last()? {

@@ -2,11 +2,11 @@
 
 use super::*;
 use crate::intrinsic::{Method, result_type};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-type Known = HashMap<(Def, Scalar), Value>;
+type Known = FxHashMap<(Def, Scalar), Value>;
 
 pub(crate) struct Builder {
     nest: Nest,

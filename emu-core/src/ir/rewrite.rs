@@ -1,14 +1,14 @@
 //! The skeleton of a pass: copy every statement, and do something else for some.
 
 use super::*;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// What the handles of the old code stand for in the new. Those not listed stand for themselves.
 #[derive(Clone, Default)]
 pub(crate) struct Renames {
-    pub values: HashMap<Value, Value>,
-    pub vars: HashMap<Var, Var>,
-    pub labels: HashMap<Label, Label>,
+    pub values: FxHashMap<Value, Value>,
+    pub vars: FxHashMap<Var, Var>,
+    pub labels: FxHashMap<Label, Label>,
 }
 
 impl Renames {

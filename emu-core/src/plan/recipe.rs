@@ -114,7 +114,7 @@ impl Program {
         };
         let room = self.target.max_workgroup_bytes - EXCHANGE_BYTES;
         let rows = schedule::rows::find(nest, survey, &schedule, &extent, room, planned);
-        let taken: u32 = rows.iter().map(|rows| rows.bytes(&schedule)).sum();
+        let taken: u32 = rows.iter().map(|rows| rows.bytes()).sum();
         schedule
             .staging
             .iter_mut()

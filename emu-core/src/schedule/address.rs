@@ -5,7 +5,8 @@
 //! the low bits of its operands, so this needs no facts about overflow.
 
 use crate::ir::*;
-use std::collections::{BTreeMap, HashMap};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// The most terms in a polynomial; anything larger stays as it is computed.
 const MAX_TERMS: usize = 24;
@@ -24,7 +25,7 @@ pub(super) fn normalise(nest: Nest) -> Nest {
 
 #[derive(Default)]
 struct Normalise {
-    polynomials: HashMap<Value, Polynomial>,
+    polynomials: FxHashMap<Value, Polynomial>,
 }
 
 impl Rewrite for Normalise {

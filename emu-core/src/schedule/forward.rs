@@ -1,7 +1,8 @@
 //! Replaces a load by the value that was last stored there or loaded from there.
 
 use crate::ir::*;
-use std::collections::HashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
 
 /// The most places remembered in one space, which keeps the pass linear.
 const MAX_REMEMBERED: usize = 256;
@@ -10,9 +11,34 @@ pub(super) fn forward(nest: Nest) -> Nest {
     Forward::default().rewrite(nest)
 }
 
+/// Does this only for the arrays that are filled where they are declared, and never change. That
+/// leaves the updates that the analyses look for as they are.
+pub(super) fn forward_lists(nest: Nest) -> Nest {
+    let mut lists = FxHashSet::default();
+    for block in statements(&nest.body).flat_map(Stmt::blocks) {
+        let declared = block
+            .iter()
+            .filter_map(|stmt| if let Stmt::Declare(var) = stmt { Some(*var) } else { None });
+        let declared: Vec<Space> =
+            declared.filter(|var| nest.var(*var).len > 1).map(Space::Var).collect();
+        if !declared.is_empty() {
+            let changed: FxHashSet<Space> =
+                block.iter().flat_map(Stmt::blocks).flat_map(|inner| nest.stored(inner)).collect();
+            lists.extend(declared.into_iter().filter(|space| !changed.contains(space)));
+        }
+    }
+    if lists.is_empty() {
+        nest
+    } else {
+        Forward { only: Some(Rc::new(lists)), ..Forward::default() }.rewrite(nest)
+    }
+}
+
 #[derive(Clone, Default)]
 struct Forward {
-    known: HashMap<Space, Vec<(Access, Value)>>,
+    /// The spaces to do it for, if not all.
+    only: Option<Rc<FxHashSet<Space>>>,
+    known: FxHashMap<Space, Vec<(Access, Value)>>,
 }
 
 impl Forward {
@@ -64,7 +90,9 @@ impl Forward {
 
 impl Rewrite for Forward {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        let is_left = |space: Space| self.only.as_ref().is_some_and(|only| !only.contains(&space));
         match (stmt, b.access_of(stmt)) {
+            (_, Some((access, _))) if is_left(access.space) => self.copy(b, names, stmt),
             (Stmt::Let(old), Some((access, _))) if !b.is_read_only(access.space) => {
                 let access = names.access(access);
                 if let Some(value) = self.recall(b, &access, b.ty(*old)) {

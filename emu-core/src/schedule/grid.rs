@@ -1,6 +1,6 @@
 //! Which iterations of the axes each thread runs.
 
-use super::jam::{Extent, Lanes};
+use super::jam::{Edges, Extent, Lanes};
 use super::rows::Rows;
 use super::staging::{Tile, stage};
 use super::team::Team;
@@ -152,12 +152,22 @@ impl<'a> Grid<'a> {
         };
         let tables = b.buffers.len();
         let staged = [true, false].map(|is_whole| {
+            if !is_whole && !self.schedule.is_ragged {
+                return Some(Vec::new());
+            }
             let tile = Tile { extents, threads: self.schedule.threads(), is_whole };
             let body = stage(b, &tile, self.schedule.staging?, body, tables)?;
             Some(b.block(|b| lanes.run_together(b, extents, is_whole, &body, &locate)))
         });
         let [Some(inside), Some(edge)] = staged else {
-            return lanes.run(b, extents, self.schedule.major, self.margins, body, &locate);
+            let Schedule { major, is_ragged, .. } = *self.schedule;
+            return lanes.run(
+                b,
+                extents,
+                Edges { major, margins: self.margins, is_ragged },
+                body,
+                &locate,
+            );
         };
         let is_whole = extents.iter().fold(b.bool(true), |all, extent| {
             let own = extent.is_whole(b);

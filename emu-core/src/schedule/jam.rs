@@ -7,7 +7,7 @@ use super::Tiling;
 use super::tiling::SUBGROUP;
 use crate::collective::totals::{self, Total};
 use crate::ir::*;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// The most statements in a branch that every lane runs under a predicate.
 const MAX_FLATTENED: usize = 96;
@@ -66,6 +66,15 @@ impl Extent {
     }
 }
 
+/// Where some of a tile's iterations differ from the others.
+pub(super) struct Edges<'a> {
+    pub major: usize,
+    /// The iterations at both ends of each axis that are not [`Builtin::Interior`], if any is.
+    pub margins: &'a [u32],
+    /// Whether a tile may reach past an axis's end.
+    pub is_ragged: bool,
+}
+
 /// For each lane, the renames that give it variables of its own.
 pub(super) struct Lanes {
     names: Vec<Renames>,
@@ -118,12 +127,12 @@ impl Lanes {
         &self,
         b: &mut Builder,
         extents: &[Extent],
-        major: usize,
-        margins: &[u32],
+        Edges { major, margins, is_ragged }: Edges,
         body: &[Stmt],
         locate: &dyn Fn(&mut Builder, &mut Renames),
     ) {
-        let (mut whole, has_edge) = (b.bool(true), self.names.len() > 1 || !margins.is_empty());
+        let (mut whole, has_edge) =
+            (b.bool(true), (is_ragged && self.names.len() > 1) || !margins.is_empty());
         for (axis, extent) in extents.iter().enumerate() {
             let (extent, further) =
                 if axis == major && has_edge { extent.widened(b) } else { (*extent, 0) };
@@ -170,7 +179,7 @@ impl Lanes {
                 names: names.clone(),
                 number: number + 1,
                 active: b.bool(true),
-                own: HashMap::new(),
+                own: FxHashMap::default(),
             };
             let mut rest = number;
             for extent in extents.iter().rev() {
@@ -199,7 +208,7 @@ struct Lane {
     /// Whether the plain loop would be running this code.
     active: Value,
     /// What `active` was when each of its variables was declared.
-    own: HashMap<Space, Value>,
+    own: FxHashMap<Space, Value>,
 }
 
 fn if_any(b: &mut Builder, lanes: &mut [Lane], fill: impl FnOnce(&mut Builder, &mut [Lane])) {

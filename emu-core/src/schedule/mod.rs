@@ -76,7 +76,9 @@ pub(crate) struct Scheduled {
 pub(crate) fn prepare(nest: Nest) -> Nest {
     let nest = checked("link", nest);
     let nest = checked("breaks", normalise::mark_breaks(nest));
-    let nest = checked("unroll", unroll::unroll(nest));
+    // Unrolling would hide that a short loop accumulates.
+    let nest = checked("unroll", unroll::unroll(mark_accumulations(nest)));
+    let nest = checked("arrays", forward::forward_lists(nest));
     let nest = checked("pushes", normalise::place_regular_pushes(nest));
     // A field that is loaded with its struct but never used must not look like a race.
     let nest = checked("prune", prune(nest, Roots::AllBut(&[])));
@@ -93,7 +95,7 @@ pub(crate) fn apply(
     let axes: Vec<_> = recipe.loops[..schedule.axes.len()].iter().map(|axis| axis.index).collect();
     let mut tables = Vec::new();
     for rows in &recipe.rows {
-        let (redirected, table) = rows.redirect(nest, &axes, schedule);
+        let (redirected, table) = rows.redirect(nest, &axes);
         nest = checked("rows", redirected);
         tables.push((rows, table));
     }
@@ -102,7 +104,7 @@ pub(crate) fn apply(
         "specialise",
         specialise::specialise(nest, facts, &recipe.residues, recipe.interior.as_ref()),
     );
-    let nest = if schedule.unrolls { checked("unroll", unroll::unroll(nest)) } else { nest };
+    let nest = if schedule.unrolled > 0 { checked("unroll", unroll::unroll(nest)) } else { nest };
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
@@ -133,7 +135,12 @@ fn finish(
 ) -> Scheduled {
     let nest = checked("expand", monoid::expand(checked("distribute", nest), true));
     let private = if purpose == Some(Purpose::Main) { bins } else { &[] };
-    let nest = tidy(checked("bins", bins::privatise(nest, private, threads)), &[]);
+    let nest = if private.is_empty() {
+        nest
+    } else {
+        checked("bins", bins::privatise(nest, private, threads))
+    };
+    let nest = tidy(nest, &[]);
     let nest = checked("speculate", speculate::speculate(nest));
     let nest = checked("pack", pack::pack(nest, owned_words));
     let nest = checked("forward", forward::forward(nest));

@@ -1,7 +1,7 @@
 //! Removes what no result depends on.
 
 use crate::ir::*;
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 /// What counts as a result.
 #[derive(Clone, Copy)]
@@ -24,8 +24,14 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
     };
     let (values, keeps_checks) =
         (vec![false; nest.values.len()], matches!(roots, Roots::AllBut(_)));
-    let mut live =
-        Live { nest: &nest, values, spaces, labels: HashSet::new(), keeps_checks, changed: true };
+    let mut live = Live {
+        nest: &nest,
+        values,
+        spaces,
+        labels: FxHashSet::default(),
+        keeps_checks,
+        changed: true,
+    };
     while std::mem::take(&mut live.changed) {
         live.mark(&body);
     }
@@ -46,9 +52,9 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
 struct Live<'a> {
     nest: &'a Nest,
     values: Vec<bool>,
-    spaces: HashSet<Space>,
+    spaces: FxHashSet<Space>,
     /// The scopes that have something live in them.
-    labels: HashSet<Label>,
+    labels: FxHashSet<Label>,
     keeps_checks: bool,
     /// Whether something has come alive that statements already passed may depend on.
     changed: bool,

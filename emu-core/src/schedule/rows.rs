@@ -1,8 +1,8 @@
-//! Moves a tile's data through workgroup memory where neighbouring threads would access it far apart.
+//! Moves a tile's data through workgroup memory, as *rows* that are each one stretch of a buffer.
+//! The threads copy them in together, word by neighbouring word, and back again if they change.
 //!
-//! Each place along the major axis has a *row*: one stretch of a buffer, such as a struct in an
-//! array of them or a line of a matrix that is transposed. The threads copy all the tile's rows in
-//! together, word by neighbouring word, and back again if they have changed.
+//! That serves where neighbouring threads would access memory far apart, as in an array of structs
+//! or a transpose, and where their windows overlap, as in a convolution.
 
 use super::Schedule;
 use super::jam::Extent;
@@ -12,6 +12,8 @@ use std::ops::Range;
 
 /// Up to this stride, neighbouring threads' accesses merge.
 const DENSE: i128 = 16;
+/// With fewer loads in an iteration, a window is left to the cache.
+const MIN_WINDOW: u64 = 8;
 /// The copy of each word is written out.
 const MAX_BYTES_A_THREAD: u32 = 192;
 const WORD: i128 = 4;
@@ -20,7 +22,12 @@ const WORD: i128 = 4;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rows {
     buffer: BufferId,
+    /// The axis that moves from row to row.
+    axis: Option<usize>,
+    count: u32,
+    /// The words in each, and from each to the next in workgroup memory.
     words: u32,
+    pitch: u32,
     paths: Vec<Path>,
     is_fetched: bool,
     pub is_stored: bool,
@@ -28,14 +35,17 @@ pub(crate) struct Rows {
     planned: u16,
 }
 
-/// How an access moves through its row.
+/// How an access moves through the rows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Path {
     access: Access,
-    first: u32,
-    /// The loops that move it, and by how many bytes.
-    moves: Vec<(Value, u32)>,
+    first: Distance,
+    /// The loops that move it, and how far at each iteration.
+    moves: Vec<(Value, Distance)>,
 }
+
+/// In rows, and in bytes along one.
+type Distance = [i128; 2];
 
 /// The buffers with an `extent` that can go this way within `room` bytes. Adds their numbers to `planned`.
 pub(crate) fn find(
@@ -53,8 +63,8 @@ pub(crate) fn find(
         if let BufferKind::Argument(_) = nest.buffers[buffer.index()].kind
             && let Some(extent) = extent(buffer)
             && let Some((rows, numbers)) = Rows::of(nest, survey, schedule, &traffic, extent)
-            && rows.bytes(schedule) <= MAX_BYTES_A_THREAD * schedule.threads()
-            && let Some(left) = room.checked_sub(rows.bytes(schedule))
+            && rows.bytes() <= MAX_BYTES_A_THREAD * schedule.threads()
+            && let Some(left) = room.checked_sub(rows.bytes())
         {
             all.push(Rows { planned: planned.len() as u16, ..rows });
             planned.extend(numbers.into_iter().map(|number| number as u64));
@@ -75,36 +85,68 @@ impl Rows {
         let strides = |own: &Traffic| {
             survey.axes.iter().map(|axis| own.stride(axis.index)).collect::<Option<Vec<_>>>()
         };
-        let (common, low) =
-            (strides(traffic.first()?)?, traffic.iter().map(|own| own.first).min()?);
-        (common[schedule.major] > DENSE).then_some(())?;
-        let (mut bytes, mut paths) = (0, Vec::new());
+        let (common, model) = (strides(traffic.first()?)?, traffic[0].first);
+        let (is_stored, is_window) =
+            (traffic.iter().any(|own| own.stores), common[schedule.major] <= DENSE);
+        let is_useful = !is_window
+            || (!is_stored
+                && common[schedule.major] > 0
+                && survey.window(traffic[0].buffer) >= MIN_WINDOW);
+        let is_regular = |own: &&Traffic| {
+            let are_words = own
+                .steps
+                .iter()
+                .all(|step| step.stride.is_some_and(|stride| stride >= 0 && stride % WORD == 0));
+            own.is_linear
+                && are_words
+                && (own.first | i128::from(own.size)) % WORD == 0
+                && strides(own).as_ref() == Some(&common)
+                && !survey.axes[0].sharing.covers(&own.access)
+        };
+        (is_useful && traffic.iter().all(is_regular)).then_some(())?;
+        let others = (0..common.len()).filter(|axis| {
+            *axis != schedule.major && schedule.axes[*axis].tile() > 1 && common[*axis] > DENSE
+        });
+        let axis =
+            if is_window { others.max_by_key(|axis| common[*axis]) } else { Some(schedule.major) };
+        let line = axis.map_or(0, |axis| common[axis]);
+
+        let first = |own: &Traffic| {
+            let rows = if is_window && line > 0 {
+                (own.first - model + line / 2).div_euclid(line)
+            } else {
+                0
+            };
+            [rows, own.first - model - rows * line]
+        };
+        let corner = [0, 1].map(|k| traffic.iter().map(|own| first(own)[k]).fold(0, i128::min));
+        let (low, mut size, mut paths) = (model + corner[0] * line + corner[1], [0, 0], Vec::new());
         for own in traffic {
-            let is_regular = own.is_linear && own.first % WORD == 0 && own.size as i128 % WORD == 0;
-            (is_regular && strides(own)? == common && !survey.axes[0].sharing.covers(&own.access))
-                .then_some(())?;
-            let (mut end, mut moves) = (own.first - low + i128::from(own.size), Vec::new());
-            for step in &own.steps {
-                let stride = step.stride.filter(|stride| *stride >= 0 && stride % WORD == 0)?;
-                let places = match survey.axes.iter().position(|axis| axis.index == step.index) {
-                    Some(axis) if axis == schedule.major => 1,
-                    Some(axis) => schedule.axes[axis].tile().into(),
-                    None => step.trips,
-                };
-                if places > 1 && stride > 0 {
-                    end = end.saturating_add(stride.saturating_mul(i128::from(places) - 1));
-                    moves.push((step.index, u32::try_from(stride).ok()?));
-                }
-            }
-            bytes = bytes.max(end);
-            paths.push(Path {
+            let mut path = Path {
                 access: own.access,
-                first: u16::try_from(own.first - low).ok()?.into(),
-                moves,
-            });
+                first: [0, 1].map(|k| first(own)[k] - corner[k]),
+                moves: Vec::new(),
+            };
+            let mut end = [path.first[0] + 1, path.first[1] + i128::from(own.size)];
+            for step in own.steps.iter().filter(|step| step.stride != Some(0)) {
+                let own_axis = survey.axes.iter().position(|axis| axis.index == step.index);
+                let places = own_axis.map_or(step.trips, |axis| schedule.axes[axis].tile().into());
+                let changes_row = if is_window { step.stride? == line } else { own_axis == axis };
+                let distance = if changes_row { [1, 0] } else { [0, step.stride?] };
+                end = [0, 1].map(|k| {
+                    end[k].saturating_add(distance[k].saturating_mul(i128::from(places) - 1))
+                });
+                path.moves.extend((places > 1).then_some((step.index, distance)));
+            }
+            size = [0, 1].map(|k| size[k].max(end[k]));
+            paths.push(path);
         }
-        let words = u16::try_from(bytes / WORD).ok()?.into();
-        let is_stored = traffic.iter().any(|own| own.stores);
+        let bytes = size[1];
+        let [count, words] =
+            [size[0], bytes / WORD].map(|number| u16::try_from(number).ok().map(u32::from));
+        let (count, words) = (count?, words?);
+        // Windows are read in quads. An odd pitch puts a column on different memory banks.
+        let pitch = if is_window { words.next_multiple_of(4) } else { words | 1 };
         if is_stored {
             // A row goes back whole, so it must be one iteration's own.
             let mut axes: Vec<usize> = (0..common.len()).collect();
@@ -126,34 +168,43 @@ impl Rows {
         let is_fetched = traffic.iter().any(|own| !own.stores)
             || !(low..low + bytes).step_by(WORD as usize).all(is_set);
         Some((
-            Rows { buffer: traffic[0].buffer, words, paths, is_fetched, is_stored, planned: 0 },
+            Rows {
+                buffer: traffic[0].buffer,
+                axis,
+                count,
+                words,
+                pitch,
+                paths,
+                is_fetched,
+                is_stored,
+                planned: 0,
+            },
             [vec![low], common].concat(),
         ))
     }
 
-    /// An odd number of words puts a column of the rows on different memory banks.
-    fn pitch(&self) -> u32 {
-        (self.words | 1) * WORD as u32
+    pub fn bytes(&self) -> u32 {
+        (self.pitch * WORD as u32).saturating_mul(self.count).saturating_add(15) & !15
     }
 
-    pub fn bytes(&self, schedule: &Schedule) -> u32 {
-        self.pitch().saturating_mul(schedule.axes[schedule.major].tile()).saturating_add(15) & !15
+    /// The bytes that `distance` is in workgroup memory.
+    fn apart(&self, [rows, bytes]: Distance) -> i128 {
+        rows * i128::from(self.pitch) * WORD + bytes
     }
 
     /// Adds the workgroup memory, and makes the accesses go there. Handles stay.
-    pub fn redirect(&self, nest: Nest, axes: &[Value], schedule: &Schedule) -> (Nest, BufferId) {
+    pub fn redirect(&self, nest: Nest, axes: &[Value]) -> (Nest, BufferId) {
         let (mut b, body) = Builder::reopen(nest);
         let name = format!("{}_rows", b.buffers[self.buffer.index()].name);
-        let table = b.add_buffer(&name, BufferKind::Workgroup(self.bytes(schedule)));
+        let table = b.add_buffer(&name, BufferKind::Workgroup(self.bytes()));
         let starts = statements(&body).filter_map(|stmt| {
             if let Stmt::For(each) = stmt { Some((each.index, each.start)) } else { None }
         });
         let starts: std::collections::HashMap<Value, Value> = starts.collect();
         b.redirect(body, &mut |b, access| {
             let Path { first, moves, .. } = self.paths.iter().find(|own| own.access == *access)?;
-            let moves = moves.iter().copied().chain([(axes[schedule.major], self.pitch())]);
-            let first = b.int(Scalar::U32, *first);
-            let address = moves.fold(first, |address, (index, bytes)| {
+            let first = b.int(Scalar::U32, self.apart(*first));
+            let address = moves.iter().fold(first, |address, &(index, distance)| {
                 let count = match axes.iter().position(|axis| *axis == index) {
                     Some(axis) => b.builtin(Builtin::Place(axis as u8)),
                     None => {
@@ -161,7 +212,7 @@ impl Rows {
                         b.op(Op::Sub, &both)
                     }
                 };
-                let moved = b.op_by(Op::Mul, count, bytes);
+                let moved = b.op_by(Op::Mul, count, self.apart(distance));
                 b.op(Op::Add, &[address, moved])
             });
             Some(b.access(Space::Buffer(table), address, access.size))
@@ -214,8 +265,7 @@ impl Rows {
         let planned = |b: &mut Builder, k: usize| {
             b.param(Param::Planned(self.planned + k as u16), Scalar::U32)
         };
-        let (count, thread) =
-            (self.words * extents[schedule.major].tiling.tile(), b.builtin(Builtin::Thread));
+        let (count, thread) = (self.words * self.count, b.builtin(Builtin::Thread));
         let turns = (0..count).step_by(schedule.threads() as usize).map(|first| {
             let (number, mut valid) = (b.op_by(Op::Add, thread, first), b.bool(true));
             let (mut row, column) = match schedule.threads() % self.words {
@@ -230,16 +280,16 @@ impl Rows {
             };
             // Spare threads repeat the last row.
             if first + schedule.threads() > count {
-                row = b.op_by(Op::Min, row, count / self.words - 1);
+                row = b.op_by(Op::Min, row, self.count - 1);
             }
             let (byte, line) =
-                (b.op_by(Op::Mul, column, WORD), b.op_by(Op::Mul, row, self.pitch()));
+                (b.op_by(Op::Mul, column, WORD), b.op_by(Op::Mul, row, self.apart([1, 0])));
             let (slot, origin) = (b.op(Op::Add, &[line, byte]), planned(b, 0));
             let slot = b.access(Space::Buffer(table), slot, WORD as u64);
             let mut address = b.op(Op::Add, &[origin, byte]);
             for (axis, extent) in extents.iter().enumerate() {
                 let mut ordinal = extent.origin;
-                if axis == schedule.major {
+                if Some(axis) == self.axis {
                     let row = b.cast(row, b.ty(ordinal));
                     ordinal = b.op(Op::Add, &[ordinal, row]);
                 }

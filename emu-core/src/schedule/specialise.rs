@@ -1,7 +1,6 @@
 //! Builds a launch's facts into the nest: proved checks go, and integers that fit become 32-bit.
 
 use super::Schedule;
-use super::tiling::SHORT_TRIPS;
 use crate::analyse::{Decision, Facts, Fit, Interior, Survey};
 use crate::ir::*;
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,9 +63,9 @@ fn short_bounds(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residu
             })
         };
         let (start, end) = (exact(each.start)?, exact(each.end)?);
-        (schedule.unrolls
+        (schedule.unrolled > 0
             && !parallel.contains(&each.index)
-            && u64::from(end.remainder) <= SHORT_TRIPS)
+            && end.remainder <= schedule.unrolled)
             .then_some([start, end])
     });
     bounds.flatten().collect()

@@ -5,7 +5,7 @@
 
 use super::grid::enter;
 use super::hoist::unchecked;
-use super::jam::{Extent, Lanes};
+use super::jam::{Edges, Extent, Lanes};
 use super::stop::{exit_if_stopped, first_check};
 use super::{Schedule, Tiling};
 use crate::collective::totals;
@@ -121,7 +121,13 @@ impl<'a> Team<'a> {
                 // Neighbouring teams end in different tiles, and would each wait for both copies.
                 match is_ragged {
                     true => lanes.run_together(b, &[extent], false, &body, &locate),
-                    false => lanes.run(b, &[extent], 0, &[], &body, &locate),
+                    false => lanes.run(
+                        b,
+                        &[extent],
+                        Edges { major: 0, margins: &[], is_ragged: true },
+                        &body,
+                        &locate,
+                    ),
                 }
             });
         });

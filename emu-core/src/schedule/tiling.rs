@@ -10,9 +10,6 @@ const MAX_DIRECT_TILES: u64 = 1 << 30;
 /// The usual threads in a subgroup. Only speed depends on it.
 pub(super) const SUBGROUP: u32 = 32;
 
-/// The highest bound of an inner loop that [`Schedule::unrolls`] builds into the kernel.
-pub(super) const SHORT_TRIPS: u64 = 16;
-
 /// How the iterations of a stage are spread over threads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Schedule {
@@ -31,8 +28,11 @@ pub struct Schedule {
     pub wide: bool,
     /// Whether each workgroup keeps small histograms in its own memory.
     pub private_bins: bool,
-    /// Whether short inner loops are unrolled, at the price of a kernel for each of their lengths.
-    pub unrolls: bool,
+    /// The highest bound of the inner loops that are unrolled, at the price of a kernel for each of
+    /// their lengths.
+    pub unrolled: u32,
+    /// Whether some tile reaches past an axis's end. That follows from the tilings.
+    pub is_ragged: bool,
     /// How inner loops keep in workgroup memory what a tile's iterations share.
     pub staging: Option<Staging>,
     /// Whether what neighbouring threads access far apart goes through workgroup memory.
@@ -120,7 +120,8 @@ impl Schedule {
             sweep: Sweep::Direct,
             wide: false,
             private_bins: false,
-            unrolls: false,
+            unrolled: 0,
+            is_ragged: true,
             staging: None,
             copies_rows: false,
             peels: false,
@@ -228,6 +229,11 @@ impl Schedule {
         });
         // The least is `None` if any is.
         self.kept_row = filled.min().flatten().filter(|_| self.team.threads > 1);
+        self.is_ragged = self
+            .axes
+            .iter()
+            .zip(counts)
+            .any(|(axis, count)| axis.lead > 0 || count % u64::from(axis.tile()) > 0);
         let tiles = self.tiles(counts);
         let most = match self.sweep {
             Sweep::Direct if !reduces && tiles <= MAX_DIRECT_TILES => None,

@@ -4,7 +4,7 @@ use crate::ir::*;
 
 const MAX_TRIPS: i128 = 32;
 /// The most statements that one loop may become.
-const MAX_STATEMENTS: usize = 1200;
+pub(super) const MAX_STATEMENTS: usize = 1200;
 
 pub(super) fn unroll(nest: Nest) -> Nest {
     Unroll { inside: false }.rewrite(nest)

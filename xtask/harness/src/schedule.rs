@@ -21,7 +21,7 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
         rng.pick(&[Sweep::Direct, Sweep::Direct, Sweep::Strided(1), Sweep::Strided(3)]);
     schedule.wide = rng.one_in(8);
     schedule.private_bins = rng.one_in(2);
-    schedule.unrolls = rng.one_in(3);
+    schedule.unrolled = if rng.one_in(3) { 16 } else { 0 };
     let staging = Staging { depth: rng.pick(&[1, 2, 4]), unroll: rng.pick(&[1, 2]), bytes: 8192 };
     schedule.staging = rng.one_in(2).then_some(staging);
     schedule.copies_rows = rng.one_in(2);

@@ -1,0 +1,326 @@
+//! The shape of a tile: each thread's lanes, and the threads along each axis.
+
+use super::*;
+use crate::schedule::unroll;
+
+/// The statements that one thread's lanes may add up to.
+const MAX_STATEMENTS: u64 = 6000;
+const MAX_LANES: u64 = 64;
+/// From this many loads an iteration, overlapping windows go through workgroup memory.
+const LARGE_WINDOW: u64 = 32;
+
+impl Chooser<'_> {
+    /// The most elements that an iteration reads again at each pass of a loop. Each lane's must stay
+    /// in registers or in the cache.
+    fn revisited(&self) -> u64 {
+        let elements = self.survey.traffic.iter().filter_map(|traffic| {
+            let mut steps = self.inner_steps(traffic);
+            steps.next().filter(|step| step.stride == Some(0))?;
+            steps.map(|step| step.trips).reduce(u64::saturating_mul)
+        });
+        elements.max().unwrap_or(1).max(1)
+    }
+
+    /// Whether every iteration runs its inner loops alike, and none can fail.
+    fn are_in_step(&self) -> bool {
+        let ranges = &self.survey.ranges;
+        self.inner_loops().all(|stmt| {
+            matches!(stmt, Stmt::For(each) if escapes(&each.body).is_empty())
+                && self.nest.reads(stmt).into_iter().all(|bound| ranges.number(bound).is_some())
+                && !ranges.facts.may_fail(&self.nest.body)
+        })
+    }
+
+    /// About the statements in `block` once the loops with bounds up to `unrolled` are.
+    fn size(&self, block: &[Stmt], unrolled: u32) -> u64 {
+        let size = |stmt: &Stmt| {
+            let inner: u64 = stmt.blocks().iter().map(|inner| self.size(inner, unrolled)).sum();
+            let Stmt::For(each) = stmt else { return 1 + inner };
+            let trips = self
+                .survey
+                .ranges
+                .number(each.end)
+                .filter(|end| (1..=unrolled.into()).contains(end) && !self.is_axis(each.index));
+            trips
+                .map(|trips| trips as u64 * inner)
+                .filter(|all| *all <= unroll::MAX_STATEMENTS as u64)
+                .unwrap_or(inner)
+        };
+        block.iter().map(size).sum()
+    }
+
+    /// Gives whether the tile is shaped for a convolution, whose threads read quads of a window.
+    pub(super) fn choose_window(&mut self, schedule: &mut Schedule) -> bool {
+        let Survey { axes, traffic, .. } = self.survey;
+        let major = &axes[schedule.major];
+        let slides = |own: &&Traffic| {
+            let is_along_an_axis = |step: &Step| {
+                step.stride == Some(0)
+                    || axes.iter().any(|axis| own.stride(axis.index) == step.stride)
+            };
+            // Only unrolled passes share their quads, and a long loop is unrolled only if it is alone.
+            let is_unrolled = self.inner_steps(own).last().is_none_or(|step| {
+                step.trips <= WINDOW_TRIPS.into() || self.inner_loops().count() == 1
+            });
+            own.is_linear
+                && own.size == 4
+                && own.stride(major.index) == Some(4)
+                && self.inner_steps(own).all(is_along_an_axis)
+                && is_unrolled
+        };
+        let window = traffic.iter().filter(slides).find(|own| {
+            self.nest.is_read_only(own.access.space)
+                && self.survey.window(own.buffer) >= LARGE_WINDOW
+        });
+        let Some(window) = window.filter(|_| {
+            self.iterations >= 8 * BUSY
+                && major.trips >= 64
+                && self.are_in_step()
+                && !axes[0].sharing.is_ordered()
+        }) else {
+            return false;
+        };
+        let is_tall = |axis: &usize| {
+            axes[*axis].trips >= 64 && window.stride(axes[*axis].index) > Some(VECTOR)
+        };
+        match (0..axes.len()).rfind(is_tall) {
+            Some(axis) => [schedule.major, axis].into_iter().for_each(|axis| {
+                schedule.axes[axis] = Tiling { threads: 16, adjacent: 4, ..Tiling::ONE }
+            }),
+            // Runs of three quads keep threads on different memory banks.
+            None if major.trips >= BUSY / 16 => {
+                schedule.axes[schedule.major] = Tiling {
+                    threads: THREADS as u32,
+                    adjacent: if self.iterations >= 16 * BUSY { 12 } else { 4 },
+                    ..Tiling::ONE
+                }
+            }
+            None => return false,
+        }
+        self.reasons.push("neighbouring iterations read windows that overlap");
+        (schedule.copies_rows, schedule.unrolled) = (true, WINDOW_TRIPS);
+        true
+    }
+
+    /// Gives whether the tile is shaped for copying rows.
+    pub(super) fn choose_rows(&mut self, schedule: &mut Schedule) -> bool {
+        let Survey { axes, traffic, .. } = self.survey;
+        let major = axes[schedule.major].index;
+        let linear = || traffic.iter().filter(|own| own.is_linear && own.size >= 4);
+        if self.iterations < BUSY
+            || axes[schedule.major].trips < THREADS
+            || self.inner_loops().next().is_some()
+            || axes[0].sharing.is_ordered()
+        {
+            return false;
+        }
+        // The cache makes up for short strides between loads, and most of all between quads.
+        let is_scattered = |own: &Traffic| {
+            own.stride(major).is_some_and(|stride| {
+                stride <= LINE
+                    && stride > if own.stores || stride % VECTOR != 0 { VECTOR } else { 4 * VECTOR }
+            })
+        };
+        let is_transposed = |axis: &usize| {
+            linear().any(|own| {
+                !own.stores
+                    && own.stride(major) > Some(LINE)
+                    && own
+                        .stride(axes[*axis].index)
+                        .is_some_and(|stride| (1..=VECTOR / 2).contains(&stride))
+            })
+        };
+        if let Some(axis) =
+            (0..axes.len()).find(is_transposed).filter(|axis| axes[*axis].trips >= 64)
+        {
+            // Quads along both axes transpose in registers.
+            if [major, axes[axis].index].iter().all(|index| self.vector(*index).is_some()) {
+                return false;
+            }
+            schedule.axes[schedule.major].threads = 64;
+            schedule.axes[axis] = Tiling { threads: 4, adjacent: 8, ..Tiling::ONE };
+        } else if linear().any(is_scattered) {
+            schedule.axes[schedule.major].threads = THREADS as u32;
+        } else {
+            return false;
+        }
+        self.reasons.push("neighbouring threads access memory far apart");
+        schedule.copies_rows = true;
+        true
+    }
+
+    /// The adjacent iterations, and the lead, that turn a loop's accesses into aligned vectors.
+    pub(super) fn vector(&self, index: Value) -> Option<(u32, u32)> {
+        let dense = self.survey.traffic.iter().filter_map(|traffic| {
+            let stride =
+                traffic.step(index)?.stride.filter(|stride| (1..VECTOR).contains(stride))?;
+            (!traffic.is_indirect).then_some((traffic, stride))
+        });
+        let dense: Vec<(&Traffic, i128)> = dense.collect();
+        let fill = |unit: i128, stride: i128| unit >> stride.trailing_zeros().min(unit.ilog2());
+        let narrowest = dense.iter().map(|(_, stride)| fill(4, *stride)).max()?;
+        let adjacent = dense.iter().map(|(_, stride)| fill(VECTOR, *stride)).min()?.max(narrowest);
+        let (main, stride) = dense.iter().max_by_key(|(traffic, _)| traffic.stores)?;
+        let others = main.steps.iter().filter(|step| step.index != index && step.trips > 1);
+        // Rows that are too uneven for quads may still do for words.
+        [adjacent, narrowest].into_iter().filter(|adjacent| *adjacent > 1).find_map(|adjacent| {
+            let width = 1 << (adjacent * stride).trailing_zeros().min(VECTOR.ilog2());
+            others
+                .clone()
+                .all(|step| step.stride.is_some_and(|stride| stride % width == 0))
+                .then_some(())?;
+            let lead = (0..adjacent)
+                .find(|lead| (main.first - lead * stride).rem_euclid(width) < *stride)?;
+            Some((adjacent as u32, lead as u32))
+        })
+    }
+
+    /// Whether an iteration of a loop loads what the one before it did, from another line.
+    fn rereads(&self, index: Value) -> bool {
+        let traffic = &self.survey.traffic;
+        traffic.iter().filter(|a| !a.stores && a.stride(index) >= Some(LINE)).any(|a| {
+            traffic
+                .iter()
+                .any(|b| a.buffer == b.buffer && a.stride(index) == Some(b.first - a.first))
+        })
+    }
+
+    pub(super) fn choose_lanes(&mut self, schedule: &mut Schedule) {
+        let Survey { axes, traffic, .. } = self.survey;
+        let has_loops = self.inner_loops().next().is_some();
+        if !self.are_in_step() {
+            return self
+                .reasons
+                .push("a thread takes one iteration, since their inner loops differ");
+        }
+        let statements = self.size(&self.nest.body, schedule.unrolled).max(1);
+        // Lanes that share a long loop's loads pay even before the device is full, unless the
+        // accurate float functions leave each thread waiting for its own results.
+        let is_shared = axes.iter().any(|axis| self.shared_trips(axis).is_some());
+        let busy = match self.is_product() {
+            true if self.iterations < 8 * BUSY => BUSY / 4,
+            true => BUSY / 2,
+            false if is_shared && self.nest.floats == FloatMode::Fast => BUSY / 2,
+            false => BUSY,
+        };
+        let most = if self.revisited() > 1 {
+            2 * u64::from(SHORT_TRIPS) / self.revisited()
+        } else if has_loops {
+            MAX_LANES
+        } else {
+            MAX_LANES / 2
+        };
+        let mut room = (self.iterations / busy).min(MAX_STATEMENTS / statements).min(most);
+        let mut take = |wanted: u64, axis: usize| {
+            let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
+            room /= lanes;
+            lanes as u32
+        };
+        let rereads: Vec<bool> = axes.iter().map(|axis| self.rereads(axis.index)).collect();
+        let swept = rereads.iter().filter(|is_reread| **is_reread).count() as u64;
+        for axis in schedule.order().collect::<Vec<_>>() {
+            let tiling = &mut schedule.axes[axis];
+            // In a loop that moves them off their alignment, adjacent loads neither merge nor coalesce.
+            let slips = |own: &Traffic| {
+                own.stride(axes[axis].index).is_some_and(|stride| (1..VECTOR).contains(&stride))
+                    && self.inner_steps(own).any(|step| {
+                        step.stride == own.stride(axes[axis].index)
+                            && step.trips > SHORT_TRIPS.into()
+                            && self.inner_loops().count() > 1
+                    })
+            };
+            if let Some((adjacent, lead)) =
+                self.vector(axes[axis].index).filter(|_| !traffic.iter().any(slips))
+            {
+                // A stencil needs registers for its other rows too.
+                tiling.adjacent =
+                    take(u64::from(adjacent).min(if swept > 0 { 8 } else { 16 }), axis);
+                tiling.lead = lead % tiling.adjacent;
+                self.reasons.push("adjacent iterations merge their accesses");
+            }
+        }
+        // The lanes of a stencil along each axis, outermost first. A second axis saves less.
+        let mut sweeps = if swept > 1 { &[2, 4][..] } else { &[8] }.iter().copied();
+        for axis in schedule.order().collect::<Vec<_>>().into_iter().rev() {
+            let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
+            let in_loop = |traffic: &&Traffic| self.inner_steps(traffic).next().is_some();
+            let most =
+                if traffic.iter().filter(in_loop).any(|traffic| traffic.stride(index) == Some(0)) {
+                    8
+                } else if rereads[axis] {
+                    sweeps.next().unwrap_or(1)
+                } else {
+                    continue;
+                };
+            // A short major axis is left to threads, whose accesses coalesce.
+            let most =
+                if axis == schedule.major { (axes[axis].trips / 16).clamp(1, most) } else { most };
+            let more = take(most / u64::from(tiling.adjacent).min(most), axis);
+            *(if axis == schedule.major { &mut tiling.spread } else { &mut tiling.adjacent }) *=
+                more;
+            self.reasons.push("a thread's iterations reuse each other's loads");
+        }
+        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let widest =
+            traffic.iter().filter_map(|traffic| traffic.step(axes[schedule.major].index)?.stride);
+        let bytes = widest.map(i128::unsigned_abs).max().unwrap_or(4).clamp(1, 16) as u64
+            * u64::from(lanes);
+        if !has_loops {
+            // A scan's lanes must be adjacent, and its stores coalesce only if they fill one vector.
+            let wanted = if self.has_totals() && !self.scans() { 64 } else { 16 };
+            schedule.axes[schedule.major].spread *= take(wanted / bytes, schedule.major);
+        }
+    }
+
+    pub(super) fn choose_threads(&mut self, schedule: &mut Schedule) {
+        let axes = &self.survey.axes;
+        let is_dense = |axis: usize| {
+            let strides =
+                self.survey.traffic.iter().filter_map(|t| t.step(axes[axis].index)?.stride);
+            strides.into_iter().any(|stride| (1..=VECTOR).contains(&stride))
+        };
+        // A square workgroup shares more cache lines, and its threads' loops end closer together.
+        let is_square = schedule.team.threads == 1
+            && (self.inner_loops().next().is_some() || schedule.order().skip(1).any(is_dense));
+        // Neighbouring rows tend to gather from the same places, and a workgroup has one cache.
+        let gathers = schedule.team.threads > 1
+            && self.iterations >= BUSY
+            && self
+                .survey
+                .traffic
+                .iter()
+                .any(|own| self.inner_steps(own).any(|step| step.stride.is_none()));
+        let mut left = (if gathers {
+            MAX_THREADS
+        } else if (axes.len() > 2 && !is_square)
+            || (self.is_product() && self.iterations < 8 * BUSY)
+        {
+            THREADS / 2
+        } else {
+            THREADS
+        } / u64::from(schedule.threads()))
+        .max(1);
+        let order: Vec<usize> = schedule.order().collect();
+        for most in [
+            if is_square {
+                16
+            } else if axes.len() > 2 {
+                SUBGROUP.into()
+            } else {
+                THREADS
+            },
+            THREADS,
+        ] {
+            for axis in &order {
+                let tiling = &mut schedule.axes[*axis];
+                let needed = axes[*axis]
+                    .trips
+                    .div_ceil(tiling.tile().into())
+                    .min(THREADS)
+                    .next_power_of_two();
+                let more = needed.min(left).min(most);
+                (tiling.threads, left) = (tiling.threads * more as u32, left / more);
+            }
+        }
+    }
+}
