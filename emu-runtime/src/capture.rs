@@ -12,10 +12,9 @@ use std::sync::Arc;
 
 /// A value or a sequence, or a pointer to one.
 #[diagnostic::on_unimplemented(
-    message = "a `#[gpu]` loop cannot use a `{Self}` from outside",
+    message = "a `#[gpu]` loop cannot use a `{Self}` from outside\nhelp: put `#[derive(Clone, Copy, GpuType)]` on your own type, or take a slice out of it before the loop",
     label = "this cannot go to the device",
     note = "loops use `GpuType` values, and slices, `Vec`s and `GpuVec`s of them",
-    note = "put `#[derive(Clone, Copy, GpuType)]` on your own type, or take a slice out of it before the loop",
     note = "a closure must be written in this function; a type parameter needs the bound `GpuType`"
 )]
 pub trait Capture {

@@ -4,15 +4,15 @@ use crate::capture::Capture;
 use emu_core::ir::{Layout, Scalar, Shape, Type};
 use half::f16;
 use std::cmp::Ordering;
+use std::num::FpCategory;
 
 /// A type that `#[gpu]` loops can hold in locals and in slices.
 ///
 /// Primitives, arrays, tuples and `Option`s are `GpuType`s. For a struct or an enum, derive it. A
 /// generic function needs this bound on the types that its loops use.
 #[diagnostic::on_unimplemented(
-    message = "a `#[gpu]` loop cannot hold a `{Self}`",
-    label = "not a `GpuType`",
-    note = "put `#[derive(Clone, Copy, GpuType)]` on your own type, or the bound `GpuType` on a type parameter"
+    message = "a `#[gpu]` loop cannot hold a `{Self}`\nhelp: put `#[derive(Clone, Copy, GpuType)]` on your own type, or the bound `GpuType` on a type parameter",
+    label = "not a `GpuType`"
 )]
 pub trait GpuType: Capture + Copy + Send + Sync + 'static {
     #[doc(hidden)]
@@ -164,22 +164,33 @@ impl GpuType for bool {
     }
 }
 
-crate::capture_by_value!([] Ordering []);
+// Each lists its variants in the order of its shape's.
+macro_rules! plain_enums {
+    ($($ty:ident => $shape:ident [$($variant:ident),*];)*) => {$(
+        crate::capture_by_value!([] $ty []);
 
-impl GpuType for Ordering {
-    const LAYOUT: Layout = u8::LAYOUT;
+        impl GpuType for $ty {
+            const LAYOUT: Layout = u8::LAYOUT;
 
-    fn describe() -> Type {
-        Type::Record(Shape::ordering(), [u8::describe()].into())
-    }
+            fn describe() -> Type {
+                Type::Record(Shape::$shape(), [u8::describe()].into())
+            }
 
-    fn encode(&self, bytes: &mut [u8]) {
-        bytes[0] = (*self as i8 + 1) as u8;
-    }
+            fn encode(&self, bytes: &mut [u8]) {
+                bytes[0] = [$($ty::$variant),*].iter().take_while(|own| *own != self).count() as u8;
+            }
 
-    fn decode(bytes: &[u8]) -> Ordering {
-        bytes[0].cmp(&1)
-    }
+            fn decode(bytes: &[u8]) -> $ty {
+                let all = [$($ty::$variant),*];
+                all[usize::from(bytes[0]).min(all.len() - 1)]
+            }
+        }
+    )*};
+}
+
+plain_enums! {
+    Ordering => ordering [Less, Equal, Greater];
+    FpCategory => category [Nan, Infinite, Zero, Subnormal, Normal];
 }
 
 impl<T: GpuType, const N: usize> GpuType for [T; N] {

@@ -274,6 +274,20 @@ fn panics_and_assertions_give_their_formatted_messages() {
     }
 }
 
+each!(categories_of_floats, [0.0, -0.0, 1e-40, 1.0, f32::INFINITY, f32::NAN], |x: f32,
+                                                                               i|
+ -> (
+    std::num::FpCategory,
+    u8
+) {
+    let kind = match f64::from_bits(u64::from(x[i].to_bits()) << 32).classify() {
+        std::num::FpCategory::Zero => 0,
+        other if other == std::num::FpCategory::Subnormal => 1,
+        _ => 2,
+    };
+    (x[i].classify(), kind)
+});
+
 #[twin]
 #[gpu_use]
 fn cases(mut text: Vec<u8>, mut words: Vec<[u8; 3]>) -> (Vec<u8>, Vec<[u8; 3]>) {

@@ -165,7 +165,7 @@ impl Workshop {
             }
         }
         let main = format!(
-            "#![allow(warnings, arithmetic_overflow, unconditional_panic)]\n\
+            "#![allow(warnings, arithmetic_overflow, overflowing_literals, unconditional_panic)]\n\
              use emu_fuzz_harness::Program;\n{modules}\
              fn main() -> std::process::ExitCode {{ emu_fuzz_harness::main(&[\n{list}]) }}\n"
         );

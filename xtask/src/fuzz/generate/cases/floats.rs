@@ -19,6 +19,7 @@ pub const CASES: &[Case] = &[
     case("float test", "bool", "$F.max(-1.0).is_sign_#(positive negative)()"),
     case("float test", "bool", "$F.max(-9.0).total_cmp(&$F.max(-9.0)).is_#(lt eq ge)()"),
     case("float test", "bool", "$F.partial_cmp(&$F).is_some_and(|%a| %a.is_#(lt ne ge)())"),
+    case("float test", "bool", "($F.classify() == std::num::FpCategory::#(Nan Infinite Normal))"),
     case("float bits", "u32", "$f32.max(-9.0).to_bits()"),
     case("float bits", "u64", "$f64.max(-9.0).to_bits()"),
     case("float bits", "f32", "f32::from_bits($u32 >> 9 | 0x3f80_0000)"),

@@ -63,4 +63,6 @@ pub const CASES: &[Case] = &[
     case("short circuit", "bool", "($!bool #(&& ||) $!bool)"),
     case("inferred literal", "I", "({ let %a = #(1 7 100); @I::wrapping_mul($I, %a) })"),
     case("inferred literal", "F", "({ let %a = #(0.1 3.0); $F / %a })"),
+    case("ascii", "bool", "$u8.is_ascii_#(alphabetic digit punctuation whitespace hexdigit)()"),
+    case("ascii", "u8", "{\nlet mut %a = [$u8, b'q'];\n%a#([0] [..]).make_ascii_#(lowercase uppercase)();\n%a[0] ^ %a[1]\n}"),
 ];
