@@ -178,9 +178,10 @@ impl Stage {
     }
 
     pub(super) fn has_spare(&self, of: BufferId) -> bool {
-        self.dispatches
-            .iter()
-            .any(|dispatch| dispatch.kernel.kinds.contains(&BufferKind::Spare(of)))
+        self.dispatches.iter().any(|Dispatch { kernel, .. }| {
+            let is_spare = |id: &usize| kernel.kinds.get(*id) == Some(&BufferKind::Spare(of));
+            self.scratch.keys().any(is_spare)
+        })
     }
 }
 
