@@ -209,7 +209,12 @@ impl Linker {
         index: &Val,
     ) -> Eval<(Place, Value)> {
         match *index {
-            Val::Scalar(index) => {
+            Val::Scalar(mut index) => {
+                // A sketch takes every number as signed, but data that is capped to index is not.
+                let is_capped = matches!(self.b.def(index), Def::Op(Op::Min, _));
+                if self.is_sketch() && is_capped && self.b.inputs(index).is_none() {
+                    index = self.b.op_by(Op::Max, index, 0);
+                }
                 let mut ok = self.b.op(Op::Lt, &[index, len]);
                 if self.is_sketch() {
                     let is_unsigned = self.b.op_by(Op::Ge, index, 0);
@@ -224,6 +229,10 @@ impl Linker {
                 let ordered = self.b.op(Op::Le, &[start, end]);
                 let (ok, len) = (self.b.and(ordered, within), self.b.op(Op::Sub, &[end, start]));
                 Ok((Place::Slice(self.element_if(first, start, ok), len), ok))
+            }
+            _ if self.is_sketch() => {
+                let number = Val::Scalar(self.scalar(index.clone())?);
+                self.select(first, len, &number)
             }
             _ => unsupported("an index is neither a number nor a range"),
         }
