@@ -278,3 +278,40 @@ fn a_bad_index_names_the_line_that_rust_names() {
         assert_twins_panic!(brackets_on_a_later_line(&vec![1; 4], &[2; 4], at));
     }
 }
+
+#[twin]
+#[gpu_use]
+fn far_rows(mut cells: Vec<[u32; 9]>, first: usize) -> Vec<[u32; 9]> {
+    #[gpu]
+    for i in first..first + 70 {
+        cells[i][2] ^= cells[i][7];
+    }
+    cells
+}
+
+#[test]
+fn rows_are_found_in_a_buffer_that_holds_part_of_a_slice() {
+    let cells = random(400, 1, |r| [r, 1, 2, 3, 4, 5, 6, !r, 8]);
+    crate::schedules::under_every_schedule(|| _ = assert_twins!(far_rows(cells.clone(), 201)));
+}
+
+each!(indices_that_the_macro_cannot_type, random(99, 1, |r| r % 99), |x: u32, i| -> u32 {
+    [i, x[i] as usize].into_iter().rev().fold(0, |sum, at| sum + x[at])
+});
+
+#[twin]
+#[gpu_use]
+fn chosen_or_capped(mut x: Vec<u32>, at: &[usize], width: usize) -> Vec<u32> {
+    #[gpu]
+    for (i, row) in x.chunks_mut(width).enumerate() {
+        let mut spare = 0;
+        let chosen = if at[i] % 2 == 0 { &mut spare } else { &mut row[at[i].min(row.len() - 1)] };
+        *chosen = *chosen / 2 + 1;
+    }
+    x
+}
+
+#[device_test]
+fn a_capped_index_stays_in_its_row() {
+    assert_twins!(chosen_or_capped(random(99, 1, |r| r), &random(20, 2, |r| r as usize % 9), 5));
+}

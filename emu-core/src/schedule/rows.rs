@@ -31,7 +31,7 @@ pub(crate) struct Rows {
     paths: Vec<Path>,
     is_fetched: bool,
     pub is_stored: bool,
-    /// The first of its [`Param::Planned`]: the address of the first row, then each axis's stride.
+    /// The first of its [`Param::Planned`]: the first row's distance from the argument's start, then each axis's stride.
     planned: u16,
 }
 
@@ -179,7 +179,7 @@ impl Rows {
                 is_stored,
                 planned: 0,
             },
-            [vec![low], common].concat(),
+            [vec![low - i128::from(extent.start)], common].concat(),
         ))
     }
 
@@ -284,7 +284,9 @@ impl Rows {
             }
             let (byte, line) =
                 (b.op_by(Op::Mul, column, WORD), b.op_by(Op::Mul, row, self.apart([1, 0])));
-            let (slot, origin) = (b.op(Op::Add, &[line, byte]), planned(b, 0));
+            // Only the launch knows where in its buffer the argument starts.
+            let origin = [b.param(Param::Start(self.buffer), Scalar::U32), planned(b, 0)];
+            let (slot, origin) = (b.op(Op::Add, &[line, byte]), b.op(Op::Add, &origin));
             let slot = b.access(Space::Buffer(table), slot, WORD as u64);
             let mut address = b.op(Op::Add, &[origin, byte]);
             for (axis, extent) in extents.iter().enumerate() {
