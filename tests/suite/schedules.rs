@@ -245,7 +245,7 @@ fn nearest(points: &[(f32, f64)], centres: &[(f32, f64)]) -> Vec<(f64, i32)> {
 fn records_that_every_iteration_reads() {
     let points = |len, seed| random(len, seed, |r| ((r % 31) as f32, (r % 37) as f64));
     under_every_schedule(|| {
-        [0, 2, 45]
+        [0, 2, 45, 301]
             .into_iter()
             .for_each(|centres| _ = assert_twins!(nearest(&points(777, 1), &points(centres, 2))))
     });

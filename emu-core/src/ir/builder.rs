@@ -2,11 +2,11 @@
 
 use super::*;
 use crate::intrinsic::{Method, result_type};
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-type Known = FxHashMap<(Def, Scalar), Value>;
+type Known = HashMap<(Def, Scalar), Value>;
 
 pub(crate) struct Builder {
     nest: Nest,

@@ -1,14 +1,14 @@
 //! The skeleton of a pass: copy every statement, and do something else for some.
 
 use super::*;
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 /// What the handles of the old code stand for in the new. Those not listed stand for themselves.
 #[derive(Clone, Default)]
 pub(crate) struct Renames {
-    pub values: FxHashMap<Value, Value>,
-    pub vars: FxHashMap<Var, Var>,
-    pub labels: FxHashMap<Label, Label>,
+    pub values: HashMap<Value, Value>,
+    pub vars: HashMap<Var, Var>,
+    pub labels: HashMap<Label, Label>,
 }
 
 impl Renames {

@@ -5,7 +5,7 @@
 //! the low bits of its operands, so this needs no facts about overflow.
 
 use crate::ir::*;
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 use std::collections::BTreeMap;
 
 /// The most terms in a polynomial; anything larger stays as it is computed.
@@ -25,7 +25,7 @@ pub(super) fn normalise(nest: Nest) -> Nest {
 
 #[derive(Default)]
 struct Normalise {
-    polynomials: FxHashMap<Value, Polynomial>,
+    polynomials: HashMap<Value, Polynomial>,
 }
 
 impl Rewrite for Normalise {
@@ -51,15 +51,32 @@ impl Normalise {
         let constant =
             terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
         let offset = if constant.unsigned_abs() < MAX_OFFSET { constant } else { constant & 15 };
-        let mut address = b.int(Scalar::U32, constant - offset);
+        // With its alignment as the last step, a driver sees that and does not mask each access.
+        let large = constant - offset;
+        let alignment =
+            1 << terms.values().fold(large as u32 | 16, |all, own| all | own).trailing_zeros();
+        // Accesses mostly differ in their launch constants, and loops change only the last part.
+        let [mut threads, mut fixed] =
+            [0, large / alignment].map(|start| b.int(Scalar::U32, start));
+        let mut changing = Vec::new();
         for (factors, coefficient) in terms {
-            let coefficient = b.int(Scalar::U32, coefficient);
+            let coefficient = b.int(Scalar::U32, coefficient as i32 / alignment);
             let product = factors.into_iter().rfold(coefficient, |product, factor| {
                 let factor = b.cast(factor, Scalar::U32);
                 b.op(Op::Mul, &[product, factor])
             });
-            address = b.op(Op::Add, &[address, product]);
+            let is_builtin = |input: &Value| matches!(b.def(*input), Def::Builtin(_));
+            match b.inputs(product).filter(|inputs| inputs.iter().all(is_builtin)) {
+                Some(inputs) if inputs.is_empty() => fixed = b.op(Op::Add, &[fixed, product]),
+                Some(_) => threads = b.op(Op::Add, &[threads, product]),
+                None => changing.push(product),
+            }
         }
+        let units = [fixed]
+            .into_iter()
+            .chain(changing)
+            .fold(threads, |sum, term| b.op(Op::Add, &[sum, term]));
+        let address = b.op_by(Op::Mul, units, alignment);
         Access { address, offset, ..access }
     }
 

@@ -1,7 +1,7 @@
 //! Replaces a load by the value that was last stored there or loaded from there.
 
 use crate::ir::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use foldhash::{HashMap, HashSet};
 use std::rc::Rc;
 
 /// The most places remembered in one space, which keeps the pass linear.
@@ -14,7 +14,7 @@ pub(super) fn forward(nest: Nest) -> Nest {
 /// Does this only for the arrays that are filled where they are declared, and never change. That
 /// leaves the updates that the analyses look for as they are.
 pub(super) fn forward_lists(nest: Nest) -> Nest {
-    let mut lists = FxHashSet::default();
+    let mut lists = HashSet::default();
     for block in statements(&nest.body).flat_map(Stmt::blocks) {
         let declared = block
             .iter()
@@ -22,7 +22,7 @@ pub(super) fn forward_lists(nest: Nest) -> Nest {
         let declared: Vec<Space> =
             declared.filter(|var| nest.var(*var).len > 1).map(Space::Var).collect();
         if !declared.is_empty() {
-            let changed: FxHashSet<Space> =
+            let changed: HashSet<Space> =
                 block.iter().flat_map(Stmt::blocks).flat_map(|inner| nest.stored(inner)).collect();
             lists.extend(declared.into_iter().filter(|space| !changed.contains(space)));
         }
@@ -37,8 +37,8 @@ pub(super) fn forward_lists(nest: Nest) -> Nest {
 #[derive(Clone, Default)]
 struct Forward {
     /// The spaces to do it for, if not all.
-    only: Option<Rc<FxHashSet<Space>>>,
-    known: FxHashMap<Space, Vec<(Access, Value)>>,
+    only: Option<Rc<HashSet<Space>>>,
+    known: HashMap<Space, Vec<(Access, Value)>>,
 }
 
 impl Forward {

@@ -7,7 +7,7 @@ use super::Tiling;
 use super::tiling::SUBGROUP;
 use crate::collective::totals::{self, Total};
 use crate::ir::*;
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 /// The most statements in a branch that every lane runs under a predicate.
 const MAX_FLATTENED: usize = 96;
@@ -179,7 +179,7 @@ impl Lanes {
                 names: names.clone(),
                 number: number + 1,
                 active: b.bool(true),
-                own: FxHashMap::default(),
+                own: HashMap::default(),
             };
             let mut rest = number;
             for extent in extents.iter().rev() {
@@ -208,7 +208,7 @@ struct Lane {
     /// Whether the plain loop would be running this code.
     active: Value,
     /// What `active` was when each of its variables was declared.
-    own: FxHashMap<Space, Value>,
+    own: HashMap<Space, Value>,
 }
 
 fn if_any(b: &mut Builder, lanes: &mut [Lane], fill: impl FnOnce(&mut Builder, &mut [Lane])) {

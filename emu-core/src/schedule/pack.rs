@@ -5,7 +5,7 @@
 
 use crate::intrinsic::join_for;
 use crate::ir::*;
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
 const WORD: i32 = 4;
@@ -20,21 +20,21 @@ pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
         if let Stmt::Atomic(atomic) = stmt { Some(atomic.access.space) } else { None }
     });
     let atomic = partial.map(|(access, _)| access.space).filter(is_shared).chain(updated).collect();
-    Pack { atomic, wanted: FxHashMap::default(), pending: Vec::new() }.rewrite(nest)
+    Pack { atomic, wanted: HashMap::default(), pending: Vec::new() }.rewrite(nest)
 }
 
 struct Pack {
     /// The buffers that are arrays of atomics, which have no quads.
     atomic: BTreeSet<Space>,
     /// For each quad, a mask of the words that the current block loads from it.
-    wanted: FxHashMap<(Space, Value, i32), u8>,
+    wanted: HashMap<(Space, Value, i32), u8>,
     /// The stores that wait for their neighbours. None overlaps another, unless they share a base.
     pending: Vec<Piece>,
 }
 
 impl Rewrite for Pack {
     fn statements(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) {
-        let mut wanted = FxHashMap::default();
+        let mut wanted = HashMap::default();
         for (access, _) in
             block.iter().filter_map(|stmt| b.access_of(stmt)).filter(|(_, stores)| !stores)
         {

@@ -1,7 +1,7 @@
 //! Removes what no result depends on.
 
 use crate::ir::*;
-use rustc_hash::FxHashSet;
+use foldhash::HashSet;
 
 /// What counts as a result.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
         nest: &nest,
         values,
         spaces,
-        labels: FxHashSet::default(),
+        labels: HashSet::default(),
         keeps_checks,
         changed: true,
     };
@@ -52,9 +52,9 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
 struct Live<'a> {
     nest: &'a Nest,
     values: Vec<bool>,
-    spaces: FxHashSet<Space>,
+    spaces: HashSet<Space>,
     /// The scopes that have something live in them.
-    labels: FxHashSet<Label>,
+    labels: HashSet<Label>,
     keeps_checks: bool,
     /// Whether something has come alive that statements already passed may depend on.
     changed: bool,

@@ -2,10 +2,10 @@
 //! iterations then share the sums of the rows that they have in common.
 
 use crate::ir::*;
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 pub(super) fn regroup(nest: Nest) -> Nest {
-    let mut users: FxHashMap<Value, Vec<bool>> = FxHashMap::default();
+    let mut users: HashMap<Value, Vec<bool>> = HashMap::default();
     for stmt in statements(&nest.body) {
         let adds = matches!(stmt, Stmt::Let(value) if is_sum(&nest, *value));
         nest.reads(stmt).into_iter().for_each(|value| users.entry(value).or_default().push(adds));
@@ -13,7 +13,7 @@ pub(super) fn regroup(nest: Nest) -> Nest {
     // A partial sum from outside a loop or a branch stays whole.
     let blocks = statements(&nest.body).flat_map(Stmt::blocks);
     let sums = blocks.flat_map(|block| {
-        let mut partial: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+        let mut partial: HashMap<Value, Vec<Value>> = HashMap::default();
         let mut whole = Vec::new();
         for stmt in block {
             let Stmt::Let(value) = *stmt else { continue };
@@ -30,7 +30,7 @@ pub(super) fn regroup(nest: Nest) -> Nest {
         }
         whole
     });
-    let sums: FxHashMap<_, _> = sums.collect();
+    let sums: HashMap<_, _> = sums.collect();
     if sums.is_empty() { nest } else { Regroup(sums).rewrite(nest) }
 }
 
@@ -63,7 +63,7 @@ fn row(nest: &Nest, term: Value) -> Option<(BufferId, Value)> {
     }
 }
 
-struct Regroup(FxHashMap<Value, Vec<Vec<Value>>>);
+struct Regroup(HashMap<Value, Vec<Vec<Value>>>);
 
 impl Rewrite for Regroup {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {

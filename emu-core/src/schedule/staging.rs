@@ -11,6 +11,8 @@ use std::collections::HashSet;
 
 /// Keeps the rows of a table on different memory banks, and aligned for quads.
 const PADDING: u32 = 16;
+/// Up to chunks this deep, the passes after the last run one by one.
+const MAX_ROLLED: u32 = 32;
 
 /// One workgroup's tile.
 pub(super) struct Tile<'a> {
@@ -187,11 +189,20 @@ impl Chunks<'_> {
                 let (index, row) = (self.first_index(b, first, fetched), self.first_row(b, next));
                 let stores = self.fetch(b, index, row);
                 let (index, row) = (self.first_index(b, first, chunk), self.first_row(b, chunk));
-                self.compute(b, names, index, row);
+                let turns = b.int(Scalar::U32, self.depth / self.unroll);
+                self.compute(b, names, turns, index, Some(row));
                 publish(b, stores);
             });
         });
-        let rest = self.first_index(b, first, chunks);
+        let mut rest = self.first_index(b, first, chunks);
+        // After a deep chunk, much can be left.
+        if self.unroll > 1 && self.depth > MAX_ROLLED {
+            let left = b.op(Op::Sub, &[last, rest]);
+            let turns = b.op_by(Op::Div, left, self.unroll);
+            self.compute(b, names, turns, rest, None);
+            let done = b.op_by(Op::Mul, turns, self.unroll);
+            rest = b.op(Op::Add, &[rest, done]);
+        }
         let rest = For { start: b.cast(rest, b.ty(start)), ..self.each.clone() };
         ().copy(b, names, &Stmt::For(rest));
     }
@@ -262,18 +273,27 @@ impl Chunks<'_> {
         names.recompute(b, table.fields[0].1.address)
     }
 
-    /// Runs the loop's body for the chunk that starts at `index` and at `row` of the tables.
-    fn compute(&self, b: &mut Builder, names: &Renames, index: Value, row: Value) {
-        let turns = b.int(Scalar::U32, self.depth / self.unroll);
+    /// Runs `turns` of unrolled passes from `index` on, which lies at `row` of the tables if it is staged.
+    fn compute(
+        &self,
+        b: &mut Builder,
+        names: &Renames,
+        turns: Value,
+        index: Value,
+        row: Option<Value>,
+    ) {
         let (early, late) = self.independent(b);
         b.count_to(turns, |b, turn| {
             let passes = (0..self.unroll).map(|step| {
                 let pass = b.op_by(Op::Mul, turn, self.unroll);
                 let pass = b.op_by(Op::Add, pass, step);
-                let (index, row, mut names) =
-                    (b.op(Op::Add, &[index, pass]), b.op(Op::Add, &[row, pass]), names.clone());
+                let (index, row, mut names) = (
+                    b.op(Op::Add, &[index, pass]),
+                    row.map(|row| b.op(Op::Add, &[row, pass])),
+                    names.clone(),
+                );
                 names.values.insert(self.each.index, b.cast(index, b.ty(self.each.index)));
-                (names, self.slots(b, row))
+                (names, row.map_or(Vec::new(), |row| self.slots(b, row)))
             });
             let run = |b: &mut Builder,
                        stmt: &Stmt,

@@ -10,7 +10,7 @@
 
 use super::*;
 use crate::intrinsic::Hiding;
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 /// The kinds of operation that a value may have come straight from.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -23,9 +23,9 @@ struct Origin {
 }
 
 pub(super) struct Origins {
-    values: FxHashMap<Value, Origin>,
+    values: HashMap<Value, Origin>,
     /// What has been stored so far. A driver may pass a value from a store to a later load.
-    stored: FxHashMap<Space, Origin>,
+    stored: HashMap<Space, Origin>,
 }
 
 impl Origin {
@@ -41,7 +41,7 @@ impl Origin {
 
 impl Origins {
     pub fn find(nest: &Nest) -> Origins {
-        let mut origins = Origins { values: FxHashMap::default(), stored: FxHashMap::default() };
+        let mut origins = Origins { values: HashMap::default(), stored: HashMap::default() };
         origins.visit(nest, &nest.body);
         origins
     }

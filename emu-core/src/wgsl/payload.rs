@@ -8,7 +8,7 @@
 //! passes have left an expression whole, the shader calls its payload.
 
 use super::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use foldhash::{HashMap, HashSet};
 
 /// The payload for `steps`, given a name for each parameter.
 #[cfg(feature = "syntax")]
@@ -42,16 +42,16 @@ pub(super) fn named(text: &str, number: usize) -> String {
 /// Which values the shader names, and which of those it computes with a payload.
 pub(super) struct Spellings {
     /// For the root of a payload, the value at each of its steps.
-    steps: FxHashMap<Value, Vec<Value>>,
+    steps: HashMap<Value, Vec<Value>>,
     /// Small numbers in the order of the code, so that a shader's text depends on nothing else.
-    numbers: FxHashMap<Value, usize>,
-    var_numbers: FxHashMap<Var, usize>,
+    numbers: HashMap<Value, usize>,
+    var_numbers: HashMap<Var, usize>,
 }
 
 impl Spellings {
     pub fn find(nest: &Nest) -> Spellings {
         let all: Vec<&Stmt> = statements(&nest.body).collect();
-        let (mut steps, mut needed) = (FxHashMap::default(), FxHashSet::default());
+        let (mut steps, mut needed) = (HashMap::default(), HashSet::default());
         for stmt in all.iter().rev() {
             match stmt {
                 Stmt::Let(value) if !needed.contains(value) => {}
@@ -68,7 +68,7 @@ impl Spellings {
                 _ => needed.extend(nest.reads(stmt)),
             }
         }
-        let (mut numbers, mut var_numbers) = (FxHashMap::default(), FxHashMap::default());
+        let (mut numbers, mut var_numbers) = (HashMap::default(), HashMap::default());
         for stmt in all {
             match stmt {
                 Stmt::Let(value) if needed.contains(value) => {
