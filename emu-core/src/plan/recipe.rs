@@ -66,7 +66,7 @@ impl Program {
                 .map_err(|why| explain::entangled(nest, why))?;
             let about = [recipe.schedule.to_string()]
                 .into_iter()
-                .chain(reasons.iter().map(ToString::to_string));
+                .chain(origin.reasons().chain(reasons).map(str::to_owned));
             let about = about.collect::<Vec<_>>().join("\n");
             let kernels =
                 Kernels::new(&kernels, counters, &about, &self.target, &mut self.kernel_count);

@@ -28,6 +28,23 @@ pub(super) struct Origin {
     interchanged: Option<usize>,
 }
 
+impl Origin {
+    /// What was done to the loops, and why.
+    pub fn reasons(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            (self.loops.len() > 1, "adjacent loops over the same iterations are fused"),
+            (!self.splits.is_empty(), "an index that the body takes apart is split into axes"),
+            (self.sunk > 0, "outer loops that only add to the same elements have moved inside"),
+            (
+                self.part.is_some(),
+                "this is one part of a body, distributed so that a part gains an axis",
+            ),
+            (self.interchanged.is_some(), "an inner loop has moved outwards, to become an axis"),
+        ];
+        all.into_iter().filter_map(|(holds, reason)| holds.then_some(reason))
+    }
+}
+
 /// Loops that run as one.
 pub(super) struct Run {
     pub origin: Origin,
