@@ -211,3 +211,21 @@ fn long_inner_loops_finish_or_name_the_driver() {
         assert_twins!(churn(vec![1, 2, 3], 200_000));
     }
 }
+
+#[twin]
+#[gpu_use]
+fn tails(starts: &[u8], width: usize) -> Vec<u32> {
+    let mut rows = vec![1; starts.len() * width];
+    #[gpu]
+    for r in 0..starts.len() {
+        for c in starts[r] as usize % width..width {
+            rows[r * width + c] = rows[r * width + c] * 3 + rows[r * width];
+        }
+    }
+    rows
+}
+
+#[device_test]
+fn a_row_may_start_where_the_data_says() {
+    assert_twins!(tails(&random(99, 1, |r| r as u8), 9));
+}

@@ -114,6 +114,18 @@ impl Atoms {
         })
     }
 
+    /// The same, narrowed by forms that are `assumed` not to be negative.
+    pub fn range_given(&self, form: &Affine, confined: &Confined, assumed: &[Affine]) -> Interval {
+        let range = |form: &Affine| self.range(form, confined);
+        let related = assumed.iter().filter(|a| a.terms.iter().any(|t| form.coefficient(t.0) != 0));
+        related.fold(range(form), |so_far, assumed| {
+            so_far.meet(Interval::new(
+                range(&form.plus(-1, assumed)).lo,
+                range(&form.plus(1, assumed)).hi,
+            ))
+        })
+    }
+
     /// A form for a number that is one of these two, if they have the same multiples of the atoms
     /// that count iterations.
     pub fn either(&mut self, a: &Affine, b: &Affine) -> Option<Affine> {

@@ -1,7 +1,7 @@
 //! Whether two accesses can touch the same memory.
 
 use super::affine::{Affine, Atom};
-use super::equation::is_solvable;
+use super::equation::{gcd, is_solvable};
 use super::interval::Interval;
 use super::ranges::{Footprint, Ranges};
 
@@ -12,21 +12,56 @@ pub(super) enum Pairs {
     Any,
 }
 
+/// How to take the part of an address that varies within an iteration.
+#[derive(Clone, Copy, PartialEq)]
+enum Insides {
+    /// Term by term, which sees strides.
+    Terms,
+    /// As one range, which sees that the index of `start..width` stays below `width`.
+    Bounds,
+}
+
 impl Ranges {
     /// Whether `a` and `b` may overlap in some `pairs` of iterations of the loop that `atom` counts,
     /// within one iteration of the loops around it.
     pub(super) fn may_meet(&self, a: &Footprint, b: &Footprint, atom: Atom, pairs: Pairs) -> bool {
         // Each order keeps the whole range of one side's counter, and only bounds the other's.
-        self.may_reach(a, b, atom, pairs) && self.may_reach(b, a, atom, pairs)
+        let both = |insides| {
+            self.may_reach([a, b], insides, atom, pairs)
+                && self.may_reach([b, a], insides, atom, pairs)
+        };
+        both(Insides::Terms)
+            && (a.assumed.is_empty() && b.assumed.is_empty() || both(Insides::Bounds))
     }
 
-    fn may_reach(&self, a: &Footprint, b: &Footprint, atom: Atom, pairs: Pairs) -> bool {
+    /// The address of `footprint` as terms, and the range of what they leave out.
+    fn address(&self, footprint: &Footprint, insides: Insides, atom: Atom) -> (Affine, Interval) {
+        let Footprint { address, confined, assumed, .. } = footprint;
+        let is_bounded =
+            |term: &&(Atom, i128)| insides == Insides::Bounds && self.atoms[term.0].root > atom;
+        let terms: Vec<_> = address.terms.iter().filter(is_bounded).copied().collect();
+        let unit = terms.iter().fold(0, |unit, term| gcd(unit, term.1.abs()));
+        let steps = terms.iter().map(|(atom, coefficient)| (*atom, coefficient / unit));
+        let steps = Affine { constant: 0, terms: steps.collect() };
+        let range = self.atoms.range_given(&steps, confined, assumed).scaled(unit);
+        (address.plus(-unit, &steps), range)
+    }
+
+    fn may_reach(
+        &self,
+        [a, b]: [&Footprint; 2],
+        insides: Insides,
+        atom: Atom,
+        pairs: Pairs,
+    ) -> bool {
         let overlap = Interval::new(1 - i128::from(a.access.size), i128::from(b.access.size) - 1);
         if a.range.minus(b.range).meet(overlap).is_empty() {
             return false;
         }
+        let [(x, in_a), (y, in_b)] = [a, b].map(|footprint| self.address(footprint, insides, atom));
+        let overlap = overlap.minus(in_a.minus(in_b));
         // Conditions on an atom say nothing of its digits, so both views are worth a try.
-        let whole = (a.address.clone(), b.address.clone(), Affine::atom(atom));
+        let whole = (x, y, Affine::atom(atom));
         let expand = |form| self.atoms.expand(form);
         let split = (expand(&whole.0), expand(&whole.1), expand(&whole.2));
         let views = if split == whole { vec![whole] } else { vec![whole, split] };

@@ -13,8 +13,8 @@ pub struct Trial {
 pub(crate) enum Seen {
     /// `Debug` tells all bit patterns apart, except those of NaNs.
     Exactly(Vec<String>),
-    /// Floats, and the relative error that they may have.
-    Nearly(Vec<f64>, f64),
+    /// Floats, the relative error that they may have, and the least that is not subnormal.
+    Nearly(Vec<f64>, f64, f64),
 }
 
 impl Trial {
@@ -58,8 +58,14 @@ impl Trial {
 
     /// Records the results of a function that the device and the host each only approximate.
     pub fn see_nearly<T: Copy + Into<f64>>(&mut self, name: &'static str, values: &[T]) {
-        let ulp = if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON };
-        self.seen.push((name, Seen::Nearly(values.iter().map(|&x| x.into()).collect(), 6.0 * ulp)));
+        let (ulp, least) = match size_of::<T>() {
+            4 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+            _ => (f64::EPSILON, f64::MIN_POSITIVE),
+        };
+        self.seen.push((
+            name,
+            Seen::Nearly(values.iter().map(|&x| x.into()).collect(), 6.0 * ulp, least),
+        ));
     }
 }
 
@@ -67,9 +73,16 @@ impl Seen {
     pub fn difference(&self, want: &Seen) -> Option<String> {
         match (self, want) {
             (Seen::Exactly(got), Seen::Exactly(want)) => first(got, want, |a, b| a == b),
-            (Seen::Nearly(got, error), Seen::Nearly(want, _)) => first(got, want, |a, b| {
-                a == b || (a.is_nan() && b.is_nan()) || ((a - b) / b).abs() <= *error
-            }),
+            (Seen::Nearly(got, error, least), Seen::Nearly(want, ..)) => {
+                first(got, want, |a, b| {
+                    // An exact subnormal, such as a power of two, raises no underflow on the host.
+                    let is_flushed = *a == 0.0 && b.abs() < *least;
+                    a == b
+                        || is_flushed
+                        || (a.is_nan() && b.is_nan())
+                        || ((a - b) / b).abs() <= *error
+                })
+            }
             _ => unreachable!("twins record the same things"),
         }
     }

@@ -69,6 +69,8 @@ pub(crate) struct Footprint {
     pub(super) address: Affine,
     pub(super) range: Interval,
     pub(super) confined: Confined,
+    /// Forms of several atoms that are not negative where it stands.
+    pub(super) assumed: Vec<Affine>,
 }
 
 /// One `for` loop that the launch reaches.
@@ -290,6 +292,7 @@ impl Walk<'_> {
                 address,
                 range,
                 confined: walk.confined.clone(),
+                assumed: walk.assumed.clone(),
             };
             walk.out.footprints.extend(walk.vars.is_some().then_some(footprint));
         });

@@ -189,15 +189,7 @@ impl Walk<'_> {
     }
 
     fn range_of_form(&self, form: &Affine) -> Interval {
-        let range = |form: &Affine| self.out.atoms.range(form, &self.confined);
-        let related =
-            self.assumed.iter().filter(|a| a.terms.iter().any(|t| form.coefficient(t.0) != 0));
-        related.fold(range(form), |so_far, assumed| {
-            so_far.meet(Interval::new(
-                range(&form.plus(-1, assumed)).lo,
-                range(&form.plus(1, assumed)).hi,
-            ))
-        })
+        self.out.atoms.range_given(form, &self.confined, &self.assumed)
     }
 }
 
