@@ -53,6 +53,25 @@ shares!(totals_ignore_what_the_running_value_steers(x: &[u32] = |r| r % 9) -> Ve
     out
 });
 
+#[twin]
+#[gpu_use]
+fn two_bad_indices(x: &[u32], out: &mut [u32], far: usize) -> Vec<usize> {
+    let mut hits = Vec::new();
+    #[gpu]
+    for i in 0..x.len() {
+        out[i + far] = 1;
+        if (0..x[i] as usize).any(|k| x[i + far + k] == 7) {
+            hits.push(i);
+        }
+    }
+    hits
+}
+
+#[test]
+fn a_check_that_the_totals_leave_out_still_fails_first() {
+    assert_twins_panic!(two_bad_indices(&[2; 9], &mut [0; 9], 9));
+}
+
 /// The steps to 1, which never comes after 0.
 #[gpu_fn]
 fn collatz(mut n: u32) -> u32 {

@@ -43,7 +43,19 @@ impl Slicer {
         if vars.is_empty() {
             return Ok(None);
         }
-        let nest = refill(nest.clone(), |b, body| b.extend(up_to_last_store(b, body, &vars)));
+        let nest = refill(nest.clone(), |b, body| {
+            let mut body = up_to_last_store(b, body, &vars);
+            // The slice runs before its iteration and lacks some checks, so the iteration's own
+            // failure must count as the earlier.
+            let last = b.int(Scalar::U32, u32::MAX - 1);
+            retain(&mut body, &mut |stmt| {
+                if let Stmt::Check(check) = stmt {
+                    check.position.step = last;
+                }
+                true
+            });
+            b.extend(body);
+        });
         slice(nest, &vars, &self.copies_for_totals).map(Some)
     }
 
