@@ -3,6 +3,7 @@
 use super::*;
 use crate::intrinsic::{Method, result_type};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -125,10 +126,11 @@ impl Builder {
     }
 
     pub fn op(&mut self, op: Op, operands: &[Value]) -> Value {
-        let types: Vec<Scalar> = operands.iter().map(|operand| self.ty(*operand)).collect();
+        let types: SmallVec<[Scalar; 4]> =
+            operands.iter().map(|operand| self.ty(*operand)).collect();
         let ty = result_type(op, &types).or(self.untyped.then_some(Scalar::I64));
         let ty = ty.unwrap_or_else(|| panic!("no {op:?} on {types:?}"));
-        self.define(Def::Op(op, operands.to_vec()), ty)
+        self.define(Def::Op(op, operands.into()), ty)
     }
 
     /// `value op number`, with the number in the value's type.
@@ -143,7 +145,7 @@ impl Builder {
     }
 
     pub fn cast(&mut self, value: Value, ty: Scalar) -> Value {
-        self.define(Def::Op(Op::Cast(ty), vec![value]), ty)
+        self.define(Def::Op(Op::Cast(ty), [value][..].into()), ty)
     }
 
     pub fn and(&mut self, a: Value, b: Value) -> Value {
@@ -314,8 +316,9 @@ impl Builder {
             }
             _ => return None,
         };
-        let numbers: Vec<Option<i128>> = operands.iter().map(|v| self.number(*v)).collect();
-        if let Some(all) = numbers.iter().copied().collect::<Option<Vec<i128>>>()
+        let numbers: SmallVec<[Option<i128>; 4]> =
+            operands.iter().map(|v| self.number(*v)).collect();
+        if let Some(all) = numbers.iter().copied().collect::<Option<SmallVec<[i128; 4]>>>()
             && let Some(result) = fold(op, self.ty(operands[0]), &all)
         {
             return Some(self.int(ty, result));

@@ -5,6 +5,7 @@
 //! code carries on, so nothing may rely on a check for safety: an [`Access`] has its own `valid`.
 
 use super::{FloatMode, Op, Scalar, handles};
+use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -22,6 +23,8 @@ handles! {
 }
 
 pub(crate) type Block = Vec<Stmt>;
+/// Mostly a few, which then need no allocation.
+pub(crate) type Values = SmallVec<[Value; 4]>;
 
 /// Passes rebuild `body` and only ever add to the tables, so old handles keep their meaning.
 #[derive(Clone, Debug, Default)]
@@ -130,7 +133,7 @@ pub(crate) enum Def {
         part: u32,
         operands: Vec<Value>,
     },
-    Op(Op, Vec<Value>),
+    Op(Op, Values),
     Load(Access),
     /// The value in the thread whose number differs from this one's in the given bit. Every thread
     /// of the workgroup must get here.
@@ -372,19 +375,19 @@ impl Nest {
     }
 
     /// The values that `stmt` itself reads, leaving aside the blocks in it.
-    pub fn reads(&self, stmt: &Stmt) -> Vec<Value> {
+    pub fn reads(&self, stmt: &Stmt) -> Values {
         match stmt {
             Stmt::Let(value) => self.def(*value).operands(),
-            Stmt::Store(access, value) => vec![access.address, access.valid, *value],
+            Stmt::Store(access, value) => smallvec![access.address, access.valid, *value],
             Stmt::Check(Check { ok, shown, position, .. }) => {
                 [*ok, position.iteration, position.step].iter().chain(shown).copied().collect()
             }
             Stmt::Atomic(Atomic { access, value, .. }) => {
-                vec![access.address, access.valid, *value]
+                smallvec![access.address, access.valid, *value]
             }
-            Stmt::If(condition, ..) => vec![*condition],
-            Stmt::For(each) => vec![each.start, each.end],
-            _ => Vec::new(),
+            Stmt::If(condition, ..) => smallvec![*condition],
+            Stmt::For(each) => smallvec![each.start, each.end],
+            _ => Values::new(),
         }
     }
 
@@ -447,8 +450,8 @@ impl Def {
         matches!(self, Def::Const(_) | Def::Param(_) | Def::Builtin(_))
     }
 
-    pub fn operands(&self) -> Vec<Value> {
-        let mut operands = Vec::new();
+    pub fn operands(&self) -> Values {
+        let mut operands = Values::new();
         self.map(|operand| {
             operands.push(operand);
             operand

@@ -1,6 +1,6 @@
 //! Which loops run as one, and in what order their own loops nest.
 
-use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read};
+use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
 use crate::schedule::{self, Split};
@@ -243,8 +243,12 @@ fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
         if let Some(new) =
             rearranged(Origin { sunk, ..run.origin.clone() }, nest.clone(), arguments)
         {
-            return schedule::sinks(run.survey.iterations(), new.survey.iterations())
-                .then_some(new);
+            return schedule::sinks(
+                &run.survey,
+                &|id| size(arguments, id),
+                new.survey.iterations(),
+            )
+            .then_some(new);
         }
     }
     None

@@ -20,7 +20,7 @@ pub(super) fn regroup(nest: Nest) -> Nest {
             if is_sum(&nest, value) {
                 let operands = nest.def(value).operands().into_iter();
                 let terms = operands
-                    .flat_map(|operand| partial.remove(&operand).unwrap_or(vec![operand]))
+                    .flat_map(|operand| partial.remove(&operand).unwrap_or_else(|| vec![operand]))
                     .collect();
                 match users.get(&value).is_some_and(|users| users == &[true]) {
                     true => _ = partial.insert(value, terms),

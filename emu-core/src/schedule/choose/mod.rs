@@ -62,10 +62,14 @@ pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
     loops > 0 && (loops > survey.shareable.len() || survey.iterations() < BUSY / THREADS)
 }
 
-/// Whether to sum each element of a histogram by itself, if there are this many iterations `before`
-/// and `after` that. Too few elements cannot fill the device.
-pub(crate) fn sinks(before: u64, after: u64) -> bool {
-    after >= BUSY / 64 || before <= BUSY
+/// Whether to sum each element of a histogram by itself, which leaves `after` iterations. Too few
+/// cannot fill the device, and do better in workgroup memory if they fit.
+pub(crate) fn sinks(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, after: u64) -> bool {
+    after >= BUSY / 64 || survey.iterations() <= BUSY || !has_small_histogram(survey, bytes)
+}
+
+fn has_small_histogram(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64) -> bool {
+    !crate::collective::bins::private(survey, bytes, THREADS as u32).is_empty()
 }
 
 struct Chooser<'a> {
@@ -94,7 +98,8 @@ impl Chooser<'_> {
             } else {
                 0
             },
-            private_bins: self.iterations > SMALL_REDUCTION && self.has_small_histogram(),
+            private_bins: self.iterations > SMALL_REDUCTION
+                && has_small_histogram(self.survey, self.bytes),
             ..Schedule::plain(axes.len())
         };
         let may_fail = |each: &Stmt| self.survey.ranges.facts.may_fail(each.blocks()[0]);
@@ -212,10 +217,6 @@ impl Chooser<'_> {
 
     fn scans(&self) -> bool {
         self.survey.axes[0].sharing.accumulators.iter().any(|each| each.is_scan)
-    }
-
-    fn has_small_histogram(&self) -> bool {
-        !crate::collective::bins::private(self.survey, self.bytes, THREADS as u32).is_empty()
     }
 
     /// The loops inside the last axis.
