@@ -185,6 +185,11 @@ pub fn device_limited_to(allowed: NativeTypes) -> Device {
     device_with(Settings { native: allowed, ..Settings::default() }, !DEMAND.is_empty())
 }
 
+/// Keeps `device` from starting any work until the result is dropped, as a long kernel would.
+pub fn stall(device: &Device) -> impl Sized + use<> {
+    device.0.as_ref().map(|opened| opened.context().gpu.stall())
+}
+
 /// Makes the driver drop `device`, as a reset would.
 pub fn lose(device: &Device) {
     device.0.iter().for_each(|opened| opened.context().gpu.destroy());

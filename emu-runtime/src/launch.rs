@@ -154,7 +154,7 @@ pub(crate) fn load(lent: Lent<'_>) {
     block(preload(lent));
 }
 
-async fn preload(mut lent: Lent<'_>) {
+pub(crate) async fn preload(mut lent: Lent<'_>) {
     let Ok(Some(context)) = Device::current().await.context().await else { return };
     let need = Need { touched: 0..lent.view().len(), ..Need::default() };
     if lent.reserve(&context.gpu, &need.touched, false).await.is_ok() {

@@ -1,6 +1,7 @@
 //! Emu's runtime: devices, transfers, launches and futures. Use it through the `emu` crate.
 
 mod array;
+mod awaited;
 mod capture;
 mod chain;
 mod device;
@@ -38,9 +39,10 @@ pub use view::{GpuSlice, GpuSliceMut};
 /// What generated code and Emu's own tests use. It may change in any release.
 #[doc(hidden)]
 pub mod private {
+    pub use crate::awaited::{Lending, Local, Portable, Tied, spawn_job};
     pub use crate::capture::{Capture, Contents, ContentsMut, Lend};
     pub use crate::capture_by_value;
-    pub use crate::device::{device_limited_to, device_with, lose};
+    pub use crate::device::{device_limited_to, device_with, lose, stall};
     pub use crate::future::spawn;
     pub use crate::gpu::Settings;
     pub use crate::gpu_type::{GpuType, Reader, Writer};

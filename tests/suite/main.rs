@@ -29,6 +29,7 @@ mod failures;
 mod faults;
 mod floats;
 mod fusion;
+mod futures;
 mod generic;
 mod helpers;
 mod integers;

@@ -142,6 +142,20 @@ impl Gpu {
         self.stream.driver.health.check()
     }
 
+    /// Submits nothing while the result lives.
+    pub fn stall(&self) -> impl Sized + use<> {
+        struct Stall(Arc<Stream>);
+
+        impl Drop for Stall {
+            fn drop(&mut self) {
+                self.0.is_stalled.store(false, Relaxed);
+            }
+        }
+
+        self.stream.is_stalled.store(true, Relaxed);
+        Stall(self.stream.clone())
+    }
+
     /// Makes the driver drop the device, as a reset would.
     pub fn destroy(&self) {
         _ = self.stream.driver.call(|| self.stream.driver.device.destroy());

@@ -17,7 +17,7 @@ use crate::lock::{lock, try_lock};
 use crate::wait::may_block;
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
@@ -39,6 +39,8 @@ pub(super) struct Stream {
     /// Never held across a call to the driver, so recording does not wait for one.
     pub state: Mutex<State>,
     pub wake_pump: Condvar,
+    /// Set only by tests.
+    pub is_stalled: AtomicBool,
     /// Keeps submissions in order.
     submitting: Mutex<()>,
     /// Keeps `finished` in order.
@@ -106,6 +108,7 @@ impl Stream {
             driver,
             state: Mutex::new(state),
             wake_pump: Condvar::new(),
+            is_stalled: AtomicBool::new(false),
             submitting: Mutex::new(()),
             landing: Mutex::new(()),
             filled: AtomicU64::new(0),
@@ -191,7 +194,8 @@ impl Stream {
         self.driver.health.check()?;
         loop {
             let next = self.submitted.load(Ordering::Acquire) + 1;
-            if next > serial || !self.has_finished(next.saturating_sub(MAX_FLIGHTS)) {
+            let has_place = self.has_finished(next.saturating_sub(MAX_FLIGHTS));
+            if next > serial || !has_place || self.is_stalled.load(Ordering::Relaxed) {
                 return Ok(());
             }
             let idle = lock(&self.state).frames.pop();

@@ -60,6 +60,48 @@ impl Guard {
     }
 }
 
+/// The guards that are alive at an await point.
+#[derive(Clone, Copy)]
+pub(super) struct Awaiting<'a>(pub &'a [Guard]);
+
+impl Awaiting<'_> {
+    /// Statements that run `waits` so that no guard blocks if the future is dropped there.
+    fn around(self, waits: TokenStream) -> TokenStream {
+        let [before, after] = [true, false].map(|is_paused| {
+            let exclusive = self.0.iter().filter(|guard| guard.form.is_some());
+            let calls = exclusive.map(|guard| {
+                let lent = guard.lent();
+                guard.call("pause", quote!(#lent, #is_paused))
+            });
+            quote!(#(#[allow(unreachable_code)] #calls;)*)
+        });
+        quote!(#before #waits #after)
+    }
+
+    /// Statements that await `method` of the runtime's `Lending` of `guards`.
+    pub fn on(self, method: &str, guards: &[&Guard]) -> TokenStream {
+        let (method, lending) =
+            (syn::Ident::new(method, Span::call_site()), lending(guards, &|_| true));
+        self.around(quote!(#[allow(unreachable_code)] let () = #lending.#method().await;))
+    }
+
+    /// Statements after which `guards` can be dropped without waiting.
+    pub fn write_back(self, guards: &[&Guard]) -> TokenStream {
+        let written: Vec<&Guard> =
+            guards.iter().copied().filter(|guard| guard.form.is_some()).collect();
+        if written.is_empty() { TokenStream::new() } else { self.on("write_back", &written) }
+    }
+}
+
+fn lending(guards: &[&Guard], ends: &dyn Fn(&Guard) -> bool) -> TokenStream {
+    let private = private(Span::call_site());
+    let none = quote!(<#private::Lending<'_, ()> as ::core::default::Default>::default());
+    guards.iter().fold(none, |earlier, guard| {
+        let (name, ends) = (guard.lent(), ends(guard));
+        guard.call("lend", quote!(#name, #ends, #earlier))
+    })
+}
+
 /// Launches the loops, and runs them as they were written if that does not happen. Then the guards
 /// make way: those `ending` here for good, the others until the loops are done.
 pub(super) fn launch<'a>(
@@ -67,6 +109,7 @@ pub(super) fn launch<'a>(
     guard: &dyn Fn(&Path) -> &'a Guard,
     ending: &[&Guard],
     steps: Option<&Steps>,
+    awaiting: Option<Awaiting>,
 ) -> TokenStream {
     let Group { loops, lowered, when, exact_sums, .. } = group;
     let (allow, ran, span) = (allow_everything(), hidden("ran"), loops[0].for_token.span);
@@ -83,14 +126,23 @@ pub(super) fn launch<'a>(
     let count = loops.len() as u64;
     let wanted = when.as_ref().map_or(quote!(true), |when| quote!(#when));
     // The loop's own span gives the runtime its file and line.
-    let (private, arguments) =
-        (private(span), quote!(move || #unit, &mut [#(#arguments),*], #count, #wanted));
-    let call = match steps {
-        Some(Steps { name, .. }) => {
+    let lent = awaiting.map_or_else(|| quote!(&mut [#(#arguments),*]), |_| lending(&guards, &ends));
+    let (private, arguments) = (private(span), quote!(move || #unit, #lent, #count, #wanted));
+    let call = match (steps.map(|steps| &steps.name), awaiting) {
+        (Some(name), None) => {
             quote_spanned!(span=> #private::Steps::launch(&mut #name, #arguments))
         }
-        None => quote_spanned!(span=> #private::launch(#arguments)),
+        (None, None) => quote_spanned!(span=> #private::launch(#arguments)),
+        (name, Some(_)) => {
+            let steps = name.map_or(quote!(None), |name| quote!(Some(&mut #name)));
+            quote_spanned!(span=> #private::Lending::launch(#arguments, ::core::option::Option::#steps).await)
+        }
     };
+    let mut start =
+        quote_spanned!(Span::mixed_site()=> #allow let #ran = { #witnesses #(#sums)* #call };);
+    if let Some(awaiting) = awaiting {
+        start = awaiting.around(start).into_iter().chain(awaiting.write_back(ending)).collect();
+    }
     let ended = ending.iter().map(|guard| guard.release());
     let lasting: Vec<&&Guard> = guards.iter().filter(|guard| !ends(guard)).collect();
     let (released, names, acquired) = (
@@ -99,8 +151,7 @@ pub(super) fn launch<'a>(
         lasting.iter().map(|g| g.acquire()),
     );
     quote_spanned! {Span::mixed_site()=> {
-        #allow
-        let #ran = { #witnesses #(#sums)* #call };
+        #start
         #(#ended)*
         if !#ran {
             #(#released)*

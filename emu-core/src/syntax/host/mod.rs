@@ -6,6 +6,7 @@
 mod chain;
 mod gather;
 mod header;
+mod job;
 mod launch;
 mod options;
 mod residency;
@@ -74,7 +75,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
             }),
         }
     }
-    body(&mut function.block, scope, &mut errors);
+    body(&mut function.block, scope, function.sig.asyncness.is_some(), &mut errors);
     // Inside the body, the errors are legal wherever the function is.
     function
         .block
@@ -102,7 +103,10 @@ pub fn gpu_async(input: TokenStream) -> TokenStream {
         syn::Expr::Block(block) if block.label.is_none() => block.block.clone(),
         _ => syn::parse_quote!({ #inner }),
     };
-    body(&mut block, Scope { is_partial: true, ..Scope::default() }, &mut errors);
+    if body(&mut block, Scope { is_partial: true, ..Scope::default() }, true, &mut errors) {
+        let spawn = job::spawn(block, &closure.output);
+        return quote!({ #errors #spawn });
+    }
     *closure.body = syn::Expr::Verbatim(block.into_token_stream());
     quote!({ #errors #private::spawn(#closure) })
 }
@@ -111,12 +115,13 @@ pub fn gpu_async(input: TokenStream) -> TokenStream {
 pub fn gpu_chain(chain: TokenStream) -> TokenStream {
     let (mut errors, chain) = (Errors::default(), super::parenthesised(chain));
     let mut block = syn::parse_quote!({ gpu!(#chain) });
-    body(&mut block, Scope { is_partial: true, ..Scope::default() }, &mut errors);
+    body(&mut block, Scope { is_partial: true, ..Scope::default() }, false, &mut errors);
     quote!({ #errors #block })
 }
 
-fn body(block: &mut syn::Block, parameters: Scope, errors: &mut Errors) {
+/// Gives whether it has made await points.
+fn body(block: &mut syn::Block, parameters: Scope, is_async: bool, errors: &mut Errors) -> bool {
     let names = parameters.variables.iter().map(|variable| variable.name.clone()).collect();
     let function = gather::gather(block, parameters, errors);
-    residency::place_guards(block, &function, names);
+    residency::place_guards(block, &function, names, is_async)
 }

@@ -6,7 +6,7 @@
 //! ends: that costs a transfer, never a wrong result.
 
 use super::gather::{Classic, Function, marker, single_name};
-use super::launch::{self, Guard};
+use super::launch::{self, Awaiting, Guard};
 use super::steps::Steps;
 use super::usage::{Form, Usage, Use, measured, swap};
 use crate::syntax::kind::filled_vec;
@@ -20,9 +20,15 @@ use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, parse_quote};
 
-pub(super) fn place_guards(body: &mut syn::Block, function: &Function, parameters: Vec<Name>) {
+/// Gives whether it has made await points, which it does if `body` `is_async`.
+pub(super) fn place_guards(
+    body: &mut syn::Block,
+    function: &Function,
+    parameters: Vec<Name>,
+    is_async: bool,
+) -> bool {
     let borrows = borrows(body, function);
-    Placer {
+    let mut placer = Placer {
         function,
         borrows,
         own: parameters.clone(),
@@ -30,8 +36,11 @@ pub(super) fn place_guards(body: &mut syn::Block, function: &Function, parameter
         active: Vec::new(),
         guards: 0,
         steps: None,
-    }
-    .visit_block_mut(body);
+        is_async,
+        has_awaited: false,
+    };
+    placer.visit_block_mut(body);
+    placer.has_awaited
 }
 
 struct Placer<'a> {
@@ -45,6 +54,9 @@ struct Placer<'a> {
     guards: usize,
     /// For the host loop whose body this is.
     steps: Option<Steps>,
+    /// Whether loops are await points here, and whether one has been.
+    is_async: bool,
+    has_awaited: bool,
 }
 
 struct Run {
@@ -57,6 +69,10 @@ struct Run {
 impl Placer<'_> {
     fn guard(&self, path: &Path) -> Option<&Guard> {
         self.active.iter().find(|guard| guard.path == *path)
+    }
+
+    fn awaiting(&self) -> Option<Awaiting<'_>> {
+        self.is_async.then_some(Awaiting(&self.active))
     }
 
     /// Whether a guard on `path` can live across a statement.
@@ -133,13 +149,20 @@ impl Placer<'_> {
             .borrows
             .iter()
             .any(|(_, owner)| cluster.iter().any(|path| path.may_overlap(owner)));
+        // A future must await what a guard writes back, so it needs a place for that on every way out.
+        let must_await =
+            self.is_async && (0..usages.len()).flat_map(own).any(|each| each.form.is_some());
+        let has_no_end =
+            |at: usize| usages[at].leaves || (at + 1 == block.len() && is_value(&block[at]));
         let (mut stretches, mut open, mut is_exclusive) =
             (Vec::new(), None::<RangeInclusive<usize>>, false);
         for (at, usage) in usages.iter().enumerate() {
             let (is_used, writes) =
                 (own(at).next().is_some(), own(at).any(|each| each.form.is_some()));
             let is_launch = marker(&block[at]).is_some() && is_used;
-            let spans = is_launch || cluster.iter().all(|path| self.spans(usage, path));
+            let is_barred = must_await && marker(&block[at]).is_none() && has_no_end(at);
+            let spans =
+                is_launch || (!is_barred && cluster.iter().all(|path| self.spans(usage, path)));
             // A shared borrow from earlier may still be alive until the first write.
             if !spans || (writes && !is_exclusive && is_aliased) {
                 stretches.extend(open.take());
@@ -210,14 +233,16 @@ impl Placer<'_> {
                 &|path| self.guard(path).expect("every launch is in a run"),
                 ending,
                 self.steps.as_ref(),
+                self.awaiting(),
             )
         } else if let Some(Ok(Classic::Load(path) | Classic::Read(path))) = Classic::of(stmt) {
-            match self.guard(&path) {
-                Some(guard) => {
+            match (self.guard(&path), self.awaiting()) {
+                (Some(guard), Some(awaiting)) => awaiting.on("load", &[guard]),
+                (Some(guard), None) => {
                     let load = guard.call("load", guard.lent());
                     quote!(#load;)
                 }
-                None => quote!(let _ = &#path;),
+                (None, _) => quote!(let _ = &#path;),
             }
         } else {
             let (function, [(a, _), (b, _)]) = swap(stmt)?;
@@ -229,6 +254,16 @@ impl Placer<'_> {
             quote!(#swap;)
         };
         Some(Stmt::Expr(Expr::Verbatim(tokens), None))
+    }
+}
+
+/// Whether `stmt`, at the end of a block, gives its value. That of a host loop can be kept in a `let`.
+fn is_value(stmt: &Stmt) -> bool {
+    match stmt {
+        Stmt::Expr(expr, None) => {
+            !matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_))
+        }
+        _ => matches!(stmt, Stmt::Macro(syn::StmtMacro { semi_token: None, .. })),
     }
 }
 
@@ -286,16 +321,31 @@ impl VisitMut for Placer<'_> {
                 .filter(|run| *run.statements.end() == at)
                 .map(|run| &run.guard)
                 .collect();
+            let (is_launch, is_tail) =
+                (marker(&stmt).is_some(), at + 1 == count && matches!(stmt, Stmt::Expr(_, None)));
+            let waits =
+                self.awaiting().filter(|_| !is_launch).map(|awaiting| awaiting.write_back(&ending));
+            let waits = waits.filter(|waits| !waits.is_empty());
+            let keeps_value = is_tail && waits.is_some();
+            after.extend(waits.map(|waits| Stmt::Expr(Expr::Verbatim(waits), None)));
             // A launch drops its own guards, and the end of the block drops the rest.
-            if marker(&stmt).is_none() && at + 1 < count {
+            if !is_launch && at + 1 < count {
                 after.extend(
                     ending.iter().map(|guard| Stmt::Expr(Expr::Verbatim(guard.release()), None)),
                 );
             }
             before.iter_mut().for_each(|stmt| self.visit_stmt_mut(stmt));
             match self.through_guards(&stmt, &ending) {
-                Some(replacement) => stmt = replacement,
+                Some(replacement) => {
+                    self.has_awaited |= self.is_async;
+                    stmt = replacement;
+                }
                 None => self.visit_stmt_mut(&mut stmt),
+            }
+            if keeps_value {
+                let value = hidden("value");
+                stmt = Stmt::Expr(Expr::Verbatim(quote!(let #value = #stmt;)), None);
+                after.push(Stmt::Expr(parse_quote!(#value), None));
             }
             block.stmts.extend(before.into_iter().chain([stmt]).chain(after));
             self.active.retain(|guard| !ending.iter().any(|ended| ended.name == guard.name));
@@ -303,6 +353,17 @@ impl VisitMut for Placer<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let is_async = match expr {
+            Expr::Closure(closure) => Some(closure.asyncness.is_some()),
+            _ => matches!(expr, Expr::Async(_)).then_some(true),
+        };
+        if let Some(is_async) = is_async {
+            let outer = (std::mem::take(&mut self.active), self.is_async, self.has_awaited);
+            self.is_async = is_async;
+            visit_mut::visit_expr_mut(self, expr);
+            (self.active, self.is_async, self.has_awaited) = outer;
+            return;
+        }
         if let Expr::ForLoop(each) = expr
             && let Some(steps) = Steps::of(each, self.function, |path| self.guard(path).is_some())
         {

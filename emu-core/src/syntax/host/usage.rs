@@ -4,10 +4,14 @@ use super::gather::{Classic, Function, marker};
 use crate::syntax::lower::Borrow;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, last_name, mentions};
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, Stmt};
+
+/// The macros of std and of `log` that are known to hide no `return` or `break`.
+const STAYING_MACROS: &str = "print println eprint eprintln format dbg vec matches panic unreachable \
+    assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne trace debug info warn error";
 
 /// How to take a mutable borrow of a place.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,12 +46,15 @@ pub(super) struct Usage {
     pub awaits: bool,
     /// Whether it may leave early.
     pub exits: bool,
+    /// Whether it may do so other than by a panic, and not only leave a loop of its own.
+    pub leaves: bool,
     pub has_host_loop: bool,
 }
 
 impl Usage {
     pub fn of(stmt: &Stmt, function: &Function) -> Usage {
-        let mut visitor = Visitor { usage: Usage::default(), function, is_deferred: false };
+        let mut visitor =
+            Visitor { usage: Usage::default(), function, is_deferred: false, targets: Vec::new() };
         visitor.visit_stmt(stmt);
         visitor.usage
     }
@@ -99,11 +106,22 @@ pub(super) fn measured(expr: &Expr, function: &Function) -> Option<Path> {
     captures.any(|capture| capture.is_sequence && capture.path == path).then_some(path)
 }
 
+fn may_jump(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|tree| match tree {
+        TokenTree::Group(group) => may_jump(group.stream()),
+        TokenTree::Ident(word) => word == "return" || word == "break" || word == "continue",
+        TokenTree::Punct(mark) => mark.as_char() == '?',
+        TokenTree::Literal(_) => false,
+    })
+}
+
 struct Visitor<'a> {
     usage: Usage,
     function: &'a Function,
     /// Whether this is inside a closure or an `async` block, which runs who knows when.
     is_deferred: bool,
+    /// The loops and labelled blocks around here in the statement: the label, and whether it is a loop.
+    targets: Vec<(Option<syn::Lifetime>, bool)>,
 }
 
 impl Visitor<'_> {
@@ -112,6 +130,11 @@ impl Visitor<'_> {
             true => self.usage.named.push(path),
             false => self.usage.uses.push(Use { path, form, partner }),
         }
+    }
+
+    fn exit(&mut self, leaves: bool) {
+        self.usage.exits = true;
+        self.usage.leaves |= leaves && !self.is_deferred;
     }
 
     fn is_captured(&self, path: &Path) -> bool {
@@ -162,18 +185,32 @@ impl Visit<'_> for Visitor<'_> {
         if let Some(path) = measured(expr, self.function).filter(|_| !self.is_deferred) {
             return self.usage.measured.push(path);
         }
-        let was_deferred = self.is_deferred;
+        let (was_deferred, outer) = (self.is_deferred, self.targets.len());
         match expr {
             Expr::Closure(_) | Expr::Async(_) => self.is_deferred = true,
             Expr::Await(_) => self.usage.awaits |= !was_deferred,
-            Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) | Expr::Try(_) => {
-                self.usage.exits = true
+            Expr::Return(_) | Expr::Try(_) => self.exit(true),
+            Expr::Break(syn::ExprBreak { label, .. })
+            | Expr::Continue(syn::ExprContinue { label, .. }) => {
+                let is_target = |(own, is_loop): &(_, bool)| {
+                    if label.is_some() { own == label } else { *is_loop }
+                };
+                self.exit(!self.targets.iter().any(is_target));
             }
-            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.usage.has_host_loop = true,
+            Expr::ForLoop(syn::ExprForLoop { label, .. })
+            | Expr::While(syn::ExprWhile { label, .. })
+            | Expr::Loop(syn::ExprLoop { label, .. }) => {
+                self.usage.has_host_loop = true;
+                self.targets.push((label.as_ref().map(|label| label.name.clone()), true));
+            }
+            Expr::Block(syn::ExprBlock { label: Some(label), .. }) => {
+                self.targets.push((Some(label.name.clone()), false))
+            }
             _ => {}
         }
         visit::visit_expr(self, expr);
         self.is_deferred = was_deferred;
+        self.targets.truncate(outer);
     }
 
     fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
@@ -182,7 +219,8 @@ impl Visit<'_> for Visitor<'_> {
     }
 
     fn visit_macro(&mut self, call: &syn::Macro) {
-        self.usage.exits = true;
+        let is_known = STAYING_MACROS.split_whitespace().any(|name| last_name(&call.path) == name);
+        self.exit(!is_known || may_jump(call.tokens.clone()));
         self.usage.awaits |= mentions(&call.tokens, "await")
             || ["select", "join", "try_join"].contains(&last_name(&call.path).as_str());
         call.tokens.to_tokens(&mut self.usage.macros);
