@@ -14,14 +14,6 @@ fn add(amount: u32, x: &GpuVec<u32>, y: &mut GpuVec<u32>) {
 }
 
 #[gpu_use]
-fn scale(factor: f32, y: &mut GpuVec<f32>) {
-    #[gpu]
-    for own in y {
-        *own *= factor;
-    }
-}
-
-#[gpu_use]
 fn gather(at: &GpuVec<u32>, y: &mut GpuVec<u32>) {
     #[gpu]
     for i in 0..at.len() {
@@ -65,11 +57,11 @@ fn report(name: &str, calls: u32, mut call: impl FnMut(u32)) {
 
 pub fn costs() {
     let at: GpuVec<u32> = (0..LEN as u32).rev().collect();
-    let (mut y, mut floats) = (GpuVec::filled(0, LEN), GpuVec::filled(1.0, LEN));
+    let mut y = GpuVec::filled(0, LEN);
     for calls in [1, 100, 1000] {
         report("element-wise", calls, |_| add(1, &at, &mut y));
     }
-    report("a new factor each time", 100, |call| scale(1.0 + call as f32 * 1e-7, &mut floats));
+    report("a new integer each time", 100, |call| add(call, &at, &mut y));
     report("checked index", 100, |_| gather(&at, &mut y));
     report("two loops through a local vector", 100, |_| through_local(&at, &mut y));
     report("a total that the host reads", 100, |_| _ = std::hint::black_box(total(&at)));
@@ -77,12 +69,12 @@ pub fn costs() {
 
 pub fn memory() {
     let at: GpuVec<u32> = (0..1024).rev().collect();
-    let (mut y, mut floats) = (GpuVec::filled(0, at.len()), GpuVec::filled(1.0, at.len()));
+    let mut y = GpuVec::filled(0, at.len());
     let resident = [(); 5].map(|()| {
         for call in 0..50_000 {
             gather(&at, &mut y);
             through_local(&at, &mut y);
-            scale(1.0 + call as f32 * 1e-7, &mut floats);
+            add(call, &at, &mut y);
             add(1, &at, &mut y);
         }
         emu::sync();

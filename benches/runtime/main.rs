@@ -3,9 +3,11 @@
 
 #![allow(clippy::needless_range_loop)]
 
+mod futures;
 mod launch;
 mod sizes;
 mod start;
+mod threads;
 
 use std::time::Instant;
 
@@ -13,6 +15,8 @@ const PARTS: &[(&str, fn())] = &[
     ("launch", launch::costs),
     ("memory", launch::memory),
     ("transfer", sizes::transfers),
+    ("futures", futures::many),
+    ("threads", threads::compare),
     ("start", start::twice),
     // These take 10 GiB and more, and run only if they are named.
     ("large", sizes::large),

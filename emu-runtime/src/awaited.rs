@@ -7,6 +7,7 @@ use crate::launch::{preload, start};
 use crate::lent::Lent;
 use crate::loaded::Site;
 use crate::steps::Steps;
+use crate::threads::Outcome;
 use crate::wait::block;
 use emu_core::link::Unit;
 use futures::future::LocalBoxFuture;
@@ -61,7 +62,7 @@ impl<'a, Guards> Lending<'a, Guards> {
         loops: u64,
         is_wanted: bool,
         steps: Option<&'a mut Steps>,
-    ) -> Waiting<'a, Guards, bool> {
+    ) -> Waiting<'a, Guards, Outcome> {
         Waiting(launching(Site::of::<F>(), lending.0, loops, is_wanted, steps), PhantomData)
     }
 
@@ -84,7 +85,7 @@ fn launching<'a>(
     loops: u64,
     is_wanted: bool,
     steps: Option<&'a mut Steps>,
-) -> LocalBoxFuture<'a, bool> {
+) -> LocalBoxFuture<'a, Outcome> {
     Box::pin(async move {
         match steps {
             Some(steps) => steps.start(site, &mut lent, loops, is_wanted).await,

@@ -8,6 +8,7 @@ use crate::lent::{Lent, Variable};
 use crate::mirror::Mirror;
 use crate::placement::Placement;
 use crate::{GpuVec, launch};
+use emu_core::link::MAX_BYTES_BY_VALUE;
 use futures::future::LocalBoxFuture;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -141,6 +142,10 @@ impl<C: Capture + ?Sized> Variable for Place<'_, C> {
     fn resident(&self) -> Option<(&Placement, Range<usize>)> {
         let vector = self.vector()?;
         Some((&vector.device, C::view(self.variable()).unwrap_or(0..vector.len())))
+    }
+
+    fn is_small_value(&self) -> bool {
+        self.vector().is_none() && self.len() * self.element_bytes() <= MAX_BYTES_BY_VALUE
     }
 
     fn encoded(&self) -> SmallVec<[u8; 16]> {

@@ -19,6 +19,7 @@ type Override = (Rc<dyn Fn(&mut Schedule)>, u64);
 thread_local! {
     static OVERRIDE: RefCell<Option<Override>> = const { RefCell::new(None) };
     static IMAGINED: RefCell<Option<Target>> = const { RefCell::new(None) };
+    static SHARED: RefCell<Option<usize>> = const { RefCell::new(None) };
     static RECORDED: RefCell<Option<Vec<Dispatched>>> = const { RefCell::new(None) };
 }
 
@@ -49,6 +50,21 @@ pub fn with_schedule<T>(change: impl Fn(&mut Schedule) + 'static, work: impl FnO
 /// Runs `work` on the host, and gives the dispatches that its loops would make on `target`.
 pub fn kernels_for(target: Target, work: impl FnOnce()) -> Vec<Dispatched> {
     dispatches(|| scoped::with(&IMAGINED, Some(target), || Device::cpu().install(work))).1
+}
+
+/// Runs `work` on the host, outside any `measure`, and shares each loop between threads if that is
+/// possible at all. Gives how many it shared.
+pub fn sharing_eagerly<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    let counted = || scoped::with(&SHARED, Some(0), || (work(), SHARED.take().unwrap_or_default()));
+    crate::stats::Scope::default().enter(|| Device::cpu().install(counted))
+}
+
+pub(crate) fn shares_eagerly() -> bool {
+    SHARED.try_with(|count| count.borrow().is_some()).unwrap_or_default()
+}
+
+pub(crate) fn note_shared() {
+    _ = SHARED.try_with(|count| count.borrow_mut().iter_mut().for_each(|count| *count += 1));
 }
 
 /// The features and limits of the current device, unless that is the host.

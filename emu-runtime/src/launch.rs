@@ -9,6 +9,7 @@ use crate::lock::lock;
 use crate::prepared::Need;
 use crate::run::Run;
 use crate::stats::{Stats, count};
+use crate::threads::{Fate, Outcome};
 use crate::wait::{block, is_blocking};
 use emu_core::link::Unit;
 use emu_core::plan::{Argument, Refusal, Repetition};
@@ -27,33 +28,38 @@ pub(crate) enum Reason {
     },
 }
 
-/// Starts `loops` adjacent loops on the device. If it gives `false`, nothing has run, the host has
-/// every argument, and the caller must run the loops as they were written.
+/// Starts `loops` adjacent loops on the device. If that does not happen, the host has every
+/// argument, and the caller must run the loops.
 #[track_caller]
 pub fn launch<F: Fn() -> Option<Unit> + Copy>(
     _: F,
     lent: &mut [Lent<'_>],
     loops: u64,
     is_wanted: bool,
-) -> bool {
+) -> Outcome {
     launch_here(Site::of::<F>(), lent, loops, is_wanted)
 }
 
 /// Not generic, so that the user's crate does not compile all of this again.
-fn launch_here(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> bool {
+fn launch_here(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> Outcome {
     block(start(site, lent, loops, is_wanted))
 }
 
-pub(crate) async fn start(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> bool {
+pub(crate) async fn start(
+    site: Site,
+    lent: &mut [Lent<'_>],
+    loops: u64,
+    is_wanted: bool,
+) -> Outcome {
     let outcome = match is_wanted {
         true => on_device(site, lent, None).await,
         false => Err(Reason::Chosen("its `when` condition is false")),
     };
-    let Err(reason) = outcome else { return true };
+    let Err(reason) = outcome else { return Outcome(Fate::Started) };
     explain(&reason, site.location);
     count(Stats { host_runs: loops, ..Stats::default() });
     let mut pending = Pending::default();
-    for lent in lent {
+    for lent in lent.iter_mut() {
         lent.move_to_host().await;
         lent.add_pending_to(&mut pending);
         // Otherwise the loop would block on its first use of the vector.
@@ -62,7 +68,11 @@ pub(crate) async fn start(site: Site, lent: &mut [Lent<'_>], loops: u64, is_want
         }
     }
     pending.raise().await;
-    false
+    match reason {
+        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Outcome(Fate::InOrder),
+        _ if !is_wanted => Outcome(Fate::InOrder),
+        _ => Outcome::shared(site, lent),
+    }
 }
 
 fn explain(reason: &Reason, location: &'static Location<'static>) {

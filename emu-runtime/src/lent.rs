@@ -21,7 +21,10 @@ pub(crate) trait Variable {
     /// For a `GpuVec` or a view of one, its device copy and the elements that loops see.
     fn resident(&self) -> Option<(&Placement, Range<usize>)>;
 
-    /// The bytes of a value, or of the element that a vector has at first.
+    /// Whether a program could take it by value.
+    fn is_small_value(&self) -> bool;
+
+    /// The bytes of such a value.
     fn encoded(&self) -> SmallVec<[u8; 16]>;
 
     /// The bytes of the element that it repeats. A `Vec` does so if it `is_folded`.

@@ -24,6 +24,7 @@ mod run;
 mod scoped;
 mod stats;
 mod steps;
+mod threads;
 mod vec;
 mod view;
 mod wait;
@@ -47,13 +48,20 @@ pub mod private {
     pub use crate::gpu::Settings;
     pub use crate::gpu_type::{GpuType, Reader, Writer};
     pub use crate::guard::Guard;
-    pub use crate::inspect::{Dispatched, dispatches, kernels_for, target, with_schedule};
+    pub use crate::inspect::{
+        Dispatched, dispatches, kernels_for, sharing_eagerly, target, with_schedule,
+    };
     pub use crate::launch::launch;
     pub use crate::steps::Steps;
     pub use crate::witness::*;
     pub use emu_core::ir::{Layout, Op, Shape, Type, Variant};
     pub use emu_core::link::{DataType, Describe, Unit};
     pub use emu_core::schedule::{Schedule, Staging, Sweep, Tiling};
+
+    /// What the copies of loops for the host's threads use.
+    pub mod threads {
+        pub use crate::threads::*;
+    }
 
     /// What iterator chains become.
     pub mod chain {

@@ -17,7 +17,7 @@ use std::panic::Location;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// How many recent plans a program keeps. Making another costs an analysis, seldom a shader.
-const RECENT_PLANS: usize = 16;
+const RECENT_PLANS: usize = 64;
 
 /// Where a run of loops stands in the user's program.
 #[derive(Clone, Copy)]

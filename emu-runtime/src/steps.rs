@@ -4,6 +4,7 @@ use crate::guard::is_std_swap;
 use crate::launch::{on_device, start};
 use crate::lent::Lent;
 use crate::loaded::Site;
+use crate::threads::{Fate, Outcome};
 use crate::wait::block;
 use emu_core::link::Unit;
 use emu_core::plan::Repetition;
@@ -50,7 +51,7 @@ impl Steps {
         lent: &mut [Lent<'_>],
         loops: u64,
         is_wanted: bool,
-    ) -> bool {
+    ) -> Outcome {
         self.launch_here(Site::of::<F>(), lent, loops, is_wanted)
     }
 
@@ -60,7 +61,7 @@ impl Steps {
         lent: &mut [Lent<'_>],
         loops: u64,
         is_wanted: bool,
-    ) -> bool {
+    ) -> Outcome {
         block(self.start(site, lent, loops, is_wanted))
     }
 
@@ -70,7 +71,7 @@ impl Steps {
         lent: &mut [Lent<'_>],
         loops: u64,
         is_wanted: bool,
-    ) -> bool {
+    ) -> Outcome {
         if self.made == 0 {
             self.successors = (0..lent.len()).collect();
         } else if self.started <= self.made && self.made + MIN_STEPS <= self.all && !self.is_refused
@@ -83,6 +84,9 @@ impl Steps {
             }
         }
         self.made += 1;
-        self.made <= self.started || start(site, lent, loops, is_wanted).await
+        match self.made <= self.started {
+            true => Outcome(Fate::Started),
+            false => start(site, lent, loops, is_wanted).await,
+        }
     }
 }

@@ -84,7 +84,7 @@ awaits!(so_is_what_an_early_exit_writes_back(stop: Option<u32> = None) -> Vec<u3
         stop?;
         #[gpu]
         for own in &mut y {
-            *own = 0;
+            *own /= 8;
         }
         Some(())
     };
@@ -209,7 +209,12 @@ fn a_future_panics_as_the_plain_loop_does() {
 fn job(seed: u32, len: usize) -> GpuFuture<u32> {
     gpu_async!(move || {
         let x = vec![seed; len].into_boxed_slice();
-        gpu!(x.iter().enumerate().map(|(i, own)| own ^ i as u32).max()).unwrap()
+        let mut last = [0];
+        #[gpu]
+        for i in 0..1 {
+            last[i] = x.iter().fold(len as u32 - 1, |all, own| all | own);
+        }
+        last[0]
     })
 }
 
@@ -231,10 +236,10 @@ fn ten_thousand_jobs_wait_for_the_device_without_a_thread_each() {
 fn one_job_is_staged_while_another_s_kernel_is_still_to_run() {
     let device = own_device();
     device.install(|| {
-        job(0, 1 << 20).wait();
+        job(0, 4).wait();
         let (stalled, (sender, receiver)) = (stall(&device), mpsc::channel());
         let both = std::thread::scope(|scope| {
-            let first = job(1, 1 << 20);
+            let first = job(1, 4);
             let second = scope.spawn(|| {
                 let mut y = vec![1; 1 << 20];
                 let mut future = pin!(two_loops(&mut y, async {}));
@@ -247,7 +252,7 @@ fn one_job_is_staged_while_another_s_kernel_is_still_to_run() {
             drop(stalled);
             (first.wait(), second.join().is_ok())
         });
-        assert_eq!(both, ((1 << 20) - 1, true));
+        assert_eq!(both, (3, true));
     });
 }
 

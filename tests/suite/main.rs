@@ -50,6 +50,7 @@ mod shaders;
 mod sharing;
 mod sizes;
 mod stencils;
+mod threads;
 mod transfers;
 mod transformations;
 mod types;

@@ -11,12 +11,14 @@ use std::thread::{self, ThreadId};
 /// Lengths around the sizes of words, subgroups, workgroups and tiles.
 pub const LENGTHS: [usize; 7] = [0, 1, 3, 255, 257, 4099, 300_001];
 
-/// Asserts that `function(arguments)` runs on the device and gives what its twin gives, and gives
-/// the [`Stats`] of that.
+/// Asserts that `function(arguments)` runs on the device and gives what its twin gives, there and
+/// on the host's threads. Gives the [`Stats`] of the first.
 macro_rules! assert_twins {
     ($function:ident $($call:tt)*) => {{
         let (got, stats) = $crate::support::on_device(|| $function $($call)*);
-        $crate::support::assert_same(&got, &$crate::support::plain!($function $($call)*));
+        let want = $crate::support::plain!($function $($call)*);
+        $crate::support::assert_same(&got, &want);
+        $crate::support::assert_same(&$crate::support::on_threads(|| $function $($call)*), &want);
         stats
     }};
 }
@@ -27,6 +29,7 @@ macro_rules! assert_twins_panic {
         let (got, stats) = $crate::support::on_device(|| $crate::support::panic_of(|| $function $($call)*));
         assert!(stats.dispatches > 0, "nothing was dispatched");
         assert_eq!(got, $crate::support::panic_of(|| $crate::support::plain!($function $($call)*)));
+        assert_eq!(got, $crate::support::on_threads(|| $crate::support::panic_of(|| $function $($call)*)));
         got
     }};
 }
@@ -65,6 +68,12 @@ pub fn on_device<T>(work: impl FnOnce() -> T) -> (T, Stats) {
     let (result, stats) = emu::measure(work);
     assert_eq!(stats.host_runs, 0, "a loop ran on the host");
     (result, stats)
+}
+
+/// Runs `work` on the host, where loops are shared between threads however short they are. No
+/// enclosing [`on_device`] counts that.
+pub fn on_threads<T>(work: impl FnOnce() -> T) -> T {
+    emu::__private::sharing_eagerly(work).0
 }
 
 /// The body of a [`device_test`].

@@ -153,6 +153,8 @@ pub(crate) enum Def {
 pub(crate) enum Param {
     /// The primitive at this byte of an argument that is passed by value.
     Field(BufferId, u32),
+    /// The same, where the analyses may not look at it.
+    Opaque(BufferId, u32),
     /// An argument's number of elements.
     Len(BufferId),
     /// The byte of its buffer at which an argument starts.

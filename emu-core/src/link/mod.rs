@@ -34,7 +34,7 @@ use std::sync::Arc;
 use value::{Home, Place, Stored, Val};
 
 /// The most bytes of a read-only value that go with a launch's parameters, not in a buffer.
-const MAX_BYTES_BY_VALUE: usize = 256;
+pub const MAX_BYTES_BY_VALUE: usize = 256;
 
 /// A run of loops, with types.
 #[derive(Debug)]

@@ -1,6 +1,8 @@
 //! The compiler as the runtime sees it: linked loops and one launch's values in, dispatches out.
 
 mod explain;
+mod lanes;
+mod opaque;
 mod packs;
 mod pieces;
 mod reach;
@@ -11,6 +13,7 @@ mod stage;
 mod stencils;
 mod totals;
 
+pub use lanes::Lanes;
 pub use packs::Member;
 pub use pieces::Division;
 pub use reach::Reach;
@@ -76,7 +79,7 @@ pub type Override<'a> = &'a dyn Fn(&mut Schedule);
 impl Program {
     /// Links `unit` for a device.
     pub fn new(unit: Unit, target: Target) -> Result<Program, Unsupported> {
-        Ok(Program::of(link(unit)?, target))
+        Ok(Program::of(opaque::hide_mere_operands(link(unit)?), target))
     }
 
     fn of(linked: Linked, target: Target) -> Program {
@@ -186,7 +189,9 @@ fn size(arguments: &[Argument], id: BufferId) -> u64 {
 
 fn read(arguments: &[Argument], param: Param, ty: Scalar) -> u64 {
     match param {
-        Param::Field(id, at) => ty.read(&arguments[id.index()].value[at as usize..]),
+        Param::Field(id, at) | Param::Opaque(id, at) => {
+            ty.read(&arguments[id.index()].value[at as usize..])
+        }
         Param::Len(id) => arguments[id.index()].len as u64,
         Param::Start(id) => arguments[id.index()].extent.start,
         Param::Room(_) => MAX_BYTES,

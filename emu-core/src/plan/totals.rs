@@ -10,7 +10,9 @@ impl Program {
     pub fn taking_in_buffers(&self, arguments: &[usize]) -> Option<Program> {
         let Linked { nest, loops, sites, by_value } = &self.linked;
         let field = |value: Value| match *nest.def(value) {
-            Def::Param(Param::Field(id, at)) if arguments.contains(&id.index()) => {
+            Def::Param(Param::Field(id, at) | Param::Opaque(id, at))
+                if arguments.contains(&id.index()) =>
+            {
                 Some((value, id, at))
             }
             _ => None,

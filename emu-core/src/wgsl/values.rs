@@ -19,7 +19,7 @@ impl Writer<'_> {
                     });
                 let buffer = |id: &BufferId| &self.nest.buffers[id.index()].name;
                 let name = match param {
-                    Param::Field(id, _) => buffer(id).clone(),
+                    Param::Field(id, _) | Param::Opaque(id, _) => buffer(id).clone(),
                     Param::Len(id) => format!("{}_len", buffer(id)),
                     Param::Start(id) => format!("{}_start", buffer(id)),
                     Param::Room(id) => format!("{}_room", buffer(id)),

@@ -1,6 +1,7 @@
 //! Walks a nest with one launch's values, finding the range and affine form of every integer.
 
 mod decisions;
+mod lanes;
 mod values;
 
 pub(crate) use decisions::Decision;

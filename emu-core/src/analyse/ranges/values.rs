@@ -14,6 +14,7 @@ impl Walk<'_> {
         let anything = Known::new(Interval::of(ty), None);
         let known = match nest.def(value) {
             Def::Const(bits) => Known::number(ty.number(*bits)),
+            Def::Param(Param::Opaque(..)) => anything,
             Def::Param(param) => Known::number(ty.number((self.launch)(*param, ty))),
             Def::Op(op, operands) => {
                 let exact = self.compute(*op, operands, ty);
@@ -150,7 +151,10 @@ impl Walk<'_> {
 
     /// A float launch value `as` an integer.
     fn truncated(&self, op: Op, operand: Value, to: Scalar) -> Option<i128> {
-        let (Op::Cast(_), Def::Param(param)) = (op, self.nest.def(operand)) else { return None };
+        let (Op::Cast(_), Def::Param(param @ Param::Field(..))) = (op, self.nest.def(operand))
+        else {
+            return None;
+        };
         let ty = self.nest.ty(operand);
         let float = match ty {
             Scalar::F32 => f32::from_bits((self.launch)(*param, ty) as u32).into(),

@@ -25,6 +25,8 @@ pub(super) struct Function {
 pub(super) struct Group {
     pub loops: Vec<syn::ExprForLoop>,
     pub lowered: Lowered,
+    /// What each of them would capture by itself.
+    pub captures: Vec<Vec<Capture>>,
     /// The variable that says whether the loops go to the device.
     pub when: Option<syn::Ident>,
     /// The captures that an `exact` loop sums into, which must not be floats.
@@ -169,6 +171,7 @@ impl Gatherer<'_> {
             .map(|k| lowered.captures[*k].path.clone());
         let mut group = Group {
             loops: vec![each],
+            captures: vec![lowered.captures.clone()],
             exact_sums: exact_sums.collect(),
             lowered,
             when,
@@ -176,7 +179,8 @@ impl Gatherer<'_> {
         };
         let mut results = Vec::new();
         if let Some((at, earlier)) = self.joinable(&group, options.floats, out) {
-            let Group { loops, exact_sums, .. } = self.function.groups.remove(earlier);
+            let Group { loops, exact_sums, captures, .. } = self.function.groups.remove(earlier);
+            group.captures.splice(..0, captures);
             (group.loops, group.exact_sums) =
                 ([loops, group.loops].concat(), [exact_sums, group.exact_sums].concat());
             group.lowered = Lowerer::loops(&group.loops, &self.scope, self.errors);

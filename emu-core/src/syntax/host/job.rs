@@ -16,7 +16,7 @@ const GUARD_MAKERS: [&str; 8] =
 /// The call that starts `body`, whose loops are await points.
 pub(super) fn spawn(mut body: syn::Block, output: &syn::ReturnType) -> TokenStream {
     let (private, kind, never) = (private(Span::call_site()), hidden("kind"), never());
-    let mut prober = Prober { is_tied: false };
+    let (job, mut prober) = (hidden("job"), Prober { is_tied: false });
     prober.visit_block_mut(&mut body);
     let typed = match output {
         syn::ReturnType::Type(_, ty) => {
@@ -27,7 +27,10 @@ pub(super) fn spawn(mut body: syn::Block, output: &syn::ReturnType) -> TokenStre
     let (literal, statements) = (if prober.is_tied { quote!(0u8) } else { quote!(0) }, body.stmts);
     quote! {
         let #kind = #literal;
-        #private::spawn_job(#kind, move || async move { #typed #(#statements)* })
+        // A job that holds such a guard never gives up its thread.
+        #[allow(clippy::await_holding_lock, clippy::await_holding_refcell_ref)]
+        let #job = move || async move { #typed #(#statements)* };
+        #private::spawn_job(#kind, #job)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::gather::Group;
 use super::steps::Steps;
+use super::threads;
 use super::usage::Form;
 use crate::syntax::lower::Capture;
 use crate::syntax::scope::Path;
@@ -102,7 +103,7 @@ fn lending(guards: &[&Guard], ends: &dyn Fn(&Guard) -> bool) -> TokenStream {
     })
 }
 
-/// Launches the loops, and runs them as they were written if that does not happen. Then the guards
+/// Launches the loops, and runs them on the host if that does not happen. Then the guards
 /// make way: those `ending` here for good, the others until the loops are done.
 pub(super) fn launch<'a>(
     group: &Group,
@@ -150,10 +151,15 @@ pub(super) fn launch<'a>(
         lasting.iter().map(|g| &g.name),
         lasting.iter().map(|g| g.acquire()),
     );
+    let loops =
+        loops.iter().enumerate().map(|(number, each)| match threads::shared(group, number, &ran) {
+            Some(shared) => quote_spanned!(Span::mixed_site()=> if !#shared { #each }),
+            None => quote!(#each),
+        });
     quote_spanned! {Span::mixed_site()=> {
         #start
         #(#ended)*
-        if !#ran {
+        if !#ran.has_started() {
             #(#released)*
             #(#loops)*
             #(#names = #acquired;)*

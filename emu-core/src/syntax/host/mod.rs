@@ -11,6 +11,7 @@ mod launch;
 mod options;
 mod residency;
 mod steps;
+mod threads;
 mod usage;
 
 pub(super) use gather::Unmark;

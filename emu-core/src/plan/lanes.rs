@@ -1,0 +1,44 @@
+//! How the host's threads can share out a slice that a loop writes by index.
+
+use super::{Argument, Program, read};
+use crate::analyse::Ranges;
+use crate::fault::Cause;
+use crate::ir::*;
+
+/// Iteration `k` of a loop indexes only the `step` elements from `first + k * step` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lanes {
+    /// It may lie before the slice's start.
+    pub first: i128,
+    /// Positive.
+    pub step: i128,
+}
+
+impl Program {
+    /// For each argument, its lanes in the loop with this number, if it has any and no index into it
+    /// can be out of bounds. `trips` is how many iterations the host has counted.
+    ///
+    /// This reads the bounds checks and not the accesses, because it is Rust's own indexing that
+    /// must stay inside a thread's part.
+    pub fn lanes(&self, number: usize, arguments: &[Argument], trips: usize) -> Vec<Option<Lanes>> {
+        let nest = Nest { body: self.linked.loops[number].clone(), ..self.linked.nest.clone() };
+        let ranges = Ranges::of(&nest, &|param, ty| read(arguments, param, ty));
+        let lanes = |argument: usize| {
+            let Some(Stmt::For(each)) = nest.body.last() else { return None };
+            (ranges.fixed_trips(each)? == trips as i128).then_some(())?;
+            let (len, mut claims) = (Def::Param(Param::Len(BufferId::new(argument))), Vec::new());
+            for stmt in statements(&nest.body) {
+                let Stmt::Check(Check { ok, site, shown, .. }) = stmt else { continue };
+                claims.push(match (self.linked.sites[site.index()].cause, shown.as_slice()) {
+                    (_, [own, ..]) if *nest.def(*own) != len => continue,
+                    (Cause::Index, &[_, index]) => (index, index, true),
+                    (Cause::Slice { inclusive }, &[_, start, end]) => (start, end, inclusive),
+                    _ => continue,
+                });
+                (!ranges.facts.unproved.contains(ok)).then_some(())?;
+            }
+            ranges.lanes(each, &claims).map(|(first, step)| Lanes { first, step })
+        };
+        (0..arguments.len()).map(lanes).collect()
+    }
+}

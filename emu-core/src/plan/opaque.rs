@@ -1,0 +1,43 @@
+//! Hides from the analyses the launch values that only feed arithmetic, such as a seed or the number
+//! of a step. Launches that differ only in those then share a plan.
+
+use crate::ir::*;
+use crate::link::Linked;
+use std::collections::HashSet;
+
+pub(super) fn hide_mere_operands(mut linked: Linked) -> Linked {
+    let Linked { nest, loops, .. } = &linked;
+    let blocks = || loops.iter().chain(nest.monoids.iter().map(|monoid| &monoid.body));
+    let all: Vec<&Stmt> = blocks().flat_map(|block| statements(block)).collect();
+    let mut open = Vec::new();
+    for stmt in &all {
+        match (stmt, nest.access_of(stmt)) {
+            (_, Some((access, _))) => open.extend([access.address, access.valid]),
+            (Stmt::Check(check), _) => open.push(check.ok),
+            (Stmt::Let(_), _) => {}
+            _ => open.extend(nest.reads(stmt)),
+        }
+    }
+    let (mut steering, mut vars) = (HashSet::new(), HashSet::new());
+    while let Some(value) = open.pop() {
+        match nest.def(value) {
+            _ if !steering.insert(value) => {}
+            Def::Load(Access { space: Space::Var(var), .. }) if vars.insert(*var) => {
+                open.extend(nest.var(*var).table.iter().flat_map(|table| table.iter()));
+                open.extend(all.iter().filter_map(|stmt| match stmt {
+                    Stmt::Store(access, stored) if access.space == Space::Var(*var) => {
+                        Some(*stored)
+                    }
+                    _ => None,
+                }));
+            }
+            def => open.extend(def.operands()),
+        }
+    }
+    for (value, info) in (0..).map(Value::new).zip(&mut linked.nest.values) {
+        if let (Def::Param(Param::Field(id, at)), false) = (&info.def, steering.contains(&value)) {
+            info.def = Def::Param(Param::Opaque(*id, *at));
+        }
+    }
+    linked
+}

@@ -1,0 +1,125 @@
+//! Makes a loop's iterator start and end with a stretch.
+
+use super::{Copy, Role};
+use crate::syntax::scope::Path;
+use crate::syntax::{bare, hidden, mentions, private};
+use proc_macro2::Span;
+use quote::quote;
+use syn::visit_mut::VisitMut;
+use syn::{Expr, parse_quote};
+
+/// The adaptors with which `nth` takes constant time, and the sources that only read.
+const SEEKING: [&str; 11] = [
+    "rev",
+    "step_by",
+    "skip",
+    "take",
+    "copied",
+    "cloned",
+    "enumerate",
+    "iter",
+    "chunks",
+    "chunks_exact",
+    "windows",
+];
+
+impl Copy<'_> {
+    /// The items of one stretch.
+    pub(super) fn header(&mut self, items: &Expr) -> Option<Expr> {
+        // Such a closure would take a variable away from the later stretches.
+        (!mentions(items, "move")).then_some(())?;
+        match bare(items) {
+            Expr::MethodCall(call)
+                if mentions(items, "filter") || mentions(items, "filter_map") =>
+            {
+                ["filter", "filter_map", "map", "copied", "cloned"]
+                    .iter()
+                    .find(|name| call.method == name)?;
+                let receiver = self.header(&call.receiver)?;
+                Some(self.adapted(call, receiver))
+            }
+            _ => {
+                let (stretch, own, items) =
+                    (hidden("stretch"), hidden("items"), self.resumed(items)?);
+                Some(parse_quote!((match #items { #own => #stretch.confine(#own) })))
+            }
+        }
+    }
+
+    fn adapted(&mut self, call: &syn::ExprMethodCall, receiver: Expr) -> Expr {
+        let mut call = syn::ExprMethodCall { receiver: Box::new(receiver), ..call.clone() };
+        for function in &mut call.args {
+            self.is_flat &= matches!(function, Expr::Closure(_));
+            self.visit_expr_mut(function);
+        }
+        Expr::MethodCall(call)
+    }
+
+    /// The items from the start of a stretch on.
+    fn resumed(&mut self, items: &Expr) -> Option<Expr> {
+        let (stretch, mut items) = (hidden("stretch"), bare(items).clone());
+        match &items {
+            Expr::MethodCall(call) => match (call.method.to_string().as_str(), call.args.first()) {
+                ("zip", Some(other)) => {
+                    let (own, other) = (self.resumed(&call.receiver)?, self.resumed(other)?);
+                    return Some(parse_quote!(::core::iter::zip(#own, #other)));
+                }
+                ("enumerate", None) => {
+                    let own = self.resumed(&call.receiver)?;
+                    return Some(parse_quote!(#stretch.number(#own)));
+                }
+                ("map" | "copied" | "cloned", _) => {
+                    let own = self.resumed(&call.receiver)?;
+                    return Some(self.adapted(call, own));
+                }
+                ("iter_mut", None) => return self.lent(&call.receiver, None),
+                ("chunks_mut" | "chunks_exact_mut", Some(_)) => {
+                    return self.lent(&call.receiver, Some(call));
+                }
+                _ => {}
+            },
+            Expr::Reference(borrow) if borrow.mutability.is_some() => {
+                return self.lent(&borrow.expr, None);
+            }
+            _ if Path::of(&items).is_some_and(|path| self.is_written(&path)) => {
+                return self.lent(&items, None);
+            }
+            _ => {}
+        }
+        self.seeks(&items).then_some(())?;
+        self.visit_expr_mut(&mut items);
+        Some(parse_quote!(#stretch.skip(#items)))
+    }
+
+    /// Whether `items` can be made again for each stretch, and skip ahead at once.
+    fn seeks(&self, items: &Expr) -> bool {
+        match bare(items) {
+            Expr::Range(_) | Expr::Reference(syn::ExprReference { mutability: None, .. }) => true,
+            Expr::MethodCall(call) if call.method == "into_iter" => self.seeks(&call.receiver),
+            Expr::MethodCall(call) => SEEKING
+                .iter()
+                .position(|name| call.method == name)
+                .is_some_and(|at| SEEKING[..=at].contains(&"iter") || self.seeks(&call.receiver)),
+            other => Path::of(other).is_some_and(|path| self.is_shared_reference(&path)),
+        }
+    }
+
+    /// The elements of `slice` one at a time, or in `chunks`.
+    fn lent(&mut self, slice: &Expr, chunks: Option<&syn::ExprMethodCall>) -> Option<Expr> {
+        let mut whole = bare(slice);
+        while let Expr::Index(part) = whole {
+            whole = bare(&part.expr);
+        }
+        let whole = Path::of(whole).filter(|path| self.is_written(path))?;
+        let ((name, is_new), private) = (self.name(&whole, Role::Lent), private(Span::call_site()));
+        let (stretch, unit) = (hidden("stretch"), hidden(format_args!("unit{}", self.parts.len())));
+        let size = chunks.map_or(parse_quote!(1), |call| call.args[0].clone());
+        self.before.push(quote!(let #unit: usize = #size;));
+        self.parts
+            .push((name.clone(), quote!(#private::threads::Items::new(#slice.iter_mut(), #unit))));
+        is_new.then(|| match chunks.map(|call| &call.method) {
+            Some(method) => parse_quote!(#name.from(#stretch).#method(#unit)),
+            None => parse_quote!(#name.from(#stretch).iter_mut()),
+        })
+    }
+}

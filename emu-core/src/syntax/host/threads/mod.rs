@@ -1,0 +1,335 @@
+//! The copy of a loop that the host's threads run, a stretch of iterations each.
+//!
+//! A loop gets one if each variable that it writes is lent out by its iterator ([`header`]), is only
+//! indexed, or is a total ([`totals`]). Any other loop runs on the host as it was written.
+
+mod header;
+mod totals;
+
+use super::gather::Group;
+use crate::syntax::lower::{Borrow, Capture, never};
+use crate::syntax::methods::{Meaning, meaning};
+use crate::syntax::scope::{Path, Variable};
+use crate::syntax::{allow_everything, bare, hidden, hidden_at, last_name, mentions, private};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, parse_quote, parse_quote_spanned};
+
+/// A `bool` expression that runs the group's loop with this number, or says that it has not.
+pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Option<TokenStream> {
+    let mut each = group.loops[number].clone();
+    let mut copy =
+        Copy { group, captures: &group.captures[number], is_flat: true, ..Copy::new(group) };
+    copy.check_closures(&each)?;
+    *each.expr = copy.header(&each.expr)?;
+    copy.visit_pat_mut(&mut each.pat);
+    copy.visit_block_mut(&mut each.body);
+    let is_shadowed = |path: &Path| copy.bound.contains(&path.root);
+    (!copy.is_refused && !copy.replaced.iter().any(is_shadowed)).then_some(())?;
+    each.attrs.clear();
+
+    let Copy { before, parts, starts, shares, merges, folds, is_flat, captures, .. } = &copy;
+    let (private, allow, never) = (private(Span::call_site()), allow_everything(), never());
+    let [kind, stretch, all, share] = ["kind", "stretch", "shares", "share"].map(hidden);
+    let (names, parts) =
+        parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, part)| {
+            (quote!((#name, #names)), quote!((#part, #parts)))
+        });
+    let captured = captures.iter().map(|capture| &capture.path);
+    Some(quote! {{
+        #allow
+        let #all = #outcome.may_share() && {
+            use #private::{Portable as _, Tied as _, threads::Windowed as _};
+            let #kind = 0;
+            if false { #never (&#private::Local(&(#(&#captured,)*))).settle(#kind); }
+            #(#before)*
+            let #all = #private::threads::Profile { number: #number, is_flat: #is_flat, fold: #private::threads::folds([#(#folds),*]) };
+            match #outcome.share(#kind, #all, #parts, |#stretch, #names| { #(#starts)* #each (#(#shares,)*) }) {
+                ::core::option::Option::Some(#all) => { for #share in #all { #(#merges)* } true }
+                ::core::option::Option::None => false,
+            }
+        };
+        #all
+    }})
+}
+
+/// Rewrites a loop, and collects the code around it.
+struct Copy<'a> {
+    group: &'a Group,
+    captures: &'a [Capture],
+    /// Statements before the closure, and at its start.
+    before: Vec<TokenStream>,
+    starts: Vec<TokenStream>,
+    /// The closure's name for each of the runtime's `Parts`, and its value.
+    parts: Vec<(syn::Ident, TokenStream)>,
+    /// What the closure gives, and the statements that add that to the variables.
+    shares: Vec<syn::Ident>,
+    merges: Vec<TokenStream>,
+    folds: Vec<TokenStream>,
+    /// The captures that have other names in the copy, each with its role, and the number in those.
+    replaced: Vec<Path>,
+    roles: Vec<Role>,
+    /// The names that the loop binds.
+    bound: Vec<syn::Ident>,
+    /// The labels of the loops and blocks that are open in its body.
+    targets: Vec<Option<syn::Label>>,
+    closures: usize,
+    is_flat: bool,
+    is_refused: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Frozen,
+    Lent,
+    Indexed,
+    Length,
+    /// With the runtime's spelling of its operation.
+    Total(char),
+    Best,
+}
+
+impl<'a> Copy<'a> {
+    fn new(group: &'a Group) -> Copy<'a> {
+        let (before, starts, parts, shares, merges, folds) = Default::default();
+        let (captures, replaced, roles, bound, targets, closures, is_flat, is_refused) =
+            Default::default();
+        Copy {
+            group,
+            captures,
+            before,
+            starts,
+            parts,
+            shares,
+            merges,
+            folds,
+            replaced,
+            roles,
+            bound,
+            targets,
+            closures,
+            is_flat,
+            is_refused,
+        }
+    }
+
+    fn variable(&self, path: &Path) -> Option<&'a Variable> {
+        self.group.scope.find(&path.root)
+    }
+
+    fn is_shared_reference(&self, path: &Path) -> bool {
+        path.fields.is_empty()
+            && self.variable(path).is_some_and(|own| own.reference == Some(false))
+    }
+
+    fn is_written(&self, path: &Path) -> bool {
+        self.captures.iter().any(|own| own.borrow != Borrow::Shared && own.path.may_overlap(path))
+    }
+
+    fn mentions_written(&self, code: impl ToTokens) -> bool {
+        self.captures
+            .iter()
+            .any(|own| own.borrow != Borrow::Shared && mentions(&code, &own.path.root.to_string()))
+    }
+
+    /// The function's own closures stay as they are, and borrow what they like.
+    fn check_closures(&self, each: &syn::ExprForLoop) -> Option<()> {
+        let closures = self
+            .group
+            .scope
+            .variables
+            .iter()
+            .filter_map(|own| Some((&own.name.text, &own.closure.as_ref()?.1)));
+        let is_called = closures.clone().any(|(name, _)| mentions(each, name));
+        let is_risky =
+            |(name, closure)| mentions(&each.expr, name) || self.mentions_written(closure);
+        let has_fields = self.captures.iter().any(|capture| !capture.path.fields.is_empty());
+        (!is_called
+            || !(has_fields || closures.clone().any(|(name, own)| is_risky((name.as_str(), own)))))
+        .then_some(())
+    }
+
+    /// The copy's name for `path` in a role, and whether that is new.
+    fn name(&mut self, path: &Path, role: Role) -> (syn::Ident, bool) {
+        let known = self.replaced.iter().zip(&self.roles).position(|own| own == (path, &role));
+        if known.is_none() {
+            let is_harmless = |own: &Role| {
+                matches!((own, role), (Role::Indexed, Role::Length) | (Role::Length, Role::Indexed))
+            };
+            self.is_refused |= self
+                .replaced
+                .iter()
+                .zip(&self.roles)
+                .any(|(own, other)| own.may_overlap(path) && !is_harmless(other));
+            self.replaced.push(path.clone());
+            self.roles.push(role);
+        }
+        // A panic takes its line from the first token of the expression that fails.
+        let number = known.unwrap_or(self.roles.len() - 1);
+        (hidden_at(format_args!("own{number}"), path.root.span()), known.is_none())
+    }
+
+    /// What stands for `path` where it is only read. `may_lend` says that a helper gets it whole.
+    fn read(&mut self, path: &Path, may_lend: bool) -> Option<Expr> {
+        self.is_refused |= self.is_written(path);
+        let whole = &self.captures.iter().find(|capture| capture.path.holds(path))?.path;
+        // A closure would borrow all of a struct that lies behind a smart pointer.
+        (!whole.fields.is_empty() || (may_lend && !self.is_shared_reference(whole)))
+            .then_some(())?;
+        let ((name, is_new), private) =
+            (self.name(whole, Role::Frozen), private(Span::call_site()));
+        if is_new {
+            self.before.push(quote!(let #name = #private::threads::Frozen(&#whole);));
+            self.starts.push(quote!(let mut #name = #name.again();));
+        }
+        self.folds.extend(may_lend.then(|| quote!(#name.fold())));
+        let fields = &path.fields[whole.fields.len()..];
+        Some(parse_quote_spanned!(name.span()=> (*#name) #(.#fields)*))
+    }
+
+    fn indexed(&mut self, path: &Path, index: &mut syn::ExprIndex) -> Option<()> {
+        let argument =
+            self.group.lowered.captures.iter().position(|capture| capture.path == *path)?;
+        let is_open = matches!(bare(&index.index), Expr::Range(range) if range.start.is_none() || range.end.is_none());
+        // What a helper may change need not be mutable at all.
+        let is_mutable =
+            self.captures.iter().any(|own| own.path == *path && own.borrow == Borrow::Written)
+                || (path.fields.is_empty() && self.variable(path)?.reference == Some(true));
+        (is_mutable && !is_open).then_some(())?;
+        let ((name, is_new), private) =
+            (self.name(path, Role::Indexed), private(Span::call_site()));
+        let first = hidden(format_args!("first{argument}"));
+        if is_new {
+            self.parts.push((name.clone(), quote!(#path.__emu_indexed(#argument))));
+            self.starts.push(quote!(let (#name, #first) = #name.open();));
+        }
+        self.visit_expr_mut(&mut index.index);
+        let own = &index.index;
+        (*index.expr, *index.index) =
+            (parse_quote!(#name), parse_quote!(#private::threads::shifted(#own, #first)));
+        Some(())
+    }
+
+    fn call(&mut self, arguments: &mut syn::punctuated::Punctuated<Expr, syn::Token![,]>) {
+        self.is_flat = false;
+        for argument in arguments {
+            match Path::of(argument) {
+                Some(path) => {
+                    *argument = self.read(&path, true).unwrap_or_else(|| argument.clone())
+                }
+                None => self.visit_expr_mut(argument),
+            }
+        }
+    }
+
+    /// A helper may take `&mut self`.
+    fn receiver(&mut self, receiver: &mut Expr) {
+        match receiver {
+            _ if let Some(path) = Path::of(receiver) => {
+                let is_shared =
+                    self.variable(&path).is_some_and(|own| own.reference == Some(false));
+                let is_field = self
+                    .captures
+                    .iter()
+                    .any(|own| own.path.holds(&path) && !own.path.fields.is_empty());
+                self.is_refused |= is_field && !is_shared;
+                *receiver = self.read(&path, true).unwrap_or_else(|| receiver.clone());
+            }
+            Expr::Index(index)
+                if !Path::of(&index.expr).is_some_and(|path| self.is_written(&path)) =>
+            {
+                self.receiver(&mut index.expr);
+                self.visit_expr_mut(&mut index.index);
+            }
+            Expr::Field(syn::ExprField { base: inner, .. })
+            | Expr::Paren(syn::ExprParen { expr: inner, .. }) => self.receiver(inner),
+            _ => self.visit_expr_mut(receiver),
+        }
+    }
+}
+
+impl VisitMut for Copy<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some(path) = Path::of(expr) {
+            return self.read(&path, false).into_iter().for_each(|own| *expr = own);
+        }
+        if let Some(update) = self.update(expr) {
+            return *expr = update;
+        }
+        let outer = (self.targets.len(), self.closures);
+        match expr {
+            Expr::Index(index)
+                if let Some(path) = Path::of(&index.expr).filter(|own| self.is_written(own)) =>
+            {
+                return self.is_refused |= self.indexed(&path, index).is_none();
+            }
+            Expr::MethodCall(call)
+                if let Some(path) = Path::of(&call.receiver).filter(|own| self.is_written(own)) =>
+            {
+                self.is_refused |= call.method != "len";
+                let (name, is_new) = self.name(&path, Role::Length);
+                self.before.extend(is_new.then(|| quote!(let #name = #expr;)));
+                return *expr = parse_quote!(#name);
+            }
+            Expr::MethodCall(call) => match meaning(&call.method.to_string(), call.args.len()) {
+                Meaning::Helper => {
+                    self.receiver(&mut call.receiver);
+                    return self.call(&mut call.args);
+                }
+                Meaning::Library => self.is_flat &= call.method == "len",
+                Meaning::Operator { .. } => {}
+            },
+            Expr::Call(call) => return self.call(&mut call.args),
+            Expr::ForLoop(syn::ExprForLoop { label, .. })
+            | Expr::While(syn::ExprWhile { label, .. })
+            | Expr::Loop(syn::ExprLoop { label, .. }) => {
+                self.is_flat = false;
+                self.targets.push(label.clone());
+                if let Expr::ForLoop(each) = expr
+                    && let Some(path) = Path::of(&each.expr)
+                {
+                    *each.expr = self.read(&path, true).unwrap_or_else(|| (*each.expr).clone());
+                }
+            }
+            Expr::Block(syn::ExprBlock { label: label @ Some(_), .. }) => {
+                self.targets.push(label.clone())
+            }
+            Expr::Closure(_) => self.closures += 1,
+            Expr::Break(syn::ExprBreak { label, .. }) => {
+                let is_target = |own: &Option<syn::Label>| {
+                    label.is_none() || own.as_ref().map(|own| &own.name) == label.as_ref()
+                };
+                self.is_refused |= !self.targets.iter().any(is_target);
+            }
+            Expr::Return(_) | Expr::Try(_) => self.is_refused |= self.closures == 0,
+            _ => {}
+        }
+        visit_mut::visit_expr_mut(self, expr);
+        self.targets.truncate(outer.0);
+        self.closures = outer.1;
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        field.colon_token.get_or_insert_default();
+        self.visit_expr_mut(&mut field.expr);
+    }
+
+    fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+        self.bound.push(binding.ident.clone());
+        visit_mut::visit_pat_ident_mut(self, binding);
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let names_field = |own: &Capture| {
+            !own.path.fields.is_empty() && mentions(&call.tokens, &own.path.root.to_string())
+        };
+        let name = last_name(&call.path);
+        self.is_refused |= name.contains("print")
+            || name == "dbg"
+            || self.mentions_written(&call.tokens)
+            || self.captures.iter().any(names_field);
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+}

@@ -1,0 +1,209 @@
+//! Finds the statements that update a total, and makes them update the stretch's share of it.
+
+use super::{Copy, Role};
+use crate::syntax::scope::Path;
+use crate::syntax::{bare, hidden, hidden_at, last_name, private};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
+use syn::{BinOp, Expr, Stmt, parse_quote};
+
+fn is_same(a: &Expr, b: &Expr) -> bool {
+    bare(a).to_token_stream().to_string() == bare(b).to_token_stream().to_string()
+}
+
+/// How the runtime spells an operator, with or without its `=`.
+fn spelling(op: &BinOp) -> Option<char> {
+    let text = op.to_token_stream().to_string();
+    let mut marks = text.strip_suffix('=').unwrap_or(&text).chars();
+    marks.next().filter(|mark| "+-*&|^".contains(*mark) && marks.next().is_none())
+}
+
+/// The name of a function of the runtime's `chain` module, which a chain's loop calls.
+fn chain_step(call: &syn::ExprCall) -> Option<String> {
+    let Expr::Path(function) = &*call.func else { return None };
+    function
+        .path
+        .segments
+        .iter()
+        .any(|own| own.ident == "__private")
+        .then(|| last_name(&function.path))
+}
+
+impl Copy<'_> {
+    /// The written variable that `place` is, or that it dereferences.
+    fn total(&self, place: &Expr) -> Option<Path> {
+        match bare(place) {
+            Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. }) => Path::of(expr),
+            other => Path::of(other),
+        }
+        .filter(|path| self.is_written(path))
+    }
+
+    /// What stands for `expr`, if that is an update of a total.
+    pub(super) fn update(&mut self, expr: &Expr) -> Option<Expr> {
+        match expr {
+            Expr::Binary(syn::ExprBinary { left, op, right, .. })
+                if op.to_token_stream().to_string().ends_with('=') =>
+            {
+                self.fold(left, spelling(op)?, true, right, |term, own| quote!(#term #op #own))
+            }
+            Expr::Call(call) => {
+                let op = [("sum", '+'), ("product", '*')]
+                    .into_iter()
+                    .find(|own| chain_step(call).as_deref() == Some(own.0))?
+                    .1;
+                let (Expr::Reference(place), function) = (&call.args[0], &call.func) else {
+                    return None;
+                };
+                self.fold(
+                    &place.expr,
+                    op,
+                    true,
+                    &call.args[1],
+                    |term, own| quote_spanned!(call.span()=> #function(&mut #term, #own)),
+                )
+            }
+            Expr::Assign(syn::ExprAssign { left, right: value, .. })
+                if self.total(left).is_some() =>
+            {
+                match bare(value) {
+                    Expr::Binary(syn::ExprBinary { left: old, op, right, .. })
+                        if is_same(left, old) =>
+                    {
+                        self.fold(
+                            left,
+                            spelling(op)?,
+                            true,
+                            right,
+                            |term, own| quote!(#term = #term #op (#own)),
+                        )
+                    }
+                    Expr::MethodCall(call @ syn::ExprMethodCall { method, .. })
+                        if is_same(left, &call.receiver) =>
+                    {
+                        let names = [
+                            ("min", '<'),
+                            ("max", '>'),
+                            ("wrapping_add", '+'),
+                            ("wrapping_sub", '-'),
+                            ("wrapping_mul", '*'),
+                        ];
+                        let op = names.into_iter().find(|own| method == own.0)?.1;
+                        self.fold(
+                            left,
+                            op,
+                            false,
+                            call.args.first()?,
+                            |term, own| quote!(#term = #term.#method(#own)),
+                        )
+                    }
+                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(truth), .. }) => self.fold(
+                        left,
+                        if truth.value { '|' } else { '&' },
+                        false,
+                        value,
+                        |term, own| quote!(#term = #own),
+                    ),
+                    Expr::Call(call) if chain_step(call)? == "combine" => self.choose(left, call),
+                    _ => None,
+                }
+            }
+            Expr::If(choice) if choice.else_branch.is_none() => self.best(choice),
+            _ => None,
+        }
+    }
+
+    /// `apply` makes the user's own update of a term by `amount`, so that types are inferred as before.
+    fn fold(
+        &mut self,
+        place: &Expr,
+        op: char,
+        is_checked: bool,
+        amount: &Expr,
+        apply: impl FnOnce(&syn::Ident, &Expr) -> TokenStream,
+    ) -> Option<Expr> {
+        let (name, is_new) = self.name(&self.total(place)?, Role::Total(op));
+        let (private, total, term) = (
+            private(Span::call_site()),
+            hidden(format_args!("{name}_total")),
+            hidden_at("term", place.span()),
+        );
+        if is_new {
+            let share = self.share(&name);
+            self.before.push(quote!(let #total = #private::threads::Total::<_, #op>::new(#place);));
+            self.starts.push(quote!(let mut #name = #total.blank();));
+            self.merges.push(quote!(#place = #total.join(#place, #share);));
+        }
+        self.folds.push(quote!(#total.fold(#is_checked && ::core::cfg!(debug_assertions))));
+        let mut amount = amount.clone();
+        self.visit_expr_mut(&mut amount);
+        let update = apply(&term, &amount);
+        Some(
+            parse_quote!({ let mut #term = #total.blank(); #update; #name = #total.join(#name, #term); }),
+        )
+    }
+
+    /// Has the closure give `name`, and gives the expression for that afterwards.
+    fn share(&mut self, name: &syn::Ident) -> TokenStream {
+        let (share, number) = (hidden("share"), syn::Index::from(self.shares.len()));
+        self.shares.push(name.clone());
+        quote!(#share.#number)
+    }
+
+    /// A copy of `place` that each stretch starts from, and its share.
+    fn candidate(&mut self, place: &Expr) -> (syn::Ident, TokenStream) {
+        let (name, is_new) = self.name(&self.total(place).expect("it is written"), Role::Best);
+        self.is_refused |= !is_new;
+        self.before.push(quote!(let #name = #place;));
+        self.starts.push(quote!(let mut #name = #name;));
+        (name.clone(), self.share(&name))
+    }
+
+    /// A step of `min_by` or its like.
+    fn choose(&mut self, place: &Expr, call: &syn::ExprCall) -> Option<Expr> {
+        let ((name, share), mut own) = (self.candidate(place), call.clone());
+        let (function, choice) = (&call.func, &call.args[2]);
+        self.merges.push(quote!(#place = #function(#place, #share, #choice);));
+        own.args.iter_mut().skip(1).for_each(|argument| self.visit_expr_mut(argument));
+        own.args[0] = parse_quote!(#name);
+        Some(parse_quote!(#name = #own))
+    }
+
+    /// `if value > best { best = value; at = i }` and its like.
+    fn best(&mut self, choice: &syn::ExprIf) -> Option<Expr> {
+        let Expr::Binary(syn::ExprBinary { left, op, right, .. }) = bare(&choice.cond) else {
+            return None;
+        };
+        matches!(op, BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_)).then_some(())?;
+        let is_left = self.total(left).is_some();
+        let (best, value) = if is_left { (left, right) } else { (right, left) };
+        let compared = |best: &dyn ToTokens, value: &dyn ToTokens| {
+            if is_left { quote!(#best #op (#value)) } else { quote!((#value) #op #best) }
+        };
+        let mut pairs = Vec::new();
+        for stmt in &choice.then_branch.stmts {
+            let Stmt::Expr(Expr::Assign(assign), _) = stmt else { return None };
+            match (bare(&assign.left), bare(&assign.right)) {
+                (Expr::Tuple(places), Expr::Tuple(values)) => {
+                    pairs.extend(places.elems.iter().zip(&values.elems))
+                }
+                pair => pairs.push(pair),
+            }
+        }
+        pairs.iter().all(|(place, _)| self.total(place).is_some()).then_some(())?;
+        let key = pairs.iter().position(|pair| is_same(pair.0, best) && is_same(pair.1, value))?;
+        let (names, shares): (Vec<_>, Vec<_>) =
+            pairs.iter().map(|(place, _)| self.candidate(place)).unzip();
+        let (places, mut values): (Vec<_>, Vec<_>) =
+            pairs.into_iter().map(|(place, own)| (place, own.clone())).unzip();
+        values.iter_mut().for_each(|value| self.visit_expr_mut(value));
+        let found = hidden(format_args!("{}_found", names[key]));
+        let (has_found, wins, is_better) =
+            (self.share(&found), compared(best, &shares[key]), compared(&names[key], &values[key]));
+        self.starts.push(quote!(let mut #found = false;));
+        self.merges.push(quote!(if #has_found && #wins { #(#places = #shares;)* }));
+        Some(parse_quote!(if #is_better { #(#names = #values;)* #found = true; }))
+    }
+}

@@ -1,0 +1,211 @@
+//! Loops on the host's threads. Every comparison with a twin runs there too.
+
+use crate::support::*;
+use emu::__private::sharing_eagerly;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// A test that threads share this many of a function's loops, and that it gives what its twin does.
+macro_rules! shared {
+    ($loops:expr, $name:ident($x:ident) -> $result:ty $body:block) => {
+        #[test]
+        fn $name() {
+            #[twin]
+            #[gpu_use]
+            fn run($x: &[u32]) -> $result $body
+
+            let x = random(600, 1, |r| r % 1000);
+            let (got, loops) = sharing_eagerly(|| run(&x));
+            assert_same(&got, &plain!(run(&x)));
+            assert_eq!(loops, $loops);
+        }
+    };
+}
+
+shared!(4, indexed_writes_are_shared(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, Vec<u32>) {
+    let [mut a, mut b, mut c, mut d] = [(); 4].map(|()| x.to_vec());
+    let width = 30;
+    #[gpu]
+    for i in 5..a.len() - 5 {
+        a[i + 2] += x[i - 1] + a.len() as u32;
+    }
+    #[gpu]
+    for r in 1..19 {
+        for column in 1..width - 1 {
+            let at = r * width + column;
+            b[at] = x[at - width] + x[at + 1];
+        }
+    }
+    #[gpu]
+    for r in 0..20 {
+        let row = &mut c[r * width..(r + 1) * width];
+        row.swap(3, 4);
+    }
+    #[gpu]
+    for (k, i) in (0..x.len()).step_by(3).enumerate() {
+        if x[i] % 2 == 0 {
+            continue;
+        }
+        d[i + 1] = d[i + 2] + k as u32;
+    }
+    (a, b, c, d)
+});
+
+#[gpu_fn]
+fn mixed(all: &[u32], at: usize, salt: u32) -> u32 {
+    all[at] ^ salt
+}
+
+shared!(3, so_is_what_an_iterator_lends(x) -> (Vec<u32>, GpuVec<u32>, Vec<u32>) {
+    let (mut a, mut b, mut c, salt) = (x.to_vec(), GpuVec::from_slice(x), x.to_vec(), x[0]);
+    #[gpu]
+    for (i, (own, pair)) in a[7..].iter_mut().zip(x.windows(2).rev()).enumerate() {
+        *own = pair[0] + pair[1] + mixed(x, i, salt);
+    }
+    #[gpu]
+    for (row, first) in b.chunks_mut(7).zip(x) {
+        row.iter_mut().for_each(|own| *own += first);
+    }
+    #[gpu]
+    c.iter_mut().filter(|own| **own > 500).for_each(|own| *own = 0);
+    (a, b, c)
+});
+
+shared!(1, so_are_totals(x) -> (f32, f64, u32, u8, i32, bool, (u32, usize)) {
+    let (mut sum, mut less, mut bits, mut wrapped, mut least, mut seen) = (0.5, 1.0, 6u32, 9u8, 3i32, false);
+    let (mut first, mut first_at) = (0, 0);
+    #[gpu]
+    for (i, own) in x.iter().enumerate() {
+        sum += *own as f32;
+        less = less - f64::from(*own);
+        bits ^= own;
+        wrapped = wrapped.wrapping_sub(*own as u8);
+        least = least.min(*own as i32 - 100);
+        if *own == x[400] {
+            seen = true;
+        }
+        if own % 10 > first {
+            (first, first_at) = (own % 10, i);
+        }
+    }
+    (sum, less, bits, wrapped, least, seen, (first, first_at))
+});
+
+shared!(4, and_the_results_of_chains(x) -> (f32, usize, Option<(usize, u32)>, (u32, usize)) {
+    let sum = gpu!(x.iter().map(|own| *own as f32).sum());
+    let count = gpu!(x.iter().filter(|own| **own > 5).count());
+    let most = gpu!(x.iter().copied().enumerate().max_by_key(|own| own.1 % 10));
+    let (mut last, mut at) = (9, 0);
+    #[gpu]
+    for i in 0..x.len() {
+        let own = if i < 300 { x[i] % 10 } else { 0 };
+        if last <= own {
+            last = own;
+            at = i;
+        }
+    }
+    (sum, count, most, (last, at))
+});
+
+shared!(if cfg!(debug_assertions) { 0 } else { 1 }, a_sum_that_may_overflow_keeps_its_order(x) -> i32 {
+    let mut sum = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        sum += [-2_000_000_000, 2_000_000_000, 2_000_000_000, -2_000_000_000][i % 4];
+    }
+    sum
+});
+
+shared!(0, what_cannot_be_split_runs_in_order(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, u32) {
+    let (mut bins, mut turned, mut sums, mut so_far) = (vec![0; 1000], x.to_vec(), x.to_vec(), 0);
+    let counted = Rc::new(x.to_vec());
+    #[gpu]
+    for own in x {
+        bins[*own as usize] += 1;
+    }
+    #[gpu]
+    for r in 0..20 {
+        for c in 0..30 {
+            turned[c * 20 + r] = x[r * 30 + c];
+        }
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        so_far ^= x[i];
+        sums[i] = so_far;
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        sums[i] += counted[i];
+    }
+    (bins, turned, sums, so_far)
+});
+
+struct Field {
+    values: Vec<u32>,
+    weights: Vec<u32>,
+    total: f32,
+    notes: RefCell<Vec<String>>,
+}
+
+impl Field {
+    #[gpu_use]
+    fn weigh(&mut self) {
+        #[gpu]
+        for i in 0..self.values.len() {
+            self.values[i] *= self.weights[i];
+            self.total += self.weights[i] as f32;
+        }
+        self.notes.borrow_mut().push("weighed".to_owned());
+    }
+}
+
+#[test]
+fn fields_are_shared_whatever_else_their_struct_holds() {
+    let mut field = Field {
+        values: vec![2; 100],
+        weights: vec![3; 100],
+        total: 1.0,
+        notes: RefCell::default(),
+    };
+    assert_eq!(sharing_eagerly(|| field.weigh()).1, 1);
+    assert_eq!((field.values, field.total), (vec![6; 100], 301.0));
+}
+
+#[twin]
+#[gpu_use]
+fn tenths(x: &[u32]) -> (f32, Vec<u32>) {
+    let (mut sum, mut y) = (0.0, vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        assert!(x[i] < 1000, "element {i} is {}", x[i]);
+        y[i] = x[i];
+        sum += x[i] as f32 * 0.1;
+    }
+    (sum, y)
+}
+
+#[test]
+fn the_earliest_panic_wins_and_float_totals_repeat_their_bits() {
+    let mut x = random(300_000, 1, |r| r % 1000);
+    let sums = [(); 5].map(|()| emu::Device::cpu().install(|| tenths(&x)).0);
+    assert!(
+        sums.iter().all(|sum| *sum == sums[0])
+            && (sums[0] / plain!(tenths(&x)).0 - 1.0).abs() < 1e-3
+    );
+    (150_000..x.len()).step_by(997).for_each(|at| x[at] = at as u32);
+    assert_eq!(on_threads(|| panic_of(|| tenths(&x))), panic_of(|| plain!(tenths(&x))));
+}
+
+#[test]
+fn a_false_condition_runs_the_plain_loop() {
+    #[gpu_use]
+    fn double(v: &mut [u32]) {
+        #[gpu(when = v.len() > 1000)]
+        for own in v.iter_mut() {
+            *own *= 2;
+        }
+    }
+    let mut v = [3; 100];
+    assert_eq!((sharing_eagerly(|| double(&mut v)).1, v), (0, [6; 100]));
+}
