@@ -99,11 +99,19 @@ pub(crate) fn record(stage: &Stage, dispatch: &Dispatch) {
     });
 }
 
+static DUMPS: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("EMU_DUMP").is_some_and(|v| !v.is_empty() && v != "0"));
+
+/// Prints how long a new plan took, if `EMU_DUMP` is set.
+pub(crate) fn dump_planning(location: &Location<'_>, time: std::time::Duration) {
+    if *DUMPS {
+        eprintln!("// the loop at {location} was planned in {:.2} ms", 1e3 * time.as_secs_f64());
+    }
+}
+
 /// Prints a new kernel if `EMU_DUMP` is set.
 pub(crate) fn dump(location: &Location<'_>, kernel: &Kernel) {
-    static WANTED: LazyLock<bool> =
-        LazyLock::new(|| std::env::var_os("EMU_DUMP").is_some_and(|v| !v.is_empty() && v != "0"));
-    if *WANTED {
+    if *DUMPS {
         let about = format!("the loop at {location}\n{}", kernel.explanation);
         let comments: String = about.lines().map(|line| format!("// {line}\n")).collect();
         eprintln!("{comments}{}", kernel.wgsl());

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 /// How many recent plans a program keeps. Making another costs an analysis, seldom a shader.
 const RECENT_PLANS: usize = 64;
@@ -168,12 +169,14 @@ impl Loaded {
         if let Some(known) = self.recent(&key) {
             return known;
         }
+        let start = Instant::now();
         let plan = match repetition {
             None => program.plan(arguments, change).map(|plan| (plan, 1)),
             Some(repetition) => program
                 .plan_steps(arguments, repetition, change)
                 .ok_or_else(|| Refusal::InOrder("its steps run one by one".to_owned())),
         };
+        inspect::dump_planning(self.location, start.elapsed());
         drop(program);
         let prepared = plan.and_then(|(plan, launches)| {
             Ok(Arc::new(Prepared { launches, ..self.prepare(gpu, plan, arguments)? }))

@@ -71,7 +71,8 @@ impl Program {
         });
         (schedule.team, schedule.rounds) =
             (Tiling::ONE, u64::from(schedule.rounds).min(rounds) as u32);
-        let region = Region::new(&stencils, &schedule, &self.target)?;
+        let region =
+            Region::new(&stencils, &schedule).filter(|region| region.fits(&self.target))?;
         let workgroups =
             u32::try_from(region.workgroups(&geometry)).ok().filter(|all| *all <= 1 << 30)?;
 

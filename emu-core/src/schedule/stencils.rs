@@ -50,16 +50,18 @@ enum Zone {
 }
 
 impl<'a> Region<'a> {
-    /// `None` if the halo leaves no tile, or the device has no room.
-    pub fn new(stencils: &'a Stencils, schedule: &'a Schedule, target: &Target) -> Option<Self> {
+    /// `None` if the halo leaves no tile.
+    pub fn new(stencils: &'a Stencils, schedule: &'a Schedule) -> Option<Self> {
         let region = Region { stencils, schedule };
         let has_tile = (0..schedule.axes.len()).all(|axis| region.tile(axis) > 0);
-        let bytes: u32 = (0..stencils.planes.len()).map(|plane| region.table_bytes(plane)).sum();
-        (schedule.rounds > 0
-            && has_tile
-            && schedule.threads() <= target.max_threads
-            && bytes <= target.max_workgroup_bytes)
-            .then_some(region)
+        (schedule.rounds > 0 && has_tile).then_some(region)
+    }
+
+    /// Whether the device has the threads and the memory. That does not depend on the rounds.
+    pub fn fits(&self, target: &Target) -> bool {
+        let bytes = (0..self.stencils.planes.len()).map(|plane| self.table_bytes(plane));
+        self.schedule.threads() <= target.max_threads
+            && bytes.sum::<u32>() <= target.max_workgroup_bytes
     }
 
     fn halo(&self, axis: usize) -> [u32; 2] {
@@ -86,9 +88,8 @@ impl<'a> Region<'a> {
 
     /// How many slots of a table lie between cells that are `offset` apart.
     fn slots(&self, offset: &[i32]) -> i32 {
-        let order: Vec<usize> = self.schedule.order().collect();
-        order
-            .into_iter()
+        self.schedule
+            .order()
             .rfold(0, |slots, axis| slots * self.schedule.axes[axis].tile() as i32 + offset[axis])
     }
 

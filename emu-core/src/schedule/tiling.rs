@@ -149,7 +149,7 @@ impl Schedule {
     }
 
     /// The axes from the one whose threads and tiles are neighbours to the one furthest from that.
-    pub(crate) fn order(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn order(&self) -> impl DoubleEndedIterator<Item = usize> {
         [self.major]
             .into_iter()
             .chain((0..self.axes.len()).rev().filter(|axis| *axis != self.major))

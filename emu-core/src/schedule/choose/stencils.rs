@@ -62,7 +62,7 @@ pub(crate) fn choose_region(
     let stored: f64 =
         carried().filter(|(_, plane)| plane.is_kept).map(|(plane, _)| bytes(plane)).sum();
     let time = |schedule: &Schedule| {
-        let region = Region::new(stencils, schedule, target)?;
+        let region = Region::new(stencils, schedule)?;
         let (workgroups, own, rounds) = (
             region.workgroups(geometry) as f64,
             f64::from(region.cells()),
@@ -79,21 +79,22 @@ pub(crate) fn choose_region(
     };
     let words: u32 = stencils.planes.iter().map(|plane| plane.ty.bytes().div_ceil(4)).sum();
     let mut best = (apart, Schedule { major, ..Schedule::plain(strides.len()) });
-    for shape in shapes(&best.1, (MAX_WORDS / words).max(1)) {
+    for mut schedule in shapes(&best.1, (MAX_WORDS / words).max(1)) {
         // The dispatches of a time loop come in pairs.
         for rounds in [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32]
             .into_iter()
             .take_while(|own| *own == 1 || u64::from(*own) <= rounds.div_ceil(2))
         {
-            let schedule = Schedule { rounds, ..shape.clone() };
+            schedule.rounds = rounds;
             let Some(time) = time(&schedule) else { break };
-            if time < best.0 {
-                best = (time, schedule);
+            if time < best.0 && Region::new(stencils, &schedule).is_some_and(|own| own.fits(target))
+            {
+                best = (time, schedule.clone());
             }
         }
     }
     // With few regions, the slowest one sets the time.
-    best.1.peels = Region::new(stencils, &best.1, target)
+    best.1.peels = Region::new(stencils, &best.1)
         .is_some_and(|region| region.workgroups(geometry) as f64 > 2.0 * CORES);
     best.1
 }

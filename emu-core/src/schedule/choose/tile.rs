@@ -241,7 +241,7 @@ impl Chooser<'_> {
         }
         // The lanes of a stencil along each axis, outermost first. A second axis saves less.
         let mut sweeps = if swept > 1 { &[2, 4][..] } else { &[8] }.iter().copied();
-        for axis in schedule.order().collect::<Vec<_>>().into_iter().rev() {
+        for axis in schedule.order().rev().collect::<Vec<_>>() {
             let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
             let in_loop = |traffic: &&Traffic| self.inner_steps(traffic).next().is_some();
             let most =
