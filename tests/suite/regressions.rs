@@ -315,3 +315,24 @@ fn chosen_or_capped(mut x: Vec<u32>, at: &[usize], width: usize) -> Vec<u32> {
 fn a_capped_index_stays_in_its_row() {
     assert_twins!(chosen_or_capped(random(99, 1, |r| r), &random(20, 2, |r| r as usize % 9), 5));
 }
+
+#[twin]
+#[gpu_use]
+fn filled_by_a_quotient(mut rows: Vec<[f32; 3]>, values: &[f32], width: usize) -> Vec<[f32; 3]> {
+    #[gpu]
+    for (i, row) in rows.iter_mut().enumerate() {
+        let half = ((3 * i) << (values[i] as u32 % 64)) / 2;
+        for (cell, _) in row[..width].iter_mut().zip(i % 3..half.wrapping_sub(1) % 7) {
+            *cell = values[i];
+        }
+    }
+    rows
+}
+
+#[test]
+fn a_constant_is_added_to_a_wide_quotient() {
+    let values = random(150, 1, |r| (r % 500) as f32 - 250.0);
+    crate::schedules::under_every_schedule(|| {
+        assert_twins!(filled_by_a_quotient(vec![[0.5; 3]; 150], &values, 2));
+    });
+}

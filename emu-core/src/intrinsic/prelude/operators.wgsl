@@ -72,6 +72,12 @@ fn shr_T(a: T, count: u32) -> T { return a >> (count & (BITS - 1u)); }
 fn shl_T_V(a: T, count: V) -> T { return shl_T(a, word0_V(count)); }
 fn shr_T_V(a: T, count: V) -> T { return shr_T(a, word0_V(count)); }
 
+// NVIDIA's driver (580) can get `a / 2 + 5` wrong in 64 bits, if it sees both constants.
+#for u64
+fn div_T(a: T, b: T) -> T { return twin_T(a / max(b, ONE)); }
+#for i64
+fn div_T(a: T, b: T) -> T { return twin_T(a / select(b, ONE, (b == 0) | div_overflows_T(a, b))); }
+
 // The divisions that Rust panics for are undefined on the device, so they divide by one instead.
 // That is also the wrapped result of `MIN / -1`.
 #for unsigned

@@ -37,6 +37,8 @@ struct Buffer {
     element: Type,
     role: Role,
     is_written: bool,
+    /// Whether some indices lie past its end.
+    is_short: bool,
 }
 
 /// What the current loop does with a buffer.
@@ -121,7 +123,13 @@ impl Generator {
         };
         self.note(construct);
         self.host.before += &optional(&format!("let mut {name} = {value};\n"));
-        self.host.buffers.push(Buffer { name, element: element.clone(), role, is_written: false });
+        self.host.buffers.push(Buffer {
+            name,
+            element: element.clone(),
+            role,
+            is_written: false,
+            is_short,
+        });
         self.host.buffers.len() - 1
     }
 
@@ -179,7 +187,11 @@ impl Generator {
         let role = Role::Owned(index.to_owned());
         let in_scope =
             |name: &String| self.context.variables.iter().any(|v| v.place.contains(name));
-        let is_free = |b: &Buffer| b.role == Role::None || b.role == role && !index.is_empty();
+        // With no index, the loop's own iterator goes over it, and must not panic before the launch.
+        let is_free = |b: &Buffer| match index {
+            "" => b.role == Role::None && !b.is_short,
+            _ => b.role == Role::None || b.role == role,
+        };
         let old = self.host.buffers.iter().rposition(|b| is_free(b) && !in_scope(&b.name));
         let at = match old {
             Some(at) if element.is_none() && self.rng.one_in(2) => at,
@@ -188,7 +200,7 @@ impl Generator {
                 self.new_buffer(&element, Role::None)
             }
         };
-        let Buffer { name, element, role: old_role, is_written } = &mut self.host.buffers[at];
+        let Buffer { name, element, role: old_role, is_written, .. } = &mut self.host.buffers[at];
         *old_role = role;
         if !std::mem::replace(is_written, true) {
             self.host.after += &optional(&format!("t.see(\"{name}\", &{name}[..]);\n"));
