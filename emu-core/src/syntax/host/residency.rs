@@ -290,7 +290,7 @@ fn defer_filling(stmt: &mut Stmt, guard: &Guard) -> [Stmt; 2] {
         binding.mutability.get_or_insert_default();
     }
     // The import is ambiguous, and so an error, if `vec!` is the user's own.
-    let first = quote_spanned!(span=> { #[allow(unused_imports)] use #private::std_vec::*; vec![#parts.0; 1] });
+    let first = quote_spanned!(span=> { #[allow(unused_imports, clippy::wildcard_imports)] use #private::std_vec::*; vec![#parts.0; 1] });
     local.init.iter_mut().for_each(|init| *init.expr = Expr::Verbatim(first.clone()));
     let (name, acquire) = (&guard.name, guard.acquire());
     let repeated = guard.call("repeated", quote!(#acquire, #parts.1));
