@@ -76,11 +76,17 @@ impl Placement {
         Box::pin(async move { pending.raise().await })
     }
 
+    /// Waits if the host is far ahead of the device. Whoever reads the elements learns of a failure.
+    pub fn throttle(&self) {
+        if let Some(gpu) = self.with(|placed| placed.array.gpu.clone()) {
+            _ = block(gpu.throttle());
+        }
+    }
+
     pub fn duplicate(&self, element_bytes: usize) -> Result<Placement, GpuError> {
         let Placed { array, pending } = self.get();
         let copy = block(DeviceArray::allocate(&array.gpu, element_bytes, array.room.clone()))?;
         copy.adopt(&array, &array.room)?;
-        block(array.gpu.throttle())?;
         Ok(Placement::of(copy, pending))
     }
 }

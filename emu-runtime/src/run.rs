@@ -107,6 +107,8 @@ impl Run<'_, '_> {
         let (stage, Step { pipelines, writes, .. }) =
             (&prepared.plan.stages[number], &prepared.steps[number]);
         let (gpu, mut tails) = (&self.context.gpu, Vec::new());
+        // Not between the dispatches: a future that is dropped there would leave writes unnoted.
+        gpu.throttle().await.unwrap_or_else(|error| self.fail(error));
         gpu.expect_work(stage.work);
         for (dispatch, pipeline) in stage.dispatches.iter().zip(pipelines) {
             let is_tail = |(binding, _)| matches!(binding, Binding::Tail(_));
@@ -120,11 +122,8 @@ impl Run<'_, '_> {
                 }
             }
             let find = |binding| &**buffers.find(prepared, number, binding).expect("it is bound");
-            let started = gpu
-                .throttle()
-                .await
-                .and_then(|()| self.dispatch(dispatch, pipeline, find, pending));
-            started.unwrap_or_else(|error| self.fail(error));
+            self.dispatch(dispatch, pipeline, find, pending)
+                .unwrap_or_else(|error| self.fail(error));
             inspect::record(stage, dispatch);
         }
         for (need, elements) in writes {

@@ -65,7 +65,7 @@ impl<T: GpuType> GpuVec<T> {
 
     /// The elements as the loops started so far leave them, without blocking.
     pub fn read(&self) -> GpuFuture<Vec<T>> {
-        let mut snapshot = self.clone();
+        let mut snapshot = self.snapshot();
         spawn_async(async move {
             snapshot.bring_to_host().await;
             snapshot.host.take().unwrap_or_else(|| snapshot.read_range(..))
@@ -122,6 +122,18 @@ impl<T: GpuType> GpuVec<T> {
         let host = self.host.get_mut().expect("the elements have moved there");
         change(host);
         self.len = host.len();
+    }
+
+    fn snapshot(&self) -> GpuVec<T> {
+        if let Some(value) = self.repeated {
+            return GpuVec::filled(value, self.len);
+        }
+        match self.is_only_on_device().then(|| self.device.duplicate(T::LAYOUT.size)) {
+            Some(Ok(device)) => {
+                GpuVec { len: self.len, host: OnceLock::new(), device, repeated: None }
+            }
+            _ => self.read_range(..).into(),
+        }
     }
 
     fn is_only_on_device(&self) -> bool {
@@ -251,15 +263,8 @@ impl<'a, T: GpuType> IntoIterator for &'a mut GpuVec<T> {
 impl<T: GpuType> Clone for GpuVec<T> {
     /// Elements that are only on the device are copied there.
     fn clone(&self) -> GpuVec<T> {
-        if let Some(value) = self.repeated {
-            return GpuVec::filled(value, self.len);
-        }
-        match self.is_only_on_device().then(|| self.device.duplicate(T::LAYOUT.size)) {
-            Some(Ok(device)) => {
-                GpuVec { len: self.len, host: OnceLock::new(), device, repeated: None }
-            }
-            _ => self.read_range(..).into(),
-        }
+        self.device.throttle();
+        self.snapshot()
     }
 }
 

@@ -194,3 +194,68 @@ fn indices_that_are_not_affine_and_sub_slices_are_checked() {
     assert_twins_panic!(squares_and_windows(&[1; 10], 5, 2));
     assert_twins_panic!(squares_and_windows(&[1; 10], 4, 9));
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, GpuType)]
+enum Light {
+    Red,
+    Green,
+}
+
+#[gpu_use]
+fn lights(table: &[bool], at: &[usize], flags: &mut [bool], lights: &mut GpuVec<Light>) {
+    #[gpu]
+    for i in 0..at.len() {
+        flags[i] = table[at[i]];
+        lights[i] = if flags[i] { Light::Green } else { Light::Red };
+    }
+}
+
+#[test]
+fn a_fault_leaves_only_valid_values() {
+    // This leaves the pool with buffers of other bytes.
+    on_device(|| gather(&[u32::MAX], &[0; 1024]));
+    let (mut flags, mut all) = ([true; 4096], GpuVec::filled(Light::Green, 4096));
+    let at: Vec<usize> = (0..4096).map(|i| usize::from(i > 9)).collect();
+    on_device(|| panic_of(|| lights(&[true], &at, &mut flags, &mut all)));
+    assert!(flags.iter().all(|own| std::hint::black_box(*own as u8) <= 1));
+    assert!(all.iter().all(|own| std::hint::black_box(*own as u8) <= 1));
+}
+
+#[twin]
+#[gpu_use]
+fn strided(k: u8, x: &[u8]) -> [u8; 256] {
+    let mut out = [0; 256];
+    #[gpu]
+    for i in 0..100u8 {
+        out[(i * k) as usize] = x[usize::from(i ^ k)];
+    }
+    out
+}
+
+#[test]
+fn an_index_that_wraps_is_not_taken_for_disjoint() {
+    let x = random(128, 1, |r| r as u8);
+    assert_twins!(strided(2, &x));
+    assert_twins_panic!(strided(2, &x[..90]));
+    if cfg!(debug_assertions) {
+        assert_twins_panic!(strided(4, &x));
+    } else {
+        assert_twins!(strided(4, &x));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn total(x: &[i32]) -> i32 {
+    let mut sum = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+    }
+    sum
+}
+
+#[device_test]
+fn regrouping_does_not_overflow_where_the_total_fits() {
+    assert_twins!(total(&[-2_000_000_000, 0, 2_000_000_000, 2_000_000_000]));
+}

@@ -220,3 +220,48 @@ fn the_host_device_runs_the_plain_loop() {
     plain!(heat(&mut want, 5, 3));
     assert_eq!((got, stats.host_runs, stats.dispatches), (want, 3, 0));
 }
+
+#[derive(Debug)]
+struct Pair {
+    a: Vec<u32>,
+    b: Vec<u32>,
+}
+
+#[twin]
+#[gpu_use]
+fn behind_a_lock(a: Vec<u32>, b: Vec<u32>) -> Pair {
+    let shared = std::sync::Mutex::new(Pair { a, b });
+    let mut g = shared.lock().unwrap();
+    #[gpu]
+    for i in 0..g.a.len() {
+        g.a[i] = g.b[i] + 1;
+    }
+    drop(g);
+    shared.into_inner().unwrap()
+}
+
+#[test]
+fn a_loop_may_use_two_fields_behind_one_smart_pointer() {
+    assert_eq!(assert_twins!(behind_a_lock(vec![1, 2], vec![10, 20])).dispatches, 1);
+}
+
+#[twin]
+#[gpu_use]
+fn growing(x: &[u32]) -> Vec<usize> {
+    let (mut out, mut lengths) = (Vec::new(), Vec::new());
+    for least in [5, 8] {
+        #[gpu]
+        for own in x {
+            if *own > least {
+                out.push(*own);
+            }
+        }
+        lengths.push(out.len());
+    }
+    lengths
+}
+
+#[device_test]
+fn a_length_includes_what_loops_have_pushed() {
+    assert_twins!(growing(&random(100, 1, |r| r % 10)));
+}

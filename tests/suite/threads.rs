@@ -38,8 +38,8 @@ shared!(4, indexed_writes_are_shared(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, Vec<u3
     }
     #[gpu]
     for r in 0..20 {
-        let row = &mut c[r * width..(r + 1) * width];
-        row.swap(3, 4);
+        let c = &mut c[r * width..(r + 1) * width];
+        c.swap(3, 4);
     }
     #[gpu]
     for (k, i) in (0..x.len()).step_by(3).enumerate() {
@@ -63,8 +63,8 @@ shared!(3, so_is_what_an_iterator_lends(x) -> (Vec<u32>, GpuVec<u32>, Vec<u32>) 
         *own = pair[0] + pair[1] + mixed(x, i, salt);
     }
     #[gpu]
-    for (row, first) in b.chunks_mut(7).zip(x) {
-        row.iter_mut().for_each(|own| *own += first);
+    for (b, x) in b.chunks_mut(7).zip(x) {
+        b.iter_mut().for_each(|b| *b += x);
     }
     #[gpu]
     c.iter_mut().filter(|own| **own > 500).for_each(|own| *own = 0);

@@ -107,6 +107,8 @@ pub(super) struct Variable {
     pub is_mutable: bool,
     /// If it is plainly a reference, whether that is `&mut`.
     pub reference: Option<bool>,
+    /// Whether it is plainly the guard of a lock or a `RefCell` that lends mutably.
+    pub is_lock_guard: bool,
     /// Its name and value, if it is a closure that is written out.
     pub closure: Option<Rc<(syn::Ident, syn::ExprClosure)>>,
     /// If it counts through a range, the position in the scope of the variable that ends it.
@@ -185,12 +187,39 @@ impl Scope {
             self.variables.push(Variable {
                 closure,
                 below: None,
+                is_lock_guard: is_lock_guard(pattern, value),
                 name: Name::of(&binding.ident),
                 kind,
                 is_mutable,
                 reference,
             });
         }
+    }
+}
+
+fn is_lock_guard(pattern: &syn::Pat, value: Option<&syn::Expr>) -> bool {
+    match (pattern, value.map(bare)) {
+        (syn::Pat::Type(typed), _) => matches!(&*typed.ty, syn::Type::Path(ty)
+            if ["MutexGuard", "WriteGuard", "RefMut"].iter().any(|end| super::last_name(&ty.path).ends_with(end))),
+        (
+            _,
+            Some(
+                syn::Expr::Try(syn::ExprTry { expr, .. })
+                | syn::Expr::Await(syn::ExprAwait { base: expr, .. }),
+            ),
+        ) => is_lock_guard(pattern, Some(expr)),
+        (syn::Pat::Ident(_), Some(syn::Expr::MethodCall(call))) => {
+            match call.method.to_string().as_str() {
+                "unwrap" | "expect" | "unwrap_or_else" => {
+                    is_lock_guard(pattern, Some(&call.receiver))
+                }
+                name => {
+                    call.args.is_empty()
+                        && ["lock", "try_lock", "write", "try_write", "borrow_mut"].contains(&name)
+                }
+            }
+        }
+        _ => false,
     }
 }
 

@@ -14,6 +14,8 @@ const LINGER: Duration = Duration::from_micros(100);
 /// The pump goes on ticking for this long after the last work, so that a busy caller never pays
 /// for the system call that wakes it.
 const DROWSE: Duration = Duration::from_millis(2);
+/// Batches that nobody waits for are left alone this long. Polling slows a thread that records.
+const NEGLECT: Duration = Duration::from_millis(2);
 const LONGEST_PARK: Duration = Duration::from_millis(10);
 /// How many of the tasks that compete for room are woken at a time.
 const CONTENDERS: usize = 32;
@@ -79,9 +81,11 @@ fn advance(stream: &Stream) -> Result<bool, GpuError> {
     let is_awaited = awaited.is_some() || !state.contenders.is_empty();
     drop(state);
     let lingering = open.filter(|&(_, age)| age >= LINGER).map(|(serial, _)| serial);
-    stream.try_submit(lingering.max(awaited).unwrap_or(0).max(closed))?;
+    let due = lingering.max(awaited).unwrap_or(0).max(closed);
+    stream.try_submit(due)?;
+    let is_awaited = is_awaited || !stream.has_submitted(due);
     let oldest = lock(&stream.state).flights.front().map(|f| (f.ticket.serial, f.since.elapsed()));
-    let Some((serial, age)) = oldest.filter(|&(_, age)| is_awaited || age >= LINGER) else {
+    let Some((serial, age)) = oldest.filter(|&(_, age)| is_awaited || age >= NEGLECT) else {
         return Ok(false);
     };
     // Short enough to submit what is recorded meanwhile before the device runs dry.

@@ -215,7 +215,7 @@ impl Stream {
         }
     }
 
-    fn has_submitted(&self, serial: u64) -> bool {
+    pub fn has_submitted(&self, serial: u64) -> bool {
         self.submitted.load(Ordering::Acquire) >= serial
     }
 

@@ -26,7 +26,11 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 /// Waking the threads pays for a loop that takes this many nanoseconds.
-const WORTH_SHARING: f64 = 40e3;
+const WORTH_SHARING: f64 = 80e3;
+/// The same, judging by an earlier launch. Threads with cold caches make a loop seem slower than it
+/// is, so below this each launch times [`SAMPLE`] nanoseconds of its own first.
+const SURELY_WORTH_SHARING: f64 = 600e3;
+const SAMPLE: f64 = 4e3;
 /// A loop of plain arithmetic needs this many iterations for that.
 const LEAST_FLAT_TRIPS: usize = 1 << 14;
 /// Float totals are formed over at most this many stretches, whatever the threads and the timing,
@@ -199,16 +203,17 @@ impl<'a> Pacer<'a> {
     /// that they need.
     fn next_alone(&mut self, can_split: CanSplit) -> Option<Range<usize>> {
         let (left, cost) = (self.trips - self.done, &self.history.costs[self.number]);
-        if self.done > 0 && self.lanes.is_none() {
-            cost.store(
-                (self.started.elapsed().as_nanos() as f64 / self.done as f64).to_bits(),
-                Relaxed,
-            );
+        let is_timed = self.done > 0 && self.lanes.is_none();
+        let elapsed = if is_timed { self.started.elapsed().as_nanos() as f64 } else { 0.0 };
+        if is_timed {
+            cost.store((elapsed / self.done as f64).to_bits(), Relaxed);
         }
-        let cost = f64::from_bits(cost.load(Relaxed));
-        let is_eager = inspect::shares_eagerly();
-        let is_worth_it =
-            if is_eager { self.done > 0 } else { cost * left as f64 >= WORTH_SHARING };
+        let (cost, is_eager) = (f64::from_bits(cost.load(Relaxed)), inspect::shares_eagerly());
+        let is_worth_it = match self.done {
+            done if is_eager => done > 0,
+            0 => cost * left as f64 >= SURELY_WORTH_SHARING,
+            _ => elapsed >= SAMPLE && cost * left as f64 >= WORTH_SHARING,
+        };
         if self.lanes.is_none() && left > self.grain.unwrap_or(1) && is_worth_it {
             // A rayon worker would run other jobs while it waits, and they might want its locks.
             let has_threads = rayon::current_thread_index().is_none()
@@ -228,7 +233,7 @@ impl<'a> Pacer<'a> {
             (Some(None), None) => left,
             // Enough to time, and to notice if later iterations are slower.
             (None, None) if cost == 0.0 || is_eager => self.trips.div_ceil(4096),
-            (None, None) => ((WORTH_SHARING / 4.0 / cost) as usize).clamp(1, self.trips),
+            (None, None) => ((SAMPLE.max(2.0 * elapsed) * 1.25 / cost) as usize).max(1),
         };
         let own = self.done..self.done + count.min(left);
         self.done = own.end;

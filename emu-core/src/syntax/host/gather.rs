@@ -130,6 +130,14 @@ impl Gatherer<'_> {
     }
 
     fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
+        let mut inner = super::locks::reborrows(&each, &self.scope);
+        if !inner.is_empty() {
+            self.scoped(|gatherer| {
+                inner.iter_mut().for_each(|stmt| gatherer.visit_stmt_mut(stmt));
+                gatherer.gpu_loop(each, options, &mut inner);
+            });
+            return out.push(parse_quote!({ #(#inner)* }));
+        }
         let when = options.when.map(|condition| self.hoist(condition, Some(quote!(bool)), out));
         for part in host_parts(&mut each.expr) {
             let name = self.hoist(part.clone(), None, out);

@@ -8,6 +8,7 @@ mod gather;
 mod header;
 mod job;
 mod launch;
+mod locks;
 mod options;
 mod residency;
 mod steps;
@@ -68,6 +69,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 kind: Kind::Unknown,
                 closure: None,
                 below: None,
+                is_lock_guard: false,
                 is_mutable: own.mutability.is_some(),
                 reference: match &own.kind {
                     syn::ReceiverKind::Reference(_, _, mutable) => Some(mutable.is_some()),

@@ -1,6 +1,6 @@
 //! Makes a loop's iterator start and end with a stretch.
 
-use super::{Copy, Role};
+use super::{Rewriter, Role};
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, mentions, private};
 use proc_macro2::Span;
@@ -23,7 +23,7 @@ const SEEKING: [&str; 11] = [
     "windows",
 ];
 
-impl Copy<'_> {
+impl Rewriter<'_> {
     /// The items of one stretch.
     pub(super) fn header(&mut self, items: &Expr) -> Option<Expr> {
         // Such a closure would take a variable away from the later stretches.

@@ -9,7 +9,7 @@ mod totals;
 use super::gather::Group;
 use crate::syntax::lower::{Borrow, Capture, never};
 use crate::syntax::methods::{Meaning, meaning};
-use crate::syntax::scope::{Path, Variable};
+use crate::syntax::scope::{Name, Path, Variable};
 use crate::syntax::{allow_everything, bare, hidden, hidden_at, last_name, mentions, private};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -19,17 +19,20 @@ use syn::{Expr, parse_quote, parse_quote_spanned};
 /// A `bool` expression that runs the group's loop with this number, or says that it has not.
 pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Option<TokenStream> {
     let mut each = group.loops[number].clone();
-    let mut copy =
-        Copy { group, captures: &group.captures[number], is_flat: true, ..Copy::new(group) };
+    let mut copy = Rewriter {
+        group,
+        captures: &group.captures[number],
+        is_flat: true,
+        ..Rewriter::new(group)
+    };
     copy.check_closures(&each)?;
     *each.expr = copy.header(&each.expr)?;
     copy.visit_pat_mut(&mut each.pat);
     copy.visit_block_mut(&mut each.body);
-    let is_shadowed = |path: &Path| copy.bound.contains(&path.root);
-    (!copy.is_refused && !copy.replaced.iter().any(is_shadowed)).then_some(())?;
+    (!copy.is_refused).then_some(())?;
     each.attrs.clear();
 
-    let Copy { before, parts, starts, shares, merges, folds, is_flat, captures, .. } = &copy;
+    let Rewriter { before, parts, starts, shares, merges, folds, is_flat, captures, .. } = &copy;
     let (private, allow, never) = (private(Span::call_site()), allow_everything(), never());
     let [kind, stretch, all, share] = ["kind", "stretch", "shares", "share"].map(hidden);
     let (names, parts) =
@@ -55,7 +58,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
 }
 
 /// Rewrites a loop, and collects the code around it.
-struct Copy<'a> {
+struct Rewriter<'a> {
     group: &'a Group,
     captures: &'a [Capture],
     /// Statements before the closure, and at its start.
@@ -70,7 +73,7 @@ struct Copy<'a> {
     /// The captures that have other names in the copy, each with its role, and the number in those.
     replaced: Vec<Path>,
     roles: Vec<Role>,
-    /// The names that the loop binds.
+    /// The loop's own variables that are in scope.
     bound: Vec<syn::Ident>,
     /// The labels of the loops and blocks that are open in its body.
     targets: Vec<Option<syn::Label>>,
@@ -90,12 +93,12 @@ enum Role {
     Best,
 }
 
-impl<'a> Copy<'a> {
-    fn new(group: &'a Group) -> Copy<'a> {
+impl<'a> Rewriter<'a> {
+    fn new(group: &'a Group) -> Rewriter<'a> {
         let (before, starts, parts, shares, merges, folds) = Default::default();
         let (captures, replaced, roles, bound, targets, closures, is_flat, is_refused) =
             Default::default();
-        Copy {
+        Rewriter {
             group,
             captures,
             before,
@@ -123,14 +126,22 @@ impl<'a> Copy<'a> {
             && self.variable(path).is_some_and(|own| own.reference == Some(false))
     }
 
+    fn is_local(&self, path: &Path) -> bool {
+        self.bound.iter().any(|own| *own == path.root && Name::of(own) == Name::of(&path.root))
+    }
+
     fn is_written(&self, path: &Path) -> bool {
-        self.captures.iter().any(|own| own.borrow != Borrow::Shared && own.path.may_overlap(path))
+        !self.is_local(path)
+            && self
+                .captures
+                .iter()
+                .any(|own| own.borrow != Borrow::Shared && own.path.may_overlap(path))
     }
 
     fn mentions_written(&self, code: impl ToTokens) -> bool {
         self.captures
             .iter()
-            .any(|own| own.borrow != Borrow::Shared && mentions(&code, &own.path.root.to_string()))
+            .any(|own| self.is_written(&own.path) && mentions(&code, &own.path.root.to_string()))
     }
 
     /// The function's own closures stay as they are, and borrow what they like.
@@ -172,6 +183,7 @@ impl<'a> Copy<'a> {
 
     /// What stands for `path` where it is only read. `may_lend` says that a helper gets it whole.
     fn read(&mut self, path: &Path, may_lend: bool) -> Option<Expr> {
+        (!self.is_local(path)).then_some(())?;
         self.is_refused |= self.is_written(path);
         let whole = &self.captures.iter().find(|capture| capture.path.holds(path))?.path;
         // A closure would borrow all of a struct that lies behind a smart pointer.
@@ -213,14 +225,21 @@ impl<'a> Copy<'a> {
 
     fn call(&mut self, arguments: &mut syn::punctuated::Punctuated<Expr, syn::Token![,]>) {
         self.is_flat = false;
-        for argument in arguments {
-            match Path::of(argument) {
-                Some(path) => {
-                    *argument = self.read(&path, true).unwrap_or_else(|| argument.clone())
-                }
-                None => self.visit_expr_mut(argument),
-            }
+        arguments.iter_mut().for_each(|argument| self.lend(argument));
+    }
+
+    /// Visits an expression that is passed on whole, which reborrows it if it is a `&mut`.
+    fn lend(&mut self, value: &mut Expr) {
+        match Path::of(value) {
+            Some(path) => self.read(&path, true).into_iter().for_each(|own| *value = own),
+            None => self.visit_expr_mut(value),
         }
+    }
+
+    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = self.bound.len();
+        visit(self);
+        self.bound.truncate(outer);
     }
 
     /// A helper may take `&mut self`.
@@ -233,7 +252,7 @@ impl<'a> Copy<'a> {
                     .captures
                     .iter()
                     .any(|own| own.path.holds(&path) && !own.path.fields.is_empty());
-                self.is_refused |= is_field && !is_shared;
+                self.is_refused |= is_field && !is_shared && !self.is_local(&path);
                 *receiver = self.read(&path, true).unwrap_or_else(|| receiver.clone());
             }
             Expr::Index(index)
@@ -249,7 +268,7 @@ impl<'a> Copy<'a> {
     }
 }
 
-impl VisitMut for Copy<'_> {
+impl VisitMut for Rewriter<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if let Some(path) = Path::of(expr) {
             return self.read(&path, false).into_iter().for_each(|own| *expr = own);
@@ -286,11 +305,6 @@ impl VisitMut for Copy<'_> {
             | Expr::Loop(syn::ExprLoop { label, .. }) => {
                 self.is_flat = false;
                 self.targets.push(label.clone());
-                if let Expr::ForLoop(each) = expr
-                    && let Some(path) = Path::of(&each.expr)
-                {
-                    *each.expr = self.read(&path, true).unwrap_or_else(|| (*each.expr).clone());
-                }
             }
             Expr::Block(syn::ExprBlock { label: label @ Some(_), .. }) => {
                 self.targets.push(label.clone())
@@ -305,9 +319,46 @@ impl VisitMut for Copy<'_> {
             Expr::Return(_) | Expr::Try(_) => self.is_refused |= self.closures == 0,
             _ => {}
         }
+        let bound = self.bound.len();
         visit_mut::visit_expr_mut(self, expr);
+        // The bindings of a condition last for what it guards.
+        if !matches!(expr, Expr::Let(_) | Expr::Binary(_)) {
+            self.bound.truncate(bound);
+        }
         self.targets.truncate(outer.0);
         self.closures = outer.1;
+    }
+
+    fn visit_expr_for_loop_mut(&mut self, each: &mut syn::ExprForLoop) {
+        self.lend(&mut each.expr);
+        self.visit_pat_mut(&mut each.pat);
+        self.visit_block_mut(&mut each.body);
+    }
+
+    fn visit_expr_if_mut(&mut self, choice: &mut syn::ExprIf) {
+        self.scoped(|copy| {
+            copy.visit_expr_mut(&mut choice.cond);
+            copy.visit_block_mut(&mut choice.then_branch);
+        });
+        choice.else_branch.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+    }
+
+    fn visit_expr_let_mut(&mut self, test: &mut syn::ExprLet) {
+        self.visit_expr_mut(&mut test.expr);
+        self.visit_pat_mut(&mut test.pat);
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+        self.visit_pat_mut(&mut local.pat);
+    }
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        self.scoped(|copy| visit_mut::visit_block_mut(copy, block));
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
+        self.scoped(|copy| visit_mut::visit_arm_mut(copy, arm));
     }
 
     fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {

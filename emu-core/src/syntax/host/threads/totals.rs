@@ -1,6 +1,6 @@
 //! Finds the statements that update a total, and makes them update the stretch's share of it.
 
-use super::{Copy, Role};
+use super::{Rewriter, Role};
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, hidden_at, last_name, private};
 use proc_macro2::{Span, TokenStream};
@@ -31,7 +31,7 @@ fn chain_step(call: &syn::ExprCall) -> Option<String> {
         .then(|| last_name(&function.path))
 }
 
-impl Copy<'_> {
+impl Rewriter<'_> {
     /// The written variable that `place` is, or that it dereferences.
     fn total(&self, place: &Expr) -> Option<Path> {
         match bare(place) {
