@@ -71,7 +71,7 @@ impl Opened {
 }
 
 impl Device {
-    /// The host, which runs loops as they are written, on the calling thread.
+    /// The host, which shares loops between its threads where it can.
     pub fn cpu() -> Device {
         Device(None)
     }

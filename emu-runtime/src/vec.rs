@@ -16,8 +16,8 @@ use std::sync::OnceLock;
 /// that asks for them has no current copy. A function keeps them on the device only if it takes the
 /// `GpuVec` itself: a `&[T]` is always the host's copy.
 ///
-/// A loop that writes only `GpuVec`s does not make the host wait. If it fails, it panics when one of
-/// them is read or dropped, or at [`sync`](crate::sync).
+/// Outside `async` code, a loop that writes only `GpuVec`s does not make the host wait. If it fails,
+/// it panics when one of them is read or dropped, or at [`sync`](crate::sync).
 pub struct GpuVec<T: GpuType> {
     len: usize,
     /// Each of these three that is present holds the current elements, and at least one is.

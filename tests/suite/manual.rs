@@ -17,7 +17,7 @@ fn every_example_on_a_page_is_tested() {
     let working = squeezed(concat!(include_str!("manual.rs"), include_str!("porting.rs")));
     let cases = fs::read_dir(root.join("ui-tests")).unwrap().map(|file| file.unwrap().path());
     let refused = squeezed(&cases.map(|path| read(&path)).collect::<String>());
-    for page in ["language", "porting", "semantics", "sharing"] {
+    for page in ["language", "porting", "runtime", "semantics", "sharing"] {
         let text = read(format!("docs/{page}.md").as_ref());
         for block in text.split("```rust").skip(1) {
             let (kind, code) = block.split("```").next().unwrap().split_once('\n').unwrap();
@@ -244,6 +244,31 @@ fn squared_distance(x: &[f32], y: &[f32]) -> f32 {
         sum += gap * gap;
     }
     sum
+}
+
+#[gpu_use]
+fn brighten(pixels: &mut GpuSliceMut<u8>) {
+    #[gpu]
+    for pixel in pixels {
+        *pixel = pixel.saturating_add(16);
+    }
+}
+
+#[device_test]
+fn a_view_is_passed_to_a_function() {
+    let (mut image, width) = (GpuVec::filled(250, 6), 2);
+    brighten(&mut image.slice_mut(width..2 * width));
+    assert_eq!(image, [250, 250, 255, 255, 250, 250]);
+}
+
+#[gpu_use]
+async fn largest(x: &[u32]) -> Option<u32> {
+    gpu!(x.iter().copied().max())
+}
+
+#[device_test]
+fn a_loop_is_awaited() {
+    assert_eq!(futures::executor::block_on(largest(&[4, 9, 2])), Some(9));
 }
 
 #[test]

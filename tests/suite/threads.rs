@@ -26,8 +26,9 @@ shared!(4, indexed_writes_are_shared(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, Vec<u3
     let [mut a, mut b, mut c, mut d] = [(); 4].map(|()| x.to_vec());
     let width = 30;
     #[gpu]
+    #[allow(clippy::redundant_closure_call)]
     for i in 5..a.len() - 5 {
-        a[i + 2] += x[i - 1] + a.len() as u32;
+        a[i + 2] += (|k: usize| a[k + 2] + x[k - 1])(i) + a.len() as u32;
     }
     #[gpu]
     for r in 1..19 {

@@ -81,7 +81,10 @@ fn judge(got: &Result<Trial, Panic>, want: &Result<Trial, Panic>) -> Result<&'st
     // Where std does not track its caller, Emu still names the user's line.
     let is_in_std = |panic: &Panic| panic.file.contains("library");
     match (got, want) {
-        (Err(got), _) if !got.file.contains("program_") => {
+        (Err(got), want)
+            if !got.file.contains("program_")
+                && !want.as_ref().is_err_and(|want| want.file == got.file) =>
+        {
             let first_line = got.message.lines().next().unwrap_or_default();
             Err(format!("internal panic: {first_line} at {}:{}", got.file, got.lines[0]))
         }

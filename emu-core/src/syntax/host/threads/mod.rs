@@ -299,7 +299,10 @@ impl VisitMut for Rewriter<'_> {
                 Meaning::Library => self.is_flat &= call.method == "len",
                 Meaning::Operator { .. } => {}
             },
-            Expr::Call(call) => return self.call(&mut call.args),
+            Expr::Call(call) => {
+                self.visit_expr_mut(&mut call.func);
+                return self.call(&mut call.args);
+            }
             Expr::ForLoop(syn::ExprForLoop { label, .. })
             | Expr::While(syn::ExprWhile { label, .. })
             | Expr::Loop(syn::ExprLoop { label, .. }) => {
