@@ -273,52 +273,45 @@ impl Chooser<'_> {
     }
 
     pub(super) fn choose_threads(&mut self, schedule: &mut Schedule) {
-        let axes = &self.survey.axes;
-        let is_dense = |axis: usize| {
-            let strides =
-                self.survey.traffic.iter().filter_map(|t| t.step(axes[axis].index)?.stride);
-            strides.into_iter().any(|stride| (1..=VECTOR).contains(&stride))
+        let Survey { axes, traffic, .. } = self.survey;
+        let (major, has_loops) = (&axes[schedule.major], self.inner_loops().next().is_some());
+        let is_transposed = |axis: usize| {
+            let mut moving = traffic.iter().filter(|own| own.stride(major.index) != Some(0));
+            moving.any(|own| {
+                own.stride(axes[axis].index).is_some_and(|stride| (1..=VECTOR).contains(&stride))
+            })
         };
         // A square workgroup shares more cache lines, and its threads' loops end closer together.
         let is_square = schedule.team.threads == 1
-            && (self.inner_loops().next().is_some() || schedule.order().skip(1).any(is_dense));
+            && (has_loops || schedule.order().skip(1).any(is_transposed));
+        // In three dimensions, as wide as leaves few threads idle.
+        let is_filled =
+            |threads: &u64| major.trips.next_multiple_of(*threads) * 3 <= major.trips * 4;
+        let width = match axes.len() {
+            _ if is_square => 16,
+            3.. => [128, 64].into_iter().find(is_filled).unwrap_or(SUBGROUP.into()),
+            _ => THREADS,
+        };
         // Neighbouring rows tend to gather from the same places, and a workgroup has one cache.
         let gathers = schedule.team.threads > 1
             && self.iterations >= BUSY
-            && self
-                .survey
-                .traffic
-                .iter()
-                .any(|own| self.inner_steps(own).any(|step| step.stride.is_none()));
-        let mut left = (if gathers {
-            MAX_THREADS
-        } else if (axes.len() > 2 && !is_square)
-            || (self.is_product() && self.iterations < 8 * BUSY)
-        {
-            THREADS / 2
-        } else {
-            THREADS
-        } / u64::from(schedule.threads()))
-        .max(1);
+            && traffic.iter().any(|own| self.inner_steps(own).any(|step| step.stride.is_none()));
+        // A workgroup holds its registers until its slowest subgroup, at an edge, is done.
+        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let is_uneven = !is_square && (width < 128 || u64::from(lanes) >= MAX_LANES / 2);
+        let threads =
+            match (gathers, is_uneven || (self.is_product() && self.iterations < 8 * BUSY)) {
+                (true, _) => MAX_THREADS,
+                (false, true) => THREADS / 2,
+                (false, false) => THREADS,
+            };
+        let mut left = (threads / u64::from(schedule.threads())).max(1);
         let order: Vec<usize> = schedule.order().collect();
-        for most in [
-            if is_square {
-                16
-            } else if axes.len() > 2 {
-                SUBGROUP.into()
-            } else {
-                THREADS
-            },
-            THREADS,
-        ] {
+        for most in [width, THREADS] {
             for axis in &order {
                 let tiling = &mut schedule.axes[*axis];
-                let needed = axes[*axis]
-                    .trips
-                    .div_ceil(tiling.tile().into())
-                    .min(THREADS)
-                    .next_power_of_two();
-                let more = needed.min(left).min(most);
+                let needed = axes[*axis].trips.div_ceil(tiling.tile().into()).min(THREADS);
+                let more = needed.next_power_of_two().min(left).min(most);
                 (tiling.threads, left) = (tiling.threads * more as u32, left / more);
             }
         }
