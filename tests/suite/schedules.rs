@@ -273,3 +273,80 @@ fn teams_inside_a_branch_take_it_together() {
         _ = assert_twins!(sums_of_some_rows(&random(7 * 3 * 90, 1, |r| r as i32), 3, 90))
     });
 }
+
+#[twin]
+#[gpu_use]
+fn odd_parts_of_sums(x: &[u32], width: usize) -> Vec<u32> {
+    let mut out = vec![0; x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let mut sum = 0u32;
+        for c in 0..width {
+            sum = sum.wrapping_add(x[r * width + c]);
+        }
+        while sum % 2 == 0 {
+            sum /= 2;
+        }
+        out[r] = sum;
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn remainders_by_the_first(x: &[u32], width: usize) -> Vec<u32> {
+    let mut out = vec![0; x.len()];
+    #[gpu]
+    for r in 0..x.len() / width {
+        let mut last = 0;
+        for c in 0..width {
+            last |= if c + 1 == width { x[r * width + c] } else { 0 };
+        }
+        for c in 0..width {
+            let mut own = x[r * width + c];
+            while own >= last {
+                own = own.wrapping_sub(last);
+            }
+            out[r * width + c] = own;
+        }
+    }
+    out
+}
+
+#[test]
+fn a_team_with_no_iteration_does_not_loop_on_its_empty_totals() {
+    let x = random(7 * 35, 1, |r| 1 + r % 50);
+    under_every_schedule(|| {
+        assert_twins!(odd_parts_of_sums(&x, 35));
+        assert_twins!(remainders_by_the_first(&x, 35));
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn all_then_the_rest(x: &[u32]) -> Vec<u32> {
+    let mut out = vec![0; x.len()];
+    #[gpu]
+    for i in 0..x.len() {
+        let mut own = 0u32;
+        for k in 0..x.len() {
+            own = own.wrapping_mul(3) ^ x[k];
+        }
+        for j in 0..x.len() - i {
+            for k in 0..x.len() - i {
+                own = own.wrapping_mul(5) ^ (j ^ k) as u32;
+            }
+        }
+        out[i] = own;
+    }
+    out
+}
+
+#[test]
+fn a_thread_that_only_helps_to_stage_does_not_loop_on_made_up_bounds() {
+    let force = |schedule: &mut Schedule| {
+        (schedule.axes[0], schedule.team) = (tiling(16, 1, 1, 0), Tiling::ONE);
+        schedule.staging = Some(Staging { depth: 4, unroll: 2, bytes: 8192 });
+    };
+    with_schedule(force, || assert_twins!(all_then_the_rest(&random(21, 1, |r| r))));
+}

@@ -426,6 +426,14 @@ impl Nest {
         self.inputs(value).is_some_and(|inputs| inputs.is_empty())
     }
 
+    /// Whether `stmt` is a loop that made-up values could keep running.
+    pub fn may_run_on(&self, stmt: &Stmt) -> bool {
+        match stmt {
+            Stmt::For(each) => !self.is_fixed(each.start) || !self.is_fixed(each.end),
+            _ => stmt.is_loop(),
+        }
+    }
+
     /// Whether `space` is a workgroup's own memory.
     pub fn is_workgroup(&self, space: Space) -> bool {
         matches!(space, Space::Buffer(id) if matches!(self.buffers[id.index()].kind, BufferKind::Workgroup(_)))

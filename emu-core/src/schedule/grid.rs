@@ -260,7 +260,7 @@ impl<'a> Grid<'a> {
         let (thread, tiling, (shift, _)) =
             (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
         let member = bits(b, thread, shift, tiling.threads);
-        Team::new(b, self.schedule, member, shift, exists, reductions)
+        Team::new(b, self.schedule, member, shift, exists, reductions, body)
             .statements(b, &mut names, body);
     }
 }

@@ -252,17 +252,21 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
                 }
                 lanes.iter_mut().zip(around).for_each(|(lane, around)| lane.active = around);
             }
-            Stmt::For(each) if in_step => {
-                let header = lanes[0].names.header(b, each);
-                lanes
-                    .iter_mut()
-                    .for_each(|lane| _ = lane.names.values.insert(each.index, header.index));
-                let body = b.block(|b| jam(b, lanes, &each.body));
-                b.push(Stmt::For(For { body, ..header }));
+            // The bounds are made up unless some lane is active.
+            Stmt::For(each) if in_step && b.may_run_on(stmt) => {
+                if_any(b, lanes, |b, lanes| jam_loop(b, lanes, each))
             }
+            Stmt::For(each) if in_step => jam_loop(b, lanes, each),
             _ => lanes.iter_mut().for_each(|lane| lane.run(b, stmt)),
         }
     }
+}
+
+fn jam_loop(b: &mut Builder, lanes: &mut [Lane], each: &For) {
+    let header = lanes[0].names.header(b, each);
+    lanes.iter_mut().for_each(|lane| _ = lane.names.values.insert(each.index, header.index));
+    let body = b.block(|b| jam(b, lanes, &each.body));
+    b.push(Stmt::For(For { body, ..header }));
 }
 
 fn can_flatten(branch: &Stmt) -> bool {

@@ -29,6 +29,9 @@ pub(super) struct Team<'a> {
     /// Counts the shared loops and the stretches between them.
     phase: u32,
     latest_check: Option<Position>,
+    /// Whether the iteration has a [`Stmt::Loop`]. A team with no iteration skips that, so what is
+    /// proved of the accesses after it may not hold.
+    has_open_loops: bool,
 }
 
 impl<'a> Team<'a> {
@@ -39,12 +42,24 @@ impl<'a> Team<'a> {
         shift: u32,
         exists: Value,
         global: &[Reduction],
+        body: &[Stmt],
     ) -> Team<'a> {
         let global =
             global.iter().flat_map(|reduction| reduction.vars.clone()).map(Space::Var).collect();
         let is_first = b.op_by(Op::Eq, member, 0);
         let leads = b.and(is_first, exists);
-        Team { schedule, member, shift, exists, leads, global, phase: 0, latest_check: None }
+        let has_open_loops = statements(body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
+        Team {
+            schedule,
+            member,
+            shift,
+            exists,
+            leads,
+            global,
+            phase: 0,
+            latest_check: None,
+            has_open_loops,
+        }
     }
 
     fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
@@ -163,6 +178,15 @@ impl<'a> Team<'a> {
         Some(())
     }
 
+    /// `access`, kept in range for a team that has skipped a loop.
+    fn confined(&self, b: &mut Builder, access: Access) -> Access {
+        let is_fixed = matches!(access.space, Space::Var(var) if b.var(var).len == 1);
+        match self.has_open_loops && !is_fixed {
+            true => Access { valid: b.and(access.valid, self.exists), ..access },
+            false => access,
+        }
+    }
+
     /// The iterations of `each`, in an unsigned type of at least 32 bits.
     fn count(&self, b: &mut Builder, names: &Renames, each: &For) -> Value {
         let bounds = [each.start, each.end].map(|bound| names.value(bound));
@@ -207,6 +231,8 @@ impl Rewrite for Team<'_> {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         match stmt {
             Stmt::For(each) if each.role == Role::Shared => self.share(b, names, each),
+            // The totals of a team with no iteration are empty, and might never end it.
+            _ if b.may_run_on(stmt) => b.when(self.exists, |b| self.copy(b, names, stmt)),
             Stmt::Check(check) => {
                 self.latest_check = Some(check.position);
                 self.copy(b, names, stmt);
@@ -216,9 +242,13 @@ impl Rewrite for Team<'_> {
                 .unwrap_or_else(|| self.copy(b, names, stmt)),
         }
     }
+
+    fn redirect(&mut self, b: &mut Builder, access: Access) -> Access {
+        self.confined(b, access)
+    }
 }
 
-/// Keeps a team that has no iteration from having effects.
+/// Keeps a team that has no iteration from having effects, and from looping.
 struct Guarded<'a>(&'a Team<'a>);
 
 impl Rewrite for Guarded<'_> {
@@ -231,10 +261,15 @@ impl Rewrite for Guarded<'_> {
                 let valid = b.and(access.valid, self.0.exists);
                 names.redefine(b, *value, Def::Load(Access { valid, ..access }));
             }
+            _ if b.may_run_on(stmt) => b.when(self.0.exists, |b| self.copy(b, names, stmt)),
             _ => self
                 .0
                 .only_if(b, names, stmt, self.0.exists)
                 .unwrap_or_else(|| self.copy(b, names, stmt)),
         }
+    }
+
+    fn redirect(&mut self, b: &mut Builder, access: Access) -> Access {
+        self.0.confined(b, access)
     }
 }
