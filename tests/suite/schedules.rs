@@ -1,7 +1,7 @@
 //! Every schedule gives the same result. Each loop here is forced through a spread of them.
 
 use crate::support::*;
-use emu::__private::{Schedule, Staging, Sweep, Tiling, with_schedule};
+use emu::__private::{Schedule, Settings, Staging, Sweep, Tiling, device_with, with_schedule};
 
 const fn tiling(threads: u32, adjacent: u32, spread: u32, lead: u32) -> Tiling {
     Tiling { threads, adjacent, spread, lead }
@@ -349,4 +349,28 @@ fn a_thread_that_only_helps_to_stage_does_not_loop_on_made_up_bounds() {
         schedule.staging = Some(Staging { depth: 4, unroll: 2, bytes: 8192 });
     };
     with_schedule(force, || assert_twins!(all_then_the_rest(&random(21, 1, |r| r))));
+}
+
+#[twin]
+#[gpu_use]
+fn last_records(mut a: Vec<[u32; 6]>, mut b: Vec<[u32; 6]>, first: usize) -> [Vec<[u32; 6]>; 2] {
+    #[gpu]
+    for i in 0..a.len() {
+        if i >= first {
+            (a[i][0], b[i][5]) = (a[i][5] ^ 1, b[i][0] ^ 2);
+        }
+    }
+    [a, b]
+}
+
+#[test]
+fn rows_are_not_stored_beyond_what_the_loop_touches() {
+    // In one buffer, what lies before the touched part of `b` is `a`.
+    let packing = device_with(Settings { max_buffers: 1, ..Settings::default() }, true);
+    let records = |seed| random(128, seed, |r| [r, 1, 2, 3, 4, !r]);
+    let force = |schedule: &mut Schedule| {
+        (schedule.axes[0], schedule.copies_rows) = (tiling(64, 1, 1, 0), true);
+    };
+    let check = || assert_twins!(last_records(records(1), records(2), 118));
+    with_schedule(force, || packing.install(check));
 }

@@ -156,7 +156,10 @@ impl Rows {
                 (is_alone && size <= common[axis])
                     .then(|| size + common[axis] * (i128::from(survey.axes[axis].trips) - 1))
             })?;
-            (low >= extent.start.into() && low + size <= extent.end.into()).then_some(())?;
+            // The device may hold no more of the buffer than the loop touches.
+            let span = survey.span(traffic[0].buffer, false)?;
+            let held = span.start.max(extent.start.into())..span.end.min(extent.end.into());
+            (low >= held.start && low + size <= held.end).then_some(())?;
         }
         let certain = survey.certain_stores(nest);
         let is_set = |byte: i128| {
