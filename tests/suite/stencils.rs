@@ -1,7 +1,7 @@
 //! Stencils that run in overlapping tiles: one after another, and over the steps of a host loop.
 
 use crate::support::*;
-use emu::__private::{Schedule, Tiling, dispatches, with_schedule};
+use emu::__private::{Schedule, Settings, Tiling, device_with, dispatches, with_schedule};
 use std::mem::swap;
 
 /// Runs `check` with the region that Emu chooses, and with small ones that put tiles' edges
@@ -265,4 +265,128 @@ fn random_bounds_and_offsets_come_out_right_whether_or_not_they_overlap() {
             < 2 * u64::from(steps)
     });
     assert!(overlapped.count() > 0);
+}
+
+/// Runs `check` with stencils in small overlapping tiles wherever that is legal.
+fn overlapping<T>(check: impl FnOnce() -> T) -> T {
+    let force = |schedule: &mut Schedule| {
+        schedule.axes.fill(Tiling { threads: 32, ..Tiling::ONE });
+        schedule.rounds = 2;
+    };
+    with_schedule(force, check)
+}
+
+#[gpu_fn(associative)]
+fn checked_sum(a: u32, b: u32) -> u32 {
+    assert!(a != 20, "twenty");
+    a.wrapping_add(b)
+}
+
+#[twin]
+#[gpu_use]
+fn sums_of_neighbours(mut u: Vec<u32>, mut v: Vec<u32>, steps: u32) -> Vec<u32> {
+    for _ in 0..steps {
+        #[gpu]
+        for i in 1..u.len() {
+            v[i] = checked_sum(u[i], u[i - 1].min(1));
+        }
+        swap(&mut u, &mut v);
+    }
+    u
+}
+
+#[test]
+fn a_check_in_an_associative_function_keeps_steps_apart() {
+    overlapping(|| {
+        assert_eq!(assert_twins!(sums_of_neighbours(vec![1; 99], vec![1; 99], 9)).dispatches, 9);
+        assert_twins_panic!(sums_of_neighbours(vec![1; 99], vec![1; 99], 30));
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn churns(mut u: Vec<u32>, mut v: Vec<u32>, passes: u32) -> Vec<u32> {
+    for _ in 0..5 {
+        #[gpu]
+        for i in 1..u.len() {
+            let mut own = u[i - 1];
+            for k in 0..passes {
+                own = (own ^ k).wrapping_mul(2_654_435_761).rotate_left(5);
+            }
+            v[i] = own;
+        }
+        swap(&mut u, &mut v);
+    }
+    u
+}
+
+#[test]
+fn long_steps_are_split_and_not_joined() {
+    let device = device_with(Settings { max_work: Some(1 << 23), ..Settings::default() }, true);
+    let line = |seed| random(40_000, seed, |r| r);
+    let [short, long] = [1, 40].map(|passes| {
+        overlapping(|| device.install(|| assert_twins!(churns(line(1), line(2), passes))))
+    });
+    assert!(short.dispatches < 5 && long.dispatches >= 10, "{short:?} {long:?}");
+}
+
+#[twin]
+#[gpu_use]
+fn counted(mut u: Vec<u32>, mut v: Vec<u32>, step: u32) -> Vec<u32> {
+    #[gpu]
+    for i in 0..u.len() {
+        u[i] ^= step;
+    }
+    for step in 0..9u32 {
+        #[gpu]
+        for i in 1..u.len() {
+            v[i] = u[i - 1].rotate_left(1) ^ step;
+        }
+        swap(&mut u, &mut v);
+    }
+    #[gpu]
+    for i in 0..u.len() {
+        u[i] = u[i].wrapping_add(step);
+    }
+    u
+}
+
+#[test]
+fn a_stencil_sees_the_number_of_each_step() {
+    overlapping(|| assert_twins!(counted(random(99, 1, |r| r), random(99, 2, |r| r), 77)));
+}
+
+#[twin]
+#[gpu_use]
+fn in_views<'a>(mut u: emu::GpuSliceMut<'a, u8>, mut v: emu::GpuSliceMut<'a, u8>) {
+    for _ in 0..9 {
+        #[gpu]
+        for i in 3..u.len() - 20 {
+            v[i] = u[i - 1].rotate_left(1) ^ u[i + 2];
+        }
+        swap(&mut u, &mut v);
+    }
+}
+
+#[test]
+fn steps_run_in_views_that_start_anywhere() {
+    for (first, second) in [(35, 51), (35, 2)] {
+        let lines = || [1, 2].map(|seed| GpuVec::from(random(400, seed, |r| r as u8)));
+        let ([mut a, mut b], [mut x, mut y]) = (lines(), lines());
+        let (one, other) = (first..first + 301, second..second + 301);
+        overlapping(|| {
+            on_device(|| in_views(a.slice_mut(one.clone()), b.slice_mut(other.clone())))
+        });
+        plain!(in_views(x.slice_mut(one), y.slice_mut(other)));
+        assert_eq!([a, b], [x, y]);
+    }
+}
+
+#[test]
+fn steps_run_on_grids_that_share_a_buffer() {
+    let packing = device_with(Settings { max_buffers: 3, ..Settings::default() }, true);
+    let grid = |seed| random(23 * 19, seed, |r| r);
+    packing.install(|| {
+        in_several_regions(12, || assert_twins!(diffuse(grid(1), grid(2), &grid(3), 23, 13)))
+    });
 }

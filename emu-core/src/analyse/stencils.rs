@@ -72,6 +72,8 @@ pub(crate) struct Geometry {
     pub kept: Cells,
     /// Those that every loop computes, and every plane uses and keeps if it keeps any.
     pub inside: Cells,
+    /// About how many statements the loops run in one step.
+    pub work: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -105,16 +107,14 @@ pub(crate) struct Surroundings<'a> {
 impl Survey {
     /// Whether iterations can be repeated over made-up data with no harm.
     pub fn is_repeatable(&self, nest: &Nest) -> bool {
-        let ends = |stmt: &Stmt| match stmt {
-            Stmt::For(each) => nest.is_fixed(each.start) && nest.is_fixed(each.end),
-            _ => !stmt.is_loop(),
-        };
+        let ends = |block: &[Stmt]| !statements(block).any(|stmt| nest.may_run_on(stmt));
         let is_plain = |traffic: &Traffic| {
             matches!(nest.buffers[traffic.buffer.index()].kind, BufferKind::Argument(_))
         };
         self.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
             && !self.ranges.facts.may_fail(&nest.body)
-            && statements(&nest.body).all(ends)
+            && ends(&nest.body)
+            && nest.monoids.iter().all(|monoid| !has_checks(&monoid.body) && ends(&monoid.body))
             && self.traffic.iter().all(is_plain)
     }
 }
@@ -219,10 +219,14 @@ impl Stencils {
             .chain(&domains)
             .filter(|cells| !cells.is_empty());
         let inside = zones.fold(kept.clone(), |all, own| common(&all, own));
+        let each = loops.iter().zip(nest.body.iter().filter(|stmt| stmt.is_loop()));
+        let work = each
+            .map(|((survey, _), stmt)| survey.work(std::slice::from_ref(stmt)))
+            .fold(0, u64::saturating_add);
         domains
             .iter()
             .all(is_near)
-            .then_some((found, Geometry { domains, placements, kept, inside }))
+            .then_some((found, Geometry { domains, placements, kept, inside, work }))
     }
 
     /// A round's taps in order, each with its loop and the plane that it then stands for.

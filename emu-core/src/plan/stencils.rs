@@ -61,8 +61,10 @@ impl Program {
             })
             .then_some(())?;
         let period = (stencils.passes.len() / stencils.loops.len()) as u64;
-        let rounds = repetition
-            .map_or(Some(1), |own| Some(own.steps / period).filter(|rounds| *rounds > 1))?;
+        // A stage goes to the device in one batch, and this one cannot be cut into pieces.
+        let most = self.target.max_work / geometry.work.saturating_mul(period).max(1);
+        let (least, wanted) = repetition.map_or((1, 1), |own| (2, own.steps / period));
+        let rounds = Some(wanted.min(most)).filter(|rounds| *rounds >= least)?;
 
         let mut schedule = choose_region(&nest, &stencils, &geometry, rounds, &self.target);
         change.inspect(|change| change(&mut schedule));
@@ -105,6 +107,7 @@ impl Program {
             stage.dispatches[number as usize].planned =
                 region.planned(&geometry, own, number + 1 == count);
         }
+        stage.work = geometry.work * rounds * period;
         Some((stage, rounds * period))
     }
 }

@@ -155,7 +155,7 @@ impl<'a> Region<'a> {
 
     /// The values of [`Param::Planned`] for one dispatch.
     pub fn planned(&self, geometry: &Geometry, rounds: u64, is_last: bool) -> Vec<u64> {
-        let Geometry { domains, placements, kept, inside } = geometry;
+        let Geometry { domains, placements, kept, inside, .. } = geometry;
         let cells = |zone| -> &Cells {
             match zone {
                 Zone::Domain(number) => &domains[number],
