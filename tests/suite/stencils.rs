@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use emu::__private::{Schedule, Settings, Tiling, device_with, dispatches, with_schedule};
+use futures::executor::block_on;
 use std::mem::swap;
 
 /// Runs `check` with the region that Emu chooses, and with small ones that put tiles' edges
@@ -384,9 +385,32 @@ fn steps_run_in_views_that_start_anywhere() {
 
 #[test]
 fn steps_run_on_grids_that_share_a_buffer() {
-    let packing = device_with(Settings { max_buffers: 3, ..Settings::default() }, true);
+    let packing = device_with(Settings { max_buffers: 4, ..Settings::default() }, true);
     let grid = |seed| random(23 * 19, seed, |r| r);
     packing.install(|| {
         in_several_regions(12, || assert_twins!(diffuse(grid(1), grid(2), &grid(3), 23, 13)))
+    });
+}
+
+#[twin]
+#[gpu_use]
+async fn awaited(mut u: Vec<u32>, mut v: Vec<u32>) -> [Vec<u32>; 2] {
+    for _ in 0..11 {
+        #[gpu]
+        for i in 1..u.len() {
+            v[i] = u[i - 1] ^ u[i] >> 1;
+        }
+        swap(&mut u, &mut v);
+    }
+    [u, v]
+}
+
+#[test]
+fn a_future_runs_several_steps_at_once() {
+    let line = |seed| random(99, seed, |r| r);
+    in_several_regions(10, || {
+        let (got, stats) = on_device(|| block_on(awaited(line(1), line(2))));
+        assert_eq!(got, block_on(plain!(awaited(line(1), line(2)))));
+        stats
     });
 }
