@@ -59,6 +59,8 @@ struct History {
     program: Option<(Program, Decisive)>,
     /// For each loop, the bits of the nanoseconds that an iteration last took.
     costs: Vec<AtomicU64>,
+    /// For each loop, the iterations that it last had.
+    trips: Vec<AtomicUsize>,
     /// For each loop, its latest lanes and what they were for.
     lanes: Vec<Mutex<(Vec<u64>, AllLanes)>>,
 }
@@ -178,6 +180,8 @@ struct Pacer<'a> {
     trips: usize,
     /// If there are float totals, the length of every stretch.
     grain: Option<usize>,
+    /// Whether the launch before had as many iterations.
+    is_repeat: bool,
     done: usize,
     started: Instant,
     /// `Some` once it is settled whether the rest is shared.
@@ -196,7 +200,18 @@ impl<'a> Pacer<'a> {
         let grain =
             (profile.fold == Fold::Rounded).then(|| trips.div_ceil(FLOAT_STRETCHES).max(least / 4));
         let (number, started) = (profile.number, Instant::now());
-        Some(Pacer { history, arguments, number, trips, grain, done: 0, started, lanes: None })
+        let is_repeat = history.trips[number].swap(trips, Relaxed) == trips;
+        Some(Pacer {
+            history,
+            arguments,
+            number,
+            trips,
+            grain,
+            is_repeat,
+            done: 0,
+            started,
+            lanes: None,
+        })
     }
 
     /// The next stretch for the calling thread. `can_split` says whether the parts have the lanes
@@ -232,8 +247,11 @@ impl<'a> Pacer<'a> {
             (_, Some(grain)) => grain,
             (Some(None), None) => left,
             // Enough to time, and to notice if later iterations are slower.
-            (None, None) if cost == 0.0 || is_eager => self.trips.div_ceil(4096),
-            (None, None) => ((SAMPLE.max(2.0 * elapsed) * 1.25 / cost) as usize).max(1),
+            (None, None) if cost == 0.0 || is_eager => aligned(self.trips / 4096),
+            (None, None) if self.is_repeat && cost * (self.trips as f64) < WORTH_SHARING / 2.0 => {
+                left
+            }
+            (None, None) => aligned((SAMPLE.max(2.0 * elapsed) * 1.25 / cost) as usize),
         };
         let own = self.done..self.done + count.min(left);
         self.done = own.end;
@@ -244,7 +262,7 @@ impl<'a> Pacer<'a> {
     fn rest(&mut self) -> Option<(Vec<Range<usize>>, AllLanes)> {
         let (lanes, left) = (self.lanes.take()??, self.trips - self.done);
         inspect::note_shared();
-        let even = || left.div_ceil(STRETCHES_FOR_A_THREAD * rayon::current_num_threads());
+        let even = || aligned(left.div_ceil(STRETCHES_FOR_A_THREAD * rayon::current_num_threads()));
         let len = self.grain.unwrap_or_else(even);
         let stretches = (self.done..self.trips)
             .step_by(len)
@@ -275,6 +293,11 @@ impl<'a> Pacer<'a> {
     }
 }
 
+/// About `len` iterations, and whole cache lines of them if they are many.
+fn aligned(len: usize) -> usize {
+    if len < 512 { len.max(1) } else { len & !63 }
+}
+
 impl History {
     fn of(site: Site) -> Arc<History> {
         static ALL: LazyLock<Mutex<HashMap<usize, Arc<History>>>> = LazyLock::new(Mutex::default);
@@ -286,6 +309,7 @@ impl History {
         let loops = 0..program.as_ref().map_or(0, Program::loops);
         let history = History {
             costs: loops.clone().map(|_| AtomicU64::new(0)).collect(),
+            trips: loops.clone().map(|_| AtomicUsize::new(0)).collect(),
             lanes: loops.map(|_| Mutex::default()).collect(),
             program: program
                 .map(|program| (program.decisive(), program))
