@@ -112,3 +112,26 @@ fn iterators_as_the_parallel_loop() {
         ));
     }
 }
+
+#[twin]
+#[gpu_use]
+fn by_halves(mut all: Vec<(u32, u32)>, x: &[u32]) -> Vec<(u32, u32)> {
+    let middle = all.len() / 2;
+    let (first, second) = all.split_at_mut(middle);
+    for part in first.chunks_mut(40) {
+        #[gpu]
+        for own in part {
+            own.0 += 2;
+        }
+    }
+    #[gpu]
+    for (i, (x, own)) in x.iter().zip(second).enumerate() {
+        *own = (*x, i as u32);
+    }
+    all
+}
+
+#[test]
+fn a_slice_of_unseen_type_is_written_through_its_items() {
+    assert_twins!(by_halves(random(130, 1, |r| (r, r)), &random(60, 2, |r| r)));
+}

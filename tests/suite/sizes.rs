@@ -251,3 +251,23 @@ fn an_absurd_vector_is_refused_at_once() {
     assert!(message.contains("4503599627370496 bytes"), "{message}");
     assert_eq!(v.read_range(..2), [3, 3]);
 }
+
+#[twin]
+#[gpu_use]
+fn through_a_choice(x: &mut [u32], wide: &[u64]) -> Vec<u64> {
+    let mut out = vec![0; wide.len()];
+    #[gpu]
+    for i in 0..wide.len() {
+        let (own, last) = (x[i], x.len() - 1 - i);
+        x[last] += 1;
+        let chosen = if wide[i] % 2 == 0 { &x[last] } else { &own };
+        out[i] = *chosen as u64 + wide[i];
+    }
+    out
+}
+
+#[test]
+fn a_reference_that_points_elsewhere_chooses_no_segment() {
+    let wide = random(9, 2, |r| u64::from(r) << 33 | u64::from(r % 2));
+    NARROW.install(|| assert_twins!(through_a_choice(&mut random(LONG, 1, |r| r), &wide)));
+}

@@ -77,9 +77,24 @@ impl Segments {
             return;
         }
         let (low, high) = starts.split_at(starts.len() / 2);
-        let is_low = b.op(Op::Lt, &[address, high[0].1]);
+        let mut is_low = b.op(Op::Lt, &[address, high[0].1]);
+        // What the analyses know of a reference's address holds only where it has been set.
+        if may_be_unset(b, address) {
+            let is_void = b.not(access.valid);
+            is_low = b.op(Op::Or, &[is_void, is_low]);
+        }
         let [low, high] = [low, high].map(|half| b.block(|b| self.bisect(b, access, half, fill)));
         b.branch(is_low, low, high);
+    }
+}
+
+fn may_be_unset(nest: &Nest, address: Value) -> bool {
+    match nest.def(address) {
+        Def::Load(Access { space: Space::Var(var), .. }) => nest.var(*var).is_address,
+        Def::Op(Op::Add | Op::Cast(_), operands) => {
+            operands.iter().any(|own| may_be_unset(nest, *own))
+        }
+        _ => false,
     }
 }
 

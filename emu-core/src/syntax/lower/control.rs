@@ -268,6 +268,7 @@ impl Lowerer<'_> {
         }
         each.attrs.clear();
         self.note_passed(&each.expr);
+        self.note_written_items(&each.expr, &each.pat, &each.body);
         self.note_sequence(&each.expr);
         let (kind, items) = (self.kind(&each.expr).item(), self.boxed(&mut each.expr));
         let label = each.label.as_ref();

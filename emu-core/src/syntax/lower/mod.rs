@@ -9,6 +9,7 @@ mod call;
 mod capture;
 mod control;
 mod expr;
+mod items;
 mod macros;
 mod method;
 mod pattern;
