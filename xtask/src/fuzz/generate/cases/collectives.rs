@@ -9,7 +9,7 @@ pub const CASES: &[Case] = &[
     case("histogram", "()", "host let mut %b = t.vec::<@I>(5); ... t.see(\"%b\", &%b); ==> \
         {\nlet %a = $usize % 5;\n%b[%a] = %b[%a].#(wrapping_add min max)($I);\n}").needs(Needs::Host),
     case("scatter", "()", "host let mut %b = t.vec::<@T>(9); ... t.see(\"%b\", &%b); ==> \
-        %b[($'usize ^ i) % 9] = $'T;").needs(Needs::Outermost),
+        %b[($'usize ^ i ^ 1) % 9] = $'T;").needs(Needs::Outermost),
     case("scan", "()", "host let (mut %r, mut %b) = (t.any::<@I>(), t.vec(n)); ... t.see(\"%b\", &%b); t.see(\"%r\", &[%r]); ==> \
         %r = %r.#(wrapping_add max)($'I);\n%b[i] = %r;").needs(Needs::Outermost),
     case("push", "()", "host let mut %b = t.vec::<@T>(#(0 2)); ... t.see(\"%b\", &%b); ==> \
