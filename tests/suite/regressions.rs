@@ -336,3 +336,23 @@ fn a_constant_is_added_to_a_wide_quotient() {
         assert_twins!(filled_by_a_quotient(vec![[0.5; 3]; 150], &values, 2));
     });
 }
+
+#[twin]
+#[gpu_use]
+fn low_bytes_after_rounding(x: &[usize]) -> (i32, Vec<(u16, i8)>) {
+    let (mut sum, mut low) = (0, vec![(0, 0); x.len()]);
+    #[gpu(exact)]
+    for x in x {
+        sum += *x as f32 as usize as u8 as i32;
+    }
+    #[gpu(exact)]
+    for i in 0..x.len() {
+        low[i] = (x[i] as f32 as u64 as u16, -(x[i] as f32) as i64 as i8);
+    }
+    (sum, low)
+}
+
+#[device_test]
+fn a_narrowing_cast_wraps_after_a_saturating_one() {
+    assert_twins!(low_bytes_after_rounding(&random(150, 1, |r| (r as usize) << (r % 33))));
+}

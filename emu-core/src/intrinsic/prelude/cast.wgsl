@@ -75,5 +75,9 @@ fn cast_T_V(a: T) -> V {
     return select(saturated, V(), is_nan_T(a));
 }
 
+// Hidden, so that no driver joins it with a narrowing cast into one that saturates. On NVIDIA's
+// (580), `x as u64 as u8` can give 255 in place of 0. A shift, since it keeps the high bits in use.
+#for float, long
+fn truncate_T_V(a: T) -> V { return V(a) >> opaque_zero(); }
 #for float, int
 fn truncate_T_V(a: T) -> V { return V(a); }
