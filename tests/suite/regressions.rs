@@ -356,3 +356,22 @@ fn low_bytes_after_rounding(x: &[usize]) -> (i32, Vec<(u16, i8)>) {
 fn a_narrowing_cast_wraps_after_a_saturating_one() {
     assert_twins!(low_bytes_after_rounding(&random(150, 1, |r| (r as usize) << (r % 33))));
 }
+
+each!(a_narrowing_cast_wraps_after_one_to_32_bits, random(999, 2, |r| r << (r % 9)), |x: u32,
+                                                                                      i|
+ -> (
+    u8,
+    u16,
+    i8,
+    i16,
+    u8
+) {
+    let (single, double) = (x[i] as f32, f64::from(x[i]));
+    (
+        single as u32 as u8,
+        single as u32 as u16,
+        -single as i32 as i8,
+        -double as i32 as i16,
+        (single / 1e3) as u16 as u8,
+    )
+});
