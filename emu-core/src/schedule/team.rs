@@ -10,6 +10,7 @@ use super::stop::{exit_if_stopped, first_check};
 use super::{Schedule, Tiling};
 use crate::collective::totals;
 use crate::ir::*;
+use std::collections::BTreeSet;
 
 /// The low bits of a [`Position::step`], which count a shared loop's iterations.
 const ORDINAL_BITS: u32 = 26;
@@ -102,7 +103,11 @@ impl<'a> Team<'a> {
         let body = b.block(|b| {
             let mut names = Renames::default();
             enter(b, &mut names, each, ordinal);
-            ().statements(b, &mut names, &each.body);
+            if !is_ragged {
+                return ().statements(b, &mut names, &each.body);
+            }
+            let (exists, indices) = (b.op(Op::Lt, &[ordinal, count]), indices(b, &each.body));
+            IdleIndices { exists, indices }.statements(b, &mut names, &each.body);
         });
         let (step, phase) = (b.builtin(Builtin::Step), (self.phase + 1) << ORDINAL_BITS);
         let step_at = |b: &mut Builder, ordinal| {
@@ -199,6 +204,40 @@ impl<'a> Team<'a> {
         );
         let (runs, none) = (b.and(runs, self.exists), b.int(ty, 0));
         b.op(Op::Select, &[runs, count, none])
+    }
+}
+
+/// The loads in `body` that the addresses of its other loads come from.
+fn indices(nest: &Nest, body: &[Stmt]) -> BTreeSet<Value> {
+    let mut steering = BTreeSet::new();
+    for stmt in body.iter().rev() {
+        match (stmt, nest.access_of(stmt)) {
+            (_, Some((access, false))) => _ = steering.insert(access.address),
+            (Stmt::Let(value), _) if steering.remove(value) => steering.extend(nest.reads(stmt)),
+            _ => {}
+        }
+    }
+    steering.retain(|value| matches!(nest.def(*value), Def::Load(_)));
+    steering
+}
+
+/// Gives the lanes past a row's end the index zero. With the next row's indices, each would fetch
+/// a cache line of its own for nothing.
+struct IdleIndices {
+    exists: Value,
+    indices: BTreeSet<Value>,
+}
+
+impl Rewrite for IdleIndices {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        self.copy(b, names, stmt);
+        if let Stmt::Let(index) = stmt
+            && self.indices.contains(index)
+        {
+            let zero = b.int(b.ty(*index), 0);
+            let own = b.op(Op::Select, &[self.exists, names.value(*index), zero]);
+            names.values.insert(*index, own);
+        }
     }
 }
 
