@@ -1,19 +1,15 @@
 //! Appends statements to a nest, folding constants and reusing values on the way.
 
+use super::known::{Known, Status, hash};
 use super::*;
 use crate::intrinsic::{Method, result_type};
-use foldhash::HashMap;
-use smallvec::SmallVec;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-type Known = HashMap<(Def, Scalar), Value>;
-
 pub(crate) struct Builder {
     nest: Nest,
-    /// The open blocks, outermost first, each with the values that it added to `known`.
-    open: Vec<(Block, Vec<Value>)>,
-    /// The pure values in scope.
+    /// The open blocks, outermost first, each with its number in `known`.
+    open: Vec<(Block, u32)>,
     known: Known,
     /// Whether types are unknown, as they are in the macro. Every number is then an `i64`.
     pub untyped: bool,
@@ -37,10 +33,9 @@ impl Builder {
     /// Starts a new body for `nest`, and gives back its old one.
     pub fn reopen(mut nest: Nest) -> (Builder, Block) {
         let body = std::mem::take(&mut nest.body);
-        let floating = nest.values.iter().enumerate().filter(|(_, info)| info.def.floats());
-        let known = floating.map(|(id, info)| ((info.def.clone(), info.ty), Value::new(id)));
-        let known = known.collect();
-        (Builder { known, nest, open: vec![Default::default()], untyped: false }, body)
+        let mut known = Known::floating(&nest, statements(&body).count());
+        let open = vec![(Block::new(), known.new_block())];
+        (Builder { known, nest, open, untyped: false }, body)
     }
 
     pub fn finish(mut self) -> Nest {
@@ -57,24 +52,23 @@ impl Builder {
 
     /// Makes a block the one that statements go to, until [`Builder::close`].
     pub fn open(&mut self) {
-        self.open.push(Default::default());
+        self.open.push((Block::new(), self.known.new_block()));
     }
 
     pub fn close(&mut self) -> Block {
-        let (block, values) = self.open.pop().expect("a block is open");
-        for value in values {
-            self.known.remove(&(self.nest.def(value).clone(), self.nest.ty(value)));
-        }
+        let (block, number) = self.open.pop().expect("a block is open");
+        self.known.set(number, Status::Ended);
         block
     }
 
     /// Until [`Builder::resume`] gets this back, no value that a statement has defined is reused.
-    pub fn isolate(&mut self) -> Known {
-        self.known.extract_if(|(def, _), _| !def.floats()).collect()
+    pub fn isolate(&mut self) -> Vec<u32> {
+        let numbers = self.open.iter().map(|(_, number)| *number);
+        numbers.filter(|number| self.known.set(*number, Status::Hidden) == Status::Open).collect()
     }
 
-    pub fn resume(&mut self, known: Known) {
-        self.known.extend(known);
+    pub fn resume(&mut self, hidden: Vec<u32>) {
+        hidden.into_iter().for_each(|number| _ = self.known.set(number, Status::Open));
     }
 
     pub fn block(&mut self, fill: impl FnOnce(&mut Builder)) -> Block {
@@ -91,6 +85,11 @@ impl Builder {
 
     /// The value of `def` here.
     pub fn define(&mut self, def: Def, ty: Scalar) -> Value {
+        self.define_in(None, def, ty)
+    }
+
+    /// The same. A new value takes the `spare` handle, if there is one.
+    pub(super) fn define_in(&mut self, spare: Option<Value>, def: Def, ty: Scalar) -> Value {
         let ty = if self.untyped && ty != Scalar::Bool { Scalar::I64 } else { ty };
         if let Some(simpler) = self.simplify(&def, ty) {
             return simpler;
@@ -100,20 +99,23 @@ impl Builder {
             Def::Exchange(..) | Def::Stopped(_) | Def::Unknown | Def::Index => false,
             _ => true,
         };
-        let key = (def, ty);
-        if let Some(value) = self.known.get(&key) {
-            return *value;
+        let (hash, floats) = (pure.then(|| hash(&def, ty)), def.floats());
+        if let Some(value) = hash.and_then(|hash| self.known.find(&self.nest, hash, &def, ty)) {
+            return value;
         }
-        let value = self.value(key.0.clone(), ty);
-        if !key.0.floats() {
-            self.push(Stmt::Let(value));
-            if pure {
-                self.open.last_mut().expect("a block is open").1.push(value);
+        let value = match spare {
+            Some(spare) => {
+                self.nest.values[spare.index()].def = def;
+                spare
             }
+            None => self.value(def, ty),
+        };
+        let mut block = Known::EVERYWHERE;
+        if !floats {
+            self.push(Stmt::Let(value));
+            block = self.open.last().expect("a block is open").1;
         }
-        if pure {
-            self.known.insert(key, value);
-        }
+        hash.into_iter().for_each(|hash| self.known.add(hash, value, block));
         value
     }
 
@@ -126,11 +128,10 @@ impl Builder {
     }
 
     pub fn op(&mut self, op: Op, operands: &[Value]) -> Value {
-        let types: SmallVec<[Scalar; 4]> =
-            operands.iter().map(|operand| self.ty(*operand)).collect();
-        let ty = result_type(op, &types).or(self.untyped.then_some(Scalar::I64));
+        let types = &each_of(operands, Scalar::Bool, |operand| self.ty(operand))[..operands.len()];
+        let ty = result_type(op, types).or(self.untyped.then_some(Scalar::I64));
         let ty = ty.unwrap_or_else(|| panic!("no {op:?} on {types:?}"));
-        self.define(Def::Op(op, operands.into()), ty)
+        self.define(Def::Op(op, Values::from_slice(operands)), ty)
     }
 
     /// `value op number`, with the number in the value's type.
@@ -145,7 +146,7 @@ impl Builder {
     }
 
     pub fn cast(&mut self, value: Value, ty: Scalar) -> Value {
-        self.define(Def::Op(Op::Cast(ty), [value][..].into()), ty)
+        self.define(Def::Op(Op::Cast(ty), Values::from_slice(&[value])), ty)
     }
 
     pub fn and(&mut self, a: Value, b: Value) -> Value {
@@ -316,10 +317,10 @@ impl Builder {
             }
             _ => return None,
         };
-        let numbers: SmallVec<[Option<i128>; 4]> =
-            operands.iter().map(|v| self.number(*v)).collect();
-        if let Some(all) = numbers.iter().copied().collect::<Option<SmallVec<[i128; 4]>>>()
-            && let Some(result) = fold(op, self.ty(operands[0]), &all)
+        let numbers = &each_of(operands, None, |operand| self.number(operand))[..operands.len()];
+        if numbers.iter().all(Option::is_some)
+            && let all = each_of(numbers, 0, Option::unwrap_or_default)
+            && let Some(result) = fold(op, self.ty(operands[0]), &all[..numbers.len()])
         {
             return Some(self.int(ty, result));
         }
@@ -328,7 +329,7 @@ impl Builder {
             return None;
         }
         let truth = ty == Scalar::Bool;
-        Some(match (op, operands, numbers.as_slice()) {
+        Some(match (op, operands, numbers) {
             (Op::Cast(to), [a], _) if self.ty(*a) == to || self.untyped => *a,
             (Op::Cast(to), [a], _) => return self.shorten_casts(*a, to),
             (Op::Word(0) | Op::FromWords(Scalar::U32), [a], _) if self.ty(*a) == Scalar::U32 => *a,
@@ -370,6 +371,11 @@ impl Builder {
         let integers = [self.ty(from), *via, to].iter().all(|ty| ty.is_integer());
         (integers && via.bits() >= to.bits()).then(|| self.cast(from, to))
     }
+}
+
+/// `f` of each of an operation's operands, followed by `filler`s.
+fn each_of<A: Copy, B: Copy>(operands: &[A], filler: B, f: impl Fn(A) -> B) -> [B; 3] {
+    std::array::from_fn(|k| operands.get(k).map_or(filler, |operand| f(*operand)))
 }
 
 impl For {

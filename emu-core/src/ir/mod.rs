@@ -2,6 +2,7 @@
 
 mod builder;
 mod fold;
+mod known;
 mod nest;
 mod op;
 mod print;

@@ -407,13 +407,14 @@ impl Nest {
 
     /// The indices and built-ins that `value` is computed from. `None` if it also depends on memory.
     pub fn inputs(&self, value: Value) -> Option<BTreeSet<Value>> {
-        let (mut open, mut seen, mut inputs) = (vec![value], BTreeSet::new(), BTreeSet::new());
+        let mut open: SmallVec<[Value; 16]> = smallvec![value];
+        let (mut seen, mut inputs) = (foldhash::HashSet::default(), BTreeSet::new());
         while let Some(value) = open.pop() {
             match self.def(value) {
                 Def::Const(_) | Def::Param(_) => {}
                 Def::Index | Def::Builtin(_) => _ = inputs.insert(value),
                 Def::Op(_, operands) => {
-                    open.extend(operands.iter().filter(|operand| seen.insert(**operand)))
+                    open.extend(operands.iter().copied().filter(|operand| seen.insert(*operand)))
                 }
                 _ => return None,
             }
@@ -461,6 +462,9 @@ impl Def {
     }
 
     pub fn operands(&self) -> Values {
+        if let Def::Op(_, operands) = self {
+            return Values::from_slice(operands);
+        }
         let mut operands = Values::new();
         self.map(|operand| {
             operands.push(operand);
@@ -472,7 +476,11 @@ impl Def {
     /// The same definition over other operands.
     pub fn map(&self, mut f: impl FnMut(Value) -> Value) -> Def {
         match self {
-            Def::Op(op, operands) => Def::Op(*op, operands.iter().copied().map(f).collect()),
+            Def::Op(op, operands) => {
+                let mut operands = Values::from_slice(operands);
+                operands.iter_mut().for_each(|operand| *operand = f(*operand));
+                Def::Op(*op, operands)
+            }
             Def::Load(a) => Def::Load(Access { address: f(a.address), valid: f(a.valid), ..*a }),
             Def::Combined { monoid, part, operands } => Def::Combined {
                 monoid: *monoid,

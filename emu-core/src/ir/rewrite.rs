@@ -9,6 +9,8 @@ pub(crate) struct Renames {
     pub values: HashMap<Value, Value>,
     pub vars: HashMap<Var, Var>,
     pub labels: HashMap<Label, Label>,
+    /// Whether the new code takes over the old handles: see [`Rewrite::revise`].
+    pub is_in_place: bool,
 }
 
 impl Renames {
@@ -49,8 +51,11 @@ impl Renames {
 
     /// Makes `new` stand for `old`, and passes on what is noted about it.
     pub fn replace(&mut self, nest: &mut Nest, old: Value, new: Value) {
+        if self.is_in_place && new == old {
+            return;
+        }
         self.values.insert(old, new);
-        if new > old && !nest.def(new).floats() {
+        if (self.is_in_place || new > old) && !nest.def(new).floats() {
             let ValueInfo { name, payload, accumulates, .. } = nest.values[old.index()].clone();
             let info = &mut nest.values[new.index()];
             info.name = info.name.take().or(name);
@@ -77,14 +82,14 @@ impl Renames {
 
     /// Defines `old` afresh as `def`.
     pub fn redefine(&mut self, b: &mut Builder, old: Value, def: Def) {
-        let new = b.define(def, b.ty(old));
+        let new = b.define_in(self.is_in_place.then_some(old), def, b.ty(old));
         self.replace(b, old, new);
     }
 
     /// A copy of a loop's header, with a new index and no body yet.
     pub fn header(&mut self, b: &mut Builder, old: &For) -> For {
         let start = self.value(old.start);
-        let index = b.value(Def::Index, b.ty(start));
+        let index = if self.is_in_place { old.index } else { b.value(Def::Index, b.ty(start)) };
         self.replace(b, old.index, index);
         let reductions = old.reductions.iter().map(|r| self.reduction(r)).collect();
         For { index, start, end: self.value(old.end), reductions, body: Vec::new(), ..*old }
@@ -146,6 +151,7 @@ pub(crate) trait Rewrite: Sized {
                 };
                 names.redefine(b, *old, def);
             }
+            Stmt::Declare(_) if names.is_in_place => b.push(stmt.clone()),
             Stmt::Declare(old) => {
                 names.vars.insert(*old, b.declare_like(*old));
             }
@@ -191,11 +197,21 @@ pub(crate) trait Rewrite: Sized {
         }
     }
 
-    fn rewrite(mut self, nest: Nest) -> Nest {
-        let (mut b, body) = Builder::reopen(nest);
-        self.statements(&mut b, &mut Renames::default(), &body);
-        b.finish()
+    fn rewrite(self, nest: Nest) -> Nest {
+        run(self, nest, Renames::default())
     }
+
+    /// The same with far less memory, for a pass that copies no statement twice. Values keep their
+    /// handles as their definitions change, so afterwards an operand may be newer than its user.
+    fn revise(self, nest: Nest) -> Nest {
+        run(self, nest, Renames { is_in_place: true, ..Renames::default() })
+    }
+}
+
+fn run(mut pass: impl Rewrite, nest: Nest, mut names: Renames) -> Nest {
+    let (mut b, body) = Builder::reopen(nest);
+    pass.statements(&mut b, &mut names, &body);
+    b.finish()
 }
 
 impl Rewrite for () {}

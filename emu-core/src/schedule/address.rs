@@ -20,33 +20,25 @@ const MAX_OFFSET: u32 = crate::target::ADDRESS_SLACK / 2;
 type Polynomial = BTreeMap<Vec<Value>, u32>;
 
 pub(super) fn normalise(nest: Nest) -> Nest {
-    Normalise::default().rewrite(nest)
+    Normalise::default().revise(nest)
 }
 
 #[derive(Default)]
 struct Normalise {
     polynomials: HashMap<Value, Polynomial>,
+    paces: HashMap<Value, Pace>,
+}
+
+/// How often a value changes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Pace {
+    Launch,
+    Thread,
+    Pass,
 }
 
 impl Rewrite for Normalise {
-    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        if let Stmt::Atomic(Atomic { change, access, value, old }) = stmt {
-            let access = self.normalised(b, names.access(access));
-            names.values.insert(*old, b.atomic(*change, access, names.value(*value)));
-            return;
-        }
-        let Some((access, _)) = b.access_of(stmt) else { return self.copy(b, names, stmt) };
-        let access = self.normalised(b, names.access(access));
-        match stmt {
-            Stmt::Store(_, value) => b.store(access, names.value(*value)),
-            Stmt::Let(value) => names.redefine(b, *value, Def::Load(access)),
-            _ => unreachable!("nothing else makes an access"),
-        }
-    }
-}
-
-impl Normalise {
-    fn normalised(&mut self, b: &mut Builder, access: Access) -> Access {
+    fn redirect(&mut self, b: &mut Builder, access: Access) -> Access {
         let mut terms = self.polynomial(b, access.address);
         let constant =
             terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
@@ -65,11 +57,10 @@ impl Normalise {
                 let factor = b.cast(factor, Scalar::U32);
                 b.op(Op::Mul, &[product, factor])
             });
-            let is_builtin = |input: &Value| matches!(b.def(*input), Def::Builtin(_));
-            match b.inputs(product).filter(|inputs| inputs.iter().all(is_builtin)) {
-                Some(inputs) if inputs.is_empty() => fixed = b.op(Op::Add, &[fixed, product]),
-                Some(_) => threads = b.op(Op::Add, &[threads, product]),
-                None => changing.push(product),
+            match self.pace(b, product) {
+                Pace::Launch => fixed = b.op(Op::Add, &[fixed, product]),
+                Pace::Thread => threads = b.op(Op::Add, &[threads, product]),
+                Pace::Pass => changing.push(product),
             }
         }
         let units = [fixed]
@@ -78,6 +69,22 @@ impl Normalise {
             .fold(threads, |sum, term| b.op(Op::Add, &[sum, term]));
         let address = b.op_by(Op::Mul, units, alignment);
         Access { address, offset, ..access }
+    }
+}
+
+impl Normalise {
+    fn pace(&mut self, nest: &Nest, value: Value) -> Pace {
+        match nest.def(value) {
+            Def::Const(_) | Def::Param(_) => Pace::Launch,
+            Def::Builtin(_) => Pace::Thread,
+            Def::Op(..) if let Some(known) = self.paces.get(&value) => *known,
+            Def::Op(_, operands) => {
+                let pace =
+                    operands.iter().fold(Pace::Launch, |all, own| all.max(self.pace(nest, *own)));
+                *self.paces.entry(value).or_insert(pace)
+            }
+            _ => Pace::Pass,
+        }
     }
 
     fn polynomial(&mut self, nest: &Nest, value: Value) -> Polynomial {

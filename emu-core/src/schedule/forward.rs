@@ -8,7 +8,7 @@ use std::rc::Rc;
 const MAX_REMEMBERED: usize = 256;
 
 pub(super) fn forward(nest: Nest) -> Nest {
-    Forward::default().rewrite(nest)
+    Forward::default().revise(nest)
 }
 
 /// Does this only for the arrays that are filled where they are declared, and never change. That

@@ -7,7 +7,7 @@ use crate::ir::*;
 const MAX_WAITING: usize = 16;
 
 pub(super) fn gather_checks(nest: Nest) -> Nest {
-    if has_checks(&nest.body) { Gather.rewrite(nest) } else { nest }
+    if has_checks(&nest.body) { Gather.revise(nest) } else { nest }
 }
 
 struct Gather;

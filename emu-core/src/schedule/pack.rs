@@ -20,7 +20,7 @@ pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
         if let Stmt::Atomic(atomic) = stmt { Some(atomic.access.space) } else { None }
     });
     let atomic = partial.map(|(access, _)| access.space).filter(is_shared).chain(updated).collect();
-    Pack { atomic, wanted: HashMap::default(), pending: Vec::new() }.rewrite(nest)
+    Pack { atomic, wanted: HashMap::default(), pending: Vec::new() }.revise(nest)
 }
 
 struct Pack {

@@ -14,7 +14,7 @@ const QUICK: [[&str; 3]; 3] = [
 pub(super) const LANES: usize = 4;
 
 pub(super) fn speculate(nest: Nest) -> Nest {
-    if can_speculate(&nest, &nest.body) { Speculate.rewrite(nest) } else { nest }
+    if can_speculate(&nest, &nest.body) { Speculate.revise(nest) } else { nest }
 }
 
 pub(super) fn can_speculate(nest: &Nest, block: &[Stmt]) -> bool {

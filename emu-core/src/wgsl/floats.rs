@@ -97,7 +97,7 @@ impl Origins {
         }
     }
 
-    /// How to hide each operand of the operation that defines `value`.
+    /// How to hide each operand of the operation that defines `value`. It may be empty.
     fn hidings(
         &self,
         nest: &Nest,
@@ -108,7 +108,7 @@ impl Origins {
         // The operations of `f16` hide their own operands.
         let is_exposed = matches!(nest.ty(operands[0]), Scalar::F32 | Scalar::F64);
         if nest.floats == FloatMode::Fast || passes_through(op) || !is_exposed {
-            return vec![None; operands.len()];
+            return Vec::new();
         }
         let by_bits = |k| self.hides(nest, value, op, operands, k).then_some(Hiding::Bits);
         let mut hidings: Vec<_> = (0..operands.len()).map(by_bits).collect();
@@ -193,7 +193,7 @@ impl Writer<'_> {
         let Def::Op(op, operands) = nest.def(value) else {
             unreachable!("only operations have one")
         };
-        let types: Vec<Scalar> = operands.iter().map(|operand| nest.ty(*operand)).collect();
+        let types: SmallVec<[Scalar; 4]> = operands.iter().map(|own| nest.ty(*own)).collect();
         let plain = self.intrinsic(*op, &types);
         let hidings = self.origins.hidings(nest, value, *op, operands);
         if hidings.iter().all(Option::is_none) {

@@ -13,6 +13,7 @@ use crate::intrinsic::{MissingType, Prelude};
 use crate::ir::*;
 use crate::schedule::Scheduled;
 use crate::target::Target;
+use smallvec::SmallVec;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
@@ -47,6 +48,7 @@ pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> 
         target,
         threads: kernel.threads,
         prelude: Prelude::new(target.native),
+        intrinsics: Default::default(),
         bindings: memory::bindings(nest, target)?,
         reports: matches!(kernel.purpose, None | Some(Purpose::Main)),
         spellings: payload::Spellings::find(nest),
@@ -70,6 +72,8 @@ struct Writer<'a> {
     /// Whether its failures count. Those of an earlier pass only end its loops.
     reports: bool,
     prelude: Prelude,
+    /// The names that the prelude has given.
+    intrinsics: foldhash::HashMap<(Op, SmallVec<[Scalar; 4]>), String>,
     bindings: BTreeMap<BufferId, memory::Element>,
     spellings: payload::Spellings,
     origins: floats::Origins,
@@ -90,7 +94,7 @@ impl Writer<'_> {
     fn line(&mut self, line: impl AsRef<str>) {
         let line = line.as_ref();
         self.depth -= usize::from(line.starts_with('}'));
-        _ = writeln!(self.text, "{:indent$}{line}", "", indent = 2 * self.depth);
+        self.text.extend(std::iter::repeat_n("  ", self.depth).chain([line, "\n"]));
         self.depth += usize::from(line.ends_with('{'));
     }
 
@@ -140,7 +144,11 @@ fn main(
 /// from WGSL's reserved words.
 pub(crate) fn identifier(name: &str, number: impl std::fmt::Display) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let stem = words.collect::<Vec<_>>().join("_");
-    let prefix = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "v" };
-    format!("{prefix}{stem}_{number}")
+    let mut text = String::with_capacity(name.len() + 8);
+    text.extend(words.flat_map(|word| [word, "_"]));
+    if !text.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        text.insert_str(0, if text.is_empty() { "v_" } else { "v" });
+    }
+    _ = write!(text, "{number}");
+    text
 }

@@ -53,17 +53,21 @@ impl Writer<'_> {
             def => unreachable!("{def:?} has no statement"),
         };
         let name = self.value(value);
-        self.line(format!("let {name} = {expression};"));
+        self.line(["let ", &name, " = ", &expression, ";"].concat());
     }
 
     pub(super) fn call(&mut self, function: &str, arguments: &[Value]) -> String {
-        let arguments: Vec<String> =
-            arguments.iter().map(|argument| self.value(*argument)).collect();
-        format!("{function}({})", arguments.join(", "))
+        let mut text = String::with_capacity(function.len() + 16 * arguments.len());
+        text.extend([function, "("]);
+        for (k, argument) in arguments.iter().enumerate() {
+            text.extend([if k == 0 { "" } else { ", " }, &self.value(*argument)]);
+        }
+        text + ")"
     }
 
     pub(super) fn intrinsic(&mut self, op: Op, operands: &[Scalar]) -> String {
-        self.prelude.function(op, operands, self.nest.floats)
+        let known = self.intrinsics.entry((op, SmallVec::from_slice(operands)));
+        known.or_insert_with(|| self.prelude.function(op, operands, self.nest.floats)).clone()
     }
 
     /// Expressions for the words of `value`.
