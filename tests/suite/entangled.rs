@@ -2,6 +2,7 @@
 
 use crate::sharing::shares;
 use crate::support::*;
+use emu::__private::{Settings, device_with, dispatches};
 
 /// A test that a loop of `step`s matches its twin, wherever it runs. The helper hides it from the
 /// macro, so it is the check at launch that must see the dependence.
@@ -264,3 +265,41 @@ shares!(a_total_reached_through_slices_of_two_lengths(x: &[u32] = |r| r % 100) -
     }
     totals
 });
+
+#[twin]
+#[gpu_use]
+fn fields_apart(x: &[u32], len: usize, stop: u32) -> (Vec<(u8, u8, u16)>, Vec<[u32; 2]>, Vec<u32>) {
+    let (mut cells, mut pairs, mut last) = (vec![(0, 0, 0); len], vec![[0; 2]; len], vec![0; 9]);
+    let mut sum = 0u32;
+    #[gpu]
+    for i in 0..x.len() {
+        let (k, cell) = (x[i] as usize % len, &mut cells[x[i] as usize / 7 % len]);
+        sum = sum.wrapping_add(x[i]);
+        cell.0 = i as u8;
+        if x[i] % 2 == 0 {
+            (cell.1, pairs[k][0]) = (sum as u8, sum);
+        }
+        if x[i] % 3 == 0 {
+            (cell.2, pairs[k][1]) = (i as u16, x[i]);
+        }
+        last[k % 9] = x[i];
+        if x[i] == stop {
+            break;
+        }
+    }
+    (cells, pairs, last)
+}
+
+#[test]
+fn fields_that_are_stored_apart_share_one_index_for_each_element() {
+    const BINDING: u64 = 64 << 10;
+    let device = device_with(Settings { max_buffer_bytes: BINDING, ..Settings::default() }, true);
+    let (x, len) = (random(9000, 1, |r| r), 4001);
+    for (len, stop) in [(5, 0), (len, 0), (len, x[7000])] {
+        device.install(|| assert_twins!(fields_apart(&x, len, stop)));
+    }
+    let run = || device.install(|| assert_twins!(fields_apart(&x, len, 0)));
+    crate::schedules::under_every_schedule(|| _ = run());
+    let bytes = dispatches(run).1.iter().map(|dispatch| dispatch.scratch).max();
+    assert!(bytes.is_some_and(|bytes| bytes < 4 * 2 * len as u64 + BINDING / 8), "{bytes:?}");
+}

@@ -1,5 +1,9 @@
 //! Decides which iteration of a scatter stores to each place: the last that wants to.
+//!
+//! Where an element has several places, their winners would take more than a word for each element.
+//! Such a contest is held in *rounds*, each for the window of places that the plan has room for.
 
+use super::slice::rereads;
 use crate::analyse::{Places, Sharing};
 use crate::ir::*;
 
@@ -9,10 +13,14 @@ pub(super) struct Contest {
     pub winners: BufferId,
     /// Where losing is a panic, because the user vouched that nobody would.
     site: Option<SiteId>,
+    /// Whether it may be held in rounds.
+    pub has_rounds: bool,
 }
 
 impl Contest {
     pub fn all(nest: &mut Nest, sharing: &Sharing) -> Vec<Contest> {
+        // Otherwise a round's stores may need a copy of a slice, which is more than they save.
+        let is_plain = !sharing.contested.is_empty() && rereads(nest).is_empty();
         let contests = sharing.contested.iter().filter_map(|places| {
             let site = match nest.buffers[places.buffer.index()].kind {
                 BufferKind::Unique(_, site) => Some(site?),
@@ -20,9 +28,21 @@ impl Contest {
             };
             let (of, unit) = (places.buffer, (places.period / places.count) as u32);
             let winners = nest.add_buffer("winners", BufferKind::Winners { of, unit });
-            Some(Contest { places: places.clone(), winners, site })
+            // A round stores before the loop itself runs, which must not be able to tell.
+            let is_read = statements(&nest.body).any(|stmt| match stmt {
+                Stmt::Atomic(atomic) => atomic.access.space == Space::Buffer(of),
+                _ => nest
+                    .access_of(stmt)
+                    .is_some_and(|(own, stores)| !stores && own.space == Space::Buffer(of)),
+            });
+            let has_rounds = places.count > 1 && site.is_none() && is_plain && !is_read;
+            Some(Contest { places: places.clone(), winners, site, has_rounds })
         });
         contests.collect()
+    }
+
+    pub fn space(&self) -> Space {
+        Space::Buffer(self.places.buffer)
     }
 
     /// The word that holds the winner of the place that `access` is to.
@@ -37,9 +57,16 @@ impl Contest {
             b.op(Op::Select, &[is_reached, place, earlier])
         });
         let first = b.op_by(Op::Mul, element, count);
-        let place = b.op(Op::Add, &[first, own]);
+        let (mut place, mut valid) = (b.op(Op::Add, &[first, own]), access.valid);
+        if self.has_rounds {
+            let [start, len] =
+                [Param::Start, Param::Len].map(|p| b.param(p(self.winners), Scalar::U32));
+            place = b.op(Op::Sub, &[place, start]);
+            let is_inside = b.op(Op::Lt, &[place, len]);
+            valid = b.and(valid, is_inside);
+        }
         let address = b.op_by(Op::Mul, place, 4);
-        Access { valid: access.valid, ..b.access(Space::Buffer(self.winners), address, 4) }
+        Access { valid, ..b.access(Space::Buffer(self.winners), address, 4) }
     }
 
     /// The contest that `stmt` takes part in, its access, the winner's word, and its own ticket.
@@ -52,8 +79,7 @@ impl Contest {
         let (access, stores) =
             b.access_of(stmt).map(|(access, stores)| (names.access(access), stores))?;
         let contest = all.iter().find(|contest| {
-            Space::Buffer(contest.places.buffer) == access.space
-                && (stores || contest.site.is_some())
+            contest.space() == access.space && (stores || contest.site.is_some())
         })?;
         let iteration = b.builtin(Builtin::Iteration);
         Some((contest, access, contest.word(b, &access), b.op_by(Op::Add, iteration, 1)))
@@ -65,13 +91,21 @@ impl Contest {
         None
     }
 
+    /// Empties the words that a round has used, for the next.
+    pub fn clear(all: &[Contest], b: &mut Builder, names: &mut Renames, stmt: &Stmt) -> Option<()> {
+        let (_, _, word, _) = Contest::entry(all, b, names, stmt)?;
+        let zero = b.int(Scalar::U32, 0);
+        b.atomic(Change::Combine(Op::And), word, zero);
+        None
+    }
+
     pub fn obey(all: &[Contest], b: &mut Builder, names: &mut Renames, stmt: &Stmt) -> Option<()> {
         let (contest, access, word, ticket) = Contest::entry(all, b, names, stmt)?;
         let winner = b.define(Def::Load(word), Scalar::U32);
         let wins = b.op(Op::Eq, &[winner, ticket]);
         match (contest.site, stmt) {
             (None, Stmt::Store(_, value)) => {
-                let valid = b.and(access.valid, wins);
+                let valid = b.and(word.valid, wins);
                 b.store(Access { valid, ..access }, names.value(*value));
                 Some(())
             }

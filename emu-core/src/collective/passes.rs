@@ -31,6 +31,9 @@ pub(crate) enum Purpose {
     Totals,
     Search,
     Winners,
+    /// With `Winners` before them, these two are repeated for each round of a contest but the last.
+    Stores,
+    Clear,
     Main,
 }
 
@@ -82,13 +85,24 @@ pub(crate) fn split(
     let entered = (!contests.is_empty()).then(|| {
         replace(nest.clone(), &mut |b, names, stmt| Contest::enter(&contests, b, names, stmt))
     });
+    let in_rounds = || contests.iter().filter(|each| each.has_rounds);
+    let cleared = in_rounds().next().map(|_| {
+        replace(nest.clone(), &mut |b, names, stmt| Contest::clear(&contests, b, names, stmt))
+    });
     retain(&mut nest.body, &mut |stmt| !matches!(stmt, Stmt::Break));
     let main = replace(nest, &mut |b, names, stmt| Contest::obey(&contests, b, names, stmt));
+    let stored = cleared.is_some().then(|| main.clone());
     let (totals, main) = with_totals(&slicer, main, Purpose::Main, end)?;
     passes.extend(totals);
-    if let Some(entered) = entered {
-        let entered = slicer.slice(entered, &winners)?;
-        passes.push(with_totals(&slicer, entered, Purpose::Winners, end)?.1);
+    let outputs: Vec<Space> = in_rounds().map(Contest::space).collect();
+    for (nest, kept, purpose) in [
+        (entered, &winners, Purpose::Winners),
+        (stored, &outputs, Purpose::Stores),
+        (cleared, &winners, Purpose::Clear),
+    ] {
+        if let Some(nest) = nest {
+            passes.push(with_totals(&slicer, slicer.slice(nest, kept)?, purpose, end)?.1);
+        }
     }
     passes.push(main);
     let after_its_copies = |pass| slicer.copying(&pass).into_iter().chain([pass]);

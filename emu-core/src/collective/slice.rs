@@ -181,7 +181,7 @@ fn redirected(nest: Nest, from: Space, to: Space) -> Nest {
 }
 
 /// The loads that may see a store of their own iteration, each with its buffer.
-fn rereads(nest: &Nest) -> BTreeMap<Value, BufferId> {
+pub(super) fn rereads(nest: &Nest) -> BTreeMap<Value, BufferId> {
     let (mut stores, mut found) = (Vec::<Access>::new(), BTreeMap::new());
     for stmt in outer(&nest.body).into_iter().flat_map(|each| statements(&each.body)) {
         match (stmt, nest.access_of(stmt)) {

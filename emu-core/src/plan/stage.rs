@@ -8,6 +8,7 @@ use crate::schedule::Scheduled;
 use crate::target::{MAX_PARAMETER_BYTES, Target};
 use crate::wgsl::{Shader, emit};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// What one launch does on the device.
@@ -82,6 +83,19 @@ pub struct Dispatch {
     workgroups: u32,
     /// The value of each [`Param::Planned`].
     pub(super) planned: Vec<u64>,
+    /// The places that each scatter's winners stand for, if it has rounds.
+    windows: Vec<(BufferId, Range<u64>)>,
+}
+
+/// The most bytes that a stage's scatters take for their winners, beyond a word for each element.
+const SPARE_WINNER_BYTES: u64 = 8 << 20;
+
+/// How the places of a scatter are divided between its rounds.
+#[derive(Clone, Copy)]
+struct Rounds {
+    winners: BufferId,
+    places: u64,
+    each: u64,
 }
 
 /// A shader, and how to bind it.
@@ -210,13 +224,15 @@ impl Kernels {
         target: &Target,
     ) -> Stage {
         let (mut stage, rows) = (Stage::default(), workgroups.div_ceil(target.max_workgroups));
+        let scatters = self.scatters(arguments, target);
         for kernel in &self.all {
             for (id, _) in &kernel.shader.buffers {
                 let (bytes, is_zeroed) = match kernel.kinds[id.index()] {
                     BufferKind::Tally => (16, true),
                     BufferKind::Partials(each) => (u64::from(each) * u64::from(workgroups), false),
                     BufferKind::Winners { of, unit } => {
-                        (arguments[of.index()].extent.end.div_ceil(unit.into()) * 4, true)
+                        let own = scatters.iter().find(|own| own.winners == *id);
+                        (4 * own.map_or(places(&arguments[of.index()], unit), |own| own.each), true)
                     }
                     BufferKind::Spare(of) => (arguments[of.index()].extent.end, false),
                     BufferKind::Pushed { each, bytes, .. } => {
@@ -231,6 +247,9 @@ impl Kernels {
                 };
                 stage.scratch.insert(id.index(), Scratch { bytes, is_zeroed });
             }
+        }
+        let rounds = scatters.iter().map(|own| own.places.div_ceil(own.each)).max().unwrap_or(0);
+        for (kernel, round) in self.in_order(rounds.max(1)) {
             let grid = if kernel.purpose.is_some() {
                 [workgroups.div_ceil(rows), rows, 1]
             } else {
@@ -242,9 +261,44 @@ impl Kernels {
                 axes: axes.to_vec(),
                 workgroups,
                 planned: Vec::new(),
+                windows: scatters.iter().map(|own| (own.winners, own.window(round))).collect(),
             });
         }
         stage
+    }
+
+    /// The scatters that may be held in rounds.
+    fn scatters(&self, arguments: &[Argument], target: &Target) -> Vec<Rounds> {
+        let entering = self.all.iter().filter(|kernel| kernel.purpose == Some(Purpose::Winners));
+        let all = entering.flat_map(|kernel| {
+            kernel.shader.params.iter().filter_map(|(param, _)| {
+                let Param::Len(winners) = *param else { return None };
+                let BufferKind::Winners { of, unit } = kernel.kinds[winners.index()] else {
+                    return None;
+                };
+                Some((winners, &arguments[of.index()], unit))
+            })
+        });
+        let all: BTreeMap<_, _> = all.map(|(winners, of, unit)| (winners, (of, unit))).collect();
+        let spare = SPARE_WINNER_BYTES.min(target.max_bytes() / 16) / 4 / all.len().max(1) as u64;
+        let rounds = all.into_iter().map(|(winners, (of, unit))| {
+            let places = places(of, unit);
+            Rounds { winners, places, each: places.min(of.len as u64 + spare).max(1) }
+        });
+        rounds.collect()
+    }
+
+    /// The kernel and the round of each dispatch.
+    fn in_order(&self, rounds: u64) -> impl Iterator<Item = (&Arc<Kernel>, u64)> {
+        let at = |purpose| self.all.iter().position(|kernel| kernel.purpose == Some(purpose));
+        let (first, entered, cleared) = match at(Purpose::Winners).zip(at(Purpose::Clear)) {
+            Some((winners, clear)) => (winners, winners + 1, clear + 1),
+            None => (0, 0, 0),
+        };
+        let earlier = (0..rounds - 1).map(move |round| (first..cleared, round));
+        let last = [first..entered, cleared..self.all.len()].map(|kernels| (kernels, rounds - 1));
+        let all = [(0..first, 0)].into_iter().chain(earlier).chain(last);
+        all.flat_map(|(kernels, round)| self.all[kernels].iter().map(move |own| (own, round)))
     }
 
     fn count(&self, kernel: &Kernel, pushed: BufferId) -> Count {
@@ -258,6 +312,18 @@ impl Kernels {
         });
         // Nothing counts the pushes if this launch cannot reach them.
         summed.unwrap_or(Count::Known(0))
+    }
+}
+
+/// The places of `unit` bytes in an argument.
+fn places(argument: &Argument, unit: u32) -> u64 {
+    argument.extent.end.div_ceil(unit.into())
+}
+
+impl Rounds {
+    fn window(self, round: u64) -> Range<u64> {
+        let [start, end] = [round, round + 1].map(|round| self.places.min(round * self.each));
+        start..end
     }
 }
 
@@ -296,6 +362,8 @@ impl Kernel {
             Some(Purpose::Totals) => "adds up each workgroup's share of the scans",
             Some(Purpose::Search) => "finds the first iteration that ends the loop",
             Some(Purpose::Winners) => "finds the last iteration that uses each element",
+            Some(Purpose::Stores) => "makes the winners' stores to one part of the elements",
+            Some(Purpose::Clear) => "forgets those winners, to make room for the next part's",
             None => "adds up the workgroups' totals",
         };
         let has_open_loops = statements(&nest.body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
@@ -362,7 +430,10 @@ impl Dispatch {
         arguments: &[Argument],
         members: &[Member],
     ) -> u64 {
+        let window = |id| self.windows.iter().find(|own| own.0 == id).map(|own| &own.1);
         match param {
+            Param::Start(id) if let Some(places) = window(id) => places.start,
+            Param::Len(id) if let Some(places) = window(id) => places.end - places.start,
             Param::Count(axis) => self.axes[usize::from(axis)].0,
             Param::Tiles(axis) => self.axes[usize::from(axis)].1,
             Param::Workgroups => self.workgroups.into(),
