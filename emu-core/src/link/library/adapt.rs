@@ -255,46 +255,53 @@ impl Linker {
             return self.count(start, end, inclusive, &mut |l, index| body(l, Val::Scalar(index)));
         }
         let iter = self.iterator(items)?;
-        let mut counters = Vec::new();
+        // Until a stage drops an item, the loop's index is the number that each has seen.
+        let (mut counters, mut has_dropped) = (Vec::new(), false);
         for stage in &iter.stages {
             let counts = matches!(
                 stage,
                 Stage::Enumerate | Stage::Skip(_) | Stage::Take(_) | Stage::StepBy(_)
             );
             let zero = Val::Scalar(self.usize(0));
-            counters.push(counts.then(|| self.variable(zero, "seen")).transpose()?);
+            counters
+                .push((counts && has_dropped).then(|| self.variable(zero, "seen")).transpose()?);
+            has_dropped |= !matches!(stage, Stage::Copy | Stage::Map(_) | Stage::Enumerate);
         }
         let stages: Vec<_> = iter.stages.iter().zip(&counters).collect();
         let run = self.exitable(|linker, end| {
             linker.count_to(iter.len, &mut |linker, k| {
                 // `take` stops before it asks for another item.
                 for (stage, seen) in &stages {
-                    if let (Stage::Take(count), Some(seen)) = (stage, seen) {
-                        let seen = linker.read(seen)?.scalars()[0];
+                    if let Stage::Take(count) = stage {
+                        let seen = linker.seen(seen, k)?;
                         let full = linker.b.op(Op::Ge, &[seen, *count]);
                         linker.when(full, |linker| linker.leave(end, Val::unit()))?;
                     }
                 }
                 let item = (iter.item)(linker, k)?;
-                linker.feed(&stages, item, end, body)
+                linker.feed(&stages, (k, item), end, body)
             })?;
             Ok(Val::unit())
         });
         run.map(drop)
     }
 
+    /// How many items have reached a stage before the one at `position`.
+    fn seen(&mut self, counter: &Option<Place>, position: Value) -> Eval<Value> {
+        counter.as_ref().map_or(Ok(position), |counter| Ok(self.read(counter)?.scalars()[0]))
+    }
+
     /// Passes `item` through `stages`, and to `body` if none drops it.
     fn feed(
         &mut self,
         stages: &[(&Stage, &Option<Place>)],
-        item: Val,
+        (position, item): (Value, Val),
         end: &Exit,
         body: Each<Val>,
     ) -> Eval<()> {
         let Some(((stage, counter), later)) = stages.split_first() else { return body(self, item) };
-        let mut seen = self.usize(0);
+        let seen = self.seen(counter, position)?;
         if let Some(counter) = counter {
-            seen = self.read(counter)?.scalars()[0];
             let next = self.b.op_by(Op::Add, seen, 1);
             self.write(counter, Val::Scalar(next))?;
         }
@@ -319,8 +326,8 @@ impl Linker {
         if let Stage::TakeWhile(_) = stage {
             let done = self.b.not(kept);
             self.when(done, |linker| linker.leave(end, Val::unit()))?;
-            return self.feed(later, item, end, body);
+            return self.feed(later, (position, item), end, body);
         }
-        self.when(kept, |linker| linker.feed(later, item, end, body))
+        self.when(kept, |linker| linker.feed(later, (position, item), end, body))
     }
 }

@@ -47,6 +47,13 @@ impl Linker {
             return self.call_helper(describe, &call.operands, !call.name.contains("::"));
         }
         let original = self.place_for(&call.operands[0], changes_receiver(&call.name))?;
+        // Its items are as mutable as the reference to it.
+        if call.name == "into_iter"
+            && self.referent(&original).is_some()
+            && self.sequence(&original)?.is_some()
+        {
+            return Ok(Val::Iter(self.iterator(original)?));
+        }
         let receiver = self.peel(original);
         let name = call.name.as_str();
         let is = |methods: &[Signature]| methods.contains(&(name, call.operands.len() - 1));
