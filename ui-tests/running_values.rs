@@ -96,4 +96,17 @@ fn counting_down(x: &[u32], out: &mut [u32]) {
     }
 }
 
+#[gpu_use]
+fn scan_under_a_scan(x: &[i32], out: &mut [u32]) {
+    let (mut depth, mut count) = (0, 0);
+    #[gpu]
+    for i in 0..x.len() {
+        depth += x[i];
+        if depth > 0 {
+            count += 1;
+        }
+        out[i] = count;
+    }
+}
+
 fn main() {}

@@ -1,5 +1,6 @@
 //! What the loop that stands for an iterator chain calls, where its types are not known yet.
 
+use crate::capture::Capture;
 use crate::{GpuType, GpuVec};
 use std::borrow::Borrow;
 use std::ops::{AddAssign, MulAssign};
@@ -28,32 +29,60 @@ macro_rules! totals {
 totals!(0, 1: u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 totals!(-0.0, 1.0: f32 f64);
 
-/// The result of a `collect`.
+/// The result of a `collect`. As it implies [`Capture`], rustc reports only this about another type.
 #[diagnostic::on_unimplemented(
-    message = "a `#[gpu]` chain cannot collect `{T}`s into a `{Self}`\nhelp: collect into a `Vec` or a `GpuVec`, and convert that afterwards"
+    message = "a `#[gpu]` chain cannot collect into a `{Self}`\nhelp: collect into a `Vec` or a `GpuVec`, and convert that afterwards",
+    label = "not a vector"
 )]
-pub trait Vector<T>: Default {
+pub trait Vector: Capture + Default {
     /// Appends `item`.
-    fn push(&mut self, item: T);
+    fn push(&mut self, item: Self::Element);
 }
 
-#[diagnostic::do_not_recommend]
-impl<T> Vector<T> for Vec<T> {
+impl<T: GpuType> Vector for Vec<T> {
     fn push(&mut self, item: T) {
         self.push(item);
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<T: GpuType> Vector<T> for GpuVec<T> {
+impl<T: GpuType> Vector for GpuVec<T> {
     fn push(&mut self, item: T) {
         self.push(item);
     }
 }
 
-/// One step of `collect`.
-pub fn push<T>(vector: &mut impl Vector<T>, item: T) {
+/// The start of a `collect` that pushes.
+pub fn empty<V: Vector>() -> V {
+    V::default()
+}
+
+/// One step of it.
+pub fn push<V: Vector>(vector: &mut V, item: V::Element) {
     vector.push(item);
+}
+
+/// The start of a `collect` that overwrites an element for each item of `outline`.
+pub fn blank_vec<T: GpuType>(outline: impl Iterator) -> Vec<T> {
+    vec![blank(); count(outline)]
+}
+
+/// The same, for a `GpuVec`.
+pub fn blank_gpu_vec<T: GpuType>(outline: impl Iterator) -> GpuVec<T> {
+    GpuVec::filled(blank(), count(outline))
+}
+
+fn blank<T: GpuType>() -> T {
+    T::decode(&vec![0; T::LAYOUT.size])
+}
+
+/// The length of an iterator over ranges and slices, whose hint is exact.
+pub fn count(outline: impl Iterator) -> usize {
+    outline.size_hint().1.expect("capacity overflow")
+}
+
+/// Stands in an outline for a slice of this length, whose elements may be on the device.
+pub fn units(len: usize) -> &'static [()] {
+    &[(); usize::MAX][..len]
 }
 
 /// One step of `sum`.

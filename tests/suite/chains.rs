@@ -95,3 +95,96 @@ fn summary(x: &[u32], mut halves: Vec<u32>) -> (u32, usize, u32, Vec<u32>) {
 fn chains_fuse_until_one_needs_a_result() {
     assert_eq!(assert_twins!(summary(&random(999, 1, |r| r % 99), vec![0; 999])).dispatches, 2);
 }
+
+shares!(collections_of_known_length(x: &[u32] = |r| r % 100) -> String {
+    let (count, mut calls) = (x.len() / 3, 0u32);
+    #[gpu]
+    let pairs: Vec<_> = x.iter().zip(&x[count..]).enumerate().map(|(i, (a, b))| (i, a + b)).collect();
+    #[gpu]
+    let signed = (-3..=count as i64).rev().step_by(2).skip(1).take(count + 9).collect::<Vec<_>>();
+    let gaps: GpuVec<u8> = gpu!(x.windows(2).map(|w| w[0].abs_diff(w[1]) as u8).collect());
+    #[gpu]
+    let mut heads: Vec<Option<u32>> = x.chunks(7).zip(1..).map(|(row, k)| row.get(k).copied()).collect();
+    heads.push(None);
+    #[gpu]
+    let running: Vec<u32> = x.iter().map(|v| { calls += v; calls }).collect();
+    #[gpu]
+    let bounded: Vec<usize> = (0..{ calls += 1; count }).collect();
+    format!("{pairs:?} {signed:?} {gaps:?} {heads:?} {running:?} {bounded:?} {calls}")
+});
+
+#[gpu_fn]
+fn doubled(v: u32) -> u32 {
+    2 * v
+}
+
+shares!(a_collection_may_take_the_name_of_what_it_uses(x: &[u32] = |r| r % 100) -> (Vec<u32>, Vec<u32>) {
+    #[gpu]
+    let x: Vec<_> = x.iter().map(|v| v + 1).collect();
+    let at = |i: usize| x[i];
+    #[gpu]
+    let x: Vec<_> = (0..x.len()).rev().map(|i| at(i) + 1).collect();
+    #[gpu]
+    let doubled: Vec<_> = x.iter().map(|v| doubled(*v)).collect();
+    (x, doubled)
+});
+
+shares!(a_collection_is_as_immutable_as_it_is_declared(x: &[u32] = |r| r % 100) -> u32 {
+    #[gpu]
+    let v: Vec<_> = x.iter().map(|v| v + 1).collect();
+    let (lent, len) = (&v[..], v.len());
+    let at = move |i: usize| lent[i % len];
+    gpu!((0..len).map(|i| at(i + 1) ^ v[i]).fold(0, |a, b| a ^ b))
+});
+
+#[twin]
+#[gpu_use]
+fn pipeline(x: &[i32]) -> i32 {
+    #[gpu]
+    let squares: Vec<_> = x.iter().map(|v| v * v).collect();
+    #[gpu]
+    let gaps: Vec<_> = squares.iter().zip(x).map(|(square, v)| square - v).collect();
+    #[gpu]
+    let sum = gaps.iter().sum();
+    sum
+}
+
+#[test]
+fn a_collection_fuses_with_its_neighbours() {
+    let x = random(999, 1, |r| (r % 21) as i32 - 10);
+    let stats = assert_twins!(pipeline(&x));
+    assert_eq!((stats.dispatches, stats.bytes_uploaded, stats.bytes_downloaded), (1, 4000, 4));
+}
+
+#[twin]
+#[gpu_use]
+fn mirrored(x: &[u32], mut out: Vec<u32>) -> Vec<u32> {
+    #[gpu]
+    let halves: Vec<_> = x.iter().map(|v| v / 2).collect();
+    let last = halves.len() - 1;
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = halves[i] + halves[last - i];
+    }
+    out
+}
+
+#[test]
+fn a_collection_stays_on_the_device() {
+    let stats = assert_twins!(mirrored(&random(1000, 1, |r| r), vec![0; 1000]));
+    assert_eq!((stats.bytes_uploaded, stats.bytes_downloaded), (4000, 4000));
+}
+
+#[twin]
+#[gpu_use]
+fn quotients(x: &[u32], from: usize) -> Vec<u32> {
+    #[gpu]
+    let all: Vec<_> = x[from..].iter().map(|v| 100 / v).collect();
+    all
+}
+
+#[test]
+fn a_collection_panics_as_its_chain_does() {
+    assert_twins_panic!(quotients(&[4, 0, 2], 1));
+    assert_eq!(panic_of(|| quotients(&[4], 2)), panic_of(|| plain!(quotients(&[4], 2))));
+}

@@ -135,3 +135,36 @@ fn by_halves(mut all: Vec<(u32, u32)>, x: &[u32]) -> Vec<(u32, u32)> {
 fn a_slice_of_unseen_type_is_written_through_its_items() {
     assert_twins!(by_halves(random(130, 1, |r| (r, r)), &random(60, 2, |r| r)));
 }
+
+#[gpu_fn]
+fn bump(own: &mut u32, by: usize) {
+    *own += by as u32;
+}
+
+#[twin]
+#[gpu_use]
+#[allow(clippy::into_iter_on_ref)]
+fn backwards(mut all: Vec<u32>, seen: &mut [u32]) -> (Vec<u32>, Vec<u32>) {
+    let (first, rest) = all.split_at_mut(40);
+    let (second, third) = rest.split_at_mut(40);
+    #[gpu]
+    for (i, own) in first.into_iter().rev().enumerate() {
+        *own += i as u32;
+    }
+    #[gpu]
+    for own in second.into_iter().rev().step_by(3).filter(|own| **own > 5) {
+        *own = 0;
+    }
+    #[gpu]
+    third.into_iter().rev().skip(2).for_each(|own| *own /= 2);
+    #[gpu]
+    for (i, own) in seen.into_iter().rev().enumerate() {
+        bump(own, i);
+    }
+    (all, seen.to_vec())
+}
+
+#[test]
+fn into_iter_lends_the_items_of_a_mutable_slice() {
+    assert_twins!(backwards(random(130, 1, |r| r % 99), &mut [3; 70]));
+}

@@ -351,3 +351,98 @@ fn drawn(mut all: Vec<Noise>, mut out: Vec<u32>) -> (Vec<Noise>, Vec<u32>) {
 fn a_borrow_in_plain_sight() {
     assert_twins!(drawn(random(99, 1, Noise), vec![0; 99]));
 }
+
+#[twin]
+#[gpu_use]
+fn scan_of_a_scan(force: &[i32], mut path: Vec<i32>) -> Vec<i32> {
+    let (mut speed, mut place, mut speeds) = (0, 0, vec![0; force.len()]);
+    #[gpu]
+    for i in 0..force.len() {
+        speed += force[i];
+        speeds[i] = speed;
+    }
+    #[gpu]
+    for i in 0..force.len() {
+        place += speeds[i];
+        path[i] = place;
+    }
+    path
+}
+
+#[twin]
+#[gpu_use]
+fn scan_under_a_scan(x: &[i32], mut out: Vec<u32>) -> Vec<u32> {
+    let (mut depth, mut count, mut depths) = (0, 0, vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        depth += x[i];
+        depths[i] = depth;
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        if depths[i] > 0 {
+            count += 1;
+        }
+        out[i] = count;
+    }
+    out
+}
+
+#[test]
+fn scans_that_steer_each_other_run_as_two_loops() {
+    let x = random(5000, 1, |r| (r % 7) as i32 - 3);
+    assert_twins!(scan_of_a_scan(&x, vec![0; 5000]));
+    assert_twins!(scan_under_a_scan(&x, vec![0; 5000]));
+}
+
+#[gpu_fn]
+fn near(n: u32) -> u32 {
+    far::left(n) + far::right(n) + far::left(n + 1)
+}
+
+/// Calls that meet again, and namesakes, are no cycle.
+mod far {
+    use super::gpu_fn;
+
+    #[gpu_fn]
+    pub fn left(n: u32) -> u32 {
+        near(n) + right(n)
+    }
+
+    #[gpu_fn]
+    pub fn right(n: u32) -> u32 {
+        near(n / 2)
+    }
+
+    #[gpu_fn]
+    fn near(n: u32) -> u32 {
+        let left = |n: u32| n % 5;
+        left(n)
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn through_namesakes(x: &[u32]) -> u32 {
+    gpu!(x.iter().map(|n| near(*n)).sum())
+}
+
+#[test]
+fn helpers_that_resemble_recursive_ones_run_on_the_device() {
+    assert_twins!(through_namesakes(&random(300, 1, |r| r)));
+}
+
+#[twin]
+#[gpu_use]
+fn collected(x: &[i32]) -> i32 {
+    #[gpu]
+    let squares: Vec<_> = x.iter().map(|v| v * v).collect();
+    #[gpu]
+    let sum: i32 = squares.iter().sum();
+    sum
+}
+
+#[test]
+fn a_collection_that_only_a_sum_uses_is_one_pass() {
+    assert_eq!(assert_twins!(collected(&[3, -4, 5])).dispatches, 1);
+}

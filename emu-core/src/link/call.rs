@@ -3,6 +3,9 @@
 use super::*;
 use crate::ir::source::{Closure, Expr, Pattern, Receiver};
 
+/// How the error for a helper that calls itself ends.
+pub const NO_CALL_STACK: &str = ", and a GPU has no call stack\nhelp: write it as a loop; if it must come back to earlier work, keep that in an array such as `[0; 32]`";
+
 /// The deepest that helpers may call each other. Only recursion gets near it.
 const MAX_DEPTH: u32 = 48;
 /// The most values that a run of loops may grow to as its helpers are inlined.

@@ -20,6 +20,7 @@ mod storage;
 mod value;
 mod witness;
 
+pub use call::NO_CALL_STACK;
 #[cfg(feature = "syntax")]
 pub(crate) use library::{Signature, methods};
 pub use witness::{DataType, Describe, Overload, Unit, Witness};

@@ -4,11 +4,13 @@
 use super::lower::Lowerer;
 use super::operators::looked_up;
 use super::{
-    Errors, allow_everything, cfg, hidden, last_name, mentions, methods, private, race, recursion,
+    Errors, allow_everything, cfg, hidden, hidden_at, last_name, mentions, methods, private, race,
+    recursion,
 };
 use crate::ir::source::Receiver;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
 use syn::{FnArg, ImplItem, Signature, TraitItem, parse_quote};
 
 /// Expands `#[gpu_fn]`.
@@ -66,6 +68,8 @@ fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenS
         return quote!(#item #siblings);
     }
     recursion::check_function(sig, &item.block, errors);
+    let [graph, callee] =
+        recursion::graph(&item, if errors.is_empty() { &helper.callees } else { &[] });
     let sibling =
         helper.sibling(syn::Ident::new("__gpu_fn", Span::call_site()), name.to_token_stream());
     quote! {
@@ -75,8 +79,11 @@ fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenS
         #[derive(Clone, Copy, Debug)]
         #vis struct #name {}
         #allow
-        #[diagnostic::do_not_recommend]
-        impl #private::GpuFn for #name { type Source = Self; }
+        const _: () = {
+            #graph
+            #[diagnostic::do_not_recommend]
+            impl #private::GpuFn for #name { type Source = Self; #callee }
+        };
         #allow
         impl #name { #[doc(hidden)] pub #sibling }
     }
@@ -241,6 +248,8 @@ struct Helper {
     unit: TokenStream,
     /// The name of the runtime's type for what it does to its receiver.
     effect: &'static str,
+    /// The free functions that it calls.
+    callees: Vec<syn::Path>,
 }
 
 impl Helper {
@@ -281,7 +290,8 @@ impl Helper {
                     (quote!(#mutable #name), ty)
                 }
                 FnArg::Typed(typed) => {
-                    let name = hidden(format_args!("parameter{number}"));
+                    // An error about an argument points here, and should match the original's.
+                    let name = hidden_at(format_args!("parameter{number}"), typed.pat.span());
                     let pattern =
                         std::mem::replace(&mut typed.pat, parse_quote!(#name)).into_token_stream();
                     if !mentions(&typed.ty, "impl") {
@@ -312,6 +322,7 @@ impl Helper {
         let body = body
             .and_then(|body| syn::parse2::<syn::Block>(rename_self(body.to_token_stream())).ok());
         let lowered = body.map(|body| Lowerer::helper(parameters, &original.output, &body, errors));
+        let callees = lowered.as_ref().map(recursion::callees).unwrap_or_default();
         let unit = match lowered.filter(|_| errors.0.len() == before) {
             Some(mut lowered) => {
                 (lowered.source.receiver, lowered.source.is_associative) =
@@ -322,7 +333,7 @@ impl Helper {
             None => quote!(::core::option::Option::None),
         };
         let effect = if receiver == Receiver::Mutable { "Changes" } else { "Reads" };
-        Helper { signature, unnamed, unit, effect }
+        Helper { signature, unnamed, unit, effect, callees }
     }
 
     /// Notes that each call of it needs what the one before left in `self`. The siblings of a
@@ -335,7 +346,7 @@ impl Helper {
 
     /// The function's sibling, called `name`.
     fn sibling(&self, name: syn::Ident, original: TokenStream) -> TokenStream {
-        let (private, Helper { signature, unnamed, unit, effect }) =
+        let (private, Helper { signature, unnamed, unit, effect, .. }) =
             (private(Span::call_site()), self);
         let result = match &signature.output {
             syn::ReturnType::Type(_, ty) => ty.to_token_stream(),

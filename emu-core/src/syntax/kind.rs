@@ -20,6 +20,8 @@ pub(super) enum Kind {
     /// A range or other iterator of these.
     Items(Box<Kind>),
     Tuple(Vec<Kind>),
+    /// A trait object, or a pointer to one.
+    Object,
 }
 
 impl Kind {
@@ -33,18 +35,24 @@ impl Kind {
             Type::Array(array) => sequence(&array.elem),
             Type::Tuple(tuple) => Kind::Tuple(tuple.elems.iter().map(Kind::of_type).collect()),
             Type::Path(_) if primitive(ty).is_some() => Kind::Primitive,
-            Type::Path(path) if matches!(last_name(&path.path).as_str(), "Vec" | "GpuVec") => {
-                match path.path.segments.last().map(|segment| &segment.arguments) {
-                    Some(syn::PathArguments::AngleBracketed(generic))
-                        if let Some(syn::GenericArgument::Type(element)) = generic.args.first() =>
-                    {
-                        sequence(element)
-                    }
+            Type::TraitObject(_) => Kind::Object,
+            Type::Path(path)
+                if let Some(syn::PathArguments::AngleBracketed(generic)) =
+                    path.path.segments.last().map(|segment| &segment.arguments)
+                    && let Some(syn::GenericArgument::Type(inner)) = generic.args.first() =>
+            {
+                match last_name(&path.path).as_str() {
+                    "Vec" | "GpuVec" => sequence(inner),
+                    "Box" | "Rc" | "Arc" if Kind::of_type(inner).has_objects() => Kind::Object,
                     _ => Kind::Unknown,
                 }
             }
             _ => Kind::Unknown,
         }
+    }
+
+    pub fn has_objects(&self) -> bool {
+        *self == Kind::Object || matches!(self, Kind::Sequence(element) if element.has_objects())
     }
 
     pub fn of(expr: &Expr, variable: &dyn Fn(&syn::Ident) -> Kind) -> Kind {
@@ -92,6 +100,7 @@ impl Kind {
                         Meaning::Operator { .. }
                     )),
                     (Kind::Sequence(_), "len") => Kind::Primitive,
+                    (whole @ Kind::Sequence(_), "to_vec" | "as_slice" | "as_mut_slice") => whole,
                     (Kind::Sequence(element), "iter" | "iter_mut") => Kind::Items(element),
                     (
                         whole @ Kind::Sequence(_),

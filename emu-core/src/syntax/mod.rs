@@ -122,7 +122,7 @@ impl Errors {
         self.0.push(syn::Error::new_spanned(tokens, format!("{problem}\nhelp: {help}")));
     }
 
-    /// Points at a second place that the last error is about.
+    /// Adds a message as it is, such as one at a second place that the last error is about.
     fn also(&mut self, tokens: impl ToTokens, remark: impl Display) {
         self.0.push(syn::Error::new_spanned(tokens, remark));
     }

@@ -108,7 +108,7 @@ pub(super) fn check(
         outer,
         lowered,
     };
-    let (mut findings, mut scanned, before) = (Findings::default(), 0, errors.0.len());
+    let (mut findings, mut scanned, before) = (Findings::default(), Vec::new(), errors.0.len());
     let is_private = |space: &Space| {
         statements(&outer.body)
             .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == *space))
@@ -118,7 +118,8 @@ pub(super) fn check(
     for space in &shared {
         match (*space, checker.verdict(&[*space])) {
             (space, Ok(sharing)) => {
-                scanned += usize::from(sharing.accumulators.iter().any(|each| each.is_scan));
+                scanned
+                    .extend(sharing.accumulators.iter().any(|each| each.is_scan).then_some(space));
                 let totals = sharing.accumulators.iter().map(|accumulator| accumulator.combiner);
                 let mut all = totals
                     .chain(sharing.histograms.iter().map(|histogram| Combiner::Op(histogram.op)));
@@ -143,12 +144,12 @@ pub(super) fn check(
         }
     }
     // Scans that are sound by themselves may still steer each other.
-    if scanned > 1
+    if scanned.len() > 1
         && errors.0.len() == before
         && let Err((_, Conflict::Recurrence(access))) = checker.verdict(&shared)
     {
         findings.has_recurrence = true;
-        checker.steered(errors, each, access);
+        checker.steered(errors, each, access, &scanned);
     }
     findings
 }
@@ -275,13 +276,19 @@ impl Checker<'_> {
     fn recurrence(&self, errors: &mut Errors, id: BufferId, access: Access) {
         let (what, help) = match self.name(id) {
             None => ("the total".to_owned(), "combine each item with one operation, as in `|total, x| total + x`, or with a `#[gpu_fn(associative)]` function".to_owned()),
-            Some(name) => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount and condition do not depend on it, as in `{name} += x`")),
+            Some(name) => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount and condition do not depend on it, as in `{name} += x`; to keep the least value, write `if x < {name} {{ {name} = x; }}`")),
         };
         errors.add(self.at(id, (access, false)), format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
     }
 
     /// Reports a scan or a push that depends on another scan.
-    fn steered(&self, errors: &mut Errors, each: &syn::ExprForLoop, access: Access) {
+    fn steered(
+        &self,
+        errors: &mut Errors,
+        each: &syn::ExprForLoop,
+        access: Access,
+        scans: &[Space],
+    ) {
         let named = match access.space {
             Space::Buffer(id) => self.name(id).map(|name| (id, name)),
             Space::Var(_) => None,
@@ -291,11 +298,39 @@ impl Checker<'_> {
             true => (format!("whether this pushes onto `{name}`"), "push onto"),
             false => (format!("the next value of `{name}`"), "update"),
         };
-        errors.add(
-            self.at(id, (access, true)),
-            format!("{what} depends on another value that earlier iterations change, so the loop cannot run in parallel"),
-            format!("use two loops: store that other value in a slice in the first, and {verb} `{name}` in the second"),
+        let problem = format!(
+            "{what} depends on another value that earlier iterations change, so the loop cannot run in parallel"
         );
+        let other = scans.iter().filter(|other| **other != access.space).find_map(|other| {
+            let Space::Buffer(own) = *other else { return None };
+            self.name(own).filter(|_| self.steers(*other, access.space)).zip(Some(*other))
+        });
+        let help = match other {
+            Some((other, space)) if self.steers(access.space, space) => format!(
+                "`{name}` and `{other}` need each other; compute them from the loop's index, or keep both in one value that a `#[gpu_fn(associative)]` function updates"
+            ),
+            Some((other, _)) => format!(
+                "use two loops: update `{other}` in the first and store each of its values in a slice; read that slice in the second, and {verb} `{name}` there"
+            ),
+            None => format!(
+                "use two loops: store that other value in a slice in the first, and {verb} `{name}` in the second"
+            ),
+        };
+        errors.add(self.at(id, (access, true)), problem, help);
+    }
+
+    /// Whether what an iteration stores to `to`, or whether it does, depends on what `from` holds.
+    fn steers(&self, from: Space, to: Space) -> bool {
+        let (nest, body) = (&self.sketch.nest, &self.outer.body);
+        let loads = statements(body).filter_map(|stmt| match (stmt, nest.access_of(stmt)) {
+            (Stmt::Let(value), Some((access, _))) if access.space == from => Some(*value),
+            _ => None,
+        });
+        let tainted = Taint::of(nest, body, loads, Vec::new()).values;
+        statements(body).any(|stmt| {
+            nest.reads(stmt).iter().any(|value| tainted.contains(value))
+                && nest.stored(std::slice::from_ref(stmt)).contains(&to)
+        })
     }
 
     fn race(
@@ -327,7 +362,7 @@ impl Checker<'_> {
                     "this index into `{name}` comes from data or is not linear, so two iterations may use the same element"
                 ),
                 format!(
-                    "in one loop, only assign to `{name}[…]`, or only update it by one operation such as `+=`; if the indices never repeat, say so with `#[gpu(unsafe(unique({name})))]`"
+                    "in one loop, only assign to `{name}[…]`, or only update it by one operation such as `+=` or `{name}[k] = {name}[k].min(x)`; if the indices never repeat, say so with `#[gpu(unsafe(unique({name})))]`"
                 ),
             )
         } else if !follows_index {

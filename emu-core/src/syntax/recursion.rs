@@ -1,12 +1,55 @@
 //! Finds the helpers that call themselves, or each other within one `impl` block. A macro sees one
-//! item at a time, so other cycles show only when a loop is linked.
+//! item at a time, so it leaves cycles of free functions to a constant that rustc evaluates. Other
+//! cycles show only when a loop is linked.
 
-use super::{Errors, bare, mentions};
+use super::lower::{Lowered, with_import};
+use super::{Errors, bare, mentions, private};
+use crate::link::NO_CALL_STACK;
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
+
+/// The functions that a helper calls by name, once each. Its own imports would hide which they are.
+pub(super) fn callees(helper: &Lowered) -> Vec<syn::Path> {
+    let (mut seen, has_imports) =
+        (BTreeSet::new(), helper.items.iter().any(|item| matches!(item, syn::Item::Use(_))));
+    let is_new = |path: &&syn::Path| seen.insert(path.to_token_stream().to_string());
+    helper.callees.iter().filter(|_| !has_imports).filter(is_new).cloned().collect()
+}
+
+/// The items that fail to compile if a free function is on a cycle, and the part of its
+/// `impl GpuFn` through which its callers find them.
+pub(super) fn graph(function: &syn::ItemFn, callees: &[syn::Path]) -> [TokenStream; 2] {
+    if callees.is_empty() {
+        return Default::default();
+    }
+    let (private, name) = (private(Span::call_site()), &function.sig.ident);
+    let digest =
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(function.to_token_stream().to_string());
+    let links = callees
+        .iter()
+        .map(|callee| with_import(callee, "Unmarked0", |_, marked| quote!(#marked::CALLEE)));
+    let cycle = syn::Ident::new("__emu_cycle", Span::call_site());
+    let reports = callees.iter().enumerate().map(|(number, callee)| {
+        let span = callee.segments.last().expect("a path has a segment").ident.span();
+        let report = quote_spanned!(span=> ::core::panic!("{}", #cycle.message()));
+        quote!(if #cycle.call == #number { #report })
+    });
+    let (text, line) = (name.unraw().to_string(), quote_spanned!(name.span()=> ::core::line!()));
+    let items = quote! {
+        static __EMU_CALLER: #private::Caller =
+            #private::Caller::new(#text, (::core::module_path!(), #line, #digest), &[#(#links),*]);
+        const _: () = if let ::core::option::Option::Some(#cycle) = __EMU_CALLER.cycle() { #(#reports)* };
+    };
+    [items, quote!(const CALLEE: #private::Callee = #private::Callee::of(&__EMU_CALLER);)]
+}
 
 /// Reports the first call of a function in its own body.
 pub(super) fn check_function(signature: &syn::Signature, body: &syn::Block, errors: &mut Errors) {
-    let calls = Calls::of(signature, body);
+    let calls = Calls::of(signature, body, None);
     if let Some(call) = calls.free.iter().find(|call| **call == calls.name && !calls.is_shadowed) {
         report(calls.name, call, errors);
     }
@@ -19,7 +62,7 @@ impl<'a> Methods<'a> {
     pub fn of(block: &'a syn::ItemImpl) -> Methods<'a> {
         let methods = block.items.iter().filter_map(|item| {
             let syn::ImplItem::Fn(method) = item else { return None };
-            Some((method, Calls::of(&method.sig, &method.block)))
+            Some((method, Calls::of(&method.sig, &method.block, Some(block))))
         });
         Methods(methods.collect())
     }
@@ -61,31 +104,68 @@ impl<'a> Methods<'a> {
 
 fn report(name: &syn::Ident, call: &syn::Ident, errors: &mut Errors) {
     let through = if call == name { String::new() } else { format!(" through `{call}`") };
-    errors.add(
-        call,
-        format!("`{name}` calls itself{through}, and a GPU has no call stack"),
-        "write it as a loop; if it must come back to earlier work, keep that in an array such as `[0; 32]`",
-    );
+    errors.also(call, format!("`{name}` calls itself{through}{NO_CALL_STACK}"));
 }
 
 struct Calls<'a> {
     name: &'a syn::Ident,
     /// The functions that it calls by a bare name.
     free: Vec<&'a syn::Ident>,
-    /// Those that it calls on `self` or `Self`.
+    /// Those that it calls on its own type, or on a parameter of that type.
     own: Vec<&'a syn::Ident>,
+    /// The type's name, if that is all there is to it.
+    owner: Option<&'a syn::Ident>,
+    /// The parameters of that type, which no pattern shadows.
+    alike: Vec<&'a syn::Ident>,
     /// Whether its own bare name may mean something else.
     is_shadowed: bool,
 }
 
 impl<'a> Calls<'a> {
-    fn of(signature: &'a syn::Signature, body: &'a syn::Block) -> Calls<'a> {
+    fn of(
+        signature: &'a syn::Signature,
+        body: &'a syn::Block,
+        block: Option<&'a syn::ItemImpl>,
+    ) -> Calls<'a> {
+        let owner = block.and_then(|block| plain_name(&block.self_ty));
+        let (free, own, alike) = Default::default();
         let mut calls =
-            Calls { name: &signature.ident, free: Vec::new(), own: Vec::new(), is_shadowed: false };
+            Calls { name: &signature.ident, free, own, owner, alike, is_shadowed: false };
+        let alike = signature.inputs.iter().filter_map(|input| {
+            let syn::FnArg::Typed(syn::PatType { pat, ty, .. }) = input else { return None };
+            let syn::Pat::Ident(binding) = &**pat else { return None };
+            let ty = if let syn::Type::Reference(lent) = &**ty { &lent.elem } else { ty };
+            let is_shadowed = bindings_in(body).iter().any(|own| own.ident == binding.ident);
+            (calls.is_own_type(plain_name(ty)?) && !is_shadowed).then_some(&binding.ident)
+        });
+        calls.alike = alike.collect();
         calls.visit_signature(signature);
         calls.visit_block(body);
         calls
     }
+
+    fn is_own_type(&self, name: &syn::Ident) -> bool {
+        name == "Self" || Some(name) == self.owner
+    }
+}
+
+fn plain_name(ty: &syn::Type) -> Option<&syn::Ident> {
+    let syn::Type::Path(syn::TypePath { qself: None, path, .. }) = ty else { return None };
+    path.get_ident()
+}
+
+fn bindings_in(body: &syn::Block) -> Vec<&syn::PatIdent> {
+    struct Bindings<'a>(Vec<&'a syn::PatIdent>);
+
+    impl<'a> Visit<'a> for Bindings<'a> {
+        fn visit_pat(&mut self, pattern: &'a syn::Pat) {
+            self.0.extend(super::scope::bindings(pattern));
+        }
+    }
+
+    let mut found = Bindings(Vec::new());
+    found.visit_block(body);
+    found.0
 }
 
 impl<'a> Visit<'a> for Calls<'a> {
@@ -93,7 +173,7 @@ impl<'a> Visit<'a> for Calls<'a> {
         if let syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) = bare(&call.func) {
             let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
             match names[..] {
-                [owner, name] if owner == "Self" => self.own.push(name),
+                [owner, name] if self.is_own_type(owner) => self.own.push(name),
                 [name] => self.free.push(name),
                 _ => {}
             }
@@ -102,7 +182,7 @@ impl<'a> Visit<'a> for Calls<'a> {
     }
 
     fn visit_expr_method_call(&mut self, call: &'a syn::ExprMethodCall) {
-        if matches!(bare(&call.receiver), syn::Expr::Path(receiver) if receiver.path.is_ident("self"))
+        if matches!(bare(&call.receiver), syn::Expr::Path(receiver) if receiver.path.is_ident("self") || self.alike.iter().any(|name| receiver.path.is_ident(*name)))
         {
             self.own.push(&call.method);
         }

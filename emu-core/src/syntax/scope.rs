@@ -1,7 +1,7 @@
 //! The variables of the function around a loop, and the places that are reached from them.
 
 use super::bare;
-use super::kind::Kind;
+use super::kind::{Kind, filled_vec};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use std::rc::Rc;
@@ -107,6 +107,8 @@ pub(super) struct Variable {
     pub is_mutable: bool,
     /// If it is plainly a reference, whether that is `&mut`.
     pub reference: Option<bool>,
+    /// Whether it starts as a vector of one repeated element. Such a `let` may be made `mut`.
+    pub is_filled: bool,
     /// Whether it is plainly the guard of a lock or a `RefCell` that lends mutably.
     pub is_lock_guard: bool,
     /// Its name and value, if it is a closure that is written out.
@@ -187,6 +189,7 @@ impl Scope {
             self.variables.push(Variable {
                 closure,
                 below: None,
+                is_filled: matches!(value.map(bare), Some(syn::Expr::Macro(call)) if filled_vec(&call.mac).is_some()),
                 is_lock_guard: is_lock_guard(pattern, value),
                 name: Name::of(&binding.ident),
                 kind,

@@ -1,6 +1,6 @@
 //! How a call leads to the source of the function that it reaches.
 
-use super::{Slot, never};
+use super::{Callee, Slot, never};
 use emu_core::link::{Unit, Witness};
 use std::any::type_name;
 use std::marker::PhantomData;
@@ -38,13 +38,6 @@ impl CanBeShared for Reads {}
 impl CanBeShared for Changes {}
 
 impl<M> Slot<M> {
-    pub fn receiver<R, S, const OPAQUE: bool>(
-        self,
-        call: Call<R, S, OPAQUE, M>,
-    ) -> Call<R, S, OPAQUE, M> {
-        call
-    }
-
     pub fn needs_no_loan(self)
     where
         M: NeedsNoLoan,
@@ -84,15 +77,24 @@ pub trait Marked {}
 /// A [`Call`] that goes with a function whose result is `R`.
 pub trait Returns<R, S> {}
 
-impl<R, S> Returns<R, S> for Call<R, S> {}
-impl<R, Own, S> Returns<R, S> for Call<Own, S, true> {}
+impl<R, S, M> Returns<R, S> for Call<R, S, false, M> {}
+impl<R, Own, S, M> Returns<R, S> for Call<Own, S, true, M> {}
 
+/// Slots are arguments here, because rustc says no more about a receiver that has an error.
 impl<R, S, const OPAQUE: bool, M> Call<R, S, OPAQUE, M> {
     pub fn new(_: S) -> Self {
         Call(PhantomData)
     }
 
     pub fn giving(self, _: R) -> Self {
+        self
+    }
+
+    pub fn callee(self, _: Slot<S>) -> Self {
+        self
+    }
+
+    pub fn receiver(self, _: Slot<M>) -> Self {
         self
     }
 
@@ -148,6 +150,8 @@ pub(crate) fn describe<F: Fn() -> Option<Unit> + Copy>() -> Option<Unit> {
 )]
 pub trait GpuFn {
     type Source;
+
+    const CALLEE: Callee = Callee::LEAF;
 }
 
 /// Stands in for that type where a function has none.
@@ -177,19 +181,9 @@ stand_ins!(Std: StdFunction1(A), StdFunction2(A, B));
 /// A function `F` beside the sibling `G` that its name led to.
 pub struct Paired<F, G, S>(F, G, S);
 
-macro_rules! pairs {
-    ($($name:ident $unmarked:ident($($argument:ident),*)),*) => {
+macro_rules! signatures {
+    ($($unmarked:ident($($argument:ident),*)),*) => {
         stand_ins!(ThisFunction: $($unmarked($($argument),*)),*);
-
-        impl<F, G, S> Slot<Paired<F, G, S>> {$(
-            pub fn $name<$($argument,)* R, Called: Returns<R, S>>(self, _: F, sibling: G) -> G
-            where
-                F: FnOnce($($argument),*) -> R,
-                G: FnOnce($($argument),*) -> Called,
-            {
-                sibling
-            }
-        )*}
 
         $(impl<F: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for F {})*
     };
@@ -198,32 +192,37 @@ macro_rules! pairs {
 /// A function of any number of arguments.
 pub trait Signature<Arguments, R> {}
 
-pairs! {
-    pair0 Unmarked0(),
-    pair1 Unmarked1(A),
-    pair2 Unmarked2(A, B),
-    pair3 Unmarked3(A, B, C),
-    pair4 Unmarked4(A, B, C, D),
-    pair5 Unmarked5(A, B, C, D, E),
-    pair6 Unmarked6(A, B, C, D, E, H),
-    pair7 Unmarked7(A, B, C, D, E, H, I),
-    pair8 Unmarked8(A, B, C, D, E, H, I, J),
-    pair9 Unmarked9(A, B, C, D, E, H, I, J, K),
-    pair10 Unmarked10(A, B, C, D, E, H, I, J, K, L),
-    pair11 Unmarked11(A, B, C, D, E, H, I, J, K, L, M),
-    pair12 Unmarked12(A, B, C, D, E, H, I, J, K, L, M, N)
+signatures! {
+    Unmarked0(),
+    Unmarked1(A),
+    Unmarked2(A, B),
+    Unmarked3(A, B, C),
+    Unmarked4(A, B, C, D),
+    Unmarked5(A, B, C, D, E),
+    Unmarked6(A, B, C, D, E, H),
+    Unmarked7(A, B, C, D, E, H, I),
+    Unmarked8(A, B, C, D, E, H, I, J),
+    Unmarked9(A, B, C, D, E, H, I, J, K),
+    Unmarked10(A, B, C, D, E, H, I, J, K, L),
+    Unmarked11(A, B, C, D, E, H, I, J, K, L, M),
+    Unmarked12(A, B, C, D, E, H, I, J, K, L, M, N)
 }
 
-impl<F, G, S> Slot<Paired<F, G, S>> {
-    /// Pairs a function that is passed as a value.
-    pub fn pass<A, R, M>(self, function: F, _: G) -> F
+/// A function and its sibling.
+pub trait Pair<F, G>: Sized {
+    /// Gives the sibling the generic arguments that are inferred for the function.
+    fn __emu_pair<A, R, S, Called: Returns<R, S>>(self, _: Slot<Paired<F, G, S>>) -> F
     where
         F: Signature<A, R>,
-        G: Signature<A, Call<R, S, false, M>>,
+        G: Signature<A, Called>,
     {
-        function
+        never()
     }
+}
 
+impl<F, G> Pair<F, G> for (F, G) {}
+
+impl<F, G, S> Slot<Paired<F, G, S>> {
     pub fn passed_callee(self, is_associated: bool) -> Witness
     where
         S: Source,

@@ -6,10 +6,12 @@
 #![allow(missing_docs, clippy::new_without_default)]
 
 mod call;
+mod cycle;
 mod operator;
 pub mod probes;
 
 pub use call::*;
+pub use cycle::*;
 pub use operator::*;
 
 use crate::capture::{Capture, Contents};
@@ -89,10 +91,6 @@ impl<T> Slot<T> {
         T: GpuType,
     {
         Witness::Type(T::describe())
-    }
-
-    pub fn call<R, const OPAQUE: bool, M>(self, _: Call<R, T, OPAQUE, M>) -> R {
-        never()
     }
 
     pub fn callee(self) -> Witness

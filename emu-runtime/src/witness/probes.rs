@@ -6,6 +6,8 @@ use emu_core::ir::Op;
 use emu_core::link;
 use half::f16;
 
+pub use super::Pair as _;
+
 emu_macro::std_method_probes!();
 
 #[track_caller]

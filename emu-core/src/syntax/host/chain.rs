@@ -73,7 +73,7 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     rayon.visit_expr_method_call_mut(&mut call);
     let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
     let result = hidden_at(format_args!("result{number}"), span);
-    let (private, item, position) = (private(span), hidden("item"), hidden("position"));
+    let (private, item, position) = (private(span), hidden_at("item", span), hidden("position"));
     let [item_value, none] = [quote!(#item), quote!(::core::option::Option::None)];
     let some = quote!(::core::option::Option::Some);
     let call_last = |arguments: &[TokenStream]| applied(&call.args[call.args.len() - 1], arguments);
@@ -82,7 +82,17 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     let stop_if = |test: TokenStream, value: TokenStream| quote_spanned!(span=> if #test { #result = #value; break; });
     let (start, step) = match (name.as_str(), call.args.len()) {
         ("for_each", 1) => {
-            let step = call_last(&[item_value]);
+            // As the loop's own pattern, a parameter shows what the loop writes through its items.
+            let step = match bare(&call.args[0]) {
+                Expr::Closure(closure)
+                    if let [own] = closure.inputs.iter().collect::<Vec<_>>()[..]
+                        && !matches!(own, syn::Pat::Type(_)) =>
+                {
+                    pattern = own.to_token_stream();
+                    inlined(closure, &[])
+                }
+                _ => call_last(&[item_value]),
+            };
             finish = quote!(());
             (TokenStream::new(), quote!(#step;))
         }
@@ -95,7 +105,7 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
             )
         }
         ("collect", 0) => (
-            quote!(::core::default::Default::default()),
+            quote_spanned!(span=> #private::chain::empty()),
             quote_spanned!(span=> #private::chain::push(&mut #result, #item);),
         ),
         ("count", 0) => (quote!(0usize), quote!(#result = #result.wrapping_add(1);)),
@@ -221,11 +231,17 @@ fn lends(items: &Expr) -> bool {
 
 /// A call of `function`. A closure's body is put in place, where rustc knows its parameters' types.
 fn applied(function: &Expr, arguments: &[TokenStream]) -> TokenStream {
-    let closure = match bare(function) {
-        Expr::Closure(closure) if closure.inputs.len() == arguments.len() => closure,
-        Expr::Path(_) => return quote!(#function(#(#arguments),*)),
-        _ => return quote!((#function)(#(#arguments),*)),
-    };
+    match bare(function) {
+        Expr::Closure(closure) if closure.inputs.len() == arguments.len() => {
+            inlined(closure, arguments)
+        }
+        Expr::Path(_) => quote!(#function(#(#arguments),*)),
+        _ => quote!((#function)(#(#arguments),*)),
+    }
+}
+
+/// The body of `closure`, after a `let` for each parameter that has one of `arguments`.
+fn inlined(closure: &syn::ExprClosure, arguments: &[TokenStream]) -> TokenStream {
     let (mut body, patterns) = (closure.body.clone(), closure.inputs.iter());
     let mut returns = Returns(None);
     returns.visit_expr_mut(&mut body);

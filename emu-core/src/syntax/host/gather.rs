@@ -1,12 +1,12 @@
 //! Finds a function's loops, checks each, and groups adjacent ones so that they can fuse.
 
-use super::chain;
 use super::header::{host_parts, is_simple};
 use super::options::{Options, is_gpu};
+use super::{chain, collect};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
 use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
-use crate::syntax::scope::{Path, Scope};
+use crate::syntax::scope::{Name, Path, Scope};
 use crate::syntax::{Errors, bare, hidden, last_name, mentions, race};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -129,6 +129,13 @@ impl Gatherer<'_> {
         name
     }
 
+    fn hoist_bounds(&mut self, items: &mut Expr, out: &mut Vec<Stmt>) {
+        for part in host_parts(items) {
+            let name = self.hoist(part.clone(), None, out);
+            *part = parse_quote!(#name);
+        }
+    }
+
     fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
         let mut inner = super::locks::reborrows(&each, &self.scope);
         if !inner.is_empty() {
@@ -139,10 +146,7 @@ impl Gatherer<'_> {
             return out.push(parse_quote!({ #(#inner)* }));
         }
         let when = options.when.map(|condition| self.hoist(condition, Some(quote!(bool)), out));
-        for part in host_parts(&mut each.expr) {
-            let name = self.hoist(part.clone(), None, out);
-            *part = parse_quote!(#name);
-        }
+        self.hoist_bounds(&mut each.expr, out);
         let before = self.errors.0.len();
         let mut lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
         for unused in options.unique.iter().filter(|path| !lowered.vouch_for(path)) {
@@ -161,7 +165,8 @@ impl Gatherer<'_> {
             let variable = self.scope.find(&capture.path.root).filter(|own| !own.is_mutable);
             let is_written = capture.borrow == Borrow::Written;
             variable.is_some_and(|own| {
-                capture.is_assigned || (is_written && own.reference == Some(false))
+                capture.is_assigned
+                    || (is_written && (own.is_filled || own.reference == Some(false)))
             })
         };
         if !is_complete || lowered.captures.iter().any(is_frozen) {
@@ -205,14 +210,44 @@ impl Gatherer<'_> {
     /// Adds the loop for the chain that `expr` starts with, and leaves its result there instead.
     fn gpu_chain(&mut self, expr: &mut Expr, options: Options, out: &mut Vec<Stmt>) {
         self.hoisted += 1;
-        if let Some(chain::Chain { start, each }) = chain::extract(expr, self.hoisted, self.errors)
-        {
-            if let Some(mut stmt) = start {
+        if let Some(chain) = chain::extract(expr, self.hoisted, self.errors) {
+            self.add_chain(chain, options, out);
+        }
+    }
+
+    fn add_chain(&mut self, chain: chain::Chain, options: Options, out: &mut Vec<Stmt>) {
+        if let Some(mut stmt) = chain.start {
+            self.visit_stmt_mut(&mut stmt);
+            out.push(stmt);
+        }
+        self.gpu_loop(chain.each, options, out);
+    }
+
+    /// Adds what a marked `let` stands for, if it collects a known number of items.
+    fn gpu_collect(&mut self, local: &mut syn::Local, out: &mut Vec<Stmt>) -> Option<()> {
+        local.attrs.iter().any(is_gpu).then_some(())?;
+        // Both the length and the loop use the bounds.
+        let items = collect::items(local, &self.scope)?;
+        self.hoist_bounds(items, out);
+        let options = Options::take(&mut local.attrs, self.errors)?;
+        self.hoisted += 1;
+        let binding = single_name(&local.pat)?;
+        let (name, is_mutable) = (Name::of(&binding.ident), binding.mutability.is_some());
+        let (chain, rest) =
+            collect::extract(local, options.when.as_ref(), &self.scope, self.hoisted)?;
+        self.add_chain(chain, options, out);
+        match rest {
+            Some(mut stmt) => {
                 self.visit_stmt_mut(&mut stmt);
                 out.push(stmt);
             }
-            self.gpu_loop(each, options, out);
+            // From here on it is as the user declared it.
+            None => {
+                let own = self.scope.variables.iter_mut().rfind(|own| own.name == name)?;
+                (own.is_mutable, own.is_filled) = (is_mutable, true);
+            }
         }
+        Some(())
     }
 
     /// The options and the expression of a statement that is marked as a chain.
@@ -271,7 +306,7 @@ impl Gatherer<'_> {
     }
 }
 
-/// The name that `stmt` declares, if its value is a literal or a vector of one.
+/// The name that `stmt` declares, if its value is a literal, a vector of one, or a blank vector.
 fn fresh_variable(stmt: &Stmt) -> Option<&syn::Ident> {
     let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
     let is_literal = |value: &Expr| {
@@ -280,7 +315,7 @@ fn fresh_variable(stmt: &Stmt) -> Option<&syn::Ident> {
     let is_fresh = match bare(&init.expr) {
         Expr::Macro(call) => filled_vec(&call.mac)
             .is_some_and(|(element, len)| is_literal(&element) && is_simple(&len)),
-        value => is_literal(value),
+        value => is_literal(value) || collect::is_plain_blank(value),
     };
     single_name(pat).map(|binding| &binding.ident).filter(|_| is_fresh)
 }
@@ -343,6 +378,11 @@ impl VisitMut for Gatherer<'_> {
             {
                 *init.expr = chain;
                 attrs.push(parse_quote!(#[gpu]));
+            }
+            if let Stmt::Local(local) = &mut stmt
+                && self.gpu_collect(local, &mut block.stmts).is_some()
+            {
+                continue;
             }
             if let Some((options, expr)) = self.marked_chain(&mut stmt) {
                 self.gpu_chain(expr, options, &mut block.stmts);

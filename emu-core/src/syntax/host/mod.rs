@@ -4,6 +4,7 @@
 //! decides over which statements each variable stays on the device, and [`launch`] fills the markers.
 
 mod chain;
+mod collect;
 mod gather;
 mod header;
 mod job;
@@ -69,6 +70,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 kind: Kind::Unknown,
                 closure: None,
                 below: None,
+                is_filled: false,
                 is_lock_guard: false,
                 is_mutable: own.mutability.is_some(),
                 reference: match &own.kind {

@@ -5,6 +5,7 @@
 //! is dropped. A host loop is one statement, so a run takes in all its passes. When in doubt a run
 //! ends: that costs a transfer, never a wrong result.
 
+use super::collect;
 use super::gather::{Classic, Function, marker, single_name};
 use super::launch::{self, Awaiting, Guard};
 use super::steps::Steps;
@@ -62,7 +63,7 @@ struct Placer<'a> {
 struct Run {
     guard: Guard,
     statements: RangeInclusive<usize>,
-    /// Whether its first statement is `let name = vec![element; length];`.
+    /// Whether its first statement is a [`filling`].
     is_filled: bool,
 }
 
@@ -267,34 +268,41 @@ fn is_value(stmt: &Stmt) -> bool {
     }
 }
 
-/// The element and length of `let name = vec![element; length];`.
+/// For `let name = vec![element; length];` and a blank vector, a vector of one element and a tuple
+/// called [`FILLING`] of that element and the length.
 fn filling(stmt: &Stmt) -> Option<(Expr, Expr)> {
-    let Stmt::Local(syn::Local { init: Some(init), .. }) = stmt else { return None };
+    let Stmt::Local(local @ syn::Local { init: Some(init), .. }) = stmt else { return None };
+    if let Some((one, length)) = collect::folded(&init.expr) {
+        return Some((one, parse_quote!(((), #length))));
+    }
     let Expr::Macro(call) = bare(&init.expr) else { return None };
-    filled_vec(&call.mac).filter(|_| init.diverge.is_none())
+    let (element, length) = filled_vec(&call.mac).filter(|_| init.diverge.is_none())?;
+    let (private, parts) = (private(Span::call_site()), hidden(FILLING));
+    // The import is ambiguous, and so an error, if `vec!` is the user's own.
+    let one = quote_spanned!(local.span()=> { #[allow(unused_imports, clippy::wildcard_imports)] use #private::std_vec::*; vec![#parts.0; 1] });
+    Some((Expr::Verbatim(one), parse_quote!((#element, #length))))
 }
+
+const FILLING: &str = "filling";
 
 /// Shrinks that `let` to one element, and gives the statements that come before and after it. The
 /// guard makes the other elements wherever they turn out to be needed.
 fn defer_filling(stmt: &mut Stmt, guard: &Guard) -> [Stmt; 2] {
-    let (element, length) = filling(stmt).expect("the run starts with one");
-    let Stmt::Local(local @ syn::Local { init: Some(_), .. }) = stmt else {
+    let (one, values) = filling(stmt).expect("the run starts with one");
+    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else {
         unreachable!("it is a `let`")
     };
-    let (private, parts, span) = (private(Span::call_site()), hidden("filling"), local.span());
-    let pattern = match &mut local.pat {
+    let pattern = match pat {
         syn::Pat::Type(typed) => &mut *typed.pat,
         pattern => pattern,
     };
     if let syn::Pat::Ident(binding) = pattern {
         binding.mutability.get_or_insert_default();
     }
-    // The import is ambiguous, and so an error, if `vec!` is the user's own.
-    let first = quote_spanned!(span=> { #[allow(unused_imports, clippy::wildcard_imports)] use #private::std_vec::*; vec![#parts.0; 1] });
-    local.init.iter_mut().for_each(|init| *init.expr = Expr::Verbatim(first.clone()));
-    let (name, acquire) = (&guard.name, guard.acquire());
+    *init.expr = one;
+    let (name, acquire, parts) = (&guard.name, guard.acquire(), hidden(FILLING));
     let repeated = guard.call("repeated", quote!(#acquire, #parts.1));
-    [parse_quote!(let #parts = (#element, #length);), parse_quote!(let mut #name = #repeated;)]
+    [parse_quote!(let #parts = #values;), parse_quote!(let mut #name = #repeated;)]
 }
 
 impl VisitMut for Placer<'_> {

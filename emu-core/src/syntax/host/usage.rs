@@ -154,7 +154,9 @@ impl Visit<'_> for Visitor<'_> {
                 let variable = group.scope.find(&capture.path.root);
                 let form = match (capture.borrow, capture.path.fields.is_empty(), variable) {
                     (Borrow::Shared, ..) => None,
-                    (_, true, Some(variable)) if !variable.is_mutable && !capture.is_assigned => {
+                    (_, true, Some(variable))
+                        if !variable.is_mutable && !variable.is_filled && !capture.is_assigned =>
+                    {
                         Some(Form::Reborrow)
                     }
                     (Borrow::Lent, ..) | (_, true, Some(_)) => Some(Form::Direct),

@@ -256,19 +256,20 @@ impl Lowerer<'_> {
         }
         let is_associated = function.qself.is_some() || owner.is_some_and(is_item_name);
         let (slot, slot_name) = self.slot(span, |name| quote!(#name.passed_callee(#is_associated)));
-        let sibling = if is_associated {
-            self.associated_sibling(function.clone()).into_token_stream()
+        let both = if is_associated {
+            let sibling = self.associated_sibling(function.clone());
+            quote_spanned!(span=> (#function, #sibling))
         } else {
-            free_sibling(&function, StandIn::Unknown)
+            with_sibling(&function, StandIn::Unknown)
         };
-        *expr = Syn::Verbatim(quote_spanned!(span=> #slot_name.pass(#function, #sibling)));
+        *expr = Syn::Verbatim(quote_spanned!(span=> (#both).__emu_pair(#slot_name)));
         Expr::Function(slot)
     }
 
     /// Passes the result of a call of a sibling through a slot, which learns where its source is.
     pub(super) fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
         let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
-        *expr = Syn::Verbatim(quote_spanned!(span=> #name.call(#expr)));
+        *expr = Syn::Verbatim(quote_spanned!(span=> #expr.callee(#name).result()));
         slot
     }
 
@@ -309,19 +310,24 @@ impl Lowerer<'_> {
             None if count <= MAX_PAIRED && !is_generic => StandIn::Unmarked(count),
             None => StandIn::Unknown,
         };
-        let mut sibling = free_sibling(&function, stand_in);
+        let both = with_sibling(&function, stand_in);
         let (slot, slot_name) = self.slot(span, |name| match count {
             0..=MAX_PAIRED => quote_spanned!(span=> #name.paired_callee()),
             _ => quote!(#name.callee()),
         });
-        let arguments_copy = &call.args;
-        *expr = Syn::Verbatim(if count <= MAX_PAIRED {
-            let pair = syn::Ident::new(&format!("pair{count}"), span);
-            sibling = quote_spanned!(span=> #slot_name.#pair(#function, #sibling));
-            quote_spanned!(span=> #sibling(#arguments_copy).result())
+        if count <= MAX_PAIRED {
+            // The function itself is called, so that a mistake gives the same error as in the loop.
+            let paired = quote_spanned!(span=> (#both).__emu_pair(#slot_name));
+            *call.func = Syn::Verbatim(Extent::of(&call.func).stretched(paired));
         } else {
-            quote_spanned!(span=> #slot_name.call((#sibling)(#arguments_copy)))
-        });
+            let arguments = &call.args;
+            *expr = Syn::Verbatim(
+                quote_spanned!(span=> (#both.1)(#arguments).callee(#slot_name).result()),
+            );
+        }
+        if of_std.is_none() {
+            self.out.callees.push(function.path);
+        }
         match of_std {
             Some(name) => self.library(expr, &name, arguments, Some(slot), spot),
             None => Expr::Call { callee: slot, arguments, dotted: false },
@@ -354,21 +360,36 @@ enum StandIn {
     Unknown,
 }
 
-/// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it. Where
-/// there is none, the name falls through to a stand-in.
-fn free_sibling(function: &syn::ExprPath, stand_in: StandIn) -> TokenStream {
-    let mut import = function.path.clone();
-    let last = import.segments.last_mut().expect("a path has a segment");
-    let (span, generics) = (last.ident.span(), std::mem::take(&mut last.arguments));
-    let (stand_in, generics) = match stand_in {
+/// A tuple of a free function and its sibling.
+fn with_sibling(function: &syn::ExprPath, stand_in: StandIn) -> TokenStream {
+    let last = function.path.segments.last().expect("a path has a segment");
+    let (span, generics) = (last.ident.span(), &last.arguments);
+    let (stand_in, own_generics) = match stand_in {
         StandIn::Std(count) => (format!("StdFunction{count}"), None),
         StandIn::Unmarked(count) => (format!("Unmarked{count}"), None),
         StandIn::Unknown => ("ThisFunction".to_owned(), Some(generics)),
     };
-    let [stand_in, callee] = [&stand_in, "__emu_Callee"].map(|name| syn::Ident::new(name, span));
+    with_import(
+        &function.path,
+        &stand_in,
+        |callee, marked| quote_spanned!(span=> (#callee #generics, <#marked::Source>::__gpu_fn #own_generics)),
+    )
+}
+
+/// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it. Where
+/// there is none, the name falls through to a stand-in. `value` is given the imported name, and
+/// the same as a `GpuFn`.
+pub(in crate::syntax) fn with_import(
+    function: &syn::Path,
+    stand_in: &str,
+    value: impl FnOnce(&syn::Ident, TokenStream) -> TokenStream,
+) -> TokenStream {
+    let mut import = function.clone();
+    let last = import.segments.last_mut().expect("a path has a segment");
+    last.arguments = syn::PathArguments::None;
+    let span = last.ident.span();
+    let [stand_in, callee] = [stand_in, "__emu_Callee"].map(|name| syn::Ident::new(name, span));
     let private = private(span);
-    quote_spanned! {span=> {
-        use #private::#stand_in as #callee;
-        { use #import as #callee; <<#callee as #private::GpuFn>::Source>::__gpu_fn #generics }
-    }}
+    let value = value(&callee, quote_spanned!(span=> <#callee as #private::GpuFn>));
+    quote_spanned!(span=> { use #private::#stand_in as #callee; { use #import as #callee; #value } })
 }

@@ -61,6 +61,13 @@ impl Lowerer<'_> {
         let path = self.wholes.iter().find(|whole| whole.holds(path)).unwrap_or(path);
         self.out.captures.iter().position(|capture| capture.path == *path).unwrap_or_else(|| {
             let span = path.span();
+            if self.host.find(&path.root).is_some_and(|variable| variable.kind.has_objects()) {
+                self.errors.add(
+                    path,
+                    "a `#[gpu]` loop cannot use a trait object",
+                    format!("in the type of `{}`, replace `dyn` by a type parameter, or by an enum that derives `GpuType` and has a variant for each type", path.root),
+                );
+            }
             let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.data()));
             self.out.source.captures.push(source::Capture {
                 name: path.to_string(),

@@ -36,6 +36,13 @@ impl Lowerer<'_> {
 
     /// Lowers `expr` as part of a larger payload, or of an index, which needs none.
     pub(super) fn operand(&mut self, expr: &mut Syn) -> Expr {
+        let extent = Extent::of(expr);
+        let lowered = self.by_form(expr);
+        extent.cover(expr);
+        lowered
+    }
+
+    fn by_form(&mut self, expr: &mut Syn) -> Expr {
         if let Some(capture) = self.capture(expr) {
             return capture;
         }
@@ -253,10 +260,14 @@ impl Lowerer<'_> {
         if assigns {
             self.note_assigned(&binary.left);
         }
+        let extents = [&binary.left, &binary.right].map(|side| Extent::of(side));
         let [left, right] = [&mut binary.left, &mut binary.right]
             .map(|side| if op.is_comparison() { self.expr(side) } else { self.operand(side) });
         let overload = (!is_plain).then(|| {
-            self.see_operands(lookup(op, assigns), &mut binary.left, Some(&mut binary.right)).0
+            let (left, right) = (&mut *binary.left, &mut *binary.right);
+            let (slot, _) = self.see_operands(lookup(op, assigns), left, Some(right));
+            extents.into_iter().zip([left, right]).for_each(|(extent, side)| extent.cover(side));
+            slot
         });
         let operator = Operator { op, wrapping: false, overload, spot };
         if !assigns {
@@ -343,6 +354,8 @@ pub(super) fn first_token(expr: &Syn) -> TokenStream {
     match expr {
         Syn::Binary(binary) => first_token(&binary.left),
         Syn::MethodCall(call) => first_token(&call.receiver),
+        Syn::Call(call) => first_token(&call.func),
+        Syn::Index(index) => first_token(&index.expr),
         Syn::Paren(inner) => quote_spanned!(inner.paren_token.span.open()=> _),
         _ => expr.to_token_stream().into_iter().take(1).collect(),
     }

@@ -19,9 +19,10 @@ impl Lowerer<'_> {
                 }
             }
             (Expr::MethodCall(call), _) => match (call.method.to_string().as_str(), pattern) {
-                ("into_iter" | "rev" | "skip" | "take" | "step_by", _) => {
-                    self.note_written_items(&call.receiver, pattern, body)
-                }
+                (
+                    "into_iter" | "rev" | "skip" | "take" | "step_by" | "filter" | "take_while",
+                    _,
+                ) => self.note_written_items(&call.receiver, pattern, body),
                 ("enumerate", Pat::Tuple(pair)) if pair.elems.len() == 2 => {
                     self.note_written_items(&call.receiver, &pair.elems[1], body)
                 }

@@ -74,7 +74,7 @@ impl Lowerer<'_> {
         let effect =
             (is_helper || is_probed).then(|| self.receiver_slot(&call.receiver, span)).flatten();
         let watched = |call: TokenStream| match &effect {
-            Some(slot) => quote_spanned!(span=> #slot.receiver(#call)),
+            Some(slot) => quote_spanned!(span=> #call.receiver(#slot)),
             None => call,
         };
         if let (Meaning::Library, Some(last)) = (&meaning, call.args.last_mut()) {
@@ -102,8 +102,9 @@ impl Lowerer<'_> {
             let (probe, receiver, reference) = (methods::probe(&name, count, span), &call.receiver, hidden("receiver"));
             let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
             let private = private(span);
-            let answer = watched(quote_spanned!(span=> (*#private::Referent(#reference).__emu_peel().__emu_peel().0).#probe()));
-            let probed = quote_spanned!(span=> (*{ let #reference = &(#receiver); #name.call(#answer); #reference }));
+            // If the receiver has an error, the tuple has one too, and rustc looks up no methods on it.
+            let answer = watched(quote_spanned!(span=> (*(#private::Referent(#reference), #reference).0.__emu_peel().__emu_peel().0).#probe()));
+            let probed = quote_spanned!(span=> (*{ let #reference = &(#receiver); #answer.callee(#name); #reference }));
             *call.receiver = Syn::Verbatim(probed);
             slot
         });
@@ -122,10 +123,17 @@ impl Lowerer<'_> {
             Meaning::Library if name == "reverse" && !is_std => self.note_receiver(&call.receiver),
             Meaning::Library if changes_receiver(&name) => self.note_written(&call.receiver),
             Meaning::Helper => self.note_receiver(&call.receiver),
+            Meaning::Library if name == "into_iter" => self.note_passed(&call.receiver),
             _ => {}
         }
         if SLICE_ITERATORS.contains(&(name.as_str(), call.args.len())) {
             self.note_sequence(&call.receiver);
+        }
+        for other in call.args.iter().filter(|_| name == "zip") {
+            let other = if let Syn::Reference(lent) = bare(other) { &lent.expr } else { other };
+            if matches!(self.kind(other), Kind::Sequence(_)) {
+                self.note_sequence(other);
+            }
         }
     }
 

@@ -9,14 +9,18 @@ mod call;
 mod capture;
 mod control;
 mod expr;
+mod extent;
 mod items;
 mod macros;
 mod method;
 mod pattern;
 mod unit;
 
+pub(super) use call::with_import;
 pub(super) use capture::{Borrow, Capture};
 pub(super) use unit::Lowered;
+
+use extent::Extent;
 
 use super::kind::Kind;
 use super::scope::{Name, Path, Scope};

@@ -15,7 +15,9 @@ pub(in crate::syntax) struct Lowered {
     pub(super) spots: Vec<SpotInfo>,
     pub(super) payloads: Vec<String>,
     /// Items declared inside the code, which its constants may name.
-    pub(super) items: Vec<syn::Item>,
+    pub items: Vec<syn::Item>,
+    /// The free functions that it calls.
+    pub callees: Vec<syn::Path>,
     pub(super) targets: u32,
     pub(super) receivers: Vec<Receiver>,
     /// The siblings of the methods and associated functions that it calls.

@@ -1,0 +1,51 @@
+//! Makes a part of the witness copy cover the same text as the code that it stands for. rustc finds
+//! a mistake in both copies, and prints it once only if the two errors are equal.
+
+use super::expr::first_token;
+use crate::syntax::regrouped;
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::Expr;
+use syn::spanned::Spanned;
+
+/// The first and last tokens of an expression.
+#[derive(Clone, Copy)]
+pub(super) struct Extent(Span, Span);
+
+impl Extent {
+    pub fn of(expr: &Expr) -> Extent {
+        Extent(first_token(expr).span(), last_token(expr))
+    }
+
+    /// Stretches `copy` over the extent, if it is generated code.
+    pub fn cover(self, copy: &mut Expr) {
+        if let Expr::Verbatim(tokens) = copy {
+            *tokens = self.stretched(std::mem::take(tokens));
+        }
+    }
+
+    pub fn stretched(self, tokens: TokenStream) -> TokenStream {
+        let mut trees: Vec<TokenTree> = tokens.into_iter().collect();
+        match &mut trees[..] {
+            // rustc ignores parentheses that do not reach around their contents.
+            [TokenTree::Group(only)] => *only = regrouped(only, self.stretched(only.stream())),
+            [first, .., last] => {
+                first.set_span(first.span().located_at(self.0));
+                last.set_span(last.span().located_at(self.1));
+            }
+            _ => {}
+        }
+        trees.into_iter().collect()
+    }
+}
+
+fn last_token(expr: &Expr) -> Span {
+    match expr {
+        Expr::Binary(binary) => last_token(&binary.right),
+        Expr::Call(call) => call.paren_token.span.close(),
+        Expr::MethodCall(call) => call.paren_token.span.close(),
+        Expr::Paren(inner) => inner.paren_token.span.close(),
+        Expr::Index(index) => index.bracket_token.span.close(),
+        _ => expr.to_token_stream().into_iter().last().map_or_else(Span::call_site, |t| t.span()),
+    }
+}
