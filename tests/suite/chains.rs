@@ -188,3 +188,20 @@ fn a_collection_panics_as_its_chain_does() {
     assert_twins_panic!(quotients(&[4, 0, 2], 1));
     assert_eq!(panic_of(|| quotients(&[4], 2)), panic_of(|| plain!(quotients(&[4], 2))));
 }
+
+#[twin]
+#[gpu_use]
+fn literal_bounds(bits: u32) -> (Vec<u64>, Vec<u8>, Vec<u64>) {
+    #[gpu]
+    let large: Vec<u64> = (5_000_000_000..5_000_000_009).collect();
+    #[gpu]
+    let bytes: Vec<u8> = (250..!0).collect();
+    #[gpu]
+    let shifted: Vec<u64> = (0..1 << bits).step_by(1 << 30).collect();
+    (large, bytes, shifted)
+}
+
+#[test]
+fn a_collection_s_length_follows_the_type_of_its_bounds() {
+    assert_twins!(literal_bounds(33));
+}

@@ -3,6 +3,7 @@
 
 use super::chain::Chain;
 use super::gather::single_name;
+use super::header::is_simple;
 use crate::syntax::kind::Kind;
 use crate::syntax::scope::{Path, Scope, bindings};
 use crate::syntax::{bare, hidden, hidden_at, last_name, mentions, private};
@@ -50,6 +51,30 @@ pub(super) fn extract(
     Some((Chain { start: Some(start), each }, rest))
 }
 
+/// Whether a bound has the same value in the outline as in the loop. There, nothing may tell rustc
+/// the type of a literal, which is then an `i32`.
+pub(super) fn can_repeat(bound: &Expr) -> bool {
+    fn has_type(expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Lit(literal) => !literal.lit.suffix().is_empty(),
+            Expr::Unary(unary) => has_type(&unary.expr),
+            Expr::Binary(both) => {
+                let is_shift = matches!(both.op, syn::BinOp::Shl(_) | syn::BinOp::Shr(_));
+                has_type(&both.left) || (!is_shift && has_type(&both.right))
+            }
+            _ => true,
+        }
+    }
+    is_simple(bound) && (has_type(bound) || small_number(bound).is_some())
+}
+
+fn small_number(expr: &Expr) -> Option<i32> {
+    let Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(digits), .. }) = bare(expr) else {
+        return None;
+    };
+    digits.base10_parse().ok()
+}
+
 const BLANK_VEC: &str = "blank_vec";
 const BLANK_GPU_VEC: &str = "blank_gpu_vec";
 
@@ -67,7 +92,7 @@ pub(super) fn is_plain_blank(value: &Expr) -> bool {
     fn may_panic(outline: &Expr) -> bool {
         match bare(outline) {
             Expr::MethodCall(call) => {
-                let is_positive = matches!(call.args.first(), Some(Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(n), .. })) if n.base10_digits() != "0");
+                let is_positive = call.args.first().and_then(small_number) > Some(0);
                 (NEED_A_SIZE.iter().any(|name| call.method == name) && !is_positive)
                     || may_panic(&call.receiver)
                     || call.args.iter().any(may_panic)

@@ -129,8 +129,8 @@ impl Gatherer<'_> {
         name
     }
 
-    fn hoist_bounds(&mut self, items: &mut Expr, out: &mut Vec<Stmt>) {
-        for part in host_parts(items) {
+    fn hoist_bounds(&mut self, items: &mut Expr, stay: fn(&Expr) -> bool, out: &mut Vec<Stmt>) {
+        for part in host_parts(items, stay) {
             let name = self.hoist(part.clone(), None, out);
             *part = parse_quote!(#name);
         }
@@ -146,7 +146,7 @@ impl Gatherer<'_> {
             return out.push(parse_quote!({ #(#inner)* }));
         }
         let when = options.when.map(|condition| self.hoist(condition, Some(quote!(bool)), out));
-        self.hoist_bounds(&mut each.expr, out);
+        self.hoist_bounds(&mut each.expr, is_simple, out);
         let before = self.errors.0.len();
         let mut lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
         for unused in options.unique.iter().filter(|path| !lowered.vouch_for(path)) {
@@ -226,9 +226,8 @@ impl Gatherer<'_> {
     /// Adds what a marked `let` stands for, if it collects a known number of items.
     fn gpu_collect(&mut self, local: &mut syn::Local, out: &mut Vec<Stmt>) -> Option<()> {
         local.attrs.iter().any(is_gpu).then_some(())?;
-        // Both the length and the loop use the bounds.
         let items = collect::items(local, &self.scope)?;
-        self.hoist_bounds(items, out);
+        self.hoist_bounds(items, collect::can_repeat, out);
         let options = Options::take(&mut local.attrs, self.errors)?;
         self.hoisted += 1;
         let binding = single_name(&local.pat)?;

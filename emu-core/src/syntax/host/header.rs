@@ -5,16 +5,16 @@ use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::Path;
 use syn::Expr;
 
-/// The bounds and counts in `items` that only the host can compute.
-pub(super) fn host_parts(items: &mut Expr) -> Vec<&mut Expr> {
+/// The bounds and counts in `items` that the host computes beforehand: those that do not `stay`.
+pub(super) fn host_parts(items: &mut Expr, stay: fn(&Expr) -> bool) -> Vec<&mut Expr> {
     match items {
-        Expr::Paren(inner) => host_parts(&mut inner.expr),
-        Expr::Group(inner) => host_parts(&mut inner.expr),
-        Expr::Reference(inner) => host_parts(&mut inner.expr),
-        Expr::Index(slice) => host_parts(&mut slice.index),
+        Expr::Paren(inner) => host_parts(&mut inner.expr, stay),
+        Expr::Group(inner) => host_parts(&mut inner.expr, stay),
+        Expr::Reference(inner) => host_parts(&mut inner.expr, stay),
+        Expr::Index(slice) => host_parts(&mut slice.index, stay),
         Expr::Range(range) => {
             let bounds = range.start.iter_mut().chain(&mut range.end).map(|bound| &mut **bound);
-            bounds.filter(|bound| !is_simple(bound)).collect()
+            bounds.filter(|bound| !stay(bound)).collect()
         }
         Expr::MethodCall(call)
             if matches!(meaning(&call.method.to_string(), call.args.len()), Meaning::Library) =>
@@ -23,11 +23,11 @@ pub(super) fn host_parts(items: &mut Expr) -> Vec<&mut Expr> {
             let counts = ["step_by", "skip", "take"].contains(&name.as_str())
                 || name.contains("chunks")
                 || name.contains("windows");
-            let mut parts = host_parts(&mut call.receiver);
+            let mut parts = host_parts(&mut call.receiver, stay);
             for argument in &mut call.args {
                 match counts {
-                    true => parts.extend(Some(argument).filter(|count| !is_simple(count))),
-                    false => parts.extend(host_parts(argument)),
+                    true => parts.extend(Some(argument).filter(|count| !stay(count))),
+                    false => parts.extend(host_parts(argument, stay)),
                 }
             }
             parts
