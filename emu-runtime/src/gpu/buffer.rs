@@ -2,6 +2,7 @@
 
 use super::GpuError;
 use super::driver::Driver;
+use super::exit::Held;
 use super::pipeline::{Bound, Pipeline};
 use super::stream::Stream;
 use crate::lock::lock;
@@ -30,7 +31,7 @@ pub(crate) struct Buffer {
 #[derive(Clone)]
 struct Block {
     id: u64,
-    raw: wgpu::Buffer,
+    raw: Arc<Held<wgpu::Buffer>>,
     capacity: u64,
     /// The same, as its last owner left it.
     last_use: u64,
@@ -176,6 +177,7 @@ impl Pool {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         (lock(&self.state).all_bytes + capacity <= self.policy.max_bytes).then_some(())?;
         let raw = stream.driver.create_buffer("storage", capacity, self.policy.usage).ok()?;
+        let raw = Arc::new(raw.into());
         lock(&self.state).all_bytes += capacity;
         Some(Block { id: NEXT_ID.fetch_add(1, Relaxed), raw, capacity, last_use: 0 })
     }
@@ -197,7 +199,7 @@ impl Pool {
             wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
         let group = Arc::new(Bound {
             pipeline: pipeline.raw.clone(),
-            buffers: driver.call(|| driver.device.create_bind_group(&descriptor))?,
+            buffers: driver.call(|| driver.device.create_bind_group(&descriptor).into())?,
             has_fault_record: pipeline.has_fault_record,
         });
         let mut state = lock(&self.state);

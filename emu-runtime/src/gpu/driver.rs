@@ -1,15 +1,17 @@
 //! Calls into wgpu, with its panics, error scopes and callbacks turned into [`GpuError`]s.
 
-use super::{GpuError, exit};
+use super::GpuError;
+use super::exit::{self, Held};
 use futures::FutureExt;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 /// An open device, and whether it still works.
 pub(super) struct Driver {
-    pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
+    pub device: Held<wgpu::Device>,
+    pub queue: Held<wgpu::Queue>,
     pub health: Health,
 }
 
@@ -39,7 +41,9 @@ impl Driver {
         device.on_uncaptured_error(Arc::new(move |error| {
             on_error.lose(error);
         }));
-        Arc::new(Driver { device, queue, health })
+        let driver = Arc::new(Driver { device: device.into(), queue: queue.into(), health });
+        exit::watch(&driver);
+        driver
     }
 
     /// Runs calls whose failure loses the device.
@@ -87,6 +91,12 @@ impl Driver {
             Ok(_) | Err(wgpu::PollError::Timeout) => Ok(()),
             Err(error) => Err(self.health.lose(error)),
         }
+    }
+
+    /// Whether the device stops working within `timeout`. One that counts as lost may still be busy.
+    pub fn drains(&self, timeout: Duration) -> bool {
+        let idle = wgpu::PollType::Wait { submission_index: None, timeout: Some(timeout) };
+        !matches!(contain(|| self.device.poll(idle)), Ok(Err(wgpu::PollError::Timeout)))
     }
 }
 

@@ -212,7 +212,7 @@ fn encode_pass(encoder: &mut wgpu::CommandEncoder, frame: &Frame, dispatches: &[
     for command in dispatches {
         let Command::Dispatch(dispatch) = command else { continue };
         pass.set_pipeline(&dispatch.bound.pipeline);
-        pass.set_bind_group(0, &dispatch.bound.buffers, &[]);
+        pass.set_bind_group(0, &*dispatch.bound.buffers, &[]);
         let parameters = dispatch.parameter_offset;
         match dispatch.fault_slot {
             Some(slot) => {

@@ -59,11 +59,11 @@ pub(crate) struct Gpu {
     cache: Option<cache::Cache>,
     // Before the resources, so that the work ends first.
     _pump: pump::Pump,
-    stream: Arc<Stream>,
     pool: Arc<buffer::Pool>,
     up: transfer::Ring,
     down: transfer::Ring,
     filler: Option<Pipeline>,
+    stream: Arc<Stream>,
 }
 
 impl Gpu {
@@ -115,7 +115,7 @@ impl Gpu {
         gpu.target.native.fused_fma = probe::fuses_fma(&gpu)?;
         gpu.spoils_shaders = settings.spoils_shaders;
         // After the probes: a software driver's compiler adds exit handlers when it first runs.
-        exit::quiet_at_exit(&gpu.stream.driver);
+        exit::come_first();
         Ok(Arc::new(gpu))
     }
 

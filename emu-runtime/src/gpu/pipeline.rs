@@ -3,6 +3,7 @@
 use super::GpuError;
 use super::batch::{FAULT_RECORD_BYTES, KEPT_PARAMETER_BYTES};
 use super::driver::{Driver, ready};
+use super::exit::Held;
 use emu_core::target::MAX_PARAMETER_BYTES;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wgpu::{BufferBindingType, BufferUsages as Usage};
@@ -16,16 +17,16 @@ use wgpu::{BufferBindingType, BufferUsages as Usage};
 pub(crate) struct Pipeline {
     pub(super) id: u64,
     pub(super) gpu: u64,
-    pub(super) raw: wgpu::ComputePipeline,
-    pub(super) layout: wgpu::BindGroupLayout,
+    pub(super) raw: Held<wgpu::ComputePipeline>,
+    pub(super) layout: Held<wgpu::BindGroupLayout>,
     pub(super) writable: Box<[bool]>,
     pub(super) has_fault_record: bool,
 }
 
 /// A pipeline with its group 0.
 pub(super) struct Bound {
-    pub pipeline: wgpu::ComputePipeline,
-    pub buffers: wgpu::BindGroup,
+    pub pipeline: Held<wgpu::ComputePipeline>,
+    pub buffers: Held<wgpu::BindGroup>,
     pub has_fault_record: bool,
 }
 
@@ -81,7 +82,8 @@ pub(super) fn compile(
 ) -> Result<Pipeline, GpuError> {
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
     let driver = &gpu.stream.driver;
-    let device = &driver.device;
+    // Also for what is dropped between the calls.
+    let (device, _exit) = (&*driver.device, super::exit::hold());
     let failed = |info| GpuError::Shader { label: label.to_owned(), info };
 
     let mut messages = String::new();
@@ -129,7 +131,7 @@ pub(super) fn compile(
             },
             cache: cache.as_ref(),
         });
-        (raw, own, cache.and_then(|cache| cache.get_data()))
+        (raw.into(), own.into(), cache.and_then(|cache| cache.get_data()))
     })?;
     let (raw, layout, compiled) = built.map_err(failed)?;
     // They differ if the driver had no use for what was there.

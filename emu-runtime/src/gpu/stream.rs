@@ -34,7 +34,6 @@ const SPIN: Duration = Duration::from_micros(100);
 const PARK: Duration = Duration::from_millis(50);
 
 pub(super) struct Stream {
-    pub driver: Arc<Driver>,
     pub shared: Shared,
     /// Never held across a call to the driver, so recording does not wait for one.
     pub state: Mutex<State>,
@@ -49,6 +48,8 @@ pub(super) struct Stream {
     filled: AtomicU64,
     submitted: AtomicU64,
     finished: AtomicU64,
+    /// Last, so that closing the device is left to it.
+    pub driver: Arc<Driver>,
 }
 
 pub(super) struct State {

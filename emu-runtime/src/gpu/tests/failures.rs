@@ -1,7 +1,4 @@
 use super::*;
-use std::process::Command;
-use std::sync::mpsc;
-use std::{env, thread};
 
 #[test]
 fn a_bad_shader_is_explained_and_harms_nothing() {
@@ -89,32 +86,4 @@ fn a_lost_device_fails_every_wait_and_still_wakes_its_tasks() {
     ];
     assert!(failures.iter().all(|e| matches!(e, Some(GpuError::Lost(_)))), "{failures:?}");
     assert_eq!(before.wait(&gpu), Ok(None));
-}
-
-#[test]
-fn the_process_exits_cleanly_with_work_in_flight() {
-    const IS_CHILD: &str = "EMU_TEST_EXIT";
-    if env::var_os(IS_CHILD).is_some() {
-        let (sender, receiver) = mpsc::channel();
-        for _ in 0..2 {
-            let sender = sender.clone();
-            thread::spawn(move || {
-                let (gpu, items) = (gpu(), vec![1u32; 1 << 20]);
-                loop {
-                    let (x, y) = (buffer_of(gpu, &items), buffer_of(gpu, &items));
-                    let step = Step::new(gpu);
-                    (0..300).for_each(|k| drop(step.run(gpu, &x, &y, k).unwrap()));
-                    sender.send(()).unwrap();
-                }
-            });
-        }
-        receiver.recv().unwrap();
-        std::process::exit(42);
-    }
-    let name = "the_process_exits_cleanly_with_work_in_flight";
-    for _ in 0..3 {
-        let mut child = Command::new(env::current_exe().unwrap());
-        let output = child.arg(name).env(IS_CHILD, "1").output().unwrap();
-        assert_eq!(output.status.code(), Some(42), "{output:?}");
-    }
 }

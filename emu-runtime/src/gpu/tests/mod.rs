@@ -1,6 +1,7 @@
 //! Runs hand-written shaders on the machine's first adapter.
 
 mod cache;
+mod exits;
 mod failures;
 mod stream;
 mod transfers;
