@@ -6,6 +6,9 @@ use emu_twin::{plain, twin};
 use rayon::prelude::*;
 use std::hint::black_box;
 
+/// Each figure is the least of this many medians.
+const ROUNDS: usize = 3;
+
 #[twin]
 #[gpu_use]
 fn saxpy(x: &[f32], y: &mut [f32]) {
@@ -17,6 +20,22 @@ fn saxpy(x: &[f32], y: &mut [f32]) {
 
 fn saxpy_rayon(x: &[f32], y: &mut [f32]) {
     y.par_iter_mut().zip(x).for_each(|(y, x)| *y += 2.0 * x);
+}
+
+/// Its variables are the function's own, which the compiler knows less of than of parameters.
+#[twin]
+#[gpu_use]
+fn scaled(x: &[f32], y: &mut [f32]) {
+    let (x, y, a) = black_box((x, y, 0.5));
+    #[gpu]
+    for i in 0..x.len() {
+        y[i] = a * x[i];
+    }
+}
+
+fn scaled_rayon(x: &[f32], y: &mut [f32]) {
+    let a = black_box(0.5);
+    y.par_iter_mut().zip(x).for_each(move |(y, x)| *y = a * x);
 }
 
 #[twin]
@@ -70,24 +89,51 @@ fn heat_rayon(u: &[f32], v: &mut [f32]) {
     });
 }
 
+#[twin]
+#[gpu_use]
+fn histogram(x: &[f32], _: &mut [f32]) {
+    let mut counts = [0u32; 256];
+    #[gpu]
+    for x in x {
+        counts[x.to_bits() as usize & 255] += 1;
+    }
+    black_box(counts);
+}
+
+fn histogram_rayon(x: &[f32], _: &mut [f32]) {
+    let count = |chunk: &[f32]| {
+        let mut counts = [0u32; 256];
+        chunk.iter().for_each(|x| counts[x.to_bits() as usize & 255] += 1);
+        counts
+    };
+    let join = |a: [u32; 256], b: [u32; 256]| std::array::from_fn(|bin| a[bin] + b[bin]);
+    black_box(x.par_chunks(1 << 14).map(count).reduce(|| [0; 256], join));
+}
+
 pub fn compare() {
     type Loop = fn(&[f32], &mut [f32]);
-    let all: [(&str, [Loop; 3]); 4] = [
+    let all: &[(&str, [Loop; 3])] = &[
         ("saxpy", [saxpy, plain!(saxpy), saxpy_rayon]),
+        ("scaled", [scaled, plain!(scaled), scaled_rayon]),
         ("waves", [waves, plain!(waves), waves_rayon]),
         ("dot", [dot, plain!(dot), dot_rayon]),
         ("heat", [heat, plain!(heat), heat_rayon]),
+        ("histogram", [histogram, plain!(histogram), histogram_rayon]),
     ];
     println!("µs on {} threads: Emu, the plain loop, rayon", rayon::current_num_threads());
     for ((name, loops), power) in
-        all.into_iter().flat_map(|own| [10, 16, 20, 24].map(|power| (own, power)))
+        all.iter().flat_map(|own| [4, 10, 16, 20, 24].map(|power| (own, power)))
     {
         let x: Vec<f32> = (0..1 << power).map(|i| (i % 100) as f32 * 0.01).collect();
-        let (mut y, calls) = (x.clone(), ((1 << 16) >> power).max(1));
-        let times = loops.map(|run| {
+        let (mut y, calls) = (x.clone(), ((1 << 16) >> power).clamp(1, 256));
+        let mut times = [f64::INFINITY; 3];
+        // They take turns, so that a busy spell of the machine's does not count against one.
+        for turn in (0..3).cycle().take(3 * ROUNDS) {
+            let run = loops[turn];
             let mut time = || seconds(|| (0..calls).for_each(|_| black_box(run)(&x, &mut y)));
-            1e6 * emu::Device::cpu().install(|| median(&mut time)) / f64::from(calls)
-        });
-        println!("{name} 2^{power}: {times:.2?}");
+            let time = 1e6 * emu::Device::cpu().install(|| median(&mut time)) / f64::from(calls);
+            times[turn] = times[turn].min(time);
+        }
+        println!("{name} 2^{power}: {times:.3?}");
     }
 }

@@ -101,6 +101,14 @@ impl Device {
         }
     }
 
+    /// Whether that is known to be the host.
+    #[inline]
+    pub(crate) fn is_host_current() -> bool {
+        let is_host = |device: &Device| device.0.is_none();
+        let installed = INSTALLED.try_with(|installed| installed.borrow().0.as_ref().map(is_host));
+        installed.ok().flatten().unwrap_or_else(|| CHOSEN.get().into_iter().flatten().any(is_host))
+    }
+
     /// `None` for the host. A device that has been lost is opened again.
     pub(crate) async fn context(&self) -> Result<Option<Arc<Context>>, GpuError> {
         let Some(opened) = &self.0 else { return Ok(None) };

@@ -92,13 +92,21 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 }
 
 impl<C: Capture + ?Sized> Drop for Guard<'_, C> {
+    #[inline]
     fn drop(&mut self) {
-        if self.is_paused && !std::thread::panicking() {
-            self.mirror.discard();
+        if !self.mirror.is_blank() {
+            let is_paused = self.is_paused;
+            end(self.argument(true), is_paused);
         }
-        if !self.is_dead && (self.mirror.is_newer() || self.mirror.repeats.is_some()) {
-            launch::write_back(self.argument(false));
-        }
+    }
+}
+
+fn end(lent: Lent<'_>, is_paused: bool) {
+    if is_paused && !std::thread::panicking() {
+        lent.mirror.discard();
+    }
+    if !lent.is_last_use && (lent.mirror.is_newer() || lent.mirror.repeats.is_some()) {
+        launch::write_back(lent);
     }
 }
 
@@ -133,6 +141,13 @@ impl<C: Capture + ?Sized> Place<'_, C> {
 impl<C: Capture + ?Sized> Variable for Place<'_, C> {
     fn len(&self) -> usize {
         self.vector().map_or_else(|| self.elements().len(), GpuVec::len)
+    }
+
+    fn unplaced_len(&self) -> Option<usize> {
+        match self.resident() {
+            Some((placement, view)) => placement.with(|_| ()).is_none().then_some(view.len()),
+            None => Some(self.len()),
+        }
     }
 
     fn element_bytes(&self) -> usize {

@@ -59,8 +59,14 @@ pub fn sharing_eagerly<T>(work: impl FnOnce() -> T) -> (T, usize) {
     crate::stats::Scope::default().enter(|| Device::cpu().install(counted))
 }
 
+#[inline]
 pub(crate) fn shares_eagerly() -> bool {
-    SHARED.try_with(|count| count.borrow().is_some()).unwrap_or_default()
+    SHARED.with_borrow(Option::is_some)
+}
+
+#[inline]
+pub(crate) fn imagines() -> bool {
+    IMAGINED.try_with(|target| target.borrow().is_some()).unwrap_or_default()
 }
 
 pub(crate) fn note_shared() {

@@ -18,6 +18,9 @@ use std::collections::BTreeSet;
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
+const NO_GPU: &str = "no GPU is in use";
+const UNWANTED: &str = "its `when` condition is false";
+
 /// Why loops run on the host.
 pub(crate) enum Reason {
     /// The program asked for that.
@@ -42,7 +45,31 @@ pub fn launch<F: Fn() -> Option<Unit> + Copy>(
 
 /// Not generic, so that the user's crate does not compile all of this again.
 fn launch_here(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> Outcome {
+    straight_to_host(site, lent, loops, is_wanted)
+        .unwrap_or_else(|| start_blocking(site, lent, loops, is_wanted))
+}
+
+/// Apart, so that a loop on the host does not pay for the future's frame.
+#[inline(never)]
+fn start_blocking(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> Outcome {
     block(start(site, lent, loops, is_wanted))
+}
+
+/// What [`start`] would give, if the host is chosen and has nothing to wait for. Such loops may take
+/// only nanoseconds.
+#[inline]
+pub(crate) fn straight_to_host(
+    site: Site,
+    lent: &[Lent<'_>],
+    loops: u64,
+    is_wanted: bool,
+) -> Option<Outcome> {
+    let is_chosen = !is_wanted || (Device::is_host_current() && !inspect::imagines());
+    is_chosen.then_some(())?;
+    let add = |all: usize, lent: &Lent<'_>| Some(all.wrapping_add(lent.len_on_host()?));
+    let elements = lent.iter().try_fold(0, add)?;
+    note_host_run(&Reason::Chosen(if is_wanted { NO_GPU } else { UNWANTED }), site, loops);
+    Some(Outcome(if is_wanted { Fate::Shared(site, elements) } else { Fate::InOrder }))
 }
 
 pub(crate) async fn start(
@@ -53,11 +80,10 @@ pub(crate) async fn start(
 ) -> Outcome {
     let outcome = match is_wanted {
         true => on_device(site, lent, None).await,
-        false => Err(Reason::Chosen("its `when` condition is false")),
+        false => Err(Reason::Chosen(UNWANTED)),
     };
     let Err(reason) = outcome else { return Outcome(Fate::Started) };
-    explain(&reason, site.location);
-    count(Stats { host_runs: loops, ..Stats::default() });
+    note_host_run(&reason, site, loops);
     let mut pending = Pending::default();
     for lent in lent.iter_mut() {
         lent.move_to_host().await;
@@ -71,8 +97,19 @@ pub(crate) async fn start(
     match reason {
         Reason::Refused { refusal: Refusal::InOrder(_), .. } => Outcome(Fate::InOrder),
         _ if !is_wanted => Outcome(Fate::InOrder),
-        _ => Outcome::shared(site, lent),
+        _ => {
+            let lengths = lent.iter().map(|lent| lent.view().len());
+            Outcome(Fate::Shared(site, lengths.fold(0, usize::wrapping_add)))
+        }
     }
+}
+
+#[inline]
+fn note_host_run(reason: &Reason, site: Site, loops: u64) {
+    if !matches!(reason, Reason::Chosen(_)) || log::max_level() >= log::Level::Info {
+        explain(reason, site.location);
+    }
+    count(Stats { host_runs: loops, ..Stats::default() });
 }
 
 fn explain(reason: &Reason, location: &'static Location<'static>) {
@@ -102,7 +139,7 @@ pub(crate) async fn on_device(
     let refused = |refusal| Reason::Refused { refusal, is_demanded: device.is_demanded() };
     let Some(context) = device.context().await.map_err(|error| refused(error.into()))? else {
         inspect::imagine(site.describe, lent);
-        return Err(Reason::Chosen("no GPU is in use"));
+        return Err(Reason::Chosen(NO_GPU));
     };
     let loaded = Loaded::get(&context, site).await.map_err(refused)?;
     let is_total = |number: &usize| loaded.by_value[*number] && lent[*number].mirror.is_newer();

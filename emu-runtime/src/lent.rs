@@ -16,6 +16,9 @@ use std::sync::Arc;
 pub(crate) trait Variable {
     fn len(&self) -> usize;
 
+    /// The number that loops see, unless it is a `GpuVec` with a copy on a device.
+    fn unplaced_len(&self) -> Option<usize>;
+
     fn element_bytes(&self) -> usize;
 
     /// For a `GpuVec` or a view of one, its device copy and the elements that loops see.
@@ -65,6 +68,11 @@ impl Lent<'_> {
         self.variable.resident().is_some()
     }
 
+    /// Its number of elements, if it has them all and no device has any.
+    pub(crate) fn len_on_host(&self) -> Option<usize> {
+        self.mirror.is_blank().then(|| self.variable.unplaced_len())?
+    }
+
     /// The elements that loops see.
     pub(crate) fn view(&self) -> Range<usize> {
         self.variable.resident().map_or_else(|| 0..self.mirror.len(self.variable), |(_, view)| view)
@@ -103,7 +111,7 @@ impl Lent<'_> {
         is_exact: bool,
     ) -> Result<(), GpuError> {
         let Some((placement, _)) = self.variable.resident() else {
-            if self.mirror.array.as_ref().is_some_and(|array| !array.is_on(gpu)) {
+            if self.mirror.array().is_some_and(|array| !array.is_on(gpu)) {
                 self.mirror.write_back(self.variable).await;
             }
             return self.mirror.reserve(self.variable, gpu, elements, is_exact).await;
@@ -118,7 +126,7 @@ impl Lent<'_> {
 
     /// Uploads what the device lacks of a `need` that it has room for.
     pub(crate) async fn update(&mut self, need: &Need) -> Result<(), GpuError> {
-        if self.mirror.array.is_none() {
+        if self.mirror.array().is_none() {
             return Ok(());
         }
         let Some((placement, _)) = self.variable.resident() else {
@@ -147,7 +155,7 @@ impl Lent<'_> {
 
     /// Lets `look` see the array that [`Lent::reserve`] has made sure of.
     pub(crate) fn with_array<T>(&self, look: impl FnOnce(&DeviceArray) -> T) -> T {
-        match (&self.mirror.array, self.variable.resident()) {
+        match (self.mirror.array(), self.variable.resident()) {
             (Some(array), _) => look(array),
             (None, resident) => resident
                 .and_then(|(placement, _)| placement.with(|placed| look(&placed.array)))

@@ -8,24 +8,41 @@ use rangemap::RangeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// It is small and quick to drop, since a loop on the host has one for each variable too.
 #[derive(Default)]
 pub(crate) struct Mirror {
-    pub array: Option<DeviceArray>,
+    copy: Option<Box<DeviceCopy>>,
+    /// The real length of a vector that so far holds only the element to repeat.
+    pub repeats: Option<usize>,
+}
+
+struct DeviceCopy {
+    array: DeviceArray,
     /// The elements that the array has, in runs of whole words.
     current: RangeSet<usize>,
     /// Those of them that loops have written.
     newer: RangeSet<usize>,
     /// Those that the latest launch did without, because it was to overwrite them.
     spared: Vec<Range<usize>>,
-    /// The real length of a vector that so far holds only the element to repeat.
-    pub repeats: Option<usize>,
 }
 
 impl Mirror {
-    pub fn is_newer(&self) -> bool {
-        !self.newer.is_empty()
+    pub fn array(&self) -> Option<&DeviceArray> {
+        self.copy.as_ref().map(|copy| &copy.array)
     }
 
+    #[inline]
+    pub fn is_newer(&self) -> bool {
+        self.copy.as_ref().is_some_and(|copy| !copy.newer.is_empty())
+    }
+
+    /// Whether the variable is just as the host's code sees it.
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        self.copy.is_none() && self.repeats.is_none()
+    }
+
+    #[inline]
     pub fn len(&self, variable: &dyn Variable) -> usize {
         self.repeats.unwrap_or_else(|| variable.len())
     }
@@ -38,7 +55,7 @@ impl Mirror {
 
     pub fn has_room(&self, elements: &Range<usize>) -> bool {
         let holds = |room: &Range<usize>| room.start <= elements.start && elements.end <= room.end;
-        self.array.as_ref().is_some_and(|array| elements.is_empty() || holds(&array.room))
+        self.array().is_some_and(|array| elements.is_empty() || holds(&array.room))
     }
 
     /// Makes room on `gpu` for `elements`. An array on another device must have been given up.
@@ -49,9 +66,9 @@ impl Mirror {
         elements: &Range<usize>,
         is_exact: bool,
     ) -> Result<(), GpuError> {
-        self.spared.clear();
+        self.copy.iter_mut().for_each(|copy| copy.spared.clear());
         let (wanted, len) = (self.widened(variable, elements), self.len(variable));
-        let wanted = match &self.array {
+        let wanted = match &self.copy {
             _ if self.has_room(&wanted) => return Ok(()),
             // Growing by steps would copy the same elements again and again.
             Some(_) => 0..len,
@@ -59,10 +76,13 @@ impl Mirror {
             None => wanted,
         };
         let array = DeviceArray::allocate(gpu, variable.element_bytes(), wanted).await?;
-        if let Some(old) = &self.array {
-            self.current.iter().try_for_each(|elements| array.adopt(old, elements))?;
+        if let Some(copy) = &mut self.copy {
+            copy.current.iter().try_for_each(|elements| array.adopt(&copy.array, elements))?;
+            copy.array = array;
+        } else {
+            let (current, newer, spared) = Default::default();
+            self.copy = Some(Box::new(DeviceCopy { array, current, newer, spared }));
         }
-        self.array = Some(array);
         Ok(())
     }
 
@@ -73,60 +93,62 @@ impl Mirror {
         touched: &Range<usize>,
         overwritten: &Range<usize>,
     ) -> Result<(), GpuError> {
-        let wanted = self.widened(variable, touched);
-        if wanted.is_empty() || self.current.gaps(&wanted).next().is_none() {
+        let (wanted, len) = (self.widened(variable, touched), self.len(variable));
+        let DeviceCopy { array, current, spared, .. } =
+            self.copy.as_deref_mut().expect("there is room for them");
+        if wanted.is_empty() || current.gaps(&wanted).next().is_none() {
             return Ok(());
         }
-        let mut missing: RangeSet<usize> = self.current.gaps(&wanted).collect();
-        let (unit, len) = (granule(variable.element_bytes(), 4), self.len(variable));
+        let mut missing: RangeSet<usize> = current.gaps(&wanted).collect();
+        let unit = granule(variable.element_bytes(), 4);
         let end = if overwritten.end == len { len } else { overwritten.end / unit * unit };
-        let spared = overwritten.start.next_multiple_of(unit)..end;
-        if !spared.is_empty() {
-            self.spared.extend(self.current.gaps(&spared));
-            missing.remove(spared);
+        let needless = overwritten.start.next_multiple_of(unit)..end;
+        if !needless.is_empty() {
+            spared.extend(current.gaps(&needless));
+            missing.remove(needless);
         }
-        let array = self.array.as_ref().expect("there is room for them");
         for elements in missing {
             match variable.repeated(self.repeats.is_some()) {
                 Some(element) => array.fill(elements.clone(), &element).await?,
                 None => array.upload(elements.clone(), |own, to| variable.put(own, to)).await?,
             }
-            self.current.insert(elements);
+            current.insert(elements);
         }
         Ok(())
     }
 
     /// Notes that dispatches write `elements`, which [`Mirror::update`] was told about.
     pub fn wrote(&mut self, variable: &dyn Variable, elements: Range<usize>) {
-        if !elements.is_empty() && self.newer.gaps(&elements).next().is_some() {
-            self.current.insert(self.widened(variable, &elements));
-            self.newer.insert(elements);
+        let words = self.widened(variable, &elements);
+        if let Some(copy) = &mut self.copy
+            && !elements.is_empty()
+            && copy.newer.gaps(&elements).next().is_some()
+        {
+            copy.current.insert(words);
+            copy.newer.insert(elements);
         }
     }
 
     /// After a launch has failed, keeps another buffer's leavings from being written back in the
     /// places that it was to overwrite.
     pub fn discard_spared(&mut self) {
-        for elements in self.spared.drain(..) {
-            self.current.remove(elements.clone());
-            self.newer.remove(elements);
+        let Some(copy) = self.copy.as_deref_mut() else { return };
+        for elements in copy.spared.drain(..) {
+            copy.current.remove(elements.clone());
+            copy.newer.remove(elements);
         }
     }
 
     /// Makes a complete array, if there is one, a `GpuVec`'s own.
     pub fn hand_over(&mut self, placement: &Placement) {
-        if let Some(array) = self.array.take() {
-            placement.set(array);
-            self.discard();
+        if let Some(copy) = self.copy.take() {
+            placement.set(copy.array);
         }
     }
 
     /// Forgets the array, and whatever loops have written there.
     pub fn discard(&mut self) {
-        self.array = None;
-        if !self.current.is_empty() {
-            (self.current, self.newer) = Default::default();
-        }
+        self.copy = None;
     }
 
     /// Makes the host's copy the only one.
@@ -136,7 +158,8 @@ impl Mirror {
     /// If the device is lost, unless this thread is already panicking.
     pub async fn write_back(&mut self, variable: &mut dyn Variable) {
         self.repeats.take().inspect(|len| variable.repeat(*len));
-        let Mirror { array: Some(array), newer, .. } = std::mem::take(self) else { return };
+        let Some(copy) = self.copy.take() else { return };
+        let DeviceCopy { array, newer, .. } = *copy;
         for elements in newer {
             if let Err(error) =
                 array.download(elements, true, |own, from| variable.take(own, from)).await

@@ -1,8 +1,9 @@
 //! Counts of the work that loops cause.
 
+use crate::lock::lock;
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// Counts of work, from [`stats`] or [`measure`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +20,9 @@ pub struct Stats {
 
 /// The work of the whole process so far.
 pub fn stats() -> Stats {
-    TOTAL.read()
+    let (living, all) = (lock(&LIVING), Counters::new());
+    living.iter().map(Arc::as_ref).chain([&ENDED]).for_each(|own| all.add(own.read()));
+    all.read()
 }
 
 /// Runs `work`, and counts only what it does, whatever other threads are doing.
@@ -33,9 +36,12 @@ pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Stats) {
 }
 
 /// Adds to the process's counts, and to those of every enclosing [`measure`].
+#[inline]
 pub(crate) fn count(work: Stats) {
-    TOTAL.add(work);
-    // A thread-local's destructor may run loops after `SCOPE` is gone.
+    // A thread-local's destructor may run loops after these are gone.
+    if OWN.try_with(|own| own.0.add_alone(work)).is_err() {
+        ENDED.add(work);
+    }
     let _ = SCOPE.try_with(|scope| {
         let mut scope = &*scope.borrow();
         while let Some(node) = &scope.0 {
@@ -45,9 +51,30 @@ pub(crate) fn count(work: Stats) {
     });
 }
 
-static TOTAL: Counters = Counters::new();
+/// Each thread counts by itself, since a shared counter would cost more than a short loop does.
+static LIVING: Mutex<Vec<Arc<Counters>>> = Mutex::new(Vec::new());
+static ENDED: Counters = Counters::new();
+
+struct Own(Arc<Counters>);
+
+impl Own {
+    fn new() -> Own {
+        let counters = Arc::new(Counters::new());
+        lock(&LIVING).push(counters.clone());
+        Own(counters)
+    }
+}
+
+impl Drop for Own {
+    fn drop(&mut self) {
+        let mut living = lock(&LIVING);
+        living.retain(|counters| !Arc::ptr_eq(counters, &self.0));
+        ENDED.add(self.0.read());
+    }
+}
 
 thread_local! {
+    static OWN: Own = Own::new();
     static SCOPE: RefCell<Scope> = const { RefCell::new(Scope(None)) };
 }
 
@@ -78,11 +105,20 @@ impl Counters {
         Counters([const { AtomicU64::new(0) }; 4])
     }
 
-    fn add(&self, work: Stats) {
+    #[inline]
+    fn amounts(&self, work: Stats) -> impl Iterator<Item = (&AtomicU64, u64)> {
         let amounts = [work.dispatches, work.host_runs, work.bytes_uploaded, work.bytes_downloaded];
-        for (counter, amount) in self.0.iter().zip(amounts).filter(|&(_, amount)| amount > 0) {
-            counter.fetch_add(amount, Relaxed);
-        }
+        self.0.iter().zip(amounts).filter(|&(_, amount)| amount > 0)
+    }
+
+    fn add(&self, work: Stats) {
+        self.amounts(work).for_each(|(counter, amount)| _ = counter.fetch_add(amount, Relaxed));
+    }
+
+    /// For counters that only this thread adds to.
+    #[inline]
+    fn add_alone(&self, work: Stats) {
+        self.amounts(work).for_each(|(own, amount)| own.store(own.load(Relaxed) + amount, Relaxed));
     }
 
     fn read(&self) -> Stats {
@@ -116,8 +152,10 @@ mod tests {
 
     #[test]
     fn other_threads_are_not_measured() {
-        let (_, counted) = measure(|| thread::spawn(|| count(runs(1))).join());
+        let before = stats();
+        let (_, counted) = measure(|| thread::spawn(|| count(runs(1 << 40))).join());
         assert_eq!(counted, Stats::default());
+        assert_eq!((stats().host_runs - before.host_runs) >> 40, 1);
     }
 
     #[test]

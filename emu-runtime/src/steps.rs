@@ -1,7 +1,7 @@
 //! Lets one launch run the next steps of a host loop as well as its own.
 
 use crate::guard::is_std_swap;
-use crate::launch::{on_device, start};
+use crate::launch::{on_device, start, straight_to_host};
 use crate::lent::Lent;
 use crate::loaded::Site;
 use crate::threads::{Fate, Outcome};
@@ -62,7 +62,9 @@ impl Steps {
         loops: u64,
         is_wanted: bool,
     ) -> Outcome {
-        block(self.start(site, lent, loops, is_wanted))
+        let outcome = (self.made == 0).then(|| straight_to_host(site, lent, loops, is_wanted));
+        self.is_refused |= matches!(outcome, Some(Some(_)));
+        outcome.flatten().unwrap_or_else(|| block(self.start(site, lent, loops, is_wanted)))
     }
 
     pub(crate) async fn start(

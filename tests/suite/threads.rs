@@ -117,12 +117,119 @@ shared!(if cfg!(debug_assertions) { 0 } else { 1 }, a_sum_that_may_overflow_keep
     sum
 });
 
-shared!(0, what_cannot_be_split_runs_in_order(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, u32) {
-    let (mut bins, mut turned, mut sums, mut so_far) = (vec![0; 1000], x.to_vec(), x.to_vec(), 0);
-    let counted = Rc::new(x.to_vec());
+shared!(5, histograms_have_private_bins(x) -> ([u8; 7], Vec<f32>, Vec<i32>, Vec<bool>, Vec<u32>, Vec<f64>) {
+    let (mut counts, mut weights, mut least) = ([250u8; 7], vec![0.5; 10], vec![400; 13]);
+    let (mut seen, mut y, mut columns) = (vec![false; 1000], x.to_vec(), vec![1.0; 30]);
+    #[gpu]
+    for own in x {
+        counts[*own as usize % 7] = counts[*own as usize % 7].wrapping_sub(3);
+    }
+    #[gpu]
+    for i in 1..x.len() {
+        weights[x[i] as usize % 10] += x[i - 1] as f32;
+        weights[i % 3] += 1.0;
+        y[i] ^= 5;
+    }
+    #[gpu]
+    for (i, own) in x.iter().enumerate() {
+        let bin = i % 13;
+        least[bin] = least[bin].min(*own as i32);
+    }
+    #[gpu]
+    for own in x {
+        seen[*own as usize] = true;
+    }
+    #[gpu]
+    for row in x.chunks(30) {
+        for c in 0..30 {
+            columns[c] -= f64::from(row[c]);
+        }
+    }
+    (counts, weights, least, seen, y, columns)
+});
+
+shared!(if cfg!(debug_assertions) { 0 } else { 1 }, counts_that_may_overflow_keep_their_order(x) -> Vec<u32> {
+    let mut bins = vec![0; 1000];
     #[gpu]
     for own in x {
         bins[*own as usize] += 1;
+    }
+    bins
+});
+
+shared!(0, so_do_bins_that_are_no_histogram(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, [f32; 2], Vec<f32>) {
+    let (mut mixed, mut read, mut sums) = (vec![1; 20], vec![1; 20], [0.0; 2]);
+    let (mut y, mut exact) = (x.to_vec(), vec![0.0; 600]);
+    #[gpu]
+    for own in x {
+        mixed[*own as usize % 10] |= own;
+        mixed[*own as usize % 10 + 10] ^= own;
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        read[x[i] as usize % 10] ^= x[i];
+        y[i] = read[15];
+    }
+    #[gpu]
+    for own in x {
+        sums[1] += *own as f32;
+    }
+    #[gpu(exact)]
+    for i in 0..20 {
+        for k in 0..30 {
+            exact[i % 20] += x[i * 30 + k] as f32 * 0.1;
+            exact[599 - i] += 0.1;
+        }
+    }
+    (mixed, read, y, sums, exact)
+});
+
+#[twin]
+#[gpu_use]
+fn highest(keys: &[usize], bins: &mut [usize]) {
+    #[gpu]
+    for i in 0..keys.len() {
+        bins[keys[i]] = bins[keys[i]].max(i);
+    }
+}
+
+#[test]
+fn a_histogram_panics_as_the_plain_loop_does() {
+    let mut keys = random(600, 1, |r| r as usize % 9);
+    (keys[300], keys[500]) = (77, 88);
+    let want = panic_of(|| plain!(highest(&keys, &mut [0; 9])));
+    assert_eq!(sharing_eagerly(|| panic_of(|| highest(&keys, &mut [0; 9]))), (want, 1));
+}
+
+#[test]
+fn long_loops_and_short_ones_give_the_plain_result_at_their_own_pace() {
+    for len in [0, 1, 1000, 1 << 14, 3 << 20] {
+        let keys = random(len, 1, |r| r as usize % 1000);
+        let (mut got, mut want) = (vec![0; 1000], vec![0; 1000]);
+        let (_, stats) = emu::measure(|| emu::Device::cpu().install(|| highest(&keys, &mut got)));
+        plain!(highest(&keys, &mut want));
+        assert_eq!((got, stats.host_runs), (want, 1));
+    }
+}
+
+#[gpu_fn]
+fn noted(own: u32) -> u32 {
+    if own > 1000 {
+        println!("{own} is too large");
+    }
+    own
+}
+
+shared!(0, a_helper_that_prints_keeps_the_order(x) -> Vec<u32> {
+    gpu!(x.iter().map(|own| noted(*own)).max()).into_iter().collect()
+});
+
+shared!(0, what_cannot_be_split_runs_in_order(x) -> (Vec<u32>, Vec<u32>, Vec<u32>, u32) {
+    let (mut last, mut turned, mut sums, mut so_far) = (vec![0; 1000], x.to_vec(), x.to_vec(), 0);
+    let counted = Rc::new(x.to_vec());
+    #[gpu]
+    for (i, own) in x.iter().enumerate() {
+        last[*own as usize] = i as u32;
     }
     #[gpu]
     for r in 0..20 {
@@ -139,7 +246,7 @@ shared!(0, what_cannot_be_split_runs_in_order(x) -> (Vec<u32>, Vec<u32>, Vec<u32
     for i in 0..x.len() {
         sums[i] += counted[i];
     }
-    (bins, turned, sums, so_far)
+    (last, turned, sums, so_far)
 });
 
 struct Field {

@@ -1,35 +1,50 @@
 //! What a stretch of iterations gets of the variables that its loop uses.
 
-use super::{Fold, Stretch};
+use super::{Fold, Outlook, Stretch};
 use crate::GpuType;
 use emu_core::plan::Lanes;
 use std::any::{Any, type_name};
 use std::ops::{Deref, DerefMut, Range, RangeInclusive};
 
-/// The slices that a loop writes, as nested pairs. `lanes` is by argument.
+/// The slices that a loop writes, as nested pairs.
 #[doc(hidden)]
 pub trait Parts: Sized {
-    fn can_split(&self, lanes: &[Option<Lanes>]) -> bool;
+    /// Chooses how to split, and gives the most threads that this allows.
+    fn divide(&mut self, _: &Outlook) -> usize {
+        usize::MAX
+    }
 
     /// Takes what the iterations before `end` use.
-    fn split_front(&mut self, end: usize, lanes: &[Option<Lanes>]) -> Self;
+    fn split_front(&mut self, end: usize) -> Self;
+
+    /// Gets such a part back when its iterations have run.
+    fn take_back(&mut self, _front: Self) {}
+
+    /// Completes the slices when all have.
+    fn finish(&mut self) {}
 }
 
 impl Parts for () {
-    fn can_split(&self, _: &[Option<Lanes>]) -> bool {
-        true
-    }
-
-    fn split_front(&mut self, _: usize, _: &[Option<Lanes>]) {}
+    fn split_front(&mut self, _: usize) {}
 }
 
 impl<A: Parts, B: Parts> Parts for (A, B) {
-    fn can_split(&self, lanes: &[Option<Lanes>]) -> bool {
-        self.0.can_split(lanes) && self.1.can_split(lanes)
+    fn divide(&mut self, outlook: &Outlook) -> usize {
+        self.0.divide(outlook).min(self.1.divide(outlook))
     }
 
-    fn split_front(&mut self, end: usize, lanes: &[Option<Lanes>]) -> Self {
-        (self.0.split_front(end, lanes), self.1.split_front(end, lanes))
+    fn split_front(&mut self, end: usize) -> Self {
+        (self.0.split_front(end), self.1.split_front(end))
+    }
+
+    fn take_back(&mut self, front: Self) {
+        self.0.take_back(front.0);
+        self.1.take_back(front.1);
+    }
+
+    fn finish(&mut self) {
+        self.0.finish();
+        self.1.finish();
     }
 }
 
@@ -60,11 +75,7 @@ impl<'a, T> Items<'a, T> {
 }
 
 impl<T> Parts for Items<'_, T> {
-    fn can_split(&self, _: &[Option<Lanes>]) -> bool {
-        true
-    }
-
-    fn split_front(&mut self, end: usize, _: &[Option<Lanes>]) -> Self {
+    fn split_front(&mut self, end: usize) -> Self {
         let elements = self.elements.split_off_mut(..self.before(end)).expect("it is in bounds");
         Items { elements, unit: self.unit, first: std::mem::replace(&mut self.first, end) }
     }
@@ -72,26 +83,37 @@ impl<T> Parts for Items<'_, T> {
 
 /// Part of something that the loop writes by index.
 pub struct Indexed<'a, W: ?Sized> {
-    /// `None` only for a moment, while it is split.
     part: Option<&'a mut W>,
     argument: usize,
     /// The index of its first element.
     first: usize,
+    /// `Some` once it is known how it splits.
+    lanes: Option<Lanes>,
 }
 
-impl<W: ?Sized> Indexed<'_, W> {
+impl<W: Windowed + ?Sized> Indexed<'_, W> {
+    /// For a stretch that is given something else.
+    pub(super) fn none() -> Self {
+        Indexed { part: None, argument: 0, first: 0, lanes: None }
+    }
+
+    pub(super) fn is_divided(&self) -> bool {
+        self.lanes.is_some()
+    }
+
     /// The part, and what to take off each index.
     #[inline]
     pub fn open(&mut self) -> (&mut W, usize) {
-        (self.part.as_mut().expect("it is not being split"), self.first)
+        (self.part.as_mut().expect("it has a part"), if W::SPLITS { self.first } else { 0 })
     }
 }
 
 /// Method lookup finds a slice behind any vector or pointer, and stops at a value with its own `Index`.
 #[doc(hidden)]
 pub trait Windowed {
+    #[inline]
     fn __emu_indexed(&mut self, argument: usize) -> Indexed<'_, Self> {
-        Indexed { part: Some(self), argument, first: 0 }
+        Indexed { part: Some(self), argument, ..Indexed::none() }
     }
 
     const SPLITS: bool = false;
@@ -115,17 +137,17 @@ impl<T> Windowed for [T] {
 }
 
 impl<W: Windowed + ?Sized> Parts for Indexed<'_, W> {
-    fn can_split(&self, lanes: &[Option<Lanes>]) -> bool {
-        W::SPLITS && matches!(lanes.get(self.argument), Some(Some(_)))
+    fn divide(&mut self, outlook: &Outlook) -> usize {
+        self.lanes = W::SPLITS.then(|| outlook.lanes(self.argument)).flatten();
+        if self.is_divided() { usize::MAX } else { 1 }
     }
 
-    fn split_front(&mut self, end: usize, lanes: &[Option<Lanes>]) -> Self {
-        let Lanes { first, step } = lanes[self.argument].expect("it can be split");
+    fn split_front(&mut self, end: usize) -> Self {
+        let Lanes { first, step } = self.lanes.expect("it has been divided");
         let len = (first + step * end as i128 - self.first as i128).clamp(0, usize::MAX as i128);
-        let (front, len, rest) =
-            self.part.take().expect("it is not being split").__emu_split(len as usize);
+        let (front, len, rest) = self.part.take().expect("it has a part").__emu_split(len as usize);
         (self.part, self.first) = (Some(rest), self.first + len);
-        Indexed { part: Some(front), argument: self.argument, first: self.first - len }
+        Indexed { part: Some(front), first: self.first - len, ..*self }
     }
 }
 

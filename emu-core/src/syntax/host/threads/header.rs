@@ -117,9 +117,11 @@ impl Rewriter<'_> {
         self.before.push(quote!(let #unit: usize = #size;));
         self.parts
             .push((name.clone(), quote!(#private::threads::Items::new(#slice.iter_mut(), #unit))));
+        self.openings.push(quote!(let #name = #name.from(#stretch);));
+        self.passed.push(name.clone());
         is_new.then(|| match chunks.map(|call| &call.method) {
-            Some(method) => parse_quote!(#name.from(#stretch).#method(#unit)),
-            None => parse_quote!(#name.from(#stretch).iter_mut()),
+            Some(method) => parse_quote!(#name.#method(#unit)),
+            None => parse_quote!(#name.iter_mut()),
         })
     }
 }

@@ -1,18 +1,22 @@
 //! The copy of a loop that the host's threads run, a stretch of iterations each.
 //!
 //! A loop gets one if each variable that it writes is lent out by its iterator ([`header`]), is only
-//! indexed, or is a total ([`totals`]). Any other loop runs on the host as it was written.
+//! indexed ([`indexed`]), or is a total ([`totals`]). Any other loop runs on the host as it was written.
 
 mod header;
+mod indexed;
 mod totals;
+mod update;
 
 use super::gather::Group;
 use crate::syntax::lower::{Borrow, Capture, never};
 use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::{Name, Path, Variable};
-use crate::syntax::{allow_everything, bare, hidden, hidden_at, last_name, mentions, private};
+use crate::syntax::{allow_everything, hidden, hidden_at, last_name, mentions, private};
+use indexed::Slice;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 
@@ -32,23 +36,32 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     (!copy.is_refused).then_some(())?;
     each.attrs.clear();
 
-    let Rewriter { before, parts, starts, shares, merges, folds, is_flat, captures, .. } = &copy;
+    let arguments = copy.arguments();
+    copy.open_slices();
+
+    let Rewriter {
+        before, parts, openings, starts, shares, merges, folds, is_flat, captures, ..
+    } = &copy;
     let (private, allow, never) = (private(Span::call_site()), allow_everything(), never());
     let [kind, stretch, all, share] = ["kind", "stretch", "shares", "share"].map(hidden);
+    let references = captures.iter().filter(|capture| copy.is_shared_reference(&capture.path));
+    let passed: Vec<_> = references.map(|capture| &capture.path.root).chain(&copy.passed).collect();
+    let body = apart(&passed, quote!({ #(#starts)* #each (#(#shares,)*) }));
     let (names, parts) =
-        parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, part)| {
-            (quote!((#name, #names)), quote!((#part, #parts)))
+        parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, value)| {
+            (quote!((#name, #names)), quote!((#value, #parts)))
         });
     let captured = captures.iter().map(|capture| &capture.path);
     Some(quote! {{
         #allow
         let #all = #outcome.may_share() && {
-            use #private::{Portable as _, Tied as _, threads::Windowed as _};
+            use #private::{Portable as _, Tied as _, threads::{Unbinned as _, Windowed as _}};
             let #kind = 0;
             if false { #never (&#private::Local(&(#(&#captured,)*))).settle(#kind); }
             #(#before)*
             let #all = #private::threads::Profile { number: #number, is_flat: #is_flat, fold: #private::threads::folds([#(#folds),*]) };
-            match #outcome.share(#kind, #all, #parts, |#stretch, #names| { #(#starts)* #each (#(#shares,)*) }) {
+            let #all = #outcome.share(#kind, #all, &#arguments, #parts, |#stretch, #names| { #(#openings)* #body });
+            match #all {
                 ::core::option::Option::Some(#all) => { for #share in #all { #(#merges)* } true }
                 ::core::option::Option::None => false,
             }
@@ -57,15 +70,36 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     }})
 }
 
+/// `body` in a function of its own, with these variables as its parameters.
+///
+/// Of a parameter, LLVM knows that it can be read at any time and that nothing else writes it. What a
+/// closure captures is loaded again in each iteration, and then the loop does not vectorise.
+fn apart(passed: &[&syn::Ident], body: TokenStream) -> TokenStream {
+    let numbered = |name| (0..passed.len()).map(|k| hidden(format_args!("{name}{k}"))).collect();
+    let [values, types]: [Vec<_>; 2] = ["value", "Value"].map(numbered);
+    let [function, run, result] = ["apart", "run", "Result"].map(hidden);
+    quote! {
+        #[inline(never)]
+        fn #function<#(#types,)* #result>(#(#values: #types,)* #run: impl ::core::ops::FnOnce(#(#types),*) -> #result) -> #result {
+            #run(#(#values),*)
+        }
+        #function(#(#passed,)* |#(mut #passed),*| #body)
+    }
+}
+
 /// Rewrites a loop, and collects the code around it.
 struct Rewriter<'a> {
     group: &'a Group,
     captures: &'a [Capture],
-    /// Statements before the closure, and at its start.
+    /// Statements before the closure, at its start, and just before the loop.
     before: Vec<TokenStream>,
+    openings: Vec<TokenStream>,
     starts: Vec<TokenStream>,
+    /// The copy's own variables that go through [`apart`].
+    passed: Vec<syn::Ident>,
     /// The closure's name for each of the runtime's `Parts`, and its value.
     parts: Vec<(syn::Ident, TokenStream)>,
+    slices: Vec<Slice>,
     /// What the closure gives, and the statements that add that to the variables.
     shares: Vec<syn::Ident>,
     merges: Vec<TokenStream>,
@@ -95,15 +129,19 @@ enum Role {
 
 impl<'a> Rewriter<'a> {
     fn new(group: &'a Group) -> Rewriter<'a> {
-        let (before, starts, parts, shares, merges, folds) = Default::default();
+        let (before, openings, starts, passed, parts, slices, shares, merges, folds) =
+            Default::default();
         let (captures, replaced, roles, bound, targets, closures, is_flat, is_refused) =
             Default::default();
         Rewriter {
             group,
             captures,
             before,
+            openings,
             starts,
+            passed,
             parts,
+            slices,
             shares,
             merges,
             folds,
@@ -186,41 +224,44 @@ impl<'a> Rewriter<'a> {
         (!self.is_local(path)).then_some(())?;
         self.is_refused |= self.is_written(path);
         let whole = &self.captures.iter().find(|capture| capture.path.holds(path))?.path;
-        // A closure would borrow all of a struct that lies behind a smart pointer.
-        (!whole.fields.is_empty() || (may_lend && !self.is_shared_reference(whole)))
+        // A closure would borrow all of a struct that lies behind a smart pointer, but it takes just
+        // the pointer of a reference.
+        let reference = self.variable(whole).and_then(|variable| variable.reference);
+        (!whole.fields.is_empty() || reference.is_none_or(|is_mutable| is_mutable && may_lend))
             .then_some(())?;
         let ((name, is_new), private) =
             (self.name(whole, Role::Frozen), private(Span::call_site()));
         if is_new {
             self.before.push(quote!(let #name = #private::threads::Frozen(&#whole);));
-            self.starts.push(quote!(let mut #name = #name.again();));
+            self.openings.push(quote!(let #name = #name.again();));
+            self.passed.push(name.clone());
         }
         self.folds.extend(may_lend.then(|| quote!(#name.fold())));
         let fields = &path.fields[whole.fields.len()..];
         Some(parse_quote_spanned!(name.span()=> (*#name) #(.#fields)*))
     }
 
-    fn indexed(&mut self, path: &Path, index: &mut syn::ExprIndex) -> Option<()> {
-        let argument =
-            self.group.lowered.captures.iter().position(|capture| capture.path == *path)?;
-        let is_open = matches!(bare(&index.index), Expr::Range(range) if range.start.is_none() || range.end.is_none());
-        // What a helper may change need not be mutable at all.
-        let is_mutable =
-            self.captures.iter().any(|own| own.path == *path && own.borrow == Borrow::Written)
-                || (path.fields.is_empty() && self.variable(path)?.reference == Some(true));
-        (is_mutable && !is_open).then_some(())?;
-        let ((name, is_new), private) =
-            (self.name(path, Role::Indexed), private(Span::call_site()));
-        let first = hidden(format_args!("first{argument}"));
-        if is_new {
-            self.parts.push((name.clone(), quote!(#path.__emu_indexed(#argument))));
-            self.starts.push(quote!(let (#name, #first) = #name.open();));
-        }
-        self.visit_expr_mut(&mut index.index);
-        let own = &index.index;
-        (*index.expr, *index.index) =
-            (parse_quote!(#name), parse_quote!(#private::threads::shifted(#own, #first)));
-        Some(())
+    /// A closure that gives the runtime's `Seen` for each of the launch's arguments. Only the analysis
+    /// of indices needs them.
+    fn arguments(&mut self) -> TokenStream {
+        let all = self.group.lowered.captures.iter().filter(|_| !self.slices.is_empty());
+        let seen = all.enumerate().map(|(number, Capture { path, .. })| {
+            // With the variable's span, rustc reports a type that cannot be captured only once.
+            let span = path.span();
+            let (private, name) = (private(span), hidden_at(format_args!("seen{number}"), span));
+            let uses = self.captures.iter().filter(|own| own.path.may_overlap(path));
+            let (value, seen) = match uses.map(|own| own.borrow).max() {
+                None => return quote!(#private::threads::Seen::Unused),
+                Some(Borrow::Shared) => (quote_spanned!(span=> &#path), quote_spanned!(span=> read)),
+                Some(_) => (
+                    quote_spanned!(span=> #private::threads::Seen::length(::core::convert::identity(&#path))),
+                    quote!(Written),
+                ),
+            };
+            self.before.push(quote!(let #name = #value;));
+            quote_spanned!(span=> #private::threads::Seen::#seen(#name))
+        });
+        quote!(|| ::std::vec::Vec::from([#(#seen),*]))
     }
 
     fn call(&mut self, arguments: &mut syn::punctuated::Punctuated<Expr, syn::Token![,]>) {
@@ -276,6 +317,7 @@ impl VisitMut for Rewriter<'_> {
         if let Some(update) = self.update(expr) {
             return *expr = update;
         }
+        self.note_update(expr);
         let outer = (self.targets.len(), self.closures);
         match expr {
             Expr::Index(index)
@@ -289,6 +331,7 @@ impl VisitMut for Rewriter<'_> {
                 self.is_refused |= call.method != "len";
                 let (name, is_new) = self.name(&path, Role::Length);
                 self.before.extend(is_new.then(|| quote!(let #name = #expr;)));
+                self.passed.extend(is_new.then(|| name.clone()));
                 return *expr = parse_quote!(#name);
             }
             Expr::MethodCall(call) => match meaning(&call.method.to_string(), call.args.len()) {

@@ -1,35 +1,14 @@
 //! Finds the statements that update a total, and makes them update the stretch's share of it.
 
+use super::update::{Update, chain_step, is_same};
 use super::{Rewriter, Role};
 use crate::syntax::scope::Path;
-use crate::syntax::{bare, hidden, hidden_at, last_name, private};
+use crate::syntax::{bare, hidden, hidden_at, private};
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{BinOp, Expr, Stmt, parse_quote};
-
-fn is_same(a: &Expr, b: &Expr) -> bool {
-    bare(a).to_token_stream().to_string() == bare(b).to_token_stream().to_string()
-}
-
-/// How the runtime spells an operator, with or without its `=`.
-fn spelling(op: &BinOp) -> Option<char> {
-    let text = op.to_token_stream().to_string();
-    let mut marks = text.strip_suffix('=').unwrap_or(&text).chars();
-    marks.next().filter(|mark| "+-*&|^".contains(*mark) && marks.next().is_none())
-}
-
-/// The name of a function of the runtime's `chain` module, which a chain's loop calls.
-fn chain_step(call: &syn::ExprCall) -> Option<String> {
-    let Expr::Path(function) = &*call.func else { return None };
-    function
-        .path
-        .segments
-        .iter()
-        .any(|own| own.ident == "__private")
-        .then(|| last_name(&function.path))
-}
 
 impl Rewriter<'_> {
     /// The written variable that `place` is, or that it dereferences.
@@ -44,68 +23,9 @@ impl Rewriter<'_> {
     /// What stands for `expr`, if that is an update of a total.
     pub(super) fn update(&mut self, expr: &Expr) -> Option<Expr> {
         match expr {
-            Expr::Binary(syn::ExprBinary { left, op, right, .. })
-                if op.to_token_stream().to_string().ends_with('=') =>
-            {
-                self.fold(left, spelling(op)?, true, right, |term, own| quote!(#term #op #own))
-            }
-            Expr::Call(call) => {
-                let op = [("sum", '+'), ("product", '*')]
-                    .into_iter()
-                    .find(|own| chain_step(call).as_deref() == Some(own.0))?
-                    .1;
-                let (Expr::Reference(place), function) = (&call.args[0], &call.func) else {
-                    return None;
-                };
-                self.fold(
-                    &place.expr,
-                    op,
-                    true,
-                    &call.args[1],
-                    |term, own| quote_spanned!(call.span()=> #function(&mut #term, #own)),
-                )
-            }
-            Expr::Assign(syn::ExprAssign { left, right: value, .. })
-                if self.total(left).is_some() =>
-            {
-                match bare(value) {
-                    Expr::Binary(syn::ExprBinary { left: old, op, right, .. })
-                        if is_same(left, old) =>
-                    {
-                        self.fold(
-                            left,
-                            spelling(op)?,
-                            true,
-                            right,
-                            |term, own| quote!(#term = #term #op (#own)),
-                        )
-                    }
-                    Expr::MethodCall(call @ syn::ExprMethodCall { method, .. })
-                        if is_same(left, &call.receiver) =>
-                    {
-                        let names = [
-                            ("min", '<'),
-                            ("max", '>'),
-                            ("wrapping_add", '+'),
-                            ("wrapping_sub", '-'),
-                            ("wrapping_mul", '*'),
-                        ];
-                        let op = names.into_iter().find(|own| method == own.0)?.1;
-                        self.fold(
-                            left,
-                            op,
-                            false,
-                            call.args.first()?,
-                            |term, own| quote!(#term = #term.#method(#own)),
-                        )
-                    }
-                    Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(truth), .. }) => self.fold(
-                        left,
-                        if truth.value { '|' } else { '&' },
-                        false,
-                        value,
-                        |term, own| quote!(#term = #own),
-                    ),
+            _ if let Some(update) = Update::of(expr) => self.fold(&update),
+            Expr::Assign(syn::ExprAssign { left, right, .. }) if self.total(left).is_some() => {
+                match bare(right) {
                     Expr::Call(call) if chain_step(call)? == "combine" => self.choose(left, call),
                     _ => None,
                 }
@@ -115,15 +35,9 @@ impl Rewriter<'_> {
         }
     }
 
-    /// `apply` makes the user's own update of a term by `amount`, so that types are inferred as before.
-    fn fold(
-        &mut self,
-        place: &Expr,
-        op: char,
-        is_checked: bool,
-        amount: &Expr,
-        apply: impl FnOnce(&syn::Ident, &Expr) -> TokenStream,
-    ) -> Option<Expr> {
+    /// The user's own update is made of a term, so that types are inferred as before.
+    fn fold(&mut self, update: &Update) -> Option<Expr> {
+        let Update { place, op, is_checked, amount, .. } = *update;
         let (name, is_new) = self.name(&self.total(place)?, Role::Total(op));
         let (private, total, term) = (
             private(Span::call_site()),
@@ -139,7 +53,7 @@ impl Rewriter<'_> {
         self.folds.push(quote!(#total.fold(#is_checked && ::core::cfg!(debug_assertions))));
         let mut amount = amount.clone();
         self.visit_expr_mut(&mut amount);
-        let update = apply(&term, &amount);
+        let update = update.applied(&term, &amount);
         Some(
             parse_quote!({ let mut #term = #total.blank(); #update; #name = #total.join(#name, #term); }),
         )

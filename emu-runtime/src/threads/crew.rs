@@ -1,0 +1,128 @@
+//! Deals a loop's iterations, in order, to the calling thread and rayon's.
+
+use crate::inspect;
+use crate::lock::lock;
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const STRETCHES_FOR_A_THREAD: usize = 16;
+/// The last stretches are short, and waiting for them awake saves the caller a sleep.
+const SPIN: Duration = Duration::from_micros(50);
+
+/// How long the stretches are.
+pub(super) enum Cut {
+    Even(usize),
+    /// They shrink towards the end, so that all threads finish together.
+    Tapering {
+        least: usize,
+    },
+}
+
+pub(super) struct Crew {
+    iterations: Range<usize>,
+    cut: Cut,
+    threads: usize,
+    /// The first iteration that has not been dealt.
+    next: AtomicUsize,
+    /// The jobs that rayon has been given and has not finished.
+    jobs: AtomicUsize,
+    nanoseconds: AtomicU64,
+    /// The panic of the earliest stretch that has had one, after its first iteration.
+    failure: Mutex<Option<(usize, Box<dyn Any + Send>)>>,
+}
+
+/// Runs one stretch, and gives `None` if there is no point in asking for another.
+type Step<'a> = &'a (dyn Fn() -> Option<()> + Sync);
+
+impl Crew {
+    pub fn new(iterations: Range<usize>, cut: Cut, threads: usize) -> Crew {
+        let (next, (jobs, nanoseconds, failure)) = (iterations.start.into(), Default::default());
+        Crew { iterations, cut, threads, next, jobs, nanoseconds, failure }
+    }
+
+    pub fn first(&self) -> usize {
+        self.iterations.start
+    }
+
+    /// The next stretch. Callers must take turns.
+    pub fn deal(&self) -> Option<Range<usize>> {
+        let first = self.next.load(Relaxed);
+        let left = self.iterations.end.checked_sub(first).filter(|left| *left > 0)?;
+        let len = match self.cut {
+            Cut::Even(len) => len,
+            Cut::Tapering { least } => {
+                let most = self.iterations.len().div_ceil(STRETCHES_FOR_A_THREAD * self.threads);
+                aligned((left / (3 * self.threads)).max(least).min(most))
+            }
+        };
+        let end = first + len.min(left);
+        self.next.fetch_max(end, Relaxed);
+        Some(first..end)
+    }
+
+    /// Runs the stretch that starts at `first`. After a panic no more are dealt, and all earlier ones
+    /// have been.
+    pub fn attempt(&self, first: usize, run: &mut dyn FnMut()) {
+        let Err(payload) = panic::catch_unwind(AssertUnwindSafe(run)) else { return };
+        self.next.store(self.iterations.end, Relaxed);
+        let mut failure = lock(&self.failure);
+        if failure.as_ref().is_none_or(|(earliest, _)| first < *earliest) {
+            *failure = Some((first, payload));
+        }
+    }
+
+    /// Repeats `step` on all the threads, and gives the nanoseconds that they took together.
+    ///
+    /// # Panics
+    ///
+    /// As the earliest stretch did.
+    pub fn work(&self, step: Step<'_>) -> u64 {
+        rayon::in_place_scope(|scope| {
+            // In a test, this thread would be done before another had woken.
+            if inspect::shares_eagerly() {
+                return self.recruit(scope, self.threads, step);
+            }
+            self.recruit(scope, self.threads - 1, step);
+            let finished = self.repeat(step);
+            while self.jobs.load(Relaxed) > 0 && finished.elapsed() < SPIN {
+                std::hint::spin_loop();
+            }
+        });
+        if let Some((_, payload)) = lock(&self.failure).take() {
+            panic::resume_unwind(payload);
+        }
+        self.nanoseconds.load(Relaxed)
+    }
+
+    /// Waking a thread costs a system call, so each wakes only two, and none once all is dealt.
+    fn recruit<'a>(&'a self, scope: &rayon::Scope<'a>, threads: usize, step: Step<'a>) {
+        for half in [threads.div_ceil(2), threads / 2] {
+            if half > 0 && self.next.load(Relaxed) < self.iterations.end {
+                self.jobs.fetch_add(1, Relaxed);
+                scope.spawn(move |scope| {
+                    self.recruit(scope, half - 1, step);
+                    self.repeat(step);
+                    self.jobs.fetch_sub(1, Relaxed);
+                });
+            }
+        }
+    }
+
+    /// Gives the time at which it ended.
+    fn repeat(&self, step: Step<'_>) -> Instant {
+        let started = Instant::now();
+        while step().is_some() {}
+        let finished = Instant::now();
+        self.nanoseconds.fetch_add((finished - started).as_nanos() as u64, Relaxed);
+        finished
+    }
+}
+
+/// About `len` iterations, and whole cache lines of them if they are many.
+pub(super) fn aligned(len: usize) -> usize {
+    if len < 512 { len.max(1) } else { len & !63 }
+}

@@ -1,0 +1,116 @@
+//! What the compiler can say of a launch whose rest is worth sharing. Short loops never ask.
+
+use super::Launch;
+use crate::capture::Capture;
+use crate::guard::Guard;
+use crate::loaded::Site;
+use crate::lock::lock;
+use emu_core::link::MAX_BYTES_BY_VALUE;
+use emu_core::plan::{Argument, Decisive, Lanes, Program};
+use emu_core::target::Target;
+use foldhash::HashMap;
+use std::cell::OnceCell;
+use std::sync::{Arc, LazyLock, Mutex};
+
+/// Describes each of a launch's arguments.
+pub(super) type Arguments<'a> = &'a dyn Fn() -> Vec<Seen>;
+/// By argument.
+type AllLanes = Arc<[Option<Lanes>]>;
+
+/// An argument, as one of the adjacent loops sees it.
+pub enum Seen {
+    /// The loop does not use it, and it may have been moved.
+    Unused,
+    /// The loop only reads it.
+    Read(Argument),
+    /// The loop holds it mutably, so only its length is known.
+    Written(usize),
+}
+
+impl Seen {
+    /// For a variable that the loop only reads.
+    pub fn read<C: Capture + ?Sized>(variable: &C) -> Seen {
+        let mut guard = Guard::shared(variable);
+        let lent = guard.argument(false);
+        Seen::Read(lent.describe(lent.variable.is_small_value()))
+    }
+
+    /// What [`Seen::Written`] takes.
+    #[inline]
+    pub fn length<C: Capture + ?Sized>(variable: &C) -> usize {
+        Guard::shared(variable).len()
+    }
+
+    fn argument(self, by_value: bool) -> Option<Argument> {
+        let value = |len| smallvec::smallvec![0; if by_value { len } else { 0 }];
+        match self {
+            Seen::Unused => {
+                Some(Argument { value: value(MAX_BYTES_BY_VALUE), ..Argument::default() })
+            }
+            Seen::Read(argument) => Some(argument),
+            Seen::Written(len) => (!by_value).then(|| Argument { len, ..Argument::default() }),
+        }
+    }
+}
+
+/// The rest of one launch of a loop.
+pub struct Outlook<'a> {
+    launch: Launch<'a>,
+    linked: Arc<Linked>,
+    trips: usize,
+    lanes: OnceCell<AllLanes>,
+    /// How long it would take one thread.
+    pub(super) nanoseconds: f64,
+}
+
+impl<'a> Outlook<'a> {
+    /// `None` if the loop must keep its order.
+    pub(super) fn of(launch: Launch<'a>, trips: usize, nanoseconds: f64) -> Option<Outlook<'a>> {
+        let linked = Linked::of(launch.site)?;
+        Some(Outlook { launch, linked, trips, lanes: OnceCell::new(), nanoseconds })
+    }
+
+    pub(super) fn lanes(&self, argument: usize) -> Option<Lanes> {
+        *self.lanes.get_or_init(|| self.all_lanes().unwrap_or_default()).get(argument)?
+    }
+
+    fn all_lanes(&self) -> Option<AllLanes> {
+        let Linked { program, decisive, lanes } = &*self.linked;
+        let Launch { profile, arguments: seen, .. } = self.launch;
+        let arguments = seen().into_iter().zip(program.by_value());
+        let arguments: Vec<Argument> =
+            arguments.map(|(seen, by_value)| seen.argument(*by_value)).collect::<Option<_>>()?;
+        let key = decisive.key(&arguments).chain([self.trips as u64]).collect();
+        let mut latest = lock(&lanes[profile.number]);
+        if latest.0 != key {
+            *latest = (key, program.lanes(profile.number, &arguments, self.trips).into());
+        }
+        Some(latest.1.clone())
+    }
+}
+
+/// What is kept of a run of loops between launches.
+struct Linked {
+    program: Program,
+    decisive: Decisive,
+    /// For each loop, its latest lanes and what they were for.
+    lanes: Vec<Mutex<(Vec<u64>, AllLanes)>>,
+}
+
+impl Linked {
+    fn of(site: Site) -> Option<Arc<Linked>> {
+        static ALL: LazyLock<Mutex<HashMap<usize, Option<Arc<Linked>>>>> =
+            LazyLock::new(Mutex::default);
+        if let Some(known) = lock(&ALL).get(&(site.describe as usize)) {
+            return known.clone();
+        }
+        // No device's limits matter to what is asked of this program.
+        let program = (site.describe)().and_then(|unit| Program::new(unit, Target::DESKTOP).ok());
+        // The macro does not see what a helper prints.
+        let linked = program.filter(|program| !program.prints()).map(|program| {
+            let lanes = (0..program.loops()).map(|_| Mutex::default()).collect();
+            Arc::new(Linked { decisive: program.decisive(), program, lanes })
+        });
+        lock(&ALL).entry(site.describe as usize).or_insert(linked).clone()
+    }
+}

@@ -1,0 +1,154 @@
+//! Starts a loop on the calling thread, and shares the rest once that is seen to take long enough.
+
+use super::crew::{Crew, Cut, aligned};
+use super::{Fold, Launch, Outlook};
+use crate::inspect;
+use foldhash::HashMap;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::time::Instant;
+
+/// Waking the threads pays for a loop that takes this many nanoseconds.
+const WORTH_SHARING: f64 = 80e3;
+/// The same, judging by an earlier launch. Threads with cold caches make a loop seem slower than it
+/// is, so below this each launch times [`SAMPLE`] nanoseconds of its own first.
+const SURELY_WORTH_SHARING: f64 = 600e3;
+const SAMPLE: f64 = 4e3;
+/// Reading the clock would slow a loop that takes less than this, so only every few launches do.
+const BRIEF: f64 = 2e3;
+const UNTIMED_LAUNCHES: u8 = 7;
+
+thread_local! {
+    /// Threads that shared these would contend.
+    static LATEST: RefCell<HashMap<(usize, usize), Pace>> = RefCell::default();
+}
+
+fn key(launch: Launch<'_>) -> (usize, usize) {
+    (launch.site.describe as usize, launch.profile.number)
+}
+
+/// How a loop's latest launch went.
+#[derive(Clone, Copy, Default)]
+struct Pace {
+    trips: usize,
+    elements: usize,
+    /// The nanoseconds that an iteration took, or zero.
+    cost: f64,
+    /// The launches that have not been timed since one was.
+    untimed: u8,
+}
+
+pub(super) struct Pacer<'a> {
+    launch: Launch<'a>,
+    pace: Pace,
+    /// Whether the launch before had as many iterations and elements.
+    is_repeat: bool,
+    /// If there are float totals, the length of every stretch.
+    grain: Option<usize>,
+    done: usize,
+    /// The clock is next read once this many iterations are done.
+    due: usize,
+    /// `None` if it is not timed.
+    started: Option<Instant>,
+    /// `Some` once it is settled how many threads run the rest.
+    threads: Option<usize>,
+}
+
+impl<'a> Pacer<'a> {
+    pub fn new(launch @ Launch { profile, elements, .. }: Launch<'a>, trips: usize) -> Pacer<'a> {
+        let latest = LATEST.try_with(|all| all.borrow().get(&key(launch)).copied());
+        let latest = latest.ok().flatten().unwrap_or_default();
+        // Only the number of iterations decides, so that float totals repeat their bits. A few
+        // iterations may each be long; many may be too short for a stretch each.
+        let grain = || trips.div_ceil((trips / 64).clamp(64, 512)).max(profile.least_trips() / 4);
+        let is_repeat = (latest.trips, latest.elements) == (trips, elements);
+        let is_timed = !is_repeat
+            || latest.cost * trips as f64 > BRIEF
+            || latest.untimed == UNTIMED_LAUNCHES
+            || inspect::shares_eagerly();
+        let untimed = if is_timed { 0 } else { latest.untimed + 1 };
+        Pacer {
+            launch,
+            pace: Pace { trips, elements, untimed, ..latest },
+            is_repeat,
+            grain: (profile.fold == Fold::Rounded).then(grain),
+            done: 0,
+            due: if is_timed { 0 } else { trips },
+            started: is_timed.then(Instant::now),
+            threads: None,
+        }
+    }
+
+    /// The next stretch for the calling thread. `divide` is [`super::Parts::divide`].
+    pub fn next_alone(
+        &mut self,
+        divide: &mut dyn FnMut(&Outlook) -> usize,
+    ) -> Option<Range<usize>> {
+        if self.done == self.due {
+            let started = self.started?;
+            let count = self.decide(started, divide).min(self.left());
+            let count = self.grain.map_or(count, |grain| count.next_multiple_of(grain));
+            self.due = self.done + count.min(self.left());
+        }
+        let own = self.done..self.grain.map_or(self.due, |grain| self.due.min(self.done + grain));
+        self.done = own.end;
+        Some(own).filter(|own| !own.is_empty())
+    }
+
+    fn left(&self) -> usize {
+        self.pace.trips - self.done
+    }
+
+    /// How many more iterations this thread runs by itself.
+    fn decide(&mut self, started: Instant, divide: &mut dyn FnMut(&Outlook) -> usize) -> usize {
+        let is_timed = self.done > 0 && self.threads.is_none();
+        let elapsed = if is_timed { started.elapsed().as_secs_f64() * 1e9 } else { 0.0 };
+        if is_timed {
+            self.pace.cost = elapsed / self.done as f64;
+        }
+        let (Pace { trips, cost, .. }, is_eager) = (self.pace, inspect::shares_eagerly());
+        let rest = if is_eager { f64::INFINITY } else { cost * self.left() as f64 };
+        let is_worth_it = match self.done {
+            done if is_eager => done > 0,
+            0 => rest >= SURELY_WORTH_SHARING,
+            _ => elapsed >= SAMPLE && rest >= WORTH_SHARING,
+        };
+        if self.threads.is_none() && self.left() > self.grain.unwrap_or(1) && is_worth_it {
+            let threads = match rayon::current_thread_index() {
+                // A rayon worker would run other jobs while it waits, and they might want its locks.
+                Some(_) => 1,
+                None => rayon::current_num_threads().max(1 + usize::from(is_eager)),
+            };
+            let outlook = (threads > 1).then(|| Outlook::of(self.launch, trips, rest)).flatten();
+            self.threads = Some(outlook.map_or(1, |outlook| divide(&outlook).min(threads)));
+        }
+        match self.threads {
+            Some(2..) => 0,
+            Some(_) => trips,
+            // Enough to time, and to notice if later iterations are slower.
+            None if cost == 0.0 || is_eager => aligned(trips / 4096),
+            None if self.is_repeat && cost * (trips as f64) < WORTH_SHARING / 2.0 => trips,
+            None => aligned((SAMPLE.max(2.0 * elapsed) * 1.25 / cost) as usize),
+        }
+    }
+
+    /// Those who run the rest, if any is left.
+    pub fn crew(&self) -> Option<Crew> {
+        let threads = self.threads.filter(|_| self.left() > 0)?;
+        inspect::note_shared();
+        let least = if inspect::shares_eagerly() { 1 } else { (SAMPLE / self.pace.cost) as usize };
+        let cut = self.grain.map_or(Cut::Tapering { least }, Cut::Even);
+        Some(Crew::new(self.done..self.pace.trips, cut, threads))
+    }
+
+    /// Takes the time that all threads together spent on the rest.
+    pub fn note_rest(&mut self, nanoseconds: u64) {
+        self.pace.cost = nanoseconds as f64 / self.left() as f64;
+    }
+}
+
+impl Drop for Pacer<'_> {
+    fn drop(&mut self) {
+        _ = LATEST.try_with(|all| all.borrow_mut().insert(key(self.launch), self.pace));
+    }
+}
