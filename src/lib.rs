@@ -12,6 +12,9 @@ pub use emu_runtime::{
 };
 pub use rng::Rng;
 
+/// The version of wgpu that [`Device::from_wgpu`] takes.
+pub use emu_runtime::wgpu;
+
 #[doc(hidden)]
 pub use emu_macro::__gpu_chain;
 #[doc(hidden)]

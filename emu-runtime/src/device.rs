@@ -9,7 +9,7 @@ use crate::wait::block;
 use emu_core::intrinsic::NativeTypes;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 use std::{env, fmt};
 
 /// A place to run loops: a GPU, a software driver that imitates one, or the host.
@@ -18,10 +18,11 @@ use std::{env, fmt};
 #[derive(Clone)]
 pub struct Device(Option<Arc<Opened>>);
 
-/// An adapter that is in use.
+/// A device that is in use.
 struct Opened {
-    adapter: Adapter,
-    settings: Settings,
+    name: String,
+    /// How it is opened again, unless it is the program's own.
+    source: Option<(Adapter, Settings)>,
     /// Whether a loop may not quietly move to the host.
     is_demanded: bool,
     /// Replaced if it is lost.
@@ -39,9 +40,9 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    fn open(adapter: &Adapter, settings: &Settings) -> Result<Arc<Context>, GpuError> {
-        let (gpu, (programs, ledger, is_mourned)) = (adapter.open(settings)?, Default::default());
-        Ok(Arc::new(Context { gpu, programs, ledger, is_mourned }))
+    fn new(gpu: Arc<Gpu>) -> Arc<Context> {
+        let (programs, ledger, is_mourned) = Default::default();
+        Arc::new(Context { gpu, programs, ledger, is_mourned })
     }
 }
 
@@ -51,8 +52,12 @@ impl Opened {
         settings: Settings,
         is_demanded: bool,
     ) -> Result<Arc<Opened>, GpuError> {
-        let (adapter, context) = (adapter.clone(), Mutex::new(Context::open(adapter, &settings)?));
-        Ok(Arc::new(Opened { adapter, settings, is_demanded, context, reopening: Mutex::new(()) }))
+        Ok(Opened::of(adapter.open(&settings)?, Some((adapter.clone(), settings)), is_demanded))
+    }
+
+    fn of(gpu: Arc<Gpu>, source: Option<(Adapter, Settings)>, is_demanded: bool) -> Arc<Opened> {
+        let (name, context) = (gpu.name().to_owned(), Mutex::new(Context::new(gpu)));
+        Arc::new(Opened { name, source, is_demanded, context, reopening: Mutex::new(()) })
     }
 
     fn context(&self) -> Arc<Context> {
@@ -62,8 +67,9 @@ impl Opened {
     fn reopen(&self) -> Result<Arc<Context>, GpuError> {
         let _turn = lock(&self.reopening);
         if let Err(error) = self.context().gpu.health() {
-            log::warn!("{} is opened again: {error}", self.adapter.name());
-            let fresh = Context::open(&self.adapter, &self.settings)?;
+            let Some((adapter, settings)) = &self.source else { return Err(error) };
+            log::warn!("{} is opened again: {error}", self.name);
+            let fresh = Context::new(adapter.open(settings)?);
             let _lost = std::mem::replace(&mut *lock(&self.context), fresh);
         }
         Ok(self.context())
@@ -82,9 +88,31 @@ impl Device {
         candidates().iter().filter_map(Candidate::usable).chain([Device::cpu()]).collect()
     }
 
+    /// A device that your own wgpu code has opened, so that it can share buffers with loops. See
+    /// [`GpuVec::as_wgpu`](crate::GpuVec::as_wgpu). Call this once for a device, and clone the result.
+    ///
+    /// Loops use only the features and limits that the device was requested with. Its error handler
+    /// and its callback for a loss stay yours, and Emu's own errors do not reach them. A thread of
+    /// Emu's submits and polls, so your wgpu callbacks may run there. Once lost, it stays lost.
+    ///
+    /// # Panics
+    ///
+    /// If the queue is another device's, or the device is lost or has limits too low for loops.
+    #[track_caller]
+    pub fn from_wgpu(device: wgpu::Device, queue: wgpu::Queue) -> Device {
+        let opened = match Gpu::adopt(device, queue) {
+            Ok(gpu) => Opened::of(gpu, None, !DEMAND.is_empty()),
+            Err(why) => panic!("loops cannot run on this `wgpu::Device`: {why}"),
+        };
+        let mut adopted = lock(&ADOPTED);
+        adopted.retain(|other| other.strong_count() > 0);
+        adopted.push(Arc::downgrade(&opened));
+        Device(Some(opened))
+    }
+
     /// The adapter's name, or `cpu` for the host.
     pub fn name(&self) -> &str {
-        self.0.as_ref().map_or("cpu", |opened| opened.adapter.name())
+        self.0.as_ref().map_or("cpu", |opened| &opened.name)
     }
 
     /// Runs `work` on this thread, with its loops and `gpu_async!` jobs on this device.
@@ -118,6 +146,11 @@ impl Device {
         }
         let opened = opened.clone();
         offload(move || opened.reopen()).await.map(Some)
+    }
+
+    /// The same as it is now, lost or not.
+    pub(crate) fn gpu(&self) -> Option<Arc<Gpu>> {
+        Some(self.0.as_ref()?.context().gpu.clone())
     }
 
     pub(crate) fn is_demanded(&self) -> bool {
@@ -163,8 +196,12 @@ pub fn sync() {
     // A program that has used no GPU should not load a driver here.
     let opened =
         CANDIDATES.get().into_iter().flatten().filter_map(|c| c.opened.get()?.as_ref().ok());
-    let finished: Vec<_> =
-        opened.map(|opened| opened.context()).map(|own| (block(own.gpu.finish()), own)).collect();
+    let adopted: Vec<_> = lock(&ADOPTED).iter().filter_map(Weak::upgrade).collect();
+    let finished: Vec<_> = opened
+        .chain(&adopted)
+        .map(|opened| opened.context())
+        .map(|own| (block(own.gpu.finish()), own))
+        .collect();
     for (outcome, context) in finished {
         let news = outcome.err().filter(|_| !context.is_mourned.swap(true, Relaxed));
         match (block(context.ledger.settle()), news) {
@@ -183,9 +220,10 @@ pub fn sync() {
 ///
 /// If the default device is the host.
 pub fn device_with(settings: Settings, is_demanded: bool) -> Device {
-    let default = Device::default().0.expect("the default device is a GPU");
-    let opened = Opened::new(&default.adapter, settings, is_demanded);
-    Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", default.adapter.name()))))
+    let source = Device::default().0.and_then(|default| default.source.clone());
+    let (adapter, _) = source.expect("the default device is a GPU");
+    let opened = Opened::new(&adapter, settings, is_demanded);
+    Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", adapter.name()))))
 }
 
 /// Such a device with no optional arithmetic but the `allowed`.
@@ -195,12 +233,12 @@ pub fn device_limited_to(allowed: NativeTypes) -> Device {
 
 /// Keeps `device` from starting any work until the result is dropped, as a long kernel would.
 pub fn stall(device: &Device) -> impl Sized + use<> {
-    device.0.as_ref().map(|opened| opened.context().gpu.stall())
+    device.gpu().map(|gpu| gpu.stall())
 }
 
 /// Makes the driver drop `device`, as a reset would.
 pub fn lose(device: &Device) {
-    device.0.iter().for_each(|opened| opened.context().gpu.destroy());
+    device.gpu().inspect(|gpu| gpu.destroy());
 }
 
 static DEMAND: LazyLock<String> = LazyLock::new(|| {
@@ -209,6 +247,7 @@ static DEMAND: LazyLock<String> = LazyLock::new(|| {
 
 static CHOSEN: OnceLock<Result<Device, String>> = OnceLock::new();
 static CANDIDATES: OnceLock<Vec<Candidate>> = OnceLock::new();
+static ADOPTED: Mutex<Vec<Weak<Opened>>> = Mutex::new(Vec::new());
 
 thread_local! {
     static INSTALLED: RefCell<Installed> = const { RefCell::new(Installed(None)) };

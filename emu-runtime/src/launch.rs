@@ -7,6 +7,7 @@ use crate::lent::Lent;
 use crate::loaded::{Loaded, Site};
 use crate::lock::lock;
 use crate::prepared::Need;
+use crate::profile;
 use crate::run::Run;
 use crate::stats::{Stats, count};
 use crate::threads::{Fate, Outcome};
@@ -22,13 +23,13 @@ const NO_GPU: &str = "no GPU is in use";
 const UNWANTED: &str = "its `when` condition is false";
 
 /// Why loops run on the host.
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Reason {
     /// The program asked for that.
+    #[error("{0}")]
     Chosen(&'static str),
-    Refused {
-        refusal: Refusal,
-        is_demanded: bool,
-    },
+    #[error("{refusal}")]
+    Refused { refusal: Refusal, is_demanded: bool },
 }
 
 /// Starts `loops` adjacent loops on the device. If that does not happen, the host has every
@@ -65,11 +66,11 @@ pub(crate) fn straight_to_host(
     is_wanted: bool,
 ) -> Option<Outcome> {
     let is_chosen = !is_wanted || (Device::is_host_current() && !inspect::imagines());
-    is_chosen.then_some(())?;
+    (is_chosen && profile::is_off()).then_some(())?;
     let add = |all: usize, lent: &Lent<'_>| Some(all.wrapping_add(lent.len_on_host()?));
     let elements = lent.iter().try_fold(0, add)?;
     note_host_run(&Reason::Chosen(if is_wanted { NO_GPU } else { UNWANTED }), site, loops);
-    Some(Outcome(if is_wanted { Fate::Shared(site, elements) } else { Fate::InOrder }))
+    Some(Outcome(if is_wanted { Fate::Shared(site, elements) } else { Fate::InOrder }, None))
 }
 
 pub(crate) async fn start(
@@ -78,11 +79,12 @@ pub(crate) async fn start(
     loops: u64,
     is_wanted: bool,
 ) -> Outcome {
+    profile::note_call(site.location, loops);
     let outcome = match is_wanted {
         true => on_device(site, lent, None).await,
         false => Err(Reason::Chosen(UNWANTED)),
     };
-    let Err(reason) = outcome else { return Outcome(Fate::Started) };
+    let Err(reason) = outcome else { return Outcome::STARTED };
     note_host_run(&reason, site, loops);
     let mut pending = Pending::default();
     for lent in lent.iter_mut() {
@@ -94,14 +96,16 @@ pub(crate) async fn start(
         }
     }
     pending.raise().await;
-    match reason {
-        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Outcome(Fate::InOrder),
-        _ if !is_wanted => Outcome(Fate::InOrder),
+    let fate = match reason {
+        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Fate::InOrder,
+        _ if !is_wanted => Fate::InOrder,
         _ => {
             let lengths = lent.iter().map(|lent| lent.view().len());
-            Outcome(Fate::Shared(site, lengths.fold(0, usize::wrapping_add)))
+            Fate::Shared(site, lengths.fold(0, usize::wrapping_add))
         }
-    }
+    };
+    let account = profile::get().map(|profile| profile.account(site.location));
+    Outcome(fate, account.map(|account| Box::new(account.start_on_host(reason.to_string()))))
 }
 
 #[inline]
@@ -113,19 +117,19 @@ fn note_host_run(reason: &Reason, site: Site, loops: u64) {
 }
 
 fn explain(reason: &Reason, location: &'static Location<'static>) {
-    let (level, why) = match reason {
+    let level = match reason {
         Reason::Refused {
             refusal: Refusal::Lacking(why) | Refusal::TooLarge(why),
             is_demanded: true,
         } => {
             panic!("the loop at {location} cannot run on the device that EMU_DEVICE names: {why}")
         }
-        Reason::Refused { refusal, .. } => (log::Level::Warn, refusal as &dyn std::fmt::Display),
-        Reason::Chosen(why) => (log::Level::Info, why as _),
+        Reason::Refused { .. } => log::Level::Warn,
+        Reason::Chosen(_) => log::Level::Info,
     };
     static LOGGED: Mutex<BTreeSet<&Location<'_>>> = Mutex::new(BTreeSet::new());
     if log::log_enabled!(level) && lock(&LOGGED).insert(location) {
-        log::log!(level, "the loop at {location} runs on the host: {why}");
+        log::log!(level, "the loop at {location} runs on the host: {reason}");
     }
 }
 

@@ -11,6 +11,7 @@ mod gpu;
 mod gpu_type;
 mod guard;
 mod inspect;
+mod interop;
 mod launch;
 mod lent;
 mod loaded;
@@ -20,6 +21,7 @@ mod pieces;
 mod placement;
 mod pool;
 mod prepared;
+mod profile;
 mod run;
 mod scoped;
 mod stats;
@@ -36,6 +38,7 @@ pub use gpu_type::GpuType;
 pub use stats::{Stats, measure, stats};
 pub use vec::GpuVec;
 pub use view::{GpuSlice, GpuSliceMut};
+pub use wgpu;
 
 /// What generated code and Emu's own tests use. It may change in any release.
 #[doc(hidden)]

@@ -7,6 +7,7 @@ use crate::inspect;
 use crate::lock::lock;
 use crate::pieces::Divided;
 use crate::prepared::Prepared;
+use crate::profile::{self, Account};
 use emu_core::fault::{Failure, Fault, LOG_LINES};
 use emu_core::link::{Describe, Unit};
 use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal, Repetition};
@@ -49,6 +50,7 @@ pub(crate) type Key = SmallVec<[u64; 32]>;
 /// One run of loops, for one choice of generic arguments and one device.
 pub(crate) struct Loaded {
     pub location: &'static Location<'static>,
+    pub account: Option<Account>,
     pub by_value: Vec<bool>,
     /// For each loop, the arguments that it may write.
     pub writes: Vec<Vec<usize>>,
@@ -98,6 +100,7 @@ impl Loaded {
     pub fn new(program: Program, location: &'static Location<'static>) -> Arc<Loaded> {
         Arc::new(Loaded {
             location,
+            account: profile::get().map(|profile| profile.account(location)),
             by_value: program.by_value().to_vec(),
             writes: (0..program.loops()).map(|number| program.writes(number)).collect(),
             prints: program.prints(),
@@ -206,8 +209,10 @@ impl Loaded {
         let compile = || {
             inspect::dump(self.location, kernel);
             let writable: Vec<bool> = kernel.bindings().map(|(_, written)| written).collect();
-            gpu.compile(&self.location.to_string(), kernel.wgsl(), &writable, kernel.can_fail())
-                .map(Arc::new)
+            let (label, started) = (self.location.to_string(), Instant::now());
+            let mut pipeline = gpu.compile(&label, kernel.wgsl(), &writable, kernel.can_fail())?;
+            pipeline.account = self.account.inspect(|account| account.compiled(started));
+            Ok(Arc::new(pipeline))
         };
         cell.get_or_init(compile).clone()
     }

@@ -7,7 +7,7 @@ use crate::gpu::{Buffer, GpuError, Pipeline};
 use crate::inspect;
 use crate::lent::Lent;
 use crate::loaded::Loaded;
-use crate::prepared::{Prepared, Step, rooms};
+use crate::prepared::{Need, Prepared, Step, rooms};
 use emu_core::fault::{Fault, LOG_WORDS};
 use emu_core::plan::{Argument, Binding, Count, Dispatch, Growth, Member, Refusal, Stage};
 use smallvec::SmallVec;
@@ -61,10 +61,22 @@ impl Run<'_, '_> {
         // Whatever can fail for want of memory does so before the first dispatch changes anything.
         let mut buffers = Buffers::default();
         self.bind(prepared, &mut buffers).await?;
+        self.loaded.account.inspect(|account| account.touched(self.touched_bytes(prepared)));
         for number in 0..prepared.steps.len() {
             self.run_stage(prepared, number, &mut buffers, &mut pending).await?;
         }
         Ok(())
+    }
+
+    /// The least that the kernels load and store, if they use all of each range.
+    fn touched_bytes(&self, prepared: &Prepared) -> u64 {
+        let size = |need: &Need, elements| self.lent[need.source.0].size_of(elements);
+        let loads = prepared
+            .needs
+            .iter()
+            .map(|need| size(need, &need.touched).saturating_sub(size(need, &need.overwritten)));
+        let writes = prepared.steps.iter().flat_map(|step| &step.writes);
+        loads.chain(writes.map(|(need, elements)| size(&prepared.needs[*need], elements))).sum()
     }
 
     async fn bind(&mut self, prepared: &Prepared, buffers: &mut Buffers) -> Result<(), GpuError> {

@@ -4,7 +4,8 @@ use crate::guard::is_std_swap;
 use crate::launch::{on_device, start, straight_to_host};
 use crate::lent::Lent;
 use crate::loaded::Site;
-use crate::threads::{Fate, Outcome};
+use crate::profile;
+use crate::threads::Outcome;
 use crate::wait::block;
 use emu_core::link::Unit;
 use emu_core::plan::Repetition;
@@ -86,9 +87,10 @@ impl Steps {
             }
         }
         self.made += 1;
-        match self.made <= self.started {
-            true => Outcome(Fate::Started),
-            false => start(site, lent, loops, is_wanted).await,
+        if self.made > self.started {
+            return start(site, lent, loops, is_wanted).await;
         }
+        profile::note_call(site.location, loops);
+        Outcome::STARTED
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the machine's adapters, and opens them with what the compiler can use.
 
 use super::driver::{Driver, contain, ready};
-use super::{Gpu, GpuError};
+use super::{Gpu, GpuError, timing};
 use emu_core::intrinsic::NativeTypes;
 use emu_core::target::Target;
 use std::path::PathBuf;
@@ -48,7 +48,7 @@ impl Default for Settings {
 #[derive(Clone)]
 pub(crate) struct Adapter {
     raw: wgpu::Adapter,
-    pub(super) info: wgpu::AdapterInfo,
+    info: wgpu::AdapterInfo,
 }
 
 impl Adapter {
@@ -88,6 +88,7 @@ impl Adapter {
             .set(Features::MAPPABLE_PRIMARY_BUFFERS, settings.maps_storage && self.maps_cheaply());
         wanted.set(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS, allowed.int64);
         wanted.set(Features::SHADER_F64, allowed.float64);
+        wanted |= timing::features();
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("emu"),
             required_features: wanted & self.raw.features(),
@@ -99,13 +100,7 @@ impl Adapter {
         let (device, queue) = contain(|| ready(self.raw.request_device(&descriptor)))
             .and_then(|opened| opened.map_err(|error| error.to_string()))
             .map_err(GpuError::Unavailable)?;
-        let mut target = self.target(device.features(), &device.limits());
-        // Until a probe shows otherwise.
-        target.native.fused_fma = allowed.fused_fma;
-        target.max_buffer_bytes = target.max_buffer_bytes.min(settings.max_buffer_bytes & !15);
-        target.max_work = settings.max_work.unwrap_or(target.max_work);
-        target.max_buffers = target.max_buffers.min(settings.max_buffers);
-        Gpu::new(self, Driver::new(device, queue), target, settings)
+        start(&self.info, Driver::new(device, queue), settings)
     }
 
     /// Whether it shares the host's memory and caches. What AMD's integrated GPUs map is uncached.
@@ -126,40 +121,54 @@ impl Adapter {
         // Only Vulkan has `f64`.
         (kind, self.info.backend != Backend::Vulkan)
     }
+}
 
-    fn target(&self, features: Features, limits: &wgpu::Limits) -> Target {
-        let has_subgroups = features.contains(Features::SUBGROUP);
-        // Metal counts the parameters' uniform buffer with the storage buffers.
-        let beside_parameters =
-            limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
-        Target {
-            native: NativeTypes {
-                int64: features.contains(Features::SHADER_INT64),
-                float64: features.contains(Features::SHADER_F64),
-                fused_fma: false,
-            },
-            subgroup: if has_subgroups { self.info.subgroup_min_size.max(1) } else { 1 },
-            max_threads: limits
-                .max_compute_invocations_per_workgroup
-                .min(limits.max_compute_workgroup_size_x),
-            max_workgroup_bytes: limits.max_compute_workgroup_storage_size,
-            max_workgroups: limits.max_compute_workgroups_per_dimension,
-            max_buffers: limits
-                .max_storage_buffers_per_shader_stage
-                .min(limits.max_bindings_per_bind_group)
-                .min(beside_parameters),
-            max_buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
-                & !15,
-            max_work: match self.info.device_type {
-                DeviceType::DiscreteGpu => Target::DESKTOP.max_work,
-                DeviceType::Cpu => u64::MAX,
-                _ => Target::DESKTOP.max_work / 8,
-            },
-            component_stores: self.info.backend != Backend::Metal,
-            float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
-            wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
-            cuts_loops: false,
-        }
+/// Starts a stream on an open device, whose features and limits say what the compiler may use.
+pub(super) fn start(
+    info: &wgpu::AdapterInfo,
+    driver: Arc<Driver>,
+    settings: &Settings,
+) -> Result<Arc<Gpu>, GpuError> {
+    let mut target = target(info, driver.device.features(), &driver.device.limits());
+    // Until a probe shows otherwise.
+    target.native.fused_fma = settings.native.fused_fma;
+    target.max_buffer_bytes = target.max_buffer_bytes.min(settings.max_buffer_bytes & !15);
+    target.max_work = settings.max_work.unwrap_or(target.max_work);
+    target.max_buffers = target.max_buffers.min(settings.max_buffers);
+    Gpu::new(info, driver, target, settings)
+}
+
+fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -> Target {
+    let has_subgroups = features.contains(Features::SUBGROUP);
+    // Metal counts the parameters' uniform buffer with the storage buffers.
+    let beside_parameters =
+        limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
+    Target {
+        native: NativeTypes {
+            int64: features.contains(Features::SHADER_INT64),
+            float64: features.contains(Features::SHADER_F64),
+            fused_fma: false,
+        },
+        subgroup: if has_subgroups { info.subgroup_min_size.max(1) } else { 1 },
+        max_threads: limits
+            .max_compute_invocations_per_workgroup
+            .min(limits.max_compute_workgroup_size_x),
+        max_workgroup_bytes: limits.max_compute_workgroup_storage_size,
+        max_workgroups: limits.max_compute_workgroups_per_dimension,
+        max_buffers: limits
+            .max_storage_buffers_per_shader_stage
+            .min(limits.max_bindings_per_bind_group)
+            .min(beside_parameters),
+        max_buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) & !15,
+        max_work: match info.device_type {
+            DeviceType::DiscreteGpu => Target::DESKTOP.max_work,
+            DeviceType::Cpu => u64::MAX,
+            _ => Target::DESKTOP.max_work / 8,
+        },
+        component_stores: info.backend != Backend::Metal,
+        float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
+        wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
+        cuts_loops: false,
     }
 }
 

@@ -6,7 +6,8 @@ use super::exit::Held;
 use super::pipeline::{Bound, Pipeline};
 use super::stream::Stream;
 use crate::lock::lock;
-use foldhash::HashMap;
+use crate::profile::Bill;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::fmt;
@@ -19,13 +20,15 @@ const MAX_BIND_GROUPS: usize = 1024;
 /// Storage on one device.
 ///
 /// Dropping it frees it for reuse at once, even with work recorded on it: every access goes
-/// through the device's one stream, so the next owner's work comes after that.
+/// through the device's one stream, so the next owner's work comes after that. One that the program's
+/// own wgpu code has had is never reused.
 pub(crate) struct Buffer {
     block: Block,
     size: u64,
     /// The serial of the last batch that uses it.
     last_use: AtomicU64,
     pool: Arc<Pool>,
+    pub(super) bill: Bill,
 }
 
 #[derive(Clone)]
@@ -37,7 +40,20 @@ struct Block {
     last_use: u64,
 }
 
+impl Block {
+    fn new(raw: wgpu::Buffer, capacity: u64) -> Block {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (id, raw) = (NEXT_ID.fetch_add(1, Relaxed), Arc::new(raw.into()));
+        Block { id, raw, capacity, last_use: 0 }
+    }
+}
+
 impl Buffer {
+    /// The [`Buffer::size`] of one that holds `bytes`.
+    pub(super) fn size_for(bytes: u64) -> u64 {
+        bytes.max(1).next_multiple_of(16)
+    }
+
     pub(super) fn last_use(&self) -> u64 {
         self.last_use.load(Relaxed)
     }
@@ -69,6 +85,9 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let mut state = lock(&self.pool.state);
+        if !state.shared.is_empty() && state.shared.remove(self.raw()) {
+            return state.release(&self.block);
+        }
         state.idle_bytes += self.block.capacity;
         state.idle.push_back(Block { last_use: self.last_use(), ..self.block.clone() });
         state.shrink_to(self.pool.policy.max_idle_bytes);
@@ -105,6 +124,8 @@ struct State {
     all_bytes: u64,
     /// Bytes that have left the pool, but that recorded work may still keep alive.
     evicted_bytes: u64,
+    /// Those in use that the program has too.
+    shared: HashSet<wgpu::Buffer>,
     /// By pipeline, then by the id and size of each buffer. They are kept here because a bind
     /// group keeps its buffers alive, so it has to go when one of them does.
     bind_groups: HashMap<GroupKey, Arc<Bound>>,
@@ -117,10 +138,14 @@ impl State {
         while self.idle_bytes > bytes || self.idle.len() > MAX_IDLE_BUFFERS {
             let Some(block) = self.idle.pop_front() else { break };
             self.idle_bytes -= block.capacity;
-            self.all_bytes -= block.capacity;
-            self.evicted_bytes += block.capacity;
-            self.bind_groups.retain(|(_, bound), _| bound.iter().all(|&(id, _)| id != block.id));
+            self.release(&block);
         }
+    }
+
+    fn release(&mut self, block: &Block) {
+        self.all_bytes -= block.capacity;
+        self.evicted_bytes += block.capacity;
+        self.bind_groups.retain(|(_, bound), _| bound.iter().all(|&(id, _)| id != block.id));
     }
 
     fn take(&mut self, capacity: u64) -> Option<Block> {
@@ -140,7 +165,7 @@ impl Pool {
         stream: &Stream,
         bytes: u64,
     ) -> Result<Buffer, GpuError> {
-        let size = bytes.max(1).next_multiple_of(16);
+        let size = Buffer::size_for(bytes);
         let capacity = size_class(size).min(self.policy.max_capacity);
         let idle = lock(&self.state).take(capacity);
         let block = match idle {
@@ -149,7 +174,23 @@ impl Pool {
                 GpuError::OutOfMemory { bytes, held: lock(&self.state).all_bytes }
             })?,
         };
-        Ok(Buffer { last_use: block.last_use.into(), block, size, pool: self.clone() })
+        Ok(self.buffer(block, size))
+    }
+
+    fn buffer(self: &Arc<Self>, block: Block, size: u64) -> Buffer {
+        let (last_use, bill) = (block.last_use.into(), Bill::default());
+        Buffer { last_use, block, size, pool: self.clone(), bill }
+    }
+
+    /// `None` if one of this pool's has it already. The memory stays the program's concern.
+    pub fn import(self: &Arc<Self>, raw: wgpu::Buffer, size: u64) -> Option<Buffer> {
+        let is_new = lock(&self.state).shared.insert(raw.clone());
+        is_new.then(|| self.buffer(Block::new(raw, 0), size))
+    }
+
+    /// Notes that the program has `buffer` too.
+    pub fn share(&self, buffer: &Buffer) {
+        lock(&self.state).shared.insert(buffer.raw().clone());
     }
 
     async fn make_room_for(
@@ -174,12 +215,10 @@ impl Pool {
     }
 
     fn create(&self, stream: &Stream, capacity: u64) -> Option<Block> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         (lock(&self.state).all_bytes + capacity <= self.policy.max_bytes).then_some(())?;
         let raw = stream.driver.create_buffer("storage", capacity, self.policy.usage).ok()?;
-        let raw = Arc::new(raw.into());
         lock(&self.state).all_bytes += capacity;
-        Some(Block { id: NEXT_ID.fetch_add(1, Relaxed), raw, capacity, last_use: 0 })
+        Some(Block::new(raw, capacity))
     }
 
     /// Group 0 of a dispatch. Creating one costs more than all the rest of recording it.
@@ -201,6 +240,7 @@ impl Pool {
             pipeline: pipeline.raw.clone(),
             buffers: driver.call(|| driver.device.create_bind_group(&descriptor).into())?,
             has_fault_record: pipeline.has_fault_record,
+            account: pipeline.account,
         });
         let mut state = lock(&self.state);
         if state.bind_groups.len() >= MAX_BIND_GROUPS {

@@ -2,6 +2,8 @@
 
 use super::GpuError;
 use super::exit::{self, Held};
+use super::timing;
+use crate::profile::Clock;
 use futures::FutureExt;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,20 +15,37 @@ pub(super) struct Driver {
     pub device: Held<wgpu::Device>,
     pub queue: Held<wgpu::Queue>,
     pub health: Health,
+    /// Whether the program opened it. Its handlers of errors and of a loss are then the program's.
+    pub is_foreign: bool,
+    /// `Some` if dispatches are timed.
+    pub clock: Option<Clock>,
 }
 
 /// The first failure of a device. Setting it takes no lock, because wgpu reports from any thread
 /// and under its own locks.
 #[derive(Clone, Default)]
-pub(super) struct Health(Arc<OnceLock<GpuError>>);
+pub(super) struct Health(Arc<Vitals>);
+
+#[derive(Default)]
+struct Vitals {
+    failure: OnceLock<GpuError>,
+    /// Asks a device that has no callback of Emu's.
+    is_lost: Option<Box<dyn Fn() -> bool + Send + Sync>>,
+}
 
 impl Health {
     pub fn check(&self) -> Result<(), GpuError> {
-        self.0.get().map_or(Ok(()), |error| Err(error.clone()))
+        match self.0.failure.get() {
+            Some(error) => Err(error.clone()),
+            None if self.0.is_lost.as_ref().is_some_and(|is_lost| is_lost()) => {
+                Err(self.lose("its `device_lost` callback has the reason"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn lose(&self, reason: impl Display) -> GpuError {
-        self.0.get_or_init(|| GpuError::Lost(reason.to_string())).clone()
+        self.0.failure.get_or_init(|| GpuError::Lost(reason.to_string())).clone()
     }
 }
 
@@ -41,13 +60,38 @@ impl Driver {
         device.on_uncaptured_error(Arc::new(move |error| {
             on_error.lose(error);
         }));
-        let driver = Arc::new(Driver { device: device.into(), queue: queue.into(), health });
-        exit::watch(&driver);
-        driver
+        Driver::with(device, queue, health, false)
+    }
+
+    pub fn foreign(device: wgpu::Device, queue: wgpu::Queue) -> Arc<Driver> {
+        // Weak, since the device keeps callbacks that have the health.
+        let is_lost = device
+            .as_core()
+            .map(|core| Arc::downgrade(&core))
+            .map(|core| Box::new(move || !core.upgrade().is_some_and(|core| core.is_valid())) as _);
+        let health = Health(Arc::new(Vitals { failure: OnceLock::new(), is_lost }));
+        Driver::with(device, queue, health, true)
+    }
+
+    fn with(
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        health: Health,
+        is_foreign: bool,
+    ) -> Arc<Driver> {
+        let clock = timing::clock(&device);
+        Arc::new(Driver { device: device.into(), queue: queue.into(), health, is_foreign, clock })
     }
 
     /// Runs calls whose failure loses the device.
     pub fn call<T>(&self, calls: impl FnOnce() -> T) -> Result<T, GpuError> {
+        match self.is_foreign {
+            true => self.attempt(calls)?.map_err(|error| self.health.lose(error)),
+            false => self.call_unscoped(calls),
+        }
+    }
+
+    fn call_unscoped<T>(&self, calls: impl FnOnce() -> T) -> Result<T, GpuError> {
         self.health.check()?;
         let value = contain(calls).map_err(|panic| self.health.lose(panic))?;
         self.health.check()?;
@@ -87,7 +131,8 @@ impl Driver {
 
     /// Runs the callbacks of finished work. A timeout is no error: callers watch those callbacks.
     pub fn poll(&self, how: wgpu::PollType) -> Result<(), GpuError> {
-        match self.call(|| self.device.poll(how))? {
+        // The only errors that a scope could catch here are those of the program's own callbacks.
+        match self.call_unscoped(|| self.device.poll(how))? {
             Ok(_) | Err(wgpu::PollError::Timeout) => Ok(()),
             Err(error) => Err(self.health.lose(error)),
         }

@@ -5,7 +5,7 @@
 //! newest first, so one registered after a device is opened comes before them. That leaves an exit
 //! while a driver is being loaded, or one that cannot wait for it, and [`glibc`] sees to those.
 
-use super::driver::Driver;
+use super::stream::Stream;
 use crate::lock::lock;
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -21,7 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 10 });
 static EXITING: AtomicBool = AtomicBool::new(false);
 /// The threads that have a [`Hold`].
 static HOLDERS: AtomicUsize = AtomicUsize::new(0);
-static DRIVERS: Mutex<Vec<Weak<Driver>>> = Mutex::new(Vec::new());
+static STREAMS: Mutex<Vec<Weak<Stream>>> = Mutex::new(Vec::new());
+static LAST_WORDS: Mutex<Option<fn()>> = Mutex::new(None);
 
 thread_local! {
     static RUNS_EXIT: Cell<bool> = const { Cell::new(false) };
@@ -87,12 +88,19 @@ impl<T> Drop for Held<T> {
     }
 }
 
-/// Makes an exit wait for the work on `driver`.
-pub(super) fn watch(driver: &Arc<Driver>) {
-    let mut drivers = lock(&DRIVERS);
-    drivers.retain(|driver| driver.strong_count() > 0);
-    drivers.push(Arc::downgrade(driver));
-    drop(drivers);
+/// Makes an exit wait for the work in `stream`.
+pub(super) fn watch(stream: &Arc<Stream>) {
+    let mut streams = lock(&STREAMS);
+    streams.retain(|stream| stream.strong_count() > 0);
+    streams.push(Arc::downgrade(stream));
+    drop(streams);
+    come_first();
+}
+
+/// Has `last_words` called at exit, once the devices have finished what was recorded. It must not
+/// panic.
+pub(crate) fn before_exit(last_words: fn()) {
+    *lock(&LAST_WORDS) = Some(last_words);
     come_first();
 }
 
@@ -102,24 +110,34 @@ pub(super) fn come_first() {
 }
 
 extern "C" fn quiet() {
-    RUNS_EXIT.set(true);
-    if EXITING.swap(true, SeqCst) {
+    if RUNS_EXIT.replace(true) || EXITING.load(SeqCst) {
         return;
     }
     let deadline = Instant::now() + PATIENCE;
-    let is_held = || HOLDERS.load(SeqCst) > usize::from(HOLDS.get());
-    while is_held() && Instant::now() < deadline {
-        thread::sleep(Duration::from_micros(100));
+    let wait_until = |is_over: &dyn Fn() -> bool| {
+        while !is_over() && Instant::now() < deadline {
+            thread::sleep(Duration::from_micros(100));
+        }
+        is_over()
+    };
+    // Closing a device here would wait without a limit, so these are never dropped.
+    let streams = || Vec::from_iter(lock(&STREAMS).iter().filter_map(Weak::upgrade)).leak();
+    let last_words = lock(&LAST_WORDS).take();
+    if let Some(last_words) = last_words {
+        for stream in streams() {
+            let serial = lock(&stream.state).last_serial();
+            wait_until(&|| stream.is_over(serial));
+        }
+        last_words();
     }
-    let drivers: Vec<_> = lock(&DRIVERS).iter().filter_map(Weak::upgrade).collect();
-    let drains =
-        |driver: &Arc<Driver>| driver.drains(deadline.saturating_duration_since(Instant::now()));
+    EXITING.store(true, SeqCst);
+    let left = || deadline.saturating_duration_since(Instant::now());
     // A thread that is stuck in the driver may have the locks that a wait needs.
-    if is_held() || !drivers.iter().all(drains) {
+    let is_quiet = wait_until(&|| HOLDERS.load(SeqCst) <= usize::from(HOLDS.get()))
+        && streams().iter().all(|stream| stream.driver.drains(left()));
+    if !is_quiet {
         glibc::skip_handlers();
     }
-    // Closing a device here would wait without a limit.
-    std::mem::forget(drivers);
 }
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -7,6 +7,7 @@ use super::batch::{
 };
 use super::driver::{Driver, Health};
 use super::pipeline::Shared;
+use super::timing::Stopwatch;
 use crate::lock::lock;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub(super) struct Frame {
     has_faulted: bool,
     /// Group 1, without and with a fault record.
     groups: [wgpu::BindGroup; 2],
+    stopwatch: Option<Box<Stopwatch>>,
 }
 
 impl Frame {
@@ -34,10 +36,12 @@ impl Frame {
         let inbound = TRANSFER_CAPACITY as u64 + records;
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         let faults = driver.create_buffer("fault records", records, usage)?;
+        let stopwatch = driver.clock.map(|clock| Stopwatch::new(driver, clock).map(Box::new));
         Ok(Frame {
             groups: shared.groups(driver, &faults)?,
             faults,
             has_faulted: false,
+            stopwatch: stopwatch.transpose()?,
             outbound: driver.create_buffer(
                 "batch",
                 outbound,
@@ -66,7 +70,7 @@ impl Flight {
         driver: &Driver,
         shared: &Shared,
         batch: Batch,
-        frame: Frame,
+        mut frame: Frame,
     ) -> Result<Flight, GpuError> {
         let callbacks = Callbacks { awaited: Arc::default(), health: driver.health.clone() };
         let faults_start = batch.download_bytes();
@@ -78,7 +82,11 @@ impl Flight {
             if frame.has_faulted {
                 encoder.clear_buffer(&frame.faults, 0, None);
             }
-            encode(&mut encoder, &batch.commands, &frame, &callbacks);
+            encode(&mut encoder, &batch.commands, &mut frame, &callbacks);
+            if let Some(times) = frame.stopwatch.as_mut().and_then(|own| own.resolve(&mut encoder))
+            {
+                callbacks.map(&encoder, times, MapMode::Read, times.size());
+            }
             if bytes > 0 {
                 encoder.copy_buffer_to_buffer(&frame.faults, 0, &frame.inbound, start, bytes);
             }
@@ -102,6 +110,7 @@ impl Flight {
     /// Hands the results of a finished batch to its ticket.
     pub fn land(mut self, driver: &Driver) -> Result<Frame, GpuError> {
         let read = || -> Result<_, wgpu::MapRangeError> {
+            self.frame.stopwatch.iter_mut().try_for_each(|stopwatch| stopwatch.read(driver))?;
             if self.faults.end == 0 {
                 return Ok(Default::default());
             }
@@ -180,13 +189,20 @@ fn stage(
 fn encode(
     encoder: &mut wgpu::CommandEncoder,
     commands: &[Command],
-    frame: &Frame,
+    frame: &mut Frame,
     callbacks: &Callbacks,
 ) {
-    let is_dispatch = |command: &Command| matches!(command, Command::Dispatch(_));
-    for run in commands.chunk_by(|a, b| is_dispatch(a) && is_dispatch(b)) {
+    // Not every device has timestamps inside a pass.
+    let is_timed = frame.stopwatch.is_some();
+    let joins = |command: &Command| !is_timed && matches!(command, Command::Dispatch(_));
+    for run in commands.chunk_by(|a, b| joins(a) && joins(b)) {
         match &run[0] {
-            Command::Dispatch(_) => encode_pass(encoder, frame, run),
+            Command::Dispatch(first) => {
+                let timing = frame.stopwatch.as_mut().zip(first.bound.account);
+                let timestamp_writes = timing.map(|(stopwatch, account)| stopwatch.time(account));
+                let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+                encode_pass(encoder.begin_compute_pass(&descriptor), frame, run);
+            }
             Command::Write { from, to, offset } => {
                 let (start, bytes) = (from.start as u64, from.len() as u64);
                 encoder.copy_buffer_to_buffer(&frame.outbound, start, to, *offset, bytes);
@@ -206,8 +222,7 @@ fn encode(
     }
 }
 
-fn encode_pass(encoder: &mut wgpu::CommandEncoder, frame: &Frame, dispatches: &[Command]) {
-    let mut pass = encoder.begin_compute_pass(&Default::default());
+fn encode_pass(mut pass: wgpu::ComputePass<'_>, frame: &Frame, dispatches: &[Command]) {
     // wgpu skips a pipeline or a bind group that is already set.
     for command in dispatches {
         let Command::Dispatch(dispatch) = command else { continue };

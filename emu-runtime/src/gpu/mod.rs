@@ -1,4 +1,4 @@
-//! The only code that names wgpu: buffers, shaders and one ordered stream of work a device.
+//! The only code that calls wgpu: buffers, shaders and one ordered stream of work a device.
 //!
 //! [`stream`] explains when work is submitted, and [`transfer`] how data moves.
 
@@ -12,6 +12,7 @@ mod error;
 mod exit;
 mod fill;
 mod flight;
+mod foreign;
 mod memory;
 mod pipeline;
 mod probe;
@@ -20,6 +21,7 @@ mod receipt;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod transfer;
 
 pub(crate) use adapter::Adapter;
@@ -28,11 +30,13 @@ pub(crate) use batch::MAX_DISPATCHES as FAULT_SLOTS;
 pub(crate) use buffer::Buffer;
 pub(crate) use convert::{Inbound, Outbound};
 pub(crate) use error::{GpuError, within_limit};
+pub(crate) use exit::before_exit;
 pub(crate) use fill::MAX_PATTERN_BYTES;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use receipt::Receipt;
 pub(crate) use transfer::Span;
 
+use crate::profile;
 use crate::stats::{Stats, count};
 use batch::{Batch, Parameters, Room};
 use emu_core::target::{MAX_PARAMETER_BYTES, Target};
@@ -68,18 +72,21 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     fn new(
-        adapter: &Adapter,
+        info: &wgpu::AdapterInfo,
         driver: Arc<driver::Driver>,
         target: Target,
         settings: &Settings,
     ) -> Result<Arc<Gpu>, GpuError> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let info = &adapter.info;
+        let is_software = info.device_type == DeviceType::Cpu;
         // Other kinds of device take their memory from the host's.
         let is_discrete = info.device_type == DeviceType::DiscreteGpu;
         let features = driver.device.features();
-        let maps_storage = features.contains(Features::MAPPABLE_PRIMARY_BUFFERS);
-        let mut usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        // The stream does not know when the program's own work is using a buffer.
+        let maps_storage =
+            features.contains(Features::MAPPABLE_PRIMARY_BUFFERS) && !driver.is_foreign;
+        let mut usage = foreign::NEEDED_USAGE;
+        usage.set(foreign::OFFERED_USAGE, driver.is_foreign);
         usage.set(Usage::MAP_READ | Usage::MAP_WRITE, maps_storage);
         let policy = buffer::Policy {
             max_idle_bytes: if is_discrete { 2 << 30 } else { 128 << 20 },
@@ -88,10 +95,11 @@ impl Gpu {
             usage,
         };
         // Software drivers put nothing in a pipeline cache.
-        let usual = || cache::directory().filter(|_| !adapter.is_software());
+        let usual = || cache::directory().filter(|_| !is_software);
         let cache = settings.cache.clone().or_else(usual);
         let cache = cache.filter(|_| features.contains(Features::PIPELINE_CACHE));
         let stream = Stream::new(driver)?;
+        exit::watch(&stream);
         let mut gpu = Gpu {
             id: NEXT_ID.fetch_add(1, Relaxed),
             name: info.name.clone(),
@@ -100,7 +108,7 @@ impl Gpu {
             is_discrete,
             max_array_bytes: settings.memory_bytes.min(memory::most(is_discrete)),
             maps_storage,
-            least_cleared_bytes: if adapter.is_software() { 64 << 10 } else { 64 << 20 },
+            least_cleared_bytes: if is_software { 64 << 10 } else { 64 << 20 },
             spoils_shaders: false,
             cache: cache.map(|directory| cache::Cache::new(directory, info)),
             pool: buffer::Pool::new(policy),
@@ -111,7 +119,7 @@ impl Gpu {
             filler: None,
         };
         gpu.filler = Some(gpu.compile("fill", fill::SHADER, &[true], false)?);
-        gpu.target.cuts_loops = adapter.is_software() && probe::cuts_loops(&gpu)?;
+        gpu.target.cuts_loops = is_software && probe::cuts_loops(&gpu)?;
         gpu.target.native.fused_fma = probe::fuses_fma(&gpu)?;
         gpu.spoils_shaders = settings.spoils_shaders;
         // After the probes: a software driver's compiler adds exit handlers when it first runs.
@@ -207,6 +215,7 @@ impl Gpu {
             self.record(&[from.0, to.0], Room::default(), |batch, _| {
                 batch.copy((from.0.raw(), from.1), (to.0.raw(), to.1), bytes);
             })?;
+            profile::get().inspect(|_| from.0.bill.pass_to(&to.0.bill));
         }
         Ok(())
     }
@@ -278,6 +287,9 @@ impl Gpu {
             require(!clashes, "a buffer is bound both read-only and writable")?;
         }
         let group = self.pool.bind_group(&self.stream.driver, pipeline, buffers)?;
+        if let Some(account) = pipeline.account {
+            account.dispatched(bindings().map(|(buffer, writes)| (*writes, &buffer.bill)));
+        }
         let room = Room { parameters: parameters.len(), ..Room::default() };
         let (_, receipt) = self.record(buffers, room, |batch, kept| {
             let slot = batch.dispatch(group, (kept, parameters), workgroups)?;

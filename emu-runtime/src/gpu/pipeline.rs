@@ -4,6 +4,7 @@ use super::GpuError;
 use super::batch::{FAULT_RECORD_BYTES, KEPT_PARAMETER_BYTES};
 use super::driver::{Driver, ready};
 use super::exit::Held;
+use crate::profile::Account;
 use emu_core::target::MAX_PARAMETER_BYTES;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wgpu::{BufferBindingType, BufferUsages as Usage};
@@ -21,6 +22,8 @@ pub(crate) struct Pipeline {
     pub(super) layout: Held<wgpu::BindGroupLayout>,
     pub(super) writable: Box<[bool]>,
     pub(super) has_fault_record: bool,
+    /// Who is charged for its dispatches.
+    pub account: Option<Account>,
 }
 
 /// A pipeline with its group 0.
@@ -28,6 +31,7 @@ pub(super) struct Bound {
     pub pipeline: Held<wgpu::ComputePipeline>,
     pub buffers: Held<wgpu::BindGroup>,
     pub has_fault_record: bool,
+    pub account: Option<Account>,
 }
 
 /// What all batches share of group 1. A dispatch reaches its own part of it by dynamic offsets.
@@ -141,7 +145,15 @@ pub(super) fn compile(
         cache.store(wgsl, data);
     }
     let id = NEXT_ID.fetch_add(1, Relaxed);
-    Ok(Pipeline { id, gpu: gpu.id, raw, layout, writable: writable.into(), has_fault_record })
+    Ok(Pipeline {
+        id,
+        gpu: gpu.id,
+        raw,
+        layout,
+        writable: writable.into(),
+        has_fault_record,
+        account: None,
+    })
 }
 
 fn layout(

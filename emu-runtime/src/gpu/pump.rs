@@ -56,7 +56,7 @@ fn run(stream: &Stream) {
         let mut state = lock(&stream.state);
         let serial = state.last_serial();
         let is_idle =
-            is_over(stream, serial) && state.waiters.is_empty() && state.contenders.is_empty();
+            stream.is_over(serial) && state.waiters.is_empty() && state.contenders.is_empty();
         if !is_idle || serial != last_serial {
             (last_serial, last_work) = (serial, Instant::now());
         }
@@ -95,8 +95,7 @@ fn advance(stream: &Stream) -> Result<bool, GpuError> {
 
 fn wake_tasks(stream: &Stream) {
     let (mut state, mut due) = (lock(&stream.state), Vec::new());
-    while let Some(first) =
-        state.waiters.first_entry().filter(|first| is_over(stream, *first.key()))
+    while let Some(first) = state.waiters.first_entry().filter(|first| stream.is_over(*first.key()))
     {
         due.extend(first.remove());
     }
@@ -107,9 +106,4 @@ fn wake_tasks(stream: &Stream) {
         // The panic hook has reported it, and the stream must go on.
         _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
     }
-}
-
-/// Whether batch `serial` has finished or never will.
-fn is_over(stream: &Stream, serial: u64) -> bool {
-    stream.has_finished(serial) || stream.driver.health.check().is_err()
 }

@@ -159,11 +159,15 @@ impl Stream {
 
     /// Holds back a caller that is far ahead of the device, which bounds the recorded work.
     pub async fn throttle(&self) -> Result<(), GpuError> {
-        let full = self.filled.load(Ordering::Relaxed);
-        while !self.has_submitted(full) {
-            self.try_submit(full)?;
-            if !self.has_submitted(full) {
-                self.contend(full.min(self.finished.load(Ordering::Acquire) + 1)).await?;
+        self.flush(self.filled.load(Ordering::Relaxed)).await
+    }
+
+    /// Waits until batch `serial` is in the queue.
+    pub async fn flush(&self, serial: u64) -> Result<(), GpuError> {
+        while !self.has_submitted(serial) {
+            self.try_submit(serial)?;
+            if !self.has_submitted(serial) {
+                self.contend(serial.min(self.finished.load(Ordering::Acquire) + 1)).await?;
             }
         }
         Ok(())
@@ -222,6 +226,11 @@ impl Stream {
 
     pub fn has_finished(&self, serial: u64) -> bool {
         self.finished.load(Ordering::Acquire) >= serial
+    }
+
+    /// Whether batch `serial` has finished or never will.
+    pub fn is_over(&self, serial: u64) -> bool {
+        self.has_finished(serial) || self.driver.health.check().is_err()
     }
 
     /// Waits for everything recorded so far.

@@ -12,12 +12,14 @@ use super::convert::{Inbound, Outbound};
 use super::error::{require, within_limit};
 use super::{Buffer, Gpu, GpuError, exit};
 use crate::lock::lock;
+use crate::profile;
 use crate::stats::{Stats, count};
 use crate::wait::give_way;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 use std::{mem, thread};
 use wgpu::{BufferUsages as Usage, MapMode};
 
@@ -122,7 +124,7 @@ impl Gpu {
     ) -> Result<(), GpuError> {
         require(to.offset.is_multiple_of(4), "an upload starts inside a word")?;
         self.check_span(&to)?;
-        let mut first = 0;
+        let (mut first, timing) = (0, profile::get().map(|profile| (profile, Instant::now())));
         while first < to.len && to.bytes() > 0 {
             if first > 0 {
                 give_way().await;
@@ -147,6 +149,9 @@ impl Gpu {
                     }
                 }
             };
+        }
+        if let Some((profile, started)) = timing {
+            profile.uploaded(&to.buffer.bill, to.bytes() as u64, started);
         }
         count(Stats { bytes_uploaded: to.bytes() as u64, ..Stats::default() });
         Ok(())
@@ -199,12 +204,20 @@ impl Gpu {
         mut take: impl FnMut(Range<usize>, Inbound<'_>),
     ) -> Result<(), GpuError> {
         self.check_span(&from)?;
+        // The wait for a kernel is no part of the transfer's time.
+        if profile::get().is_some() {
+            self.stream.until(from.buffer.last_use()).await?;
+        }
+        let timing = profile::get().map(|profile| (profile, Instant::now()));
         if from.bytes() > SMALL_BYTES && self.maps_storage && is_private {
             self.download_directly(from, &mut take).await?;
         } else if from.bytes() > SMALL_BYTES {
             self.download_staged(from, &mut take).await?;
         } else if from.bytes() > 0 {
             self.download_in_batch(from, 0..from.len, &mut take).await?;
+        }
+        if let Some((profile, started)) = timing {
+            profile.downloaded(&from.buffer.bill, from.bytes() as u64, started);
         }
         count(Stats { bytes_downloaded: from.bytes() as u64, ..Stats::default() });
         Ok(())

@@ -19,6 +19,7 @@ pub use total::{Fold, Total, folds};
 use crate::inspect;
 use crate::loaded::Site;
 use crate::lock::lock;
+use crate::profile::HostRun;
 use outlook::Arguments;
 use pace::Pacer;
 use std::iter::Zip;
@@ -28,8 +29,11 @@ use std::sync::Mutex;
 /// A loop of plain arithmetic needs this many iterations before threads can pay.
 const LEAST_FLAT_TRIPS: usize = 1 << 14;
 
-/// What has become of a launch.
-pub struct Outcome(pub(crate) Fate);
+/// What has become of a launch. It lives until the loops have run, if the host runs them.
+pub struct Outcome(
+    pub(crate) Fate,
+    #[expect(dead_code, reason = "dropping it ends the timing")] pub(crate) Option<Box<HostRun>>,
+);
 
 pub(crate) enum Fate {
     Started,
@@ -100,6 +104,8 @@ impl Stretch {
 }
 
 impl Outcome {
+    pub(crate) const STARTED: Outcome = Outcome(Fate::Started, None);
+
     /// Whether the loops have started on a device.
     #[inline]
     pub fn has_started(&self) -> bool {
