@@ -100,8 +100,10 @@ fn size(bytes: u64) -> String {
 
 fn hints(row: &Row) -> impl Iterator<Item = String> {
     let Row { calls, host_calls, dispatches, timed, .. } = *row;
+    // A driver's complaint about a shader goes on for pages.
+    let reason = row.host_reason.lines().next().unwrap_or_default();
     let host = (host_calls > 0)
-        .then(|| format!("ran on the host in {host_calls} of {calls} calls: {}", row.host_reason));
+        .then(|| format!("ran on the host in {host_calls} of {calls} calls: {reason}"));
     let untimed = (timed < dispatches).then(|| {
         format!(
             "has no time for {} of {dispatches} dispatches: they did not finish, or the device lacks \

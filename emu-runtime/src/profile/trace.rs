@@ -4,6 +4,8 @@ use super::Row;
 use foldhash::HashMap;
 use serde::Serialize;
 use serde::ser::{SerializeSeq, Serializer};
+use std::cmp::Reverse;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::io::{self, BufWriter, Write};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
@@ -148,13 +150,13 @@ impl Trace {
         let (mut all, pid, mut lanes) = (serializer.serialize_seq(None)?, std::process::id(), 0);
         for Track { name, offset, events } in &mut self.tracks {
             // The transfers of futures overlap, and a lane of the viewer's cannot show that.
-            let mut ends: Vec<(i64, usize)> = Vec::new();
+            let mut ends = BinaryHeap::<Reverse<(i64, usize)>>::new();
             events.sort_by_key(|event| event.start);
             for event in events.iter() {
-                let at = ends.iter().position(|(end, _)| *end <= event.start).unwrap_or(ends.len());
-                if at == ends.len() {
+                let free = ends.peek_mut().filter(|earliest| earliest.0.0 <= event.start);
+                let free = free.map(|earliest| PeekMut::pop(earliest).0.1);
+                if free.is_none() {
                     lanes += 1;
-                    ends.push((0, lanes));
                     let args = Name { name };
                     all.serialize_element(&Record::Naming {
                         name: "thread_name",
@@ -163,8 +165,9 @@ impl Trace {
                         args,
                     })?;
                 }
-                ends[at].0 = event.end;
-                all.serialize_element(&event.record(rows, offset.unwrap_or(0), pid, ends[at].1))?;
+                let lane = free.unwrap_or(lanes);
+                ends.push(Reverse((event.end, lane)));
+                all.serialize_element(&event.record(rows, offset.unwrap_or(0), pid, lane))?;
             }
         }
         all.end()?;
