@@ -145,21 +145,20 @@ mod glibc {
     use std::ffi::{c_int, c_void};
     use std::ptr::null_mut;
 
-    // SAFETY: these are glibc's signatures. `on_exit` only hands its argument to the handler.
+    // SAFETY: this is glibc's signature, and it only hands its argument to the handler.
     unsafe extern "C" {
         safe fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void)
         -> c_int;
-        safe fn _exit(status: c_int) -> !;
-        safe fn gettid() -> c_int;
-        fn fflush(stream: *mut c_void) -> c_int;
     }
 
     /// Ends the exit that is under way with its own status, before any more handlers run.
     pub fn skip_handlers() {
         extern "C" fn leave(status: c_int, _: *mut c_void) {
-            // SAFETY: null stands for all of C's streams.
-            unsafe { fflush(null_mut()) };
-            _exit(status)
+            // SAFETY: null stands for all of C's streams, and the process is ending already.
+            unsafe {
+                libc::fflush(null_mut());
+                libc::_exit(status)
+            }
         }
         on_exit(leave, null_mut());
     }
@@ -180,8 +179,10 @@ mod glibc {
 
         extern "C" fn arm() {
             thread_local!(static LAST: Last = const { Last });
+            // SAFETY: it takes no arguments. Only glibc 2.30 and later have a function for it.
+            let thread = unsafe { libc::syscall(libc::SYS_gettid) };
             // Any thread may load a library.
-            if gettid() as u32 == std::process::id() {
+            if thread as u32 == std::process::id() {
                 LAST.with(|_| ());
             }
         }
