@@ -8,7 +8,8 @@ mod rng;
 
 pub use emu_macro::{GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 pub use emu_runtime::{
-    Device, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Stats, measure, stats, sync,
+    AtomicF32, Device, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Stats, measure, stats,
+    sync,
 };
 pub use rng::Rng;
 
@@ -31,7 +32,7 @@ macro_rules! gpu_closure {
 /// Everything that a program with `#[gpu]` loops usually needs.
 pub mod prelude {
     pub use crate::{
-        GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Rng, gpu, gpu_async, gpu_closure,
-        gpu_do, gpu_fn, gpu_use,
+        AtomicF32, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Rng, gpu, gpu_async,
+        gpu_closure, gpu_do, gpu_fn, gpu_use,
     };
 }

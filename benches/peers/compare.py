@@ -14,6 +14,8 @@ SAME_LOOP = ("cuda_loops", "taichi_loops")
 OUTLIERS = ("histogram", "one_bin")
 # These each time one form of sharing, against one peer.
 OUTLIERS += ("many_bins", "sum", "argmax", "scan", "compact")
+# These are not the plain loops of `workloads.py`.
+OUTLIERS += ("tiled_product", "radix_sort", "job_queue", "half_product", "odd_half_product")
 
 
 def ratios(times, peers):

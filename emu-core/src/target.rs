@@ -29,9 +29,24 @@ pub struct Target {
     pub float_atomics: bool,
     /// Whether it has every atomic operation on 64-bit integers.
     pub wide_atomics: bool,
+    /// Whether one workgroup can make its stores visible to another, by fences and coherent buffers.
+    pub publishes: bool,
+    /// Whether a buffer's loads can be kept out of caches.
+    pub volatile: bool,
+    /// Its units for multiplying square matrices of `f16` into `f32`.
+    pub matrices: Option<Matrices>,
     /// Whether the driver ends long loops early without an error, as old versions of Mesa's
     /// software driver do.
     pub cuts_loops: bool,
+}
+
+/// A device's matrix units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Matrices {
+    /// The side of the matrices: 8 or 16.
+    pub side: u32,
+    /// The most threads in a subgroup, which hold a matrix between them.
+    pub threads: u32,
 }
 
 impl Target {
@@ -48,6 +63,9 @@ impl Target {
         component_stores: true,
         float_atomics: true,
         wide_atomics: true,
+        publishes: true,
+        volatile: true,
+        matrices: Some(Matrices { side: 16, threads: 32 }),
         cuts_loops: false,
     };
 

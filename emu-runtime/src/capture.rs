@@ -3,6 +3,7 @@
 //! Only std's own containers and pointers are listed. One of the user's might index differently
 //! from the slice that it dereferences to.
 
+use crate::atomic::refuse_atomics;
 use crate::{GpuType, GpuVec};
 use emu_core::link::DataType;
 use std::borrow::Cow;
@@ -23,6 +24,9 @@ pub trait Capture {
 
     /// Whether dropping the variable drops the elements.
     const OWNS: bool = true;
+
+    /// Whether the elements are atomics, which may be read only under an exclusive borrow.
+    const IS_ATOMIC: bool = false;
 
     /// What the linker is told.
     fn data_type() -> DataType;
@@ -139,6 +143,8 @@ macro_rules! pointers {
 
             const OWNS: bool = !$reference && C::OWNS;
 
+            const IS_ATOMIC: bool = C::IS_ATOMIC;
+
             fn data_type() -> DataType {
                 let inner = C::data_type();
                 let writable = inner.writable && stringify!($($writable)?) == "contents_mut";
@@ -146,6 +152,7 @@ macro_rules! pointers {
             }
 
             fn contents(&self) -> Contents<'_, C::Element> {
+                const { if stringify!($($writable)?).is_empty() { refuse_atomics::<C>() } };
                 C::contents(self)
             }
 

@@ -36,6 +36,12 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 
     /// For a variable that loops only read.
     pub fn shared(variable: &'a C) -> Self {
+        const { crate::atomic::refuse_atomics::<C>() };
+        Guard::within_launch(variable)
+    }
+
+    /// For a look at a variable while its loops run on the host, which have any atomics to themselves.
+    pub(crate) fn within_launch(variable: &'a C) -> Self {
         Guard::new(Place::Shared(variable), false)
     }
 

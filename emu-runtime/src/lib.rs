@@ -1,6 +1,7 @@
 //! Emu's runtime: devices, transfers, launches and futures. Use it through the `emu` crate.
 
 mod array;
+mod atomic;
 mod awaited;
 mod capture;
 mod chain;
@@ -32,6 +33,7 @@ mod view;
 mod wait;
 mod witness;
 
+pub use atomic::AtomicF32;
 pub use device::{Device, sync};
 pub use future::GpuFuture;
 pub use gpu_type::GpuType;

@@ -208,6 +208,7 @@ impl Loaded {
         let cell = lock(&self.pipelines).entry(kernel.id).or_default().clone();
         let compile = || {
             inspect::dump(self.location, kernel);
+            kernel.warnings().for_each(|why| log::warn!("in the loop at {}, {why}", self.location));
             let writable: Vec<bool> = kernel.bindings().map(|(_, written)| written).collect();
             let (label, started) = (self.location.to_string(), Instant::now());
             let mut pipeline = gpu.compile(&label, kernel.wgsl(), &writable, kernel.can_fail())?;

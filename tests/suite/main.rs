@@ -22,9 +22,11 @@ mod support;
 #[macro_use]
 mod table;
 
+mod atomics;
 mod chains;
 mod classic;
 mod entangled;
+mod explicit;
 mod failures;
 mod faults;
 mod floats;
@@ -36,7 +38,9 @@ mod integers;
 mod interop;
 mod iterators;
 mod language;
+mod litmus;
 mod manual;
+mod matrices;
 mod meaning;
 mod nests;
 mod passes;

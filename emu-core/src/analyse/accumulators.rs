@@ -2,7 +2,7 @@
 
 use super::overlap::Pairs;
 use super::ranges::{Facts, Footprint, Ranges};
-use super::sharing::Conflict;
+use super::sharing::{Conflict, is_private};
 use super::taint::Taint;
 use super::updates::Update;
 use crate::ir::*;
@@ -91,7 +91,7 @@ impl Ranges {
                 (&f.address, f.access.size) == (&first.address, first.access.size) && is_fixed(f)
             };
             // A store that only one iteration makes, such as to a border, needs no accumulator.
-            let is_shared = matches!(first.access.space, Space::Var(_))
+            let is_shared = is_private(nest, each, first.access.space)
                 || finder.summed(&group).is_some()
                 || group
                     .with(true)
@@ -319,7 +319,7 @@ impl Finder<'_> {
                     && groups.iter().all(|g| !self.groups[*g].has(access))
             }
             Stmt::Check(check) => self.facts.unproved.contains(&check.ok),
-            _ => matches!(inner, Stmt::Exit(_) | Stmt::Break),
+            _ => matches!(inner, Stmt::Atomic(_) | Stmt::Exit(_) | Stmt::Break),
         };
         let is_own = |inner: &&Stmt| matches!(inner, Stmt::Store(access, _) if groups.iter().any(|g| self.groups[*g].has(access)));
         let is_scan = !otherwise.is_empty()
@@ -371,7 +371,7 @@ impl Finder<'_> {
         let scans = || candidates.iter().filter(|candidate| candidate.is_scan);
         let loads =
             scans().flat_map(groups).flat_map(|group| group.with(false)).map(|load| load.value);
-        let taint = Taint::of(self.nest, self.body, loads, Vec::new());
+        let taint = Taint::of_one_iteration(self.nest, self.body, loads.collect());
         for scan in scans() {
             // A best's stores each stand under their own comparison, and may under nothing else.
             let own_guards = usize::from(matches!(scan.combiner, Combiner::Best(_)));

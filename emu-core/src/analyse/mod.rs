@@ -6,6 +6,7 @@
 
 mod accumulators;
 mod affine;
+mod crew;
 mod equation;
 mod interior;
 mod interval;
@@ -13,6 +14,7 @@ mod overlap;
 mod places;
 mod ranges;
 mod reach;
+mod rehearse;
 mod sharing;
 mod stencils;
 mod survey;
@@ -20,12 +22,12 @@ mod taint;
 mod updates;
 
 pub(crate) use accumulators::Accumulator;
+pub(crate) use crew::{Owner, ThreadsLoop};
 pub(crate) use interior::Interior;
 pub(crate) use places::Places;
 pub(crate) use ranges::{Decision, Facts, Fit, Ranges};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
 pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};
 pub(crate) use survey::{Obstacle, Parallel, Step, Survey, Traffic};
-#[cfg(feature = "syntax")]
-pub(crate) use taint::Taint;
+pub(crate) use taint::{Taint, ancestors};
 pub(crate) use updates::mark_accumulations;

@@ -133,6 +133,7 @@ fn reads_old_values(nest: &Nest, space: Space, block: &[Stmt], stored: &mut Vec<
                 false
             }
             Some((access, false)) => !stored.contains(access),
+            None if matches!(stmt, Stmt::Atomic(own) if own.access.space == space) => true,
             None => {
                 stmt.blocks().into_iter().any(|inner| reads_old_values(nest, space, inner, stored))
             }

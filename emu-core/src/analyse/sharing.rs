@@ -4,6 +4,7 @@ use super::accumulators::Accumulator;
 use super::overlap::Pairs;
 use super::places::Places;
 use super::ranges::{Footprint, Ranges};
+use super::taint::Taint;
 use super::updates::{Update, updates};
 use crate::ir::*;
 
@@ -15,10 +16,16 @@ pub(crate) struct Sharing {
     pub scatters: Vec<BufferId>,
     /// The buffers whose accesses only the user vouches are apart.
     pub vouched: Vec<BufferId>,
-    /// The places in both kinds of buffer.
+    /// Those of both kinds whose places come from atomics, so that no order of the stores is the right one.
+    pub raced: Vec<BufferId>,
+    /// The places in both kinds of buffer, but for raced scatters of single words.
     pub contested: Vec<Places>,
     /// Whether an iteration may end the loop.
     pub searches: bool,
+    /// The arrays in workgroup memory that iterations scatter into.
+    pub scattered: Vec<Var>,
+    /// Whether they have atomics in common, whose operations then interleave.
+    pub has_atomics: bool,
 }
 
 /// Updates of one buffer, by one operation, at places that iterations may have in common.
@@ -43,6 +50,12 @@ pub(crate) enum Conflict {
     },
     /// What an iteration leaves here depends on what the one before it left.
     Recurrence(Access),
+    /// One buffer gets both plain stores and atomic operations.
+    Mixed {
+        plain: Access,
+        #[cfg_attr(not(feature = "syntax"), expect(dead_code))]
+        atomic: Access,
+    },
     /// An iteration may leave the loop for somewhere else.
     Escape,
     /// Regrouping what is accumulated here could change the result.
@@ -50,6 +63,11 @@ pub(crate) enum Conflict {
 }
 
 impl Sharing {
+    /// Whether the iterations have nothing in common, atomics aside.
+    pub fn is_independent(&self) -> bool {
+        *self == Sharing { has_atomics: self.has_atomics, ..Sharing::default() }
+    }
+
     /// Whether the order of the iterations matters to any of it.
     pub fn is_ordered(&self) -> bool {
         self.searches || !self.scatters.is_empty() || self.folds_in_order()
@@ -76,7 +94,15 @@ impl Sharing {
             .any(|place| place.accesses.contains(access))
             || self.histograms.iter().any(|histogram| histogram.accesses.contains(access))
             || self.scatters.iter().any(|buffer| Space::Buffer(*buffer) == access.space)
+            || self.scattered.iter().any(|var| Space::Var(*var) == access.space)
     }
+}
+
+/// Whether each thread that runs iterations of `each` would have a copy of `space` to itself, so that
+/// what one iteration leaves there no other sees.
+pub(super) fn is_private(nest: &Nest, each: &For, space: Space) -> bool {
+    let is_for_threads = matches!(each.role, Role::Marked(Level::Threads | Level::Library));
+    matches!(space, Space::Var(var) if !is_for_threads || nest.var(var).len == 1)
 }
 
 impl Ranges {
@@ -100,21 +126,34 @@ impl Ranges {
             return Err(Conflict::Escape);
         }
         let mut shared = nest.stored(&each.body);
-        for stmt in statements(&each.body) {
-            if let Stmt::Declare(var) = stmt {
-                shared.remove(&Space::Var(*var));
-            }
-        }
+        declared(&each.body).for_each(|var| _ = shared.remove(&Space::Var(var)));
         let footprints = self
             .inside(each)
             .iter()
             .filter(|f| shared.contains(&f.access.space) && !is_settled(&f.access));
         let mut footprints: Vec<&Footprint> = footprints.collect();
+        let atomics: Vec<Access> =
+            footprints.iter().filter(|f| f.is_atomic).map(|f| f.access).collect();
+        let atomic =
+            |f: &Footprint| atomics.iter().copied().find(|own| own.space == f.access.space);
+        if let Some((plain, atomic)) = footprints
+            .iter()
+            .filter(|f| f.stores && !f.is_atomic)
+            .find_map(|f| Some((f.access, atomic(f)?)))
+        {
+            return Err(Conflict::Mixed { plain, atomic });
+        }
+        footprints.retain(|f| atomic(f).is_none());
+        let has_fences = statements(&each.body).any(|stmt| matches!(stmt, Stmt::Fence(_)));
         let mut updates = updates(nest, &each.body);
         updates.retain(|update| !self.is_interrupted(each, &footprints, update));
         let accumulators = self.accumulators(nest, each, &mut footprints, &updates)?;
-        let mut sharing =
-            Sharing { accumulators, searches: has_breaks(&each.body), ..Sharing::default() };
+        let mut sharing = Sharing {
+            accumulators,
+            searches: has_breaks(&each.body),
+            has_atomics: has_fences || !atomics.is_empty(),
+            ..Sharing::default()
+        };
         for space in shared {
             let own: Vec<&Footprint> =
                 footprints.iter().copied().filter(|f| f.access.space == space).collect();
@@ -162,9 +201,8 @@ impl Ranges {
         sharing: &mut Sharing,
     ) -> Result<(), Conflict> {
         let atom = self.courses[&each.index].atom;
-        // A thread's variables are its own, so what one iteration leaves there no other sees.
         let meet = |a: &Footprint, b: &Footprint| {
-            matches!(a.access.space, Space::Var(_)) || self.may_meet(a, b, atom, Pairs::Distinct)
+            is_private(nest, each, a.access.space) || self.may_meet(a, b, atom, Pairs::Distinct)
         };
         let rival = |own: &Footprint| {
             footprints.iter().copied().find(|other| other.stores && meet(own, other))
@@ -189,7 +227,8 @@ impl Ranges {
                     && place(&u.access) == place(&footprint.access)
             })
         };
-        if let Space::Buffer(buffer) = first.access.space {
+        let space = first.access.space;
+        if !is_private(nest, each, space) {
             // An index from data may happen not to vary in this launch.
             let is_scattered = |f: &&Footprint| {
                 let atoms = || f.address.terms.iter().map(|term| &self.atoms[term.0]);
@@ -204,10 +243,26 @@ impl Ranges {
                     .iter()
                     .any(|a| a.places[0].accesses[0].space == first.access.space)
             };
-            match nest.buffers[buffer.index()].kind {
-                BufferKind::Pushed { .. } => return Ok(()),
-                BufferKind::Unique(elements, _) => {
+            let is_scatter = || {
+                racing.iter().all(|f| f.stores)
+                    && racing.iter().any(is_scattered)
+                    && !has_accumulators()
+            };
+            let is_raced = || {
+                let results = nest.observed(&each.body);
+                !results.is_empty()
+                    && Taint::of(nest, &each.body, results, Vec::new()).steers(space)
+            };
+            let kind = if let Space::Buffer(id) = space {
+                Some(nest.buffers[id.index()].kind)
+            } else {
+                None
+            };
+            match (space, kind) {
+                (_, Some(BufferKind::Pushed { .. })) => return Ok(()),
+                (Space::Buffer(buffer), Some(BufferKind::Unique(elements, _))) => {
                     sharing.vouched.push(buffer);
+                    sharing.raced.extend(is_raced().then_some(buffer));
                     sharing.contested.push(self.places(nest, each, (buffer, elements), footprints));
                     return Ok(());
                 }
@@ -221,16 +276,31 @@ impl Ranges {
                     sharing.histograms.extend(histograms);
                     return Ok(());
                 }
-                BufferKind::Argument(elements)
-                    if racing.iter().all(|f| f.stores)
-                        && racing.iter().any(is_scattered)
-                        && !has_accumulators() =>
-                {
+                (Space::Buffer(buffer), Some(BufferKind::Argument(elements))) if is_scatter() => {
                     let stores: Vec<_> = footprints.iter().copied().filter(|f| f.stores).collect();
+                    let is_raced = is_raced();
                     sharing.scatters.push(buffer);
-                    sharing.contested.push(self.places(nest, each, (buffer, elements), &stores));
+                    sharing.raced.extend(is_raced.then_some(buffer));
+                    // A word cannot be torn, so whichever store comes last may stand.
+                    if !(is_raced
+                        && elements.bytes == 4
+                        && stores.iter().all(|f| f.access.size == 4))
+                    {
+                        sharing.contested.push(self.places(
+                            nest,
+                            each,
+                            (buffer, elements),
+                            &stores,
+                        ));
+                    }
                     return Ok(());
                 }
+                (Space::Var(var), _) if is_scatter() => {
+                    sharing.scattered.push(var);
+                    return Ok(());
+                }
+                // A sketch has such a buffer in place of that variable.
+                (_, Some(BufferKind::Workgroup(_))) if is_scatter() => return Ok(()),
                 _ => {}
             }
         }

@@ -112,6 +112,7 @@ impl Survey {
             matches!(nest.buffers[traffic.buffer.index()].kind, BufferKind::Argument(_))
         };
         self.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
+            && self.crew.is_none()
             && !self.ranges.facts.may_fail(&nest.body)
             && ends(&nest.body)
             && nest.monoids.iter().all(|monoid| !has_checks(&monoid.body) && ends(&monoid.body))

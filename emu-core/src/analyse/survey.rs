@@ -1,10 +1,10 @@
 //! The parallelism of a nest for one launch, and how each of its loops walks through memory.
 
-use super::Accumulator;
 use super::affine::{Affine, Atom};
 use super::overlap::Pairs;
 use super::ranges::{Footprint, Launch, Ranges};
 use super::sharing::{Conflict, Sharing};
+use super::{Accumulator, ThreadsLoop};
 use crate::ir::*;
 
 /// The most loops that become axes of a dispatch.
@@ -19,6 +19,8 @@ pub(crate) struct Survey {
     pub axes: Vec<Parallel>,
     /// The loops in the last axis that a team of threads could share: all of them, or none.
     pub shareable: Vec<Parallel>,
+    /// At the explicit level, the loops that are marked for a workgroup's threads.
+    pub crew: Option<Vec<ThreadsLoop>>,
     /// Whether some axis is inside a branch.
     pub is_guarded: bool,
     /// Each access to a buffer.
@@ -44,6 +46,10 @@ pub(crate) enum Obstacle {
     Conflict(Conflict),
     /// Its bounds panic, or are not known until it runs.
     Bounds,
+    /// It orders its atomics in a place where that cannot be done.
+    Ordering,
+    /// It needs more than one pass over its iterations, and its atomics might differ between them.
+    Unrepeatable,
 }
 
 /// How one access moves through its buffer.
@@ -103,6 +109,7 @@ impl Survey {
             ranges,
             axes: Vec::new(),
             shareable: Vec::new(),
+            crew: None,
             is_guarded: false,
             traffic: Vec::new(),
         };
@@ -114,20 +121,34 @@ impl Survey {
         if !first.has_fixed_trips {
             return Err(Obstacle::Bounds);
         }
+        let has_passes =
+            first.sharing.searches || first.sharing.accumulators.iter().any(|own| own.is_scan);
+        if has_passes && !nest.observed(&outer.body).is_empty() {
+            return Err(Obstacle::Unrepeatable);
+        }
         survey.axes.push(first);
-        let mut last = outer;
+        let (mut last, is_explicit) = (outer, outer.role == Role::Marked(Level::Workgroups));
+        if has_misplaced_fence(outer) {
+            return Err(Obstacle::Ordering);
+        }
         while let Some(inner) = nested(nest, &last.body, &survey.axes[0].sharing)
+            && inner.role == outer.role
             && let Ok(axis) =
                 survey.parallel(nest, inner, &|access| survey.axes[0].sharing.covers(access))
             && survey.axes.len() < MAX_AXES
             && axis.has_fixed_trips
-            && axis.sharing == Sharing::default()
+            && axis.sharing.is_independent()
+            && (is_explicit || !axis.sharing.has_atomics)
         {
             survey.axes.push(axis);
             survey.is_guarded |= matches!(last.body.last(), Some(Stmt::If(..)));
             last = inner;
         }
-        survey.shareable = survey.shareable(nest, last);
+        if is_explicit {
+            survey.crew = Some(survey.threads_loops(nest, &last.body));
+        } else if !survey.axes[0].sharing.has_atomics {
+            survey.shareable = survey.shareable(nest, last);
+        }
         survey.traffic = survey.traffic();
         Ok(survey)
     }
@@ -169,7 +190,7 @@ impl Survey {
         stores.filter(|access| !self.ranges.facts.unproved.contains(&access.valid)).collect()
     }
 
-    fn parallel(
+    pub(super) fn parallel(
         &self,
         nest: &Nest,
         each: &For,
@@ -308,6 +329,13 @@ impl Survey {
     }
 }
 
+/// Whether the outermost loop has a fence that does not stand between the explicit levels.
+fn has_misplaced_fence(outer: &For) -> bool {
+    let is_explicit = outer.role == Role::Marked(Level::Workgroups);
+    let suspects = statements(&outer.body).filter(|stmt| !is_explicit || stmt.is_for_threads());
+    suspects.flat_map(Stmt::statements).any(|stmt| matches!(stmt, Stmt::Fence(_)))
+}
+
 /// Whether stretches of a loop can be combined in any order, if each knows where its total came from.
 fn is_rankable(sharing: &Sharing) -> bool {
     let picks = |own: &Accumulator| !own.is_scan && !matches!(own.combiner, Combiner::Monoid(_));
@@ -325,7 +353,10 @@ fn nested<'a>(nest: &Nest, body: &'a [Stmt], sharing: &Sharing) -> Option<&'a Fo
         statements(block).all(|stmt| match nest.access_of(stmt) {
             Some((Access { space: space @ Space::Buffer(_), .. }, _)) => nest.is_read_only(*space),
             Some((access, _)) => !sharing.covers(access),
-            _ => !stmt.is_loop() && !matches!(stmt, Stmt::Check(check) if check.prints),
+            _ => {
+                !stmt.is_loop()
+                    && !matches!(stmt, Stmt::Atomic(_) | Stmt::Check(Check { prints: true, .. }))
+            }
         })
     };
     match body.split_last().filter(|(_, before)| is_repeatable(before))?.0 {

@@ -15,6 +15,28 @@ pub(crate) struct Taint {
     sealed: Vec<Space>,
 }
 
+/// `roots`, and the values that they are computed from, also by way of the stores to variables among
+/// `all` statements.
+pub(crate) fn ancestors(nest: &Nest, all: &[&Stmt], mut roots: Vec<Value>) -> HashSet<Value> {
+    let (mut found, mut vars) = (HashSet::new(), HashSet::new());
+    while let Some(value) = roots.pop() {
+        if !found.insert(value) {
+            continue;
+        }
+        roots.extend(nest.def(value).operands());
+        if let Def::Load(Access { space: space @ Space::Var(var), .. }) = nest.def(value)
+            && vars.insert(*var)
+        {
+            roots.extend(nest.var(*var).table.iter().flat_map(|table| table.iter()));
+            roots.extend(all.iter().filter_map(|stmt| match stmt {
+                Stmt::Store(access, stored) if access.space == *space => Some(*stored),
+                _ => None,
+            }));
+        }
+    }
+    found
+}
+
 impl Taint {
     pub fn of(
         nest: &Nest,
@@ -22,17 +44,35 @@ impl Taint {
         sources: impl IntoIterator<Item = Value>,
         sealed: Vec<Space>,
     ) -> Taint {
-        let mut taint = Taint { values: sources.into_iter().collect(), sealed, ..Taint::default() };
+        let taint = Taint { values: sources.into_iter().collect(), sealed, ..Taint::default() };
+        taint.spread(nest, block, |space| matches!(space, Space::Var(_)))
+    }
+
+    /// The same, where no variable carries anything but the `sources` into the next iteration.
+    pub fn of_one_iteration(nest: &Nest, block: &[Stmt], sources: HashSet<Value>) -> Taint {
+        Taint { values: sources, ..Taint::default() }.spread(nest, block, |_| false)
+    }
+
+    fn spread(mut self, nest: &Nest, block: &[Stmt], carries: fn(&Space) -> bool) -> Taint {
         loop {
-            let before = taint.size();
+            let before = self.size();
             // Iterations have their own elements, so a store reaches only the loads that can follow it.
-            taint.spaces.retain(|space| matches!(space, Space::Var(_)));
-            taint.guards.clear();
-            taint.walk(nest, block, &mut Vec::new());
-            if taint.size() == before {
-                return taint;
+            self.spaces.retain(carries);
+            self.guards.clear();
+            self.walk(nest, block, &mut Vec::new());
+            if self.size() == before {
+                return self;
             }
         }
+    }
+
+    /// Whether it decides where, or whether, some store to `space` is made.
+    pub fn steers(&self, space: Space) -> bool {
+        self.guards.iter().any(|(access, guards)| {
+            let is_placed =
+                [access.address, access.valid].iter().any(|own| self.values.contains(own));
+            access.space == space && (*guards > 0 || is_placed)
+        })
     }
 
     fn size(&self) -> usize {
@@ -44,13 +84,19 @@ impl Taint {
         for stmt in block {
             let read = nest.reads(stmt).into_iter().find(|value| self.values.contains(value));
             match stmt {
+                // Whatever it is given, all threads agree on it.
+                Stmt::Let(value) if matches!(nest.def(*value), Def::Broadcast(_)) => {}
                 Stmt::Let(value) => {
                     let is_stale = nest
                         .access_of(stmt)
                         .is_some_and(|(access, _)| self.spaces.contains(&access.space));
                     self.values.extend((read.is_some() || is_stale).then_some(*value));
                 }
-                Stmt::Store(access, _) => {
+                Stmt::Store(access, _) | Stmt::Atomic(Atomic { access, .. }) => {
+                    if let Stmt::Atomic(Atomic { old, .. }) = stmt {
+                        let is_stale = read.is_some() || self.spaces.contains(&access.space);
+                        self.values.extend(is_stale.then_some(*old));
+                    }
                     self.guards.push((*access, guards.len()));
                     if (read.is_some() || !guards.is_empty())
                         && !self.sealed.contains(&access.space)

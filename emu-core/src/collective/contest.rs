@@ -15,6 +15,8 @@ pub(super) struct Contest {
     site: Option<SiteId>,
     /// Whether it may be held in rounds.
     pub has_rounds: bool,
+    /// Whether places come from atomics, which cannot be run twice. The first to want one gets it.
+    pub is_raced: bool,
 }
 
 impl Contest {
@@ -35,8 +37,10 @@ impl Contest {
                     .access_of(stmt)
                     .is_some_and(|(own, stores)| !stores && own.space == Space::Buffer(of)),
             });
-            let has_rounds = places.count > 1 && site.is_none() && is_plain && !is_read;
-            Some(Contest { places: places.clone(), winners, site, has_rounds })
+            let is_raced = sharing.raced.contains(&of);
+            let has_rounds =
+                places.count > 1 && !is_raced && site.is_none() && is_plain && !is_read;
+            Some(Contest { places: places.clone(), winners, site, has_rounds, is_raced })
         });
         contests.collect()
     }
@@ -101,7 +105,14 @@ impl Contest {
 
     pub fn obey(all: &[Contest], b: &mut Builder, names: &mut Renames, stmt: &Stmt) -> Option<()> {
         let (contest, access, word, ticket) = Contest::entry(all, b, names, stmt)?;
-        let winner = b.define(Def::Load(word), Scalar::U32);
+        let winner = if contest.is_raced {
+            let nobody = b.int(Scalar::U32, 0);
+            let holder = b.atomic(Change::ReplaceIf(nobody), word, ticket);
+            let was_free = b.op(Op::Eq, &[holder, nobody]);
+            b.op(Op::Select, &[was_free, ticket, holder])
+        } else {
+            b.define(Def::Load(word), Scalar::U32)
+        };
         let wins = b.op(Op::Eq, &[winner, ticket]);
         match (contest.site, stmt) {
             (None, Stmt::Store(_, value)) => {

@@ -4,6 +4,7 @@
 //! needs to know about other iterations first gets that from an earlier [`passes`] pass over a slice
 //! of the same loop, so no workgroup ever waits for another.
 
+pub(crate) mod atomics;
 pub(crate) mod bins;
 mod contest;
 pub(crate) mod monoid;
@@ -11,5 +12,5 @@ pub(crate) mod normalise;
 pub(crate) mod passes;
 pub(crate) mod privatise;
 mod search;
-mod slice;
+pub(crate) mod slice;
 pub(crate) mod totals;

@@ -1,4 +1,4 @@
-//! Brings a linked loop's early exits and pushes into the forms that the analyses know.
+//! Brings a linked loop's early exits, grids and pushes into the forms that the analyses know.
 
 use crate::ir::*;
 
@@ -25,6 +25,39 @@ fn mark(block: &mut Block, ends: &[Label], next: Label) {
     if block.pop_if(|last| matches!(last, Stmt::Exit(label) if ends.contains(label))).is_some() {
         block.extend([Stmt::Break, Stmt::Exit(next)]);
     }
+}
+
+/// Passes each mark of the explicit level on to the loops that are directly nested in its own.
+pub(crate) fn mark_grids(mut nest: Nest) -> Nest {
+    let mut body = std::mem::take(&mut nest.body);
+    mark_nested(&nest, &mut body);
+    Nest { body, ..nest }
+}
+
+fn mark_nested(nest: &Nest, block: &mut Block) {
+    for stmt in block {
+        if let Stmt::For(For { role: role @ Role::Marked(_), body, .. }) = stmt
+            && let Some((Stmt::For(inner @ For { role: Role::Serial, .. }), before)) =
+                body.split_last_mut()
+            && only_computes(nest, before)
+        {
+            inner.role = *role;
+        }
+        stmt.blocks_mut().into_iter().for_each(|inner| mark_nested(nest, inner));
+    }
+}
+
+/// Whether running `block` again would make no difference.
+fn only_computes(nest: &Nest, block: &[Stmt]) -> bool {
+    let own: Vec<Space> = declared(block).map(Space::Var).collect();
+    escapes(block).is_empty()
+        && statements(block).all(|stmt| match nest.any_access_of(stmt) {
+            Some((access, _)) => nest.is_read_only(access.space) || own.contains(&access.space),
+            None => {
+                !stmt.is_loop()
+                    && !matches!(stmt, Stmt::Fence(_) | Stmt::Check(Check { prints: true, .. }))
+            }
+        })
 }
 
 /// Where every iteration pushes the same number of elements, their places need no counting.

@@ -81,8 +81,9 @@ pub(crate) fn split(
         passes.extend(both.map(|pass| round.ration(pass)));
     }
 
-    let winners: Vec<Space> = contests.iter().map(|each| Space::Buffer(each.winners)).collect();
-    let entered = (!contests.is_empty()).then(|| {
+    let ordered = contests.iter().filter(|each| !each.is_raced);
+    let winners: Vec<Space> = ordered.map(|each| Space::Buffer(each.winners)).collect();
+    let entered = (!winners.is_empty()).then(|| {
         replace(nest.clone(), &mut |b, names, stmt| Contest::enter(&contests, b, names, stmt))
     });
     let in_rounds = || contests.iter().filter(|each| each.has_rounds);

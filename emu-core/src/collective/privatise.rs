@@ -36,13 +36,13 @@ pub(crate) fn promotions(nest: &Nest, survey: &Survey) -> Vec<Assignment> {
 /// The first of `loops` is the outermost. No handle changes, so facts about the nest hold.
 pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
     let (mut b, body) = Builder::reopen(nest);
-    let (histograms, open, checks) = (&loops[0].sharing.histograms, Vec::new(), Vec::new());
-    let is_checked = histograms.iter().any(|histogram| !histogram.checks.is_empty());
+    let mut all = loops.iter().flat_map(|each| &each.sharing.histograms);
+    let is_checked = all.any(|histogram| !histogram.checks.is_empty());
     let tally = is_checked.then(|| b.add_buffer("carries", BufferKind::Tally));
-    let mut pass = Privatiser { loops, histograms, tally, open, checks, has_state: None };
+    let (histograms, open, checks, tallied, has_state) = Default::default();
+    let mut pass = Privatiser { loops, histograms, tally, open, checks, tallied, has_state };
     pass.statements(&mut b, body);
-    let replaced = |check: &&Check| pass.checked_element(check).is_some();
-    if let (Some(tally), Some(check)) = (tally, pass.checks.iter().find(replaced)) {
+    if let (Some(tally), Some(check)) = (tally, &pass.tallied) {
         let word = b.first_word(tally);
         let carries = b.define(Def::Load(word), Scalar::I32);
         check_is_zero(&mut b, carries, check);
@@ -52,12 +52,15 @@ pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
 
 struct Privatiser<'a> {
     loops: &'a [Assignment],
-    histograms: &'a [Histogram],
+    /// Those of the loops that are open.
+    histograms: Vec<&'a Histogram>,
     tally: Option<BufferId>,
     /// The accumulators of the loops that are open, outermost first.
     open: Vec<(&'a Accumulator, Reduction)>,
     /// The overflow checks that counting has replaced.
     checks: Vec<Check>,
+    /// The first of those that is a histogram's.
+    tallied: Option<Check>,
     /// The operands of this block's latest monoid, and whether it had a state before.
     has_state: Option<(Vec<Value>, Value)>,
 }
@@ -97,7 +100,7 @@ impl<'a> Privatiser<'a> {
     }
 
     fn histogram(&self, access: &Access) -> Option<&'a Histogram> {
-        self.histograms.iter().find(|histogram| histogram.accesses.contains(access))
+        self.histograms.iter().copied().find(|histogram| histogram.accesses.contains(access))
     }
 
     /// The element of a histogram whose overflow `check` is about.
@@ -180,6 +183,7 @@ impl<'a> Privatiser<'a> {
             b.set(counter, new);
         } else if let Some(element) = element {
             self.tally(b, &element, carry);
+            self.tallied.get_or_insert_with(|| check.clone());
         }
         self.checks.push(check.clone());
         true
@@ -189,12 +193,13 @@ impl<'a> Privatiser<'a> {
         let wraps = b.op_by(Op::Ne, carry, 0);
         let counts = b.and(wraps, element.valid);
         b.when(counts, |b| {
-            let Space::Buffer(buffer) = element.space else {
-                unreachable!("a histogram is in a buffer")
+            let salt = match element.space {
+                Space::Buffer(buffer) => buffer.0 + 1,
+                Space::Var(var) => !var.0,
             };
             let address = b.cast(element.address, Scalar::U32);
             let hash = [0x9e37_79b9u32, 0x85eb_ca6b].into_iter().fold(address, |hash, factor| {
-                let salted = b.op_by(Op::Add, hash, buffer.0 + 1);
+                let salted = b.op_by(Op::Add, hash, salt);
                 let (product, mixed) =
                     (b.op_by(Op::Mul, salted, factor), b.op_by(Op::Shr, salted, 13));
                 b.op(Op::Xor, &[product, mixed])
@@ -228,7 +233,10 @@ impl<'a> Privatiser<'a> {
             each.reductions.push(reduction);
         }
         self.open.extend(parallel.sharing.accumulators.iter().zip(each.reductions.clone()));
+        let outer_histograms = self.histograms.len();
+        self.histograms.extend(&parallel.sharing.histograms);
         each.body = b.block(|b| self.statements(b, std::mem::take(&mut each.body)));
+        self.histograms.truncate(outer_histograms);
         b.push(Stmt::For(each));
         for ((accumulator, reduction), places) in
             self.open.split_off(self.open.len() - homes.len()).into_iter().zip(homes)

@@ -99,10 +99,15 @@ fn slice(mut nest: Nest, kept: &[Space], copies: &Copies) -> Result<Nest, Entang
 }
 
 fn without_effects(mut nest: Nest, kept: &[Space], copied: &[Space]) -> Nest {
+    let stays = |space: &Space| {
+        matches!(space, Space::Var(_)) || kept.contains(space) || copied.contains(space)
+    };
     retain(&mut nest.body, &mut |stmt| match stmt {
-        Stmt::Store(Access { space, .. }, _)
-        | Stmt::Atomic(Atomic { access: Access { space, .. }, .. }) => {
-            matches!(space, Space::Var(_)) || kept.contains(space) || copied.contains(space)
+        Stmt::Store(access, _) => stays(&access.space),
+        // The analyses have seen that its result decides nothing that is kept.
+        Stmt::Atomic(Atomic { access, old, .. }) if !stays(&access.space) => {
+            nest.values[old.index()].def = Def::Const(0);
+            false
         }
         _ => !matches!(stmt, Stmt::Break),
     });
@@ -113,17 +118,19 @@ fn without_effects(mut nest: Nest, kept: &[Space], copied: &[Space]) -> Nest {
         nest = prune(Nest { body, ..nest }, Roots::Only(kept));
     }
     // A check is there only to end a loop that would otherwise run on over made-up values.
-    if !statements(&nest.body)
-        .any(|stmt| stmt.is_loop() && !matches!(stmt, Stmt::For(For { role: Role::Axis(_), .. })))
-    {
+    if !statements(&nest.body).any(is_inner_loop) {
         retain(&mut nest.body, &mut |stmt| !matches!(stmt, Stmt::Check(_)));
     }
     nest
 }
 
+fn is_inner_loop(stmt: &Stmt) -> bool {
+    stmt.is_loop() && !matches!(stmt, Stmt::For(For { role: Role::Axis(_), .. }))
+}
+
 /// `block` as far as its last store to one of `spaces`. The rest may be steered by a running value
 /// that the totals do not know, and then fail or never end.
-fn up_to_last_store(nest: &Nest, block: &[Stmt], spaces: &[Space]) -> Block {
+pub(crate) fn up_to_last_store(nest: &Nest, block: &[Stmt], spaces: &[Space]) -> Block {
     let stores = |stmt: &Stmt| {
         nest.stored(std::slice::from_ref(stmt)).iter().any(|space| spaces.contains(space))
     };
@@ -147,10 +154,7 @@ fn drop_unread_stores(nest: &Nest, block: &mut Block, unread: &mut Vec<Space>) {
         match &block[at] {
             Stmt::Store(access, _) if unread.contains(&access.space) => drop(block.remove(at)),
             stmt => {
-                if matches!(
-                    stmt,
-                    Stmt::Let(_) | Stmt::Loop(_) | Stmt::For(For { role: Role::Serial, .. })
-                ) {
+                if matches!(stmt, Stmt::Let(_)) || is_inner_loop(stmt) {
                     unread.retain(|space| !is_loaded(space));
                 }
                 for inner in block[at].blocks_mut().into_iter().rev() {
@@ -190,9 +194,9 @@ pub(super) fn rereads(nest: &Nest) -> BTreeMap<Value, BufferId> {
                 let is_reread = stores.iter().any(|store| store.may_overlap(access));
                 found.extend(is_reread.then_some((*value, *buffer)));
             }
-            (Stmt::Loop(body) | Stmt::For(For { role: Role::Serial, body, .. }), _) => {
+            _ if is_inner_loop(stmt) => {
                 // An address in a loop is a different one at each pass.
-                let earlier = statements(body).filter_map(|stmt| {
+                let earlier = stmt.statements().filter_map(|stmt| {
                     if let Stmt::Store(access, _) = stmt { Some(*access) } else { None }
                 });
                 stores.extend(earlier.map(|store| Access { address: Value(u32::MAX), ..store }));

@@ -87,7 +87,7 @@ pub(crate) fn combined(
     chosen(b, replaces, &new, earlier)
 }
 
-fn chosen(b: &mut Builder, condition: Value, yes: &[Value], no: &[Value]) -> Total {
+pub(crate) fn chosen(b: &mut Builder, condition: Value, yes: &[Value], no: &[Value]) -> Total {
     yes.iter().zip(no).map(|(yes, no)| b.op(Op::Select, &[condition, *yes, *no])).collect()
 }
 
@@ -101,14 +101,7 @@ pub(crate) fn across(
 ) -> (Total, Total) {
     let (mut before, thread) = (identity(b, reduction), b.builtin(Builtin::Thread));
     for bit in bits {
-        let theirs = total.iter().map(|own| {
-            let words: Vec<Value> = b
-                .words(*own)
-                .into_iter()
-                .map(|w| b.define(Def::Exchange(w, bit), Scalar::U32))
-                .collect();
-            b.op(Op::FromWords(b.ty(*own)), &words)
-        });
+        let theirs = total.iter().map(|own| b.by_words(*own, |word| Def::Exchange(word, bit)));
         let (theirs, own_bit): (Total, _) =
             (theirs.collect(), b.op_by(Op::And, thread, 1u32 << bit));
         let is_later = b.op_by(Op::Ne, own_bit, 0);

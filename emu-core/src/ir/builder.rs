@@ -96,7 +96,9 @@ impl Builder {
         }
         let pure = match &def {
             Def::Load(access) => self.is_read_only(access.space),
-            Def::Exchange(..) | Def::Stopped(_) | Def::Unknown | Def::Index => false,
+            Def::Exchange(..) | Def::Broadcast(_) | Def::Stopped(_) | Def::Unknown | Def::Index => {
+                false
+            }
             _ => true,
         };
         let (hash, floats) = (pure.then(|| hash(&def, ty)), def.floats());
@@ -201,7 +203,14 @@ impl Builder {
     }
 
     pub fn new_var(&mut self, name: Arc<str>, ty: Scalar, len: usize) -> Var {
-        self.nest.vars.push(Variable { name, ty, len, table: None, is_address: false });
+        self.nest.vars.push(Variable {
+            name,
+            ty,
+            len,
+            table: None,
+            is_address: false,
+            shared: None,
+        });
         Var::new(self.nest.vars.len() - 1)
     }
 
@@ -250,6 +259,28 @@ impl Builder {
         let old = self.value(Def::Index, self.ty(value));
         self.push(Stmt::Atomic(Atomic { change, access, value, old }));
         old
+    }
+
+    pub fn has_bits_of(&mut self, value: Value, other: Value) -> Value {
+        let bits = [value, other]
+            .map(|own| if self.ty(own).is_float() { self.method("to_bits", &[own]) } else { own });
+        self.op(Op::Eq, &bits)
+    }
+
+    /// `value`, after `each` has been applied to its words.
+    pub fn by_words(&mut self, value: Value, each: impl Fn(Value) -> Def) -> Value {
+        let words: Vec<Value> = self
+            .words(value)
+            .into_iter()
+            .map(|word| self.define(each(word), Scalar::U32))
+            .collect();
+        self.op(Op::FromWords(self.ty(value)), &words)
+    }
+
+    pub fn declare(&mut self, name: &str, ty: Scalar) -> Var {
+        let var = self.new_var(name.into(), ty, 1);
+        self.push(Stmt::Declare(var));
+        var
     }
 
     pub fn check(&mut self, check: Check) {

@@ -1,6 +1,27 @@
 //! Integer arithmetic on the host, for constants and launch values.
 
-use super::{Op, Scalar};
+use super::{Def, Nest, Op, Scalar, Value};
+
+/// The integer or `bool` that the operation `value` gives, if those that are `known` settle it.
+pub(crate) fn evaluate(
+    nest: &Nest,
+    value: Value,
+    known: impl FnMut(Value) -> Option<i128>,
+) -> Option<i128> {
+    let (Def::Op(op, operands), ty) = (nest.def(value), nest.ty(value)) else { return None };
+    let numbers: smallvec::SmallVec<[_; 4]> = operands.iter().copied().map(known).collect();
+    let exact = match (op, &numbers[..]) {
+        _ if ty.is_float() => return None,
+        (Op::Select, [Some(truth), yes, no]) => if *truth == 0 { *no } else { *yes }?,
+        (Op::And | Op::Mul, [Some(0), _] | [_, Some(0)]) => 0,
+        (Op::Or, [Some(1), _] | [_, Some(1)]) if ty == Scalar::Bool => 1,
+        _ => {
+            let numbers: Option<smallvec::SmallVec<[_; 4]>> = numbers.into_iter().collect();
+            fold(*op, nest.ty(operands[0]), &numbers?)?
+        }
+    };
+    Some(ty.number(ty.wrap(exact)))
+}
 
 /// `op` on integers or `bool`s whose first is a `ty`, before wrapping into the result's type.
 /// `None` for what is left to the device.

@@ -49,7 +49,7 @@ impl Nest {
                     reads[2]
                 )
             }
-            Stmt::Barrier | Stmt::Break => format!("{stmt:?}"),
+            Stmt::Barrier | Stmt::Fence(_) | Stmt::Product(_) | Stmt::Break => format!("{stmt:?}"),
             Stmt::If(..) => format!("if {}", reads[0]),
             Stmt::For(each) => {
                 let range = reads.join(if each.inclusive { "..=" } else { ".." });

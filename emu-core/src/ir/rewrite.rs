@@ -35,6 +35,15 @@ impl Renames {
         }
     }
 
+    /// Adds a copy of `old` that makes `access`.
+    pub fn atomic(&mut self, b: &mut Builder, old: &Atomic, access: Access) {
+        let change = match old.change {
+            Change::ReplaceIf(expected) => Change::ReplaceIf(self.value(expected)),
+            change => change,
+        };
+        self.values.insert(old.old, b.atomic(change, access, self.value(old.value)));
+    }
+
     pub fn check(&self, old: &Check) -> Check {
         Check {
             ok: self.value(old.ok),
@@ -159,12 +168,17 @@ pub(crate) trait Rewrite: Sized {
                 let access = self.redirect(b, names.access(access));
                 b.store(access, names.value(*value));
             }
-            Stmt::Atomic(Atomic { change, access, value, old }) => {
-                let access = self.redirect(b, names.access(access));
-                let new = b.atomic(*change, access, names.value(*value));
-                names.values.insert(*old, new);
+            Stmt::Atomic(atomic) => {
+                let access = self.redirect(b, names.access(&atomic.access));
+                names.atomic(b, atomic, access);
             }
-            Stmt::Barrier | Stmt::Break => b.push(stmt.clone()),
+            Stmt::Product(old) => {
+                let [starts, strides] =
+                    [old.starts, old.strides].map(|two| two.map(|own| names.value(own)));
+                let slabs = names.value(old.slabs);
+                b.push(Stmt::Product(Box::new(Product { starts, strides, slabs, ..**old })));
+            }
+            Stmt::Barrier | Stmt::Fence(_) | Stmt::Break => b.push(stmt.clone()),
             Stmt::Check(check) => b.check(names.check(check)),
             Stmt::If(condition, then, otherwise) => {
                 let condition = names.value(*condition);

@@ -1,7 +1,7 @@
 //! The user's code as the macro leaves it: names resolved and sugar removed, but with no types.
 //! It is embedded in their program, and [`crate::link`] turns it into a nest.
 
-use super::{FloatMode, Op, Scalar, handles};
+use super::{Fence, FloatMode, Level, Op, Scalar, handles};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -115,6 +115,12 @@ pub(crate) enum Expr {
     Array(Vec<Expr>),
     /// `[value; N]`, with the array's type.
     Repeat(Box<Expr>, Slot),
+    /// `let name = vec![value; len];`, between the explicit levels.
+    Filled(Local, Box<Expr>, Box<Expr>),
+    /// A new atomic that holds this.
+    NewAtomic(Box<Expr>),
+    Atomic(Box<AtomicCall>),
+    Fence(Fence, Spot),
     Some(Box<Expr>),
     /// A struct, or the variant `name` of an enum.
     Construct {
@@ -149,6 +155,7 @@ pub(crate) enum Expr {
         pattern: Pattern,
         items: Box<Expr>,
         body: Box<Expr>,
+        level: Option<Level>,
     },
     Loop(Box<Expr>),
     /// A `#[gpu_fn]`. With `dotted`, the first argument is borrowed or copied as the method asks.
@@ -194,6 +201,19 @@ pub(crate) struct MethodCall {
     pub overload: Option<Slot>,
     /// The result's type, where the operands do not settle it.
     pub result: Option<Slot>,
+    pub spot: Spot,
+}
+
+/// A call of a method of an atomic.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AtomicCall {
+    pub name: String,
+    /// The receiver, then the arguments other than orderings.
+    pub operands: Vec<Expr>,
+    /// The fences that its orderings put before it and after it.
+    pub fences: [Option<Fence>; 2],
+    /// Where those stand.
+    pub orderings: Spot,
     pub spot: Spot,
 }
 

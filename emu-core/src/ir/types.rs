@@ -66,6 +66,26 @@ impl Shape {
         SHAPE.clone()
     }
 
+    /// The shape of `Result`, whose tag is a `bool`.
+    pub(crate) fn result() -> Arc<Shape> {
+        static SHAPE: LazyLock<Arc<Shape>> = LazyLock::new(|| {
+            let variants = [("Ok", 0), ("Err", 1)].map(|(name, discriminant)| Variant {
+                name,
+                fields: &["0"],
+                discriminant,
+            });
+            Arc::new(Shape { name: "Result", variants: variants.into(), ..Shape::default() })
+        });
+        SHAPE.clone()
+    }
+
+    /// The shape of every atomic, whose one part is its value.
+    pub fn atomic() -> Arc<Shape> {
+        static SHAPE: LazyLock<Arc<Shape>> =
+            LazyLock::new(|| Arc::new(Shape { name: "Atomic", ..Shape::default() }));
+        SHAPE.clone()
+    }
+
     /// The shape of [`std::cmp::Ordering`], whose tag is a `u8`.
     pub fn ordering() -> Arc<Shape> {
         static SHAPE: LazyLock<Arc<Shape>> =
@@ -154,6 +174,17 @@ impl Type {
                 Layout::of_record(&parts.iter().map(Type::layout).collect::<Vec<_>>())
             }
             Type::Unknown(bytes) => Layout { size: *bytes as usize, align: 1 },
+        }
+    }
+
+    /// Whether it is an atomic or has one in it, and so can change under a shared reference.
+    pub(crate) fn has_atomic(&self) -> bool {
+        match self {
+            Type::Array(element, _) => element.has_atomic(),
+            Type::Record(shape, parts) => {
+                Arc::ptr_eq(shape, &Shape::atomic()) || parts.iter().any(Type::has_atomic)
+            }
+            _ => false,
         }
     }
 

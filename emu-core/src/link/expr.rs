@@ -3,7 +3,7 @@
 use super::shared::is_captured;
 use super::value::Range;
 use super::*;
-use crate::ir::source::{Expr, Literal, Local};
+use crate::ir::source::{Expr, Literal, Local, Pattern};
 
 impl Linker {
     pub(super) fn eval(&mut self, expr: &Expr) -> Eval {
@@ -57,6 +57,16 @@ impl Linker {
                 storage::fits_in_thread(&ty)?;
                 Val::Array(vec![element; len])
             }
+            Expr::Filled(local, value, len) => {
+                self.filled(*local, value, len).map(|()| Val::unit())?
+            }
+            Expr::NewAtomic(value) if self.is_sketch() => self.eval(value)?,
+            Expr::NewAtomic(value) => Val::Record(Shape::atomic(), vec![self.eval(value)?]),
+            Expr::Atomic(call) => self.atomic(call)?,
+            Expr::Fence(fence, spot) => {
+                self.fence(*fence, *spot);
+                Val::unit()
+            }
             Expr::Some(content) => {
                 let content = self.eval(content)?;
                 Val::option(self.b.bool(true), content)
@@ -76,6 +86,13 @@ impl Linker {
             Expr::Update { place, operator, value, payload } => {
                 self.update(place, operator, value, *payload)?;
                 Val::unit()
+            }
+            Expr::Let(Pattern::Bind { local, inner: None, .. }, array)
+                if self.is_sketch() && self.level == Some(Level::Workgroups) && is_array(array) =>
+            {
+                self.eval(array)?;
+                self.sketch_array(*local);
+                Val::Scalar(self.b.bool(true))
             }
             Expr::Let(pattern, value) => {
                 let place = self.place(value)?;
@@ -107,11 +124,13 @@ impl Linker {
                 let scrutinee = self.place(scrutinee)?;
                 self.arms(&scrutinee, arms)?
             }
-            Expr::For { pattern, items, body } => {
+            Expr::For { pattern, items, body, level } => {
                 let items = self.place(items)?;
-                self.each(items, &mut |linker, item| {
-                    linker.bind(pattern, item.into())?;
-                    linker.eval(body).map(drop)
+                self.marked(*level, |linker| {
+                    linker.each(items, &mut |linker, item| {
+                        linker.bind(pattern, item.into())?;
+                        linker.eval(body).map(drop)
+                    })
                 })?;
                 Val::unit()
             }
@@ -356,4 +375,9 @@ impl Linker {
             self.b.values[value.index()].payload.get_or_insert_with(|| payload.clone());
         }
     }
+}
+
+fn is_array(expr: &Expr) -> bool {
+    matches!(expr, Expr::Repeat(..))
+        || matches!(expr, Expr::Method(call) if call.name == "array::from_fn")
 }

@@ -10,6 +10,7 @@ mod call;
 mod compare;
 mod control;
 mod expr;
+mod level;
 mod library;
 mod operator;
 mod pattern;
@@ -81,6 +82,8 @@ pub(crate) struct Sketch {
     pub loops: Vec<Block>,
     /// Where each load (`false`) and store (`true`) stands in the user's text.
     pub spots: HashMap<(Access, bool), Spot>,
+    /// Where each ordering above `Relaxed` stands that is not between the explicit levels.
+    pub stray_fences: Vec<Spot>,
 }
 
 #[cfg(feature = "syntax")]
@@ -88,7 +91,12 @@ pub(crate) fn sketch(source: Source) -> Result<Sketch, Unsupported> {
     let mut linker =
         Linker::new(Rc::new(Code { source, unit: None, payloads: Vec::new(), identity: None }));
     let (loops, _) = linker.loops(&|_| true)?;
-    Ok(Sketch { nest: linker.b.finish(), loops, spots: linker.spots })
+    Ok(Sketch {
+        nest: linker.b.finish(),
+        loops,
+        spots: linker.spots,
+        stray_fences: linker.stray_fences,
+    })
 }
 
 /// Why there is no value.
@@ -148,6 +156,8 @@ struct Linker {
     sites: Vec<Site>,
     /// The number of the loop being linked.
     part: u32,
+    /// That of the innermost marked loop.
+    level: Option<Level>,
     /// How many helpers are being inlined into each other.
     depth: u32,
     /// How many stores to buffers have been linked.
@@ -157,6 +167,7 @@ struct Linker {
     /// In a sketch, a number for each field name and each distinct launch value.
     interned: HashMap<String, u32>,
     spots: HashMap<(Access, bool), Spot>,
+    stray_fences: Vec<Spot>,
 }
 
 impl Linker {
@@ -170,6 +181,8 @@ impl Linker {
             captures,
             sites,
             part: 0,
+            level: None,
+            stray_fences: Vec::new(),
             depth: 0,
             buffer_stores: 0,
             monoids,

@@ -23,10 +23,13 @@ impl Linker {
             if let Val::Scalar(scalar) = value {
                 self.b.values[scalar.index()].name.get_or_insert_with(|| name.as_str().into());
             }
-            // An array goes into variables once, rather than at each index that is not constant.
-            let has_array = value.plain_type(&self.b).is_some_and(|ty| storage::has_array(&ty));
+            // An array goes into variables once, rather than at each index that is not constant. An
+            // atomic changes without `mut`.
+            let needs_memory = value
+                .plain_type(&self.b)
+                .is_some_and(|ty| storage::has_array(&ty) || ty.has_atomic());
             let place =
-                if mutable || has_array { self.variable(value, &name)? } else { value.into() };
+                if mutable || needs_memory { self.variable(value, &name)? } else { value.into() };
             self.frame.locals.insert(local, place);
         }
         Ok(matches)

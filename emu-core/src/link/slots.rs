@@ -34,7 +34,7 @@ impl Linker {
         self.take(join)
     }
 
-    /// Makes `value` like as many others as can be. Nothing changes under a shared reference, so
+    /// Makes `value` like as many others as can be. Only atomics change under a shared reference, so
     /// one to a small value may as well hold a copy of it.
     pub(super) fn settled(&mut self, value: Val) -> Eval {
         Ok(match value {
@@ -44,7 +44,9 @@ impl Linker {
                 self.unknown()
             }
             Val::Ref(Place::Stored(stored), false)
-                if !storage::has_array(&stored.ty) && !self.is_sketch() =>
+                if !storage::has_array(&stored.ty)
+                    && !stored.ty.has_atomic()
+                    && !self.is_sketch() =>
             {
                 Val::Ref(self.read(&Place::Stored(stored))?.into(), false)
             }

@@ -7,6 +7,8 @@ use super::*;
 const MAX_LOCAL_SCALARS: usize = 1 << 14;
 /// The longest array of one repeated value that is filled without a loop.
 const MAX_UNROLLED_FILL: usize = 32;
+/// From this many primitives up, a workgroup's threads fill one together.
+const MIN_SHARED_FILL: usize = 16;
 
 impl Linker {
     pub(super) fn read(&mut self, place: &Place) -> Eval {
@@ -96,7 +98,9 @@ impl Linker {
             }
             (_, Val::Array(elements)) => {
                 let first = self.first_element(stored);
-                if elements.len() > MAX_UNROLLED_FILL
+                let is_shared =
+                    self.has_idle_threads() && scalar_count(&stored.ty) >= MIN_SHARED_FILL;
+                if (is_shared || elements.len() > MAX_UNROLLED_FILL)
                     && elements.windows(2).all(|pair| pair[0].scalars() == pair[1].scalars())
                 {
                     let len = self.usize(elements.len());
@@ -113,13 +117,13 @@ impl Linker {
     }
 
     pub(super) fn fill(&mut self, first: &Stored, len: Value, value: Val) -> Eval<()> {
-        self.count_to(len, &mut |linker, index| {
+        self.each_element(len, &mut |linker, index| {
             let element = linker.element(first, index);
             linker.store(&element, value.clone())
         })
     }
 
-    fn access(&mut self, stored: &Stored, stores: bool) -> Access {
+    pub(super) fn access(&mut self, stored: &Stored, stores: bool) -> Access {
         let (space, address, size) = match &stored.home {
             Home::Buffer(id) => (Space::Buffer(*id), stored.address, stored.ty.layout().size),
             Home::Vars(vars) if self.b.var(vars[0]).len == 1 => {
@@ -137,13 +141,18 @@ impl Linker {
     /// A new local of type `ty` that holds zeros.
     pub(super) fn allocate(&mut self, ty: Type, name: &str) -> Eval<Stored> {
         fits_in_thread(&ty)?;
+        Ok(self.reserve(ty, name))
+    }
+
+    /// The same, of any size.
+    pub(super) fn reserve(&mut self, ty: Type, name: &str) -> Stored {
         let vars = ty.leaves().into_iter().map(|(ty, len)| {
             let var = self.b.new_var(name.into(), ty, len);
             self.b.push(Stmt::Declare(var));
             var
         });
         let (home, first) = (Home::Vars(vars.collect()), self.usize(0));
-        Ok(self.stored(ty, home, first))
+        self.stored(ty, home, first)
     }
 
     /// A new place that starts as `value` and may change.
@@ -221,8 +230,12 @@ pub(super) fn has_array(ty: &Type) -> bool {
     }
 }
 
+fn scalar_count(ty: &Type) -> usize {
+    ty.leaves().iter().map(|(_, len)| len).sum()
+}
+
 pub(super) fn fits_in_thread(ty: &Type) -> Eval<()> {
-    match ty.leaves().iter().map(|(_, len)| len).sum::<usize>() {
+    match scalar_count(ty) {
         0..=MAX_LOCAL_SCALARS => Ok(()),
         _ => unsupported(format!("a local value holds over {MAX_LOCAL_SCALARS} numbers")),
     }

@@ -1,7 +1,7 @@
 //! Why a launch runs on the host, in the user's terms.
 
 use super::Refusal;
-use crate::analyse::{Conflict, Obstacle};
+use crate::analyse::{Conflict, Obstacle, Survey};
 use crate::collective::passes::Entangled;
 use crate::ir::*;
 
@@ -12,6 +12,13 @@ pub(super) fn obstacle(nest: &Nest, obstacle: Obstacle) -> Refusal {
     };
     Refusal::InOrder(match obstacle {
         Obstacle::Bounds => "its bounds panic, or depend on data".to_owned(),
+        Obstacle::Unrepeatable => "it uses the results of atomics, and also scans, pushes or breaks".to_owned(),
+        Obstacle::Ordering => {
+            "an ordering above `Relaxed` matters, and is not between `#[gpu(workgroups)]` and `#[gpu(threads)]`".to_owned()
+        }
+        Obstacle::Conflict(Conflict::Mixed { plain, .. }) => {
+            format!("it uses {} both as atomics and as plain data", name(plain))
+        }
         Obstacle::Conflict(Conflict::Escape) => "an iteration may jump out of it".to_owned(),
         Obstacle::Conflict(Conflict::Recurrence(access)) => {
             format!(
@@ -36,4 +43,12 @@ pub(super) fn entangled(nest: &Nest, Entangled(buffer): Entangled) -> Refusal {
     Refusal::InOrder(format!(
         "what its iterations share depends on what each first writes to `{name}`"
     ))
+}
+
+/// The start of a line about a `#[gpu(threads)]` loop that one thread runs.
+pub(super) const IN_ORDER: &str = "a `#[gpu(threads)]` loop runs in order";
+
+pub(super) fn loops_in_order(survey: &Survey) -> impl Iterator<Item = String> {
+    let written = survey.crew.iter().flatten().filter(|own| own.level == Level::Threads);
+    written.filter_map(|own| Some(format!("{IN_ORDER}: {}", own.grid.as_ref().err()?)))
 }

@@ -5,6 +5,7 @@ mod lanes;
 mod opaque;
 mod packs;
 mod pieces;
+mod product;
 mod reach;
 mod recipe;
 mod runs;

@@ -1,9 +1,9 @@
 //! Hides from the analyses the launch values that only feed arithmetic, such as a seed or the number
 //! of a step. Launches that differ only in those then share a plan.
 
+use crate::analyse::ancestors;
 use crate::ir::*;
 use crate::link::Linked;
-use std::collections::HashSet;
 
 pub(super) fn hide_mere_operands(mut linked: Linked) -> Linked {
     let Linked { nest, loops, .. } = &linked;
@@ -18,22 +18,7 @@ pub(super) fn hide_mere_operands(mut linked: Linked) -> Linked {
             _ => open.extend(nest.reads(stmt)),
         }
     }
-    let (mut steering, mut vars) = (HashSet::new(), HashSet::new());
-    while let Some(value) = open.pop() {
-        match nest.def(value) {
-            _ if !steering.insert(value) => {}
-            Def::Load(Access { space: Space::Var(var), .. }) if vars.insert(*var) => {
-                open.extend(nest.var(*var).table.iter().flat_map(|table| table.iter()));
-                open.extend(all.iter().filter_map(|stmt| match stmt {
-                    Stmt::Store(access, stored) if access.space == Space::Var(*var) => {
-                        Some(*stored)
-                    }
-                    _ => None,
-                }));
-            }
-            def => open.extend(def.operands()),
-        }
-    }
+    let steering = ancestors(nest, &all, open);
     for (value, info) in (0..).map(Value::new).zip(&mut linked.nest.values) {
         if let (Def::Param(Param::Field(id, at)), false) = (&info.def, steering.contains(&value)) {
             info.def = Def::Param(Param::Opaque(*id, *at));

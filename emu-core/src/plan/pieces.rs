@@ -236,7 +236,7 @@ fn resumes(nest: &Nest, block: &[Stmt]) -> bool {
         rest = inner;
     }
     let changed = nest.stored(rest.last().map_or(&[], std::slice::from_ref));
-    !header.into_iter().any(|stmt| match (stmt, nest.access_of(stmt)) {
+    !header.into_iter().any(|stmt| match (stmt, nest.any_access_of(stmt)) {
         (Stmt::Declare(var), _) => changed.contains(&Space::Var(*var)),
         (_, access) => access.is_some_and(|(access, _)| changed.contains(&access.space)),
     })

@@ -1,13 +1,13 @@
 //! From a run of loops to its schedule and kernels.
 
-use super::runs::{Origin, Run, has_live_checks};
+use super::runs::{Origin, Part, Run, has_live_checks};
 use super::stage::Kernels;
 use super::{Argument, Override, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Interior, Sharing, Stencils};
 use crate::collective::bins;
 use crate::collective::privatise::{Assignment, promotions};
 use crate::ir::*;
-use crate::schedule::{self, Recipe, Schedule};
+use crate::schedule::{self, Crew, Recipe, Schedule};
 use std::ops::Range;
 
 /// The most threads in a team whose iteration may fail, so that the fault record has room for all.
@@ -32,14 +32,7 @@ impl Program {
     ) -> Result<Stage, Refusal> {
         let Run { nest, survey, origin } = stage;
         let sharing = &survey.axes[0].sharing;
-        let interior = (schedule::peels(survey) || change.is_some())
-            .then(|| survey.interior(nest, &|param, ty| read(arguments, param, ty)));
-        let (interior, usual) = interior.flatten().unzip();
-        let (mut schedule, reasons) =
-            schedule::choose(nest, usual.as_ref().unwrap_or(survey), &|id| size(arguments, id));
-        schedule.peels = true;
-        change.inspect(|change| change(&mut schedule));
-        schedule.peels &= interior.is_some();
+        let (schedule, reasons, interior) = Self::schedule(stage, arguments, change);
         let (counts, iterations) = (survey.counts(), survey.iterations());
         if iterations >= u32::MAX.into()
             && (sharing.searches || !sharing.scatters.is_empty() || !sharing.vouched.is_empty())
@@ -64,9 +57,11 @@ impl Program {
         if let (Key::Run(_, recipe), false) = (&key, self.kernels.contains_key(&key)) {
             let (kernels, counters) = schedule::apply(Nest::clone(nest), recipe)
                 .map_err(|why| explain::entangled(nest, why))?;
-            let about = [recipe.schedule.to_string()]
+            let summary = recipe.crew.as_ref().map_or(recipe.schedule.to_string(), Crew::to_string);
+            let about = [summary]
                 .into_iter()
-                .chain(origin.reasons().chain(reasons).map(str::to_owned));
+                .chain(origin.reasons().chain(reasons).map(str::to_owned))
+                .chain(explain::loops_in_order(survey));
             let about = about.collect::<Vec<_>>().join("\n");
             let kernels =
                 Kernels::new(&kernels, counters, &about, &self.target, &mut self.kernel_count);
@@ -77,11 +72,34 @@ impl Program {
         Ok(self.measured(made, stage, arguments))
     }
 
+    /// A schedule that may not be legal yet, the reasons for it, and the interior if it peels one.
+    fn schedule(
+        Run { nest, survey, origin }: &Run,
+        arguments: &[Argument],
+        change: Option<Override>,
+    ) -> (Schedule, Vec<&'static str>, Option<Interior>) {
+        if survey.crew.is_some() {
+            return (schedule::explicit_schedule(survey), Vec::new(), None);
+        }
+        if let Some((contraction, Part::Product)) = &origin.product {
+            return (contraction.schedule(survey.axes.len()), Vec::new(), None);
+        }
+        let interior = (schedule::peels(survey) || change.is_some())
+            .then(|| survey.interior(nest, &|param, ty| read(arguments, param, ty)));
+        let (interior, usual) = interior.flatten().unzip();
+        let (mut schedule, reasons) =
+            schedule::choose(nest, usual.as_ref().unwrap_or(survey), &|id| size(arguments, id));
+        schedule.peels = true;
+        change.inspect(|change| change(&mut schedule));
+        schedule.peels &= interior.is_some();
+        (schedule, reasons, interior)
+    }
+
     /// The buffers that nothing reads after the first `loops` loops.
     pub(super) fn dead(&self, loops: usize, arguments: &[Argument]) -> Vec<BufferId> {
         let later = self.linked.loops[loops..].iter().flat_map(|block| statements(block));
         let later: Vec<Space> =
-            later.filter_map(|stmt| Some(self.linked.nest.access_of(stmt)?.0.space)).collect();
+            later.filter_map(|stmt| Some(self.linked.nest.any_access_of(stmt)?.0.space)).collect();
         let is_dead = |id: &BufferId| {
             arguments.get(id.index()).is_none_or(|argument| argument.is_last_use)
                 && !later.contains(&Space::Buffer(*id))
@@ -134,10 +152,18 @@ impl Program {
         });
         let promoted = (schedule.team.threads == 1 && !rows.iter().any(|rows| rows.is_stored))
             .then(|| promotions(nest, survey));
+        let (crew, marked) = survey
+            .crew
+            .as_ref()
+            .map(|loops| schedule::choose_crew(nest, survey, loops, &self.target))
+            .unzip();
+        let product = origin.product.clone().filter(|(_, part)| *part == Part::Product);
         Recipe {
             facts: survey.ranges.facts.clone(),
             residues: schedule::residues(nest, survey, &schedule),
-            loops: assigned.chain(promoted.into_iter().flatten()).collect(),
+            loops: assigned.chain(promoted.into_iter().chain(marked).flatten()).collect(),
+            crew,
+            product: product.map(|(contraction, _)| contraction),
             may_copy: origin.loops.len() == 1,
             owned_words: schedule::owned_words(survey, &schedule),
             dead,

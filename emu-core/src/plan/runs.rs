@@ -3,7 +3,7 @@
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Split};
+use crate::schedule::{self, Contraction, Split};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -18,14 +18,22 @@ pub(super) type Shape = (Range<usize>, usize);
 pub(super) struct Origin {
     pub loops: Range<usize>,
     /// How many of their loops are fused.
-    depth: usize,
-    splits: Vec<Split>,
+    pub depth: usize,
+    pub splits: Vec<Split>,
     /// How many of the outermost loops have moved inside the others.
-    sunk: usize,
+    pub sunk: usize,
     /// The last axis, and the statements in it that this nest was given by distribution.
     pub part: Option<(Value, Range<usize>)>,
     /// The axes that there were before an interchange.
-    interchanged: Option<usize>,
+    pub interchanged: Option<usize>,
+    /// The inner loop that is on the matrix units, and which of its kernels this is.
+    pub product: Option<(Contraction, Part)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Factor(usize),
+    Product,
 }
 
 impl Origin {
@@ -40,6 +48,14 @@ impl Origin {
                 "this is one part of a body, distributed so that a part gains an axis",
             ),
             (self.interchanged.is_some(), "an inner loop has moved outwards, to become an axis"),
+            (
+                matches!(self.product, Some((_, Part::Factor(_)))),
+                "this lays out a factor for the matrix units",
+            ),
+            (
+                matches!(self.product, Some((_, Part::Product))),
+                "the matrix units sum its products of `f16`s",
+            ),
         ];
         all.into_iter().filter_map(|(holds, reason)| holds.then_some(reason))
     }
@@ -69,7 +85,7 @@ impl Program {
             }
         }
         runs.retain(|run| !run.survey.axes.is_empty());
-        for run in &mut runs {
+        for run in runs.iter_mut().filter(|run| run.survey.crew.is_none()) {
             for reshape in [split, sunk] {
                 reshape(run, arguments).into_iter().for_each(|new| *run = new);
             }
@@ -85,7 +101,8 @@ impl Program {
                 .map(|run| vec![run])
                 .or_else(|| distributed(first, arguments));
             for run in parts.as_deref().unwrap_or(&rest[..1]) {
-                stages.push(self.stage(run, arguments, schedule)?);
+                let product = schedule.is_none().then(|| self.product(run, arguments)).flatten();
+                stages.push(product.map_or_else(|| self.stage(run, arguments, schedule), Ok)?);
             }
             rest = &rest[1..];
         }
@@ -140,6 +157,7 @@ impl Program {
                     sunk: 0,
                     part: None,
                     interchanged: None,
+                    product: None,
                 },
                 nest,
                 survey,
@@ -156,7 +174,10 @@ impl Program {
         let common: Vec<(i128, u64)> =
             Option::filter(bounds(first), |own| Some(own) == bounds(second).as_ref())?;
         let loops = first.origin.loops.start..second.origin.loops.end;
-        if common.is_empty() {
+        // All of one loop's atomics come before the next loop's.
+        let is_solitary =
+            |run: &&Run| run.survey.crew.is_some() || run.survey.axes[0].sharing.has_atomics;
+        if common.is_empty() || [first, second].iter().any(is_solitary) {
             return None;
         }
         // If the first panics, the second must turn out not to have run.
@@ -198,12 +219,13 @@ impl Program {
 }
 
 /// Whether nothing would notice another order of the statements that `run` executes.
-fn is_orderless(run: &Run) -> bool {
+pub(super) fn is_orderless(run: &Run) -> bool {
     !has_live_checks(run)
+        && run.survey.crew.is_none()
         && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
 }
 
-fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
+pub(super) fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
     Some(Run { origin, nest: Arc::new(nest), survey })
 }

@@ -101,30 +101,30 @@ fn may_be_unset(nest: &Nest, address: Value) -> bool {
 impl Rewrite for Segments {
     fn statements(&mut self, b: &mut Builder, names: &mut Renames, block: &[Stmt]) {
         for (at, stmt) in block.iter().enumerate() {
-            let found = b.access_of(stmt).map(|(access, _)| names.access(access));
+            let found = b.any_access_of(stmt).map(|(access, _)| names.access(access));
             let Some((access, (cut, _))) =
                 found.and_then(|own| Some((own, self.open_choice(&own)?)))
             else {
                 self.copy(b, names, stmt);
                 continue;
             };
-            let Stmt::Let(loaded) = stmt else {
+            let (Stmt::Let(loaded) | Stmt::Atomic(Atomic { old: loaded, .. })) = stmt else {
                 self.choose(b, &access, &mut |pass, b| pass.copy(b, &mut names.clone(), stmt));
                 continue;
             };
             // An update must keep its load and its store in one branch, to be known for one.
-            if !b.is_read_only(access.space) && self.copies * cut.segments <= MAX_SEGMENTS {
+            let is_update = !b.is_read_only(access.space) && matches!(stmt, Stmt::Let(_));
+            if is_update && self.copies * cut.segments <= MAX_SEGMENTS {
                 return self.choose(b, &access, &mut |pass, b| {
                     pass.statements(b, &mut names.clone(), &block[at..])
                 });
             }
-            let (ty, name) = (b.ty(*loaded), b.buffers[cut.argument].name.as_str().into());
-            let var = b.new_var(name, ty, 1);
-            b.push(Stmt::Declare(var));
+            let (ty, name) = (b.ty(*loaded), b.buffers[cut.argument].name.clone());
+            let var = b.declare(&name, ty);
             self.choose(b, &access, &mut |pass, b| {
-                let own = pass.redirect(b, access);
-                let value = b.define(Def::Load(own), ty);
-                b.set(var, value);
+                let mut names = names.clone();
+                pass.copy(b, &mut names, stmt);
+                b.set(var, names.value(*loaded));
             });
             let value = b.get(var);
             names.replace(b, *loaded, value);

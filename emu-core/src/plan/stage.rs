@@ -328,6 +328,11 @@ impl Rounds {
 }
 
 impl Kernel {
+    /// The lines of its explanation that say where it has fewer threads than the user asked for.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.explanation.lines().filter(|line| line.starts_with(super::explain::IN_ORDER))
+    }
+
     fn new(
         scheduled: &Scheduled,
         id: usize,

@@ -81,7 +81,15 @@ impl Forward {
         b.store(access, value);
     }
 
+    /// Forgets what `stmt` may change, or let other threads change.
     fn forget(&mut self, nest: &Nest, names: &Renames, stmt: &Stmt) {
+        if stmt.statements().any(|inner| nest.waits(inner)) {
+            // Without a crew, threads share nothing else that they load.
+            self.known.retain(|space, _| match space {
+                Space::Buffer(_) => !nest.has_crew && !nest.is_workgroup(*space),
+                Space::Var(_) => true,
+            });
+        }
         for space in nest.stored(std::slice::from_ref(stmt)) {
             self.known.remove(&names.space(space));
         }
@@ -105,10 +113,6 @@ impl Rewrite for Forward {
             (Stmt::Store(access, value), _) => {
                 self.store(b, names.access(access), names.value(*value))
             }
-            (Stmt::Barrier, _) => {
-                self.known.retain(|space, _| !b.is_workgroup(*space));
-                b.push(Stmt::Barrier);
-            }
             (Stmt::Declare(old), _) => {
                 self.copy(b, names, stmt);
                 let var = names.var(*old);
@@ -116,10 +120,8 @@ impl Rewrite for Forward {
                     self.remember(b.whole(var), b.define(Def::Const(0), ty));
                 }
             }
-            (
-                Stmt::Atomic(_) | Stmt::If(..) | Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..),
-                _,
-            ) => {
+            (Stmt::Let(_) | Stmt::Check(_), _) if !b.waits(stmt) => self.copy(b, names, stmt),
+            _ => {
                 if stmt.is_loop() {
                     self.forget(b, names, stmt);
                 }
@@ -129,7 +131,6 @@ impl Rewrite for Forward {
                     self.forget(b, names, stmt);
                 }
             }
-            _ => self.copy(b, names, stmt),
         }
     }
 

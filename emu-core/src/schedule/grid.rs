@@ -1,6 +1,7 @@
 //! Which iterations of the axes each thread runs.
 
 use super::jam::{Edges, Extent, Lanes};
+use super::product::Contraction;
 use super::rows::Rows;
 use super::staging::{Tile, stage};
 use super::team::Team;
@@ -15,12 +16,15 @@ pub(super) struct Layout<'a> {
     pub margins: &'a [u32],
     /// The rows that go through workgroup memory, each with its part of that.
     pub tables: &'a [(&'a Rows, BufferId)],
+    /// The inner loop that the matrix units run, with the workgroup memory for its results.
+    pub product: Option<(&'a Contraction, BufferId)>,
 }
 
 pub(super) struct Grid<'a> {
     schedule: &'a Schedule,
     margins: &'a [u32],
     tables: &'a [(&'a Rows, BufferId)],
+    product: Option<(&'a Contraction, BufferId)>,
     /// The type of positions along an axis.
     ty: Scalar,
     /// For each axis, what stands for an iteration's number, and how many there are.
@@ -34,7 +38,7 @@ pub(super) struct Grid<'a> {
 impl<'a> Grid<'a> {
     pub fn new(
         b: &mut Builder,
-        Layout { schedule, margins, tables }: Layout<'a>,
+        Layout { schedule, margins, tables, product }: Layout<'a>,
         end: Option<BufferId>,
         searches: bool,
     ) -> Grid<'a> {
@@ -42,7 +46,7 @@ impl<'a> Grid<'a> {
         let axes = (0..schedule.axes.len() as u8).map(|axis| {
             (b.define(Def::Builtin(Builtin::Ordinal(axis)), ty), b.param(Param::Count(axis), ty))
         });
-        Grid { schedule, margins, tables, ty, axes: axes.collect(), end, searches }
+        Grid { schedule, margins, tables, product, ty, axes: axes.collect(), end, searches }
     }
 
     /// The iterations that each thread runs in each tile.
@@ -143,13 +147,24 @@ impl<'a> Grid<'a> {
     fn run_lanes(&self, b: &mut Builder, extents: &[Extent], lanes: &Lanes, body: &[Stmt]) {
         let locate = |b: &mut Builder, names: &mut Renames| {
             self.locate(b, names);
-            for (axis, extent) in extents.iter().enumerate().filter(|_| !self.tables.is_empty()) {
+            let has_places = !self.tables.is_empty() || self.product.is_some();
+            for (axis, extent) in extents.iter().enumerate().filter(|_| has_places) {
                 let place = b.op(Op::Sub, &[names.value(extent.ordinal), extent.origin]);
                 names
                     .values
                     .insert(b.builtin(Builtin::Place(axis as u8)), b.cast(place, Scalar::U32));
             }
         };
+        if let Some((product, square)) = self.product {
+            return product.run(
+                b,
+                square,
+                extents,
+                (lanes.first(), self.schedule.is_ragged),
+                body,
+                &locate,
+            );
+        }
         let tables = b.buffers.len();
         let staged = [true, false].map(|is_whole| {
             if !is_whole && !self.schedule.is_ragged {
@@ -289,6 +304,17 @@ impl Rewrite for Flatten {
             _ => self.copy(b, names, stmt),
         }
     }
+}
+
+/// The iterations of `each`, in an unsigned type of at least 32 bits.
+pub(super) fn iterations(b: &mut Builder, names: &Renames, each: &For) -> Value {
+    let bounds = [each.start, each.end].map(|bound| names.value(bound));
+    let ty = if b.ty(bounds[0]).is_wide() { Scalar::U64 } else { Scalar::U32 };
+    let [start, end] = bounds.map(|bound| b.cast(bound, ty));
+    let gap = b.op(Op::Sub, &[end, start]);
+    let (count, none) = (b.op_by(Op::Add, gap, each.inclusive), b.int(ty, 0));
+    let runs = b.op(if each.inclusive { Op::Le } else { Op::Lt }, &bounds);
+    b.op(Op::Select, &[runs, count, none])
 }
 
 /// Makes the index of `each` that of the iteration numbered `ordinal`.

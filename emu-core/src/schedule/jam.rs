@@ -300,11 +300,10 @@ impl Lane {
                 }
                 b.store(self.tagged(b, access), self.names.value(*value));
             }
-            (Stmt::Atomic(Atomic { change, access, value, old }), _) => {
-                let access = self.names.access(access);
+            (Stmt::Atomic(atomic), _) => {
+                let access = self.names.access(&atomic.access);
                 let access = Access { valid: b.and(access.valid, self.active), ..access };
-                let new = b.atomic(*change, access, self.names.value(*value));
-                self.names.values.insert(*old, new);
+                self.names.atomic(b, atomic, access);
             }
             (Stmt::Check(check), _) => {
                 let (check, idle) = (self.names.check(check), b.not(self.active));

@@ -4,6 +4,7 @@
 mod address;
 mod batch;
 mod choose;
+mod crew;
 mod distribute;
 mod fission;
 mod forward;
@@ -15,6 +16,7 @@ mod interchange;
 mod jam;
 mod ownership;
 mod pack;
+mod product;
 pub(crate) mod prune;
 mod regroup;
 pub(crate) mod rows;
@@ -28,11 +30,16 @@ mod team;
 mod tiling;
 mod unroll;
 
-pub(crate) use choose::{choose, choose_region, distributes, peels, sinks};
+pub(crate) use choose::{
+    choose, choose_crew, choose_region, distributes, explicit_schedule, peels, sinks,
+    uses_matrix_units,
+};
+pub(crate) use crew::Crew;
 pub(crate) use fission::fission;
 pub(crate) use fuse::fuse;
 pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
+pub(crate) use product::Contraction;
 pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};
 pub(crate) use stencils::Region;
@@ -42,7 +49,7 @@ use crate::analyse::{Facts, Interior, mark_accumulations};
 use crate::collective::bins::{self, Bins};
 use crate::collective::passes::{self, Entangled, Purpose};
 use crate::collective::privatise::{Assignment, privatise};
-use crate::collective::{monoid, normalise};
+use crate::collective::{atomics, monoid, normalise};
 use crate::ir::{BufferId, FloatMode, Nest, checked};
 use prune::{Roots, prune};
 use std::collections::BTreeMap;
@@ -61,6 +68,8 @@ pub(crate) struct Recipe {
     pub bins: Vec<Bins>,
     pub rows: Vec<rows::Rows>,
     pub interior: Option<Interior>,
+    pub crew: Option<Crew>,
+    pub product: Option<Contraction>,
     pub schedule: Schedule,
 }
 
@@ -76,13 +85,14 @@ pub(crate) struct Scheduled {
 pub(crate) fn prepare(nest: Nest) -> Nest {
     let nest = checked("link", nest);
     let nest = checked("breaks", normalise::mark_breaks(nest));
+    let nest = checked("grids", normalise::mark_grids(nest));
     // Unrolling would hide that a short loop accumulates.
     let nest = checked("unroll", unroll::unroll(mark_accumulations(nest)));
     let nest = checked("arrays", forward::forward_lists(nest));
     let nest = checked("pushes", normalise::place_regular_pushes(nest));
     // A field that is loaded with its struct but never used must not look like a race.
     let nest = checked("prune", prune(nest, Roots::AllBut(&[])));
-    mark_accumulations(nest)
+    mark_accumulations(checked("atomics", atomics::simplify(nest)))
 }
 
 /// The stage's kernels, in order, and the slot of the total that counts each buffer's pushes.
@@ -99,6 +109,12 @@ pub(crate) fn apply(
         nest = checked("rows", redirected);
         tables.push((rows, table));
     }
+    let mut product = None;
+    if let Some(contraction) = &recipe.product {
+        let (redirected, square) = contraction.redirect(nest);
+        (nest, product) = (checked("product", redirected), Some((contraction, square)));
+    }
+    recipe.crew.iter().for_each(|crew| crew.mark(&mut nest));
     let nest = checked("privatise", privatise(nest, &recipe.loops));
     let nest = checked(
         "specialise",
@@ -116,24 +132,32 @@ pub(crate) fn apply(
     let passes = passes::split(nest, &recipe.loops[0].sharing, recipe.may_copy)?;
     let repeats = passes.len() > 1;
     let margins = recipe.interior.as_ref().map_or(&[][..], |interior| &interior.margins);
-    let layout = grid::Layout { schedule, margins, tables: &tables };
+    let layout = grid::Layout { schedule, margins, tables: &tables, product };
     let kernels = passes.into_iter().flat_map(|mut pass| {
         // Passes must agree on every comparison, so the driver may not fuse in one and not another.
         pass.nest.floats = if repeats { FloatMode::Exact } else { pass.nest.floats };
         distribute::distribute(stop::stop_after_faults(pass), layout)
     });
     Ok((
-        kernels.map(|kernel| finish(kernel, &recipe.bins, &recipe.owned_words)).collect(),
+        kernels
+            .map(|kernel| finish(kernel, recipe.crew.as_ref(), &recipe.bins, &recipe.owned_words))
+            .collect(),
         counters,
     ))
 }
 
 fn finish(
     Scheduled { nest, threads, purpose }: Scheduled,
+    crew: Option<&Crew>,
     bins: &[Bins],
     owned_words: &[BufferId],
 ) -> Scheduled {
-    let nest = checked("expand", monoid::expand(checked("distribute", nest), true));
+    let (nest, crew) = (checked("distribute", nest), crew.filter(|_| purpose.is_some()));
+    let (nest, threads) = match crew {
+        Some(crew) => (crew.apply(nest), crew.threads),
+        None => (nest, threads),
+    };
+    let nest = checked("expand", monoid::expand(nest, true));
     let private = if purpose == Some(Purpose::Main) { bins } else { &[] };
     let nest = if private.is_empty() {
         nest
@@ -141,6 +165,10 @@ fn finish(
         checked("bins", bins::privatise(nest, private, threads))
     };
     let nest = tidy(nest, &[]);
+    let nest = match crew {
+        Some(crew) => tidy(checked("pad", crew::pad(nest, crew)), &[]),
+        None => nest,
+    };
     let nest = checked("speculate", speculate::speculate(nest));
     let nest = checked("pack", pack::pack(nest, owned_words));
     let nest = checked("forward", forward::forward(nest));

@@ -18,7 +18,9 @@ pub(crate) fn owned_words(survey: &Survey, schedule: &Schedule) -> Vec<BufferId>
     buffers.dedup();
     buffers.retain(|buffer| {
         let own: Vec<&Traffic> = stores().filter(|store| store.buffer == *buffer).collect();
-        schedule.team.threads == 1 && is_owned(survey, schedule, &own).is_some()
+        schedule.team.threads == 1
+            && survey.crew.is_none()
+            && is_owned(survey, schedule, &own).is_some()
     });
     buffers
 }

@@ -16,9 +16,7 @@ pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
     let partial = statements(&nest.body).filter_map(|stmt| nest.access_of(stmt));
     let partial = partial.filter(|(access, stores)| *stores && access.size < WORD as u64);
     let is_shared = |space: &Space| matches!(space, Space::Buffer(id) if !owned.contains(id));
-    let updated = statements(&nest.body).filter_map(|stmt| {
-        if let Stmt::Atomic(atomic) = stmt { Some(atomic.access.space) } else { None }
-    });
+    let updated = atomics(&nest.body).map(|atomic| atomic.access.space);
     let atomic = partial.map(|(access, _)| access.space).filter(is_shared).chain(updated).collect();
     Pack { atomic, wanted: HashMap::default(), pending: Vec::new() }.revise(nest)
 }
@@ -57,7 +55,9 @@ impl Rewrite for Pack {
             .map(|(access, _)| *access)
             .filter(|a| matches!(a.space, Space::Buffer(_)));
         let Some(old) = old else {
-            if !matches!(stmt, Stmt::Let(_) | Stmt::Declare(_) | Stmt::Store(..) | Stmt::Check(_)) {
+            let can_pass =
+                matches!(stmt, Stmt::Let(_) | Stmt::Declare(_) | Stmt::Store(..) | Stmt::Check(_));
+            if !can_pass || b.waits(stmt) {
                 self.flush(b);
             }
             return self.copy(b, names, stmt);

@@ -68,14 +68,16 @@ impl Live<'_> {
                 self.values[value.index()]
             }
             Stmt::Declare(var) => self.spaces.contains(&Space::Var(*var)),
-            Stmt::Store(access, _) | Stmt::Atomic(Atomic { access, .. }) => {
-                self.spaces.contains(&access.space)
+            Stmt::Store(access, _) => self.spaces.contains(&access.space),
+            Stmt::Atomic(Atomic { access, old, .. }) => {
+                self.spaces.contains(&access.space) || self.values[old.index()]
             }
             Stmt::Check(check) => {
                 self.keeps_checks || (!check.prints && self.is_relied_on(check.ok))
             }
             Stmt::Exit(label) => self.labels.contains(label),
-            Stmt::Barrier | Stmt::Break => true,
+            Stmt::Fence(_) => self.keeps_checks,
+            Stmt::Barrier | Stmt::Product(_) | Stmt::Break => true,
             Stmt::If(..) | Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..) => false,
         }
     }
@@ -96,6 +98,9 @@ impl Live<'_> {
             self.nest.reads(stmt).into_iter().for_each(|value| self.values[value.index()] = true);
             match (stmt, self.nest.access_of(stmt)) {
                 (_, Some((access, false))) => self.changed |= self.spaces.insert(access.space),
+                (Stmt::Atomic(own), _) if self.values[own.old.index()] => {
+                    self.changed |= self.spaces.insert(own.access.space)
+                }
                 (Stmt::Scope(label, _), _) => self.changed |= self.labels.insert(*label),
                 // Combining needs all of a reduction's variables, even if the loop itself does not.
                 (Stmt::For(each), _) => {

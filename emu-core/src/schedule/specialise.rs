@@ -17,7 +17,9 @@ pub(crate) struct Residue {
 /// The remainders that tell how a schedule's runs of adjacent accesses are aligned.
 pub(crate) fn residues(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residue> {
     let tilings = schedule.axes.iter().chain([&schedule.team]);
-    let adjacent = tilings.map(|tiling| tiling.adjacent.next_power_of_two()).fold(1, u32::max);
+    // At the explicit level, it is the user who makes a thread's accesses adjacent.
+    let least = if survey.crew.is_some() { 4 } else { 1 };
+    let adjacent = tilings.map(|tiling| tiling.adjacent.next_power_of_two()).fold(least, u32::max);
     let mut open: Vec<Value> = Vec::new();
     for stmt in statements(&nest.body) {
         match (stmt, nest.access_of(stmt)) {
@@ -64,6 +66,7 @@ fn short_bounds(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residu
         };
         let (start, end) = (exact(each.start)?, exact(each.end)?);
         (schedule.unrolled > 0
+            && stmt.statements().all(|own| !own.is_for_threads())
             && !parallel.contains(&each.index)
             && end.remainder <= schedule.unrolled)
             .then_some([start, end])
@@ -295,7 +298,13 @@ impl Rewrite for Specialise<'_> {
             Stmt::Atomic(Atomic { change, access, value, old }) => {
                 let (access, ty) = self.access(b, names, access, b.ty(*value));
                 let value = b.cast(names.value(*value), ty);
-                names.values.insert(*old, b.atomic(*change, access, value));
+                let change = match *change {
+                    Change::ReplaceIf(expected) => {
+                        Change::ReplaceIf(b.cast(names.value(expected), ty))
+                    }
+                    change => change,
+                };
+                names.values.insert(*old, b.atomic(change, access, value));
             }
             Stmt::Check(check) => {
                 let ok = self.proved(b, names, check.ok);

@@ -216,6 +216,7 @@ impl<'a> Region<'a> {
                     threads: self.schedule.threads(),
                     purpose: Some(Purpose::Main),
                 },
+                None,
                 &[],
                 &[],
             )

@@ -3,7 +3,7 @@
 //! Every member runs the code between those loops, so they all hold its values, but only the first
 //! stores there.
 
-use super::grid::enter;
+use super::grid::{enter, iterations};
 use super::hoist::unchecked;
 use super::jam::{Edges, Extent, Lanes};
 use super::stop::{exit_if_stopped, first_check};
@@ -97,7 +97,9 @@ impl<'a> Team<'a> {
 
     /// Runs this member's iterations of `each`.
     fn cover(&self, b: &mut Builder, names: &Renames, each: &For, tiling: Tiling, lanes: &Lanes) {
-        let count = self.count(b, names, each);
+        let all = iterations(b, names, each);
+        let none = b.int(b.ty(all), 0);
+        let count = b.op(Op::Select, &[self.exists, all, none]);
         let (ty, is_ragged) = (b.ty(count), b.inputs(each.end).is_none());
         let ordinal = b.define(Def::Builtin(Builtin::Ordinal(u8::MAX)), ty);
         let body = b.block(|b| {
@@ -174,9 +176,9 @@ impl<'a> Team<'a> {
                 let access = guarded(b, names.access(access));
                 b.store(access, names.value(*value));
             }
-            Stmt::Atomic(Atomic { change, access, value, old }) => {
-                let access = guarded(b, names.access(access));
-                names.values.insert(*old, b.atomic(*change, access, names.value(*value)));
+            Stmt::Atomic(atomic) => {
+                let access = guarded(b, names.access(&atomic.access));
+                names.atomic(b, atomic, access);
             }
             _ => return None,
         }
@@ -190,20 +192,6 @@ impl<'a> Team<'a> {
             true => Access { valid: b.and(access.valid, self.exists), ..access },
             false => access,
         }
-    }
-
-    /// The iterations of `each`, in an unsigned type of at least 32 bits.
-    fn count(&self, b: &mut Builder, names: &Renames, each: &For) -> Value {
-        let bounds = [each.start, each.end].map(|bound| names.value(bound));
-        let ty = if b.ty(bounds[0]).is_wide() { Scalar::U64 } else { Scalar::U32 };
-        let [start, end] = bounds.map(|bound| b.cast(bound, ty));
-        let gap = b.op(Op::Sub, &[end, start]);
-        let (count, runs) = (
-            b.op_by(Op::Add, gap, each.inclusive),
-            b.op(if each.inclusive { Op::Le } else { Op::Lt }, &bounds),
-        );
-        let (runs, none) = (b.and(runs, self.exists), b.int(ty, 0));
-        b.op(Op::Select, &[runs, count, none])
     }
 }
 

@@ -211,7 +211,7 @@ impl Schedule {
         self.staging = self.staging.filter(|_| !reduces && self.team.threads == 1).map(room);
         let is_simple =
             self.team.threads == 1 && !sharing.is_ordered() && sharing.vouched.is_empty();
-        self.copies_rows &= is_simple && !self.private_bins;
+        self.copies_rows &= is_simple && !self.private_bins && !sharing.has_atomics;
         self.peels &= is_simple && self.staging.is_none();
         while self.threads() > target.max_threads {
             let outermost =

@@ -19,7 +19,10 @@ impl Rewrite for Unroll {
         let Stmt::For(each) = stmt else { return self.copy(b, names, stmt) };
         let was_inside = std::mem::replace(&mut self.inside, true);
         match indices(b, names, each).filter(|_| {
-            was_inside && each.role == Role::Serial && size(b, names, stmt) <= MAX_STATEMENTS
+            // Each copy of a loop between the levels would have workgroup memory of its own.
+            let is_serial =
+                |stmt: &Stmt| !matches!(stmt, Stmt::For(own) if own.role != Role::Serial);
+            was_inside && stmt.statements().all(is_serial) && size(b, names, stmt) <= MAX_STATEMENTS
         }) {
             Some(indices) => {
                 for index in indices {

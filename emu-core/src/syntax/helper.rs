@@ -36,11 +36,12 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
         }
         Err(error) => super::unreadable(item, error),
     };
-    let expansion = if errors.is_empty() { expansion } else { without_marks(expansion) };
+    let has_no_marks = errors.is_empty() && !mentions(&expansion, "threads");
+    let expansion = if has_no_marks { expansion } else { without_marks(expansion) };
     quote!(#expansion #errors)
 }
 
-/// Removes the `#[gpu]`s of loops in helpers, which have been reported.
+/// Removes the `#[gpu]`s of loops in helpers, which have been lowered or reported.
 fn without_marks(items: TokenStream) -> TokenStream {
     syn::parse2::<syn::File>(items.clone()).map_or(items, |file| {
         file.items.iter().map(|item| super::unmarked(item.to_token_stream())).collect()

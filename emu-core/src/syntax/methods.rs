@@ -24,8 +24,15 @@ pub(super) enum Meaning {
     Helper,
 }
 
-const LIBRARY: [&[crate::link::Signature]; 6] =
-    [ADAPTORS, CONSUMERS, NUMBER_METHODS, OPTION_METHODS, SLICE_ITERATORS, SLICE_METHODS];
+const LIBRARY: [&[crate::link::Signature]; 7] = [
+    ADAPTORS,
+    CONSUMERS,
+    NUMBER_METHODS,
+    OPTION_METHODS,
+    RESULT_METHODS,
+    SLICE_ITERATORS,
+    SLICE_METHODS,
+];
 
 pub(super) fn meaning(name: &str, arguments: usize) -> Meaning {
     let operands = arguments + 1;
@@ -116,6 +123,7 @@ pub fn std_method_probes() -> TokenStream {
         pub trait Inherent { #(#inherent)* }
         impl<T: Primitive> Inherent for T {}
         impl<T> Inherent for Option<T> {}
+        impl<T, E> Inherent for Result<T, E> {}
         impl<T> Inherent for [T] {}
         impl<T> Inherent for Vec<T> {}
         impl<T, const N: usize> Inherent for [T; N] {}

@@ -2,6 +2,7 @@
 //!
 //! Each entry point reports all the errors that it finds, and still emits the user's item.
 
+mod atomic;
 mod cfg;
 mod derive;
 mod helper;

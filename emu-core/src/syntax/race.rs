@@ -6,7 +6,8 @@
 use super::Errors;
 use super::lower::{Borrow, Capture, Lowered, Lowerer};
 use super::scope::Scope;
-use crate::analyse::{Conflict, Ranges, Sharing, Taint};
+use crate::analyse::{Conflict, Ranges, Sharing, Taint, ancestors};
+use crate::collective::atomics::orderings_matter;
 use crate::collective::normalise::mark_breaks;
 use crate::ir::source::{Spot, Usage};
 use crate::ir::*;
@@ -50,7 +51,7 @@ pub(super) fn check(
 ) -> Findings {
     let mut source = lowered.source.clone();
     for (capture, seen) in source.captures.iter_mut().zip(&lowered.captures) {
-        capture.exclusive = seen.borrow == Borrow::Written;
+        capture.exclusive = seen.borrow == Borrow::Written || seen.is_atomic;
     }
     let mut sketch = match sketch(source) {
         Ok(sketch) => sketch,
@@ -106,17 +107,21 @@ pub(super) fn check(
         ends: lowered.captures.iter().map(end_of).collect(),
         sketch: &sketch,
         outer,
+        serial: None,
         lowered,
+        keyword: each.for_token.to_token_stream(),
     };
     let (mut findings, mut scanned, before) = (Findings::default(), Vec::new(), errors.0.len());
     let is_private = |space: &Space| {
-        statements(&outer.body)
-            .any(|stmt| matches!(stmt, Stmt::Declare(var) if Space::Var(*var) == *space))
+        nest.is_workgroup(*space) || declared(&outer.body).any(|var| Space::Var(var) == *space)
     };
+    let mut refused = Vec::new();
     let shared: Vec<Space> =
         nest.stored(&outer.body).into_iter().filter(|space| !is_private(space)).collect();
     for space in &shared {
-        match (*space, checker.verdict(&[*space])) {
+        let verdict = checker.verdict(&[*space]);
+        refused.extend(verdict.is_err().then_some(*space));
+        match (*space, verdict) {
             (space, Ok(sharing)) => {
                 scanned
                     .extend(sharing.accumulators.iter().any(|each| each.is_scan).then_some(space));
@@ -130,12 +135,15 @@ pub(super) fn check(
                     findings.summed.push(id.index());
                 }
             }
-            (Space::Buffer(id), Err((_, Conflict::Recurrence(access)))) => {
+            (Space::Buffer(_), Err((_, Conflict::Recurrence(access)))) => {
                 findings.has_recurrence = true;
-                checker.recurrence(errors, id, access);
+                checker.recurrence(errors, access);
             }
             (Space::Buffer(id), Err((ranges, Conflict::Race { store, other, other_stores }))) => {
                 checker.race(errors, id, &ranges, store, (other, other_stores));
+            }
+            (Space::Buffer(id), Err((_, Conflict::Mixed { plain, atomic }))) => {
+                checker.mixed(errors, id, plain, atomic)
             }
             (_, Err(_)) => {
                 errors.add(&each.expr, IN_ORDER, REORDER);
@@ -151,6 +159,14 @@ pub(super) fn check(
         findings.has_recurrence = true;
         checker.steered(errors, each, access, &scanned);
     }
+    checker.check_threads(errors, &outer.body, &mut Vec::new(), &mut refused);
+    if let Some(spot) = sketch.stray_fences.first().filter(|_| orderings_matter(nest, outer)) {
+        errors.add(
+            lowered.tokens_at(*spot),
+            "only whole workgroups can publish to each other, so this ordering cannot be honoured here",
+            "write `Relaxed` if no other atomic depends on this one, or read those in a later loop; otherwise mark the loop `#[gpu(workgroups)]`, and put this outside its `#[gpu(threads)]` loops",
+        );
+    }
     findings
 }
 
@@ -158,9 +174,14 @@ const IN_ORDER: &str =
     "each item of this iterator depends on those before it, so the loop cannot run in parallel";
 const REORDER: &str = "move `take`, `skip`, `step_by` and `enumerate` before `filter`, or `collect` the filtered items first";
 
+#[derive(Clone)]
 struct Checker<'a> {
     sketch: &'a Sketch,
     outer: &'a For,
+    /// If that is a `#[gpu(threads)]` loop, the indices of the loops between the levels around it.
+    serial: Option<Vec<Value>>,
+    /// Where an error goes that has no better place.
+    keyword: TokenStream,
     lowered: &'a Lowered,
     /// The values that come from helpers.
     unknown: HashSet<Value>,
@@ -171,6 +192,84 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn is_pushed(&self, id: BufferId) -> bool {
         self.lowered.source.captures[id.index()].usage == Usage::Pushed
+    }
+
+    /// Reports the races in the `#[gpu(threads)]` loops of `block`, on spaces not yet `refused`.
+    fn check_threads(
+        &self,
+        errors: &mut Errors,
+        block: &[Stmt],
+        serial: &mut Vec<Value>,
+        refused: &mut Vec<Space>,
+    ) {
+        let nest = &self.sketch.nest;
+        for stmt in block {
+            let outer = serial.len();
+            match stmt {
+                Stmt::For(each) if each.role == Role::Marked(Level::Threads) => {
+                    let own = Checker { outer: each, serial: Some(serial.clone()), ..self.clone() };
+                    let mut shared = nest.stored(&each.body);
+                    shared.retain(|space| {
+                        !refused.contains(space)
+                            && !declared(&each.body).any(|var| Space::Var(var) == *space)
+                    });
+                    refused.extend(shared.into_iter().filter(|space| own.refuses(errors, *space)));
+                    continue;
+                }
+                Stmt::For(each) => serial.push(each.index),
+                _ => {}
+            }
+            stmt.blocks()
+                .into_iter()
+                .for_each(|inner| self.check_threads(errors, inner, serial, refused));
+            serial.truncate(outer);
+        }
+    }
+
+    /// Reports the race of a `#[gpu(threads)]` loop on `space`, if it has one.
+    fn refuses(&self, errors: &mut Errors, space: Space) -> bool {
+        // One variable stands for all of a struct, whose fields may each be a fine total.
+        let is_opaque = |stmt: &Stmt| matches!(stmt, Stmt::Store(access, value) if access.space == space && self.unknown.contains(value));
+        match (space, self.verdict(&[space])) {
+            (Space::Var(_), _) if statements(&self.outer.body).any(is_opaque) => return false,
+            (_, Err((_, Conflict::Recurrence(access)))) => self.recurrence(errors, access),
+            (Space::Buffer(id), Err((ranges, Conflict::Race { store, other, other_stores }))) => {
+                self.race(errors, id, &ranges, store, (other, other_stores))
+            }
+            (Space::Buffer(id), Err((_, Conflict::Mixed { plain, atomic }))) => {
+                self.mixed(errors, id, plain, atomic)
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Whether a thread's index is computed, but not linear in its own: in a tree or a network, say.
+    /// A launch works those out for each thread.
+    fn is_left_to_launch(&self, access: &Access) -> bool {
+        let (Some(serial), nest) = (&self.serial, &self.sketch.nest) else { return false };
+        let sources =
+            ancestors(nest, &statements(&nest.body).collect::<Vec<_>>(), vec![access.address]);
+        let is_data = |value: &Value| {
+            matches!(nest.def(*value), Def::Load(Access { space: Space::Buffer(_), .. }))
+        };
+        let is_linear = |value: &Value| match nest.def(*value) {
+            Def::Op(op, _) => matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Neg),
+            def => def.floats() || (*def == Def::Index && !serial.contains(value)),
+        };
+        !sources.iter().any(is_data) && !sources.iter().all(is_linear)
+    }
+
+    fn mixed(&self, errors: &mut Errors, id: BufferId, plain: Access, atomic: Access) {
+        let name = &self.sketch.nest.buffers[id.index()].name;
+        errors.add(
+            self.at(id, (plain, true)),
+            format!(
+                "this overwrites a part of `{name}`, which other iterations may be using as atomics"
+            ),
+            "write `.store(value, Relaxed)`, or do this in a loop of its own",
+        );
+        errors.also(self.at(id, (atomic, true)), format!("they use `{name}` here"));
     }
 
     /// A made-up launch value.
@@ -218,6 +317,7 @@ impl Checker<'_> {
                 || (stores().all(|store| store != access)
                     && stores().any(|store| access.size > store.size))
                 || self.unknown.contains(&access.address)
+                || self.is_left_to_launch(access)
         };
         let mut best: Option<(usize, Result<_, _>)> = None;
         let suggested = self.suggested_sizes();
@@ -263,22 +363,32 @@ impl Checker<'_> {
     fn at(&self, id: BufferId, access: (Access, bool)) -> TokenStream {
         match self.spot(access) {
             Some(spot) => self.lowered.tokens_at(spot),
-            None => self.lowered.captures[id.index()].path.to_token_stream(),
+            None => self
+                .lowered
+                .captures
+                .get(id.index())
+                .map_or(self.keyword.clone(), |own| own.path.to_token_stream()),
         }
     }
 
     /// The user's name for a capture. The result of a chain has none.
     fn name(&self, id: BufferId) -> Option<String> {
-        Some(self.lowered.captures[id.index()].path.to_string())
+        Some(self.sketch.nest.buffers[id.index()].name.clone())
             .filter(|name| !name.starts_with("__emu_"))
     }
 
-    fn recurrence(&self, errors: &mut Errors, id: BufferId, access: Access) {
-        let (what, help) = match self.name(id) {
+    fn recurrence(&self, errors: &mut Errors, access: Access) {
+        let (name, tokens) = match access.space {
+            Space::Buffer(id) => (self.name(id), self.at(id, (access, false))),
+            Space::Var(var) => {
+                (Some(self.sketch.nest.var(var).name.to_string()), self.keyword.clone())
+            }
+        };
+        let (what, help) = match name {
             None => ("the total".to_owned(), "combine each item with one operation, as in `|total, x| total + x`, or with a `#[gpu_fn(associative)]` function".to_owned()),
             Some(name) => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount and condition do not depend on it, as in `{name} += x`; to keep the least value, write `if x < {name} {{ {name} = x; }}`")),
         };
-        errors.add(self.at(id, (access, false)), format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
+        errors.add(tokens, format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
     }
 
     /// Reports a scan or a push that depends on another scan.
@@ -341,9 +451,8 @@ impl Checker<'_> {
         store: Access,
         other: (Access, bool),
     ) {
-        let capture = &self.lowered.captures[id.index()];
         let (name, (follows_index, follows_data)) =
-            (&capture.path, ranges.moves(&store, self.outer));
+            (&self.sketch.nest.buffers[id.index()].name, ranges.moves(&store, self.outer));
         let store = (store, true);
         let is_elsewhere = |access: &(Access, bool)| self.spot(*access) != self.spot(store);
         let (first, second, problem, help) = if follows_data {
@@ -366,7 +475,7 @@ impl Checker<'_> {
                 ),
             )
         } else if !follows_index {
-            let local = name.to_string().replace('.', "_");
+            let local = name.replace('.', "_");
             (
                 store,
                 Some(other).filter(is_elsewhere),

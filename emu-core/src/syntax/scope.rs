@@ -1,5 +1,6 @@
 //! The variables of the function around a loop, and the places that are reached from them.
 
+use super::atomic::declares_atomic;
 use super::bare;
 use super::kind::{Kind, filled_vec};
 use proc_macro2::TokenStream;
@@ -109,6 +110,9 @@ pub(super) struct Variable {
     pub reference: Option<bool>,
     /// Whether it starts as a vector of one repeated element. Such a `let` may be made `mut`.
     pub is_filled: bool,
+    /// Whether it plainly has atomics, and whether it is plainly an `Arc` or an `Rc`.
+    pub is_atomic: bool,
+    pub is_counted: bool,
     /// Whether it is plainly the guard of a lock or a `RefCell` that lends mutably.
     pub is_lock_guard: bool,
     /// Its name and value, if it is a closure that is written out.
@@ -190,6 +194,8 @@ impl Scope {
                 closure,
                 below: None,
                 is_filled: matches!(value.map(bare), Some(syn::Expr::Macro(call)) if filled_vec(&call.mac).is_some()),
+                is_atomic: single_name(pattern).is_some() && declares_atomic(pattern, value),
+                is_counted: is_counted(pattern, value),
                 is_lock_guard: is_lock_guard(pattern, value),
                 name: Name::of(&binding.ident),
                 kind,
@@ -198,6 +204,17 @@ impl Scope {
             });
         }
     }
+}
+
+fn is_counted(pattern: &syn::Pat, value: Option<&syn::Expr>) -> bool {
+    let named = match (pattern, value.map(bare)) {
+        (syn::Pat::Type(typed), _) if let syn::Type::Path(ty) = &*typed.ty => &ty.path,
+        (_, Some(syn::Expr::Call(call))) if let syn::Expr::Path(function) = &*call.func => {
+            &function.path
+        }
+        _ => return false,
+    };
+    named.segments.iter().any(|segment| segment.ident == "Arc" || segment.ident == "Rc")
 }
 
 fn is_lock_guard(pattern: &syn::Pat, value: Option<&syn::Expr>) -> bool {
@@ -256,6 +273,17 @@ pub(super) fn closure(value: &syn::Expr) -> Option<syn::ExprClosure> {
         syn::Expr::Closure(closure) => Some(closure.clone()),
         syn::Expr::Macro(call) if super::last_name(&call.mac.path) == "gpu_closure" => {
             call.mac.parse_body().ok()
+        }
+        _ => None,
+    }
+}
+
+/// The binding of a pattern that is one name, with or without a type.
+pub(super) fn single_name(pattern: &syn::Pat) -> Option<&syn::PatIdent> {
+    match pattern {
+        syn::Pat::Type(typed) => single_name(&typed.pat),
+        syn::Pat::Ident(binding) if binding.subpat.is_none() && binding.by_ref.is_none() => {
+            Some(binding)
         }
         _ => None,
     }

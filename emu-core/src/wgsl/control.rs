@@ -25,6 +25,8 @@ impl Writer<'_> {
             Stmt::Store(access, value) => self.store(access, *value),
             Stmt::Atomic(atomic) => self.atomic(atomic),
             Stmt::Barrier => self.line("workgroupBarrier();"),
+            Stmt::Fence(_) => self.fence(),
+            Stmt::Product(product) => self.product(product),
             Stmt::Break => unreachable!("a search has become passes"),
             Stmt::Check(check) => self.check(check),
             Stmt::If(condition, then, otherwise) => {

@@ -70,6 +70,10 @@ impl Writer<'_> {
                 "if (loops_were_cut()) {{ fault_position = vec3(0u); fault_site = {CUT_SHORT}u; }}"
             ));
         }
+        if self.nest.has_crew {
+            self.items.insert("earliest".to_owned(), include_str!("earliest.wgsl").to_owned());
+            self.line("keep_earliest_fault(thread_id);");
+        }
         let words = |check: &Check| {
             check.shown.iter().map(|value| self.nest.ty(*value).bytes().div_ceil(4)).sum()
         };

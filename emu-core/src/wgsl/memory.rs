@@ -9,10 +9,14 @@ pub(crate) enum Element {
     Quad,
     /// Words that threads share, because some store only part of one.
     Atomic,
-    /// Only ever added to, on a device that can do that atomically.
+    /// Only ever added to, loaded or replaced, on a device that can do that atomically.
     AtomicFloat,
     /// Pairs of words that are only ever updated atomically.
     AtomicPair,
+    /// What the matrix units load.
+    Half,
+    /// What they store.
+    Float,
 }
 
 /// An access, and whether it is sure to be in range. One that is not gets clamped.
@@ -46,6 +50,10 @@ pub(super) fn bindings(nest: &Nest, target: &Target) -> Result<BTreeMap<BufferId
     {
         *element = Element::Word;
     }
+    for Product { factors, square, .. } in product::products(nest) {
+        bindings.extend(factors.map(|id| (id, Element::Half)));
+        bindings.insert(*square, Element::Float);
+    }
     super::atomics::add_bindings(nest, target, &mut bindings)?;
     Ok(bindings)
 }
@@ -66,6 +74,8 @@ impl Writer<'_> {
                 Element::Atomic => ("atomic<u32>", 4),
                 Element::AtomicFloat => ("atomic<f32>", 4),
                 Element::AtomicPair => ("atomic<u64>", 8),
+                Element::Half => ("f16", 2),
+                Element::Float => ("f32", 4),
             };
             if let BufferKind::Workgroup(size) = kind {
                 return format!("var<workgroup> {name}: array<{ty}, {}>;\n", size / bytes);
@@ -74,7 +84,8 @@ impl Writer<'_> {
                 self.bound().take_while(|other| other != id).count(),
                 if *written { "read_write" } else { "read" },
             );
-            format!("@group(0) @binding({binding}) var<storage, {mode}> {name}: array<{ty}>;\n")
+            let decorations = self.decorations(*id);
+            format!("@group(0) @binding({binding}) {decorations}var<storage, {mode}> {name}: array<{ty}>;\n")
         });
         declarations.collect()
     }
@@ -213,8 +224,10 @@ impl Writer<'_> {
     /// The word `further` bytes into an access.
     fn word(&mut self, id: BufferId, access: &Located, further: i32) -> String {
         let at = access.offset + further;
-        if self.bindings[&id] != Element::Quad {
-            return self.element(id, access, at, 4);
+        match self.bindings[&id] {
+            Element::Quad => {}
+            Element::Float => return format!("bitcast<u32>({})", self.element(id, access, at, 4)),
+            _ => return self.element(id, access, at, 4),
         }
         let component = match self.nest.trailing_zeros(access.address) >= 4 {
             true => format!("{}", at.rem_euclid(16) / 4),
@@ -229,9 +242,14 @@ impl Writer<'_> {
 
     fn element(&mut self, id: BufferId, access: &Located, offset: i32, unit: i32) -> String {
         let (buffer, index) = (self.buffer(id), self.index(access.address, offset, unit));
-        match access.valid {
-            true => format!("{buffer}[{index}]"),
-            false => format!("{buffer}[min({index}, arrayLength(&{buffer}) - 1u)]"),
+        let is_constant = self.nest.number(access.address).is_some();
+        match self.nest.buffers[id.index()].kind {
+            // WGSL rejects a constant index that is out of range, even in code that never runs.
+            BufferKind::Workgroup(bytes) if !access.valid || is_constant => {
+                format!("{buffer}[min({index}, {}u)]", bytes / unit as u32 - 1)
+            }
+            _ if access.valid => format!("{buffer}[{index}]"),
+            _ => format!("{buffer}[min({index}, arrayLength(&{buffer}) - 1u)]"),
         }
     }
 

@@ -6,6 +6,8 @@ mod fault;
 mod floats;
 mod memory;
 pub(crate) mod payload;
+mod product;
+mod sync;
 mod values;
 
 use crate::collective::passes::Purpose;
@@ -39,10 +41,17 @@ pub(crate) enum Lack {
     Type(#[from] MissingType),
     #[error("the device cannot update the 64-bit values in `{0}` atomically")]
     WideAtomics(String),
+    #[error("the device cannot order atomics between workgroups")]
+    Publication,
+    #[error("it needs {0} bytes of workgroup memory, and the device has {1}")]
+    WorkgroupMemory(u64, u32),
 }
 
 pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> {
     let nest = &kernel.nest;
+    if sync::publishes(nest) && !target.publishes {
+        return Err(Lack::Publication);
+    }
     let mut writer = Writer {
         nest,
         target,
@@ -100,6 +109,11 @@ impl Writer<'_> {
 
     fn finish(mut self) -> Result<Shader, Lack> {
         let has_fault_record = self.report_faults();
+        let (needed, most) = (self.workgroup_bytes(), self.target.max_workgroup_bytes);
+        if needed > most.into() {
+            return Err(Lack::WorkgroupMemory(needed, most));
+        }
+        let enables = product::products(self.nest).next().map_or("", |_| product::ENABLES);
         let body = std::mem::take(&mut self.text);
         self.declare_tables();
         let tables = std::mem::take(&mut self.text);
@@ -113,7 +127,7 @@ impl Writer<'_> {
             self.items.into_values().map(|item| item + "\n").chain(payloads).collect();
         let (prelude, threads, start) = (self.prelude.finish()?, self.threads, self.text);
         let wgsl = format!(
-            "{prelude}
+            "{enables}{prelude}
 struct Params {{ zero: u32{fields} }}
 @group(1) @binding(0) var<uniform> params: Params;
 {bindings}

@@ -47,6 +47,7 @@ impl Writer<'_> {
             }
             Def::Load(access) => self.load(access),
             Def::Exchange(word, bit) => self.exchange(*word, *bit),
+            Def::Broadcast(word) => self.broadcast(*word),
             Def::Stopped(position) => format!("is_stopped({})", self.position(*position)),
             Def::Quad(words) => self.call("vec4<u32>", words),
             Def::Lane(quad, lane) => format!("{}[{lane}]", self.value(*quad)),
@@ -85,26 +86,6 @@ impl Writer<'_> {
         let words: Vec<String> = (0..ty.bytes().div_ceil(4)).map(word).collect();
         let function = self.intrinsic(Op::FromWords(ty), &vec![Scalar::U32; words.len()]);
         format!("{function}({})", words.join(", "))
-    }
-
-    fn exchange(&mut self, word: Value, bit: u32) -> String {
-        let (word, partner) = (self.value(word), 1u32 << bit);
-        if partner < self.target.subgroup {
-            return format!("subgroupShuffleXor({word}, {partner}u)");
-        }
-        let item = format!(
-            "var<workgroup> exchanged: array<u32, {}>;
-fn exchange(word: u32, own: u32, partner: u32) -> u32 {{
-  exchanged[own] = word;
-  workgroupBarrier();
-  let theirs = exchanged[own ^ partner];
-  workgroupBarrier();
-  return theirs;
-}}",
-            self.threads
-        );
-        self.items.insert("exchange".to_owned(), item);
-        format!("exchange({word}, thread_id, {partner}u)")
     }
 
     /// Writes a `let` for each launch value, and gives the uniform's fields and what fills them.

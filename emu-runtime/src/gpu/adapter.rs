@@ -3,10 +3,13 @@
 use super::driver::{Driver, contain, ready};
 use super::{Gpu, GpuError, timing};
 use emu_core::intrinsic::NativeTypes;
-use emu_core::target::Target;
+use emu_core::target::{Matrices, Target};
 use std::path::PathBuf;
 use std::sync::Arc;
 use wgpu::{Backend, DeviceType, Features};
+
+const MATRIX_FEATURES: Features =
+    Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SHADER_F16);
 
 /// What a device is opened with. Tests lower these to reach what lesser or failing devices do.
 #[derive(Clone, Debug)]
@@ -21,6 +24,8 @@ pub struct Settings {
     pub memory_bytes: u64,
     /// The most statements that one dispatch runs, in place of the figure for its kind of device.
     pub max_work: Option<u64>,
+    /// Takes away whatever else the compiler is not to use.
+    pub narrow: fn(&mut Target),
     /// Whether buffers may be mapped, if it shares the host's memory.
     pub maps_storage: bool,
     /// Whether every loop's shader is spoiled on its way to the driver.
@@ -37,6 +42,7 @@ impl Default for Settings {
             max_buffers: u32::MAX,
             memory_bytes: u64::MAX,
             max_work: None,
+            narrow: |_| {},
             maps_storage: true,
             spoils_shaders: false,
             cache: None,
@@ -88,6 +94,9 @@ impl Adapter {
             .set(Features::MAPPABLE_PRIMARY_BUFFERS, settings.maps_storage && self.maps_cheaply());
         wanted.set(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS, allowed.int64);
         wanted.set(Features::SHADER_F64, allowed.float64);
+        wanted |= Features::MEMORY_DECORATION_COHERENT | Features::MEMORY_DECORATION_VOLATILE;
+        let matrices = self.matrices();
+        wanted.set(MATRIX_FEATURES, matrices.is_some());
         wanted |= timing::features();
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("emu"),
@@ -95,12 +104,15 @@ impl Adapter {
             required_limits: self.raw.limits(),
             // The default takes host memory in blocks of up to 128 MiB.
             memory_hints: wgpu::MemoryHints::MemoryUsage,
+            // SAFETY: the one such feature is cooperative matrices. Only `emu_core::wgsl::product`
+            // uses them, within its buffers and in uniform control flow.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
         let (device, queue) = contain(|| ready(self.raw.request_device(&descriptor)))
             .and_then(|opened| opened.map_err(|error| error.to_string()))
             .map_err(GpuError::Unavailable)?;
-        start(&self.info, Driver::new(device, queue), settings)
+        start(&self.info, matrices, Driver::new(device, queue), settings)
     }
 
     /// Whether it shares the host's memory and caches. What AMD's integrated GPUs map is uncached.
@@ -108,6 +120,21 @@ impl Adapter {
         const AMD: u32 = 0x1002;
         self.is_software()
             || (self.info.device_type == DeviceType::IntegratedGpu && self.info.vendor != AMD)
+    }
+
+    /// Its largest square product of `f16`s into `f32`s.
+    fn matrices(&self) -> Option<Matrices> {
+        use wgpu::CooperativeScalarType::{F16, F32};
+        let all = self.raw.cooperative_matrix_properties();
+        let has = |side: &u32| {
+            all.iter().any(|own| {
+                [own.m_size, own.n_size, own.k_size] == [*side; 3]
+                    && (own.ab_type, own.cr_type) == (F16, F32)
+            })
+        };
+        let side = [16, 8].into_iter().find(has)?;
+        let threads = self.info.subgroup_max_size;
+        self.raw.features().contains(MATRIX_FEATURES).then_some(Matrices { side, threads })
     }
 
     fn rank(&self) -> (u8, bool) {
@@ -126,6 +153,7 @@ impl Adapter {
 /// Starts a stream on an open device, whose features and limits say what the compiler may use.
 pub(super) fn start(
     info: &wgpu::AdapterInfo,
+    matrices: Option<Matrices>,
     driver: Arc<Driver>,
     settings: &Settings,
 ) -> Result<Arc<Gpu>, GpuError> {
@@ -135,6 +163,8 @@ pub(super) fn start(
     target.max_buffer_bytes = target.max_buffer_bytes.min(settings.max_buffer_bytes & !15);
     target.max_work = settings.max_work.unwrap_or(target.max_work);
     target.max_buffers = target.max_buffers.min(settings.max_buffers);
+    target.matrices = matrices;
+    (settings.narrow)(&mut target);
     Gpu::new(info, driver, target, settings)
 }
 
@@ -168,6 +198,11 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
         component_stores: info.backend != Backend::Metal,
         float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
         wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
+        // Metal's barriers order memory only within a workgroup.
+        publishes: features.contains(Features::MEMORY_DECORATION_COHERENT)
+            && matches!(info.backend, Backend::Vulkan | Backend::Dx12),
+        volatile: features.contains(Features::MEMORY_DECORATION_VOLATILE),
+        matrices: None,
         cuts_loops: false,
     }
 }

@@ -22,7 +22,8 @@ impl Gpu {
         }
         check_limits(&device.limits())?;
         let (info, settings) = (device.adapter_info(), Settings::default());
-        adapter::start(&info, Driver::foreign(device, queue), &settings).map_err(|e| e.to_string())
+        adapter::start(&info, None, Driver::foreign(device, queue), &settings)
+            .map_err(|e| e.to_string())
     }
 
     pub fn is_foreign(&self) -> bool {

@@ -30,7 +30,7 @@ pub enum Seen {
 impl Seen {
     /// For a variable that the loop only reads.
     pub fn read<C: Capture + ?Sized>(variable: &C) -> Seen {
-        let mut guard = Guard::shared(variable);
+        let mut guard = Guard::within_launch(variable);
         let lent = guard.argument(false);
         Seen::Read(lent.describe(lent.variable.is_small_value()))
     }
@@ -38,7 +38,7 @@ impl Seen {
     /// What [`Seen::Written`] takes.
     #[inline]
     pub fn length<C: Capture + ?Sized>(variable: &C) -> usize {
-        Guard::shared(variable).len()
+        Guard::within_launch(variable).len()
     }
 
     fn argument(self, by_value: bool) -> Option<Argument> {

@@ -63,6 +63,7 @@ impl<T: ?Sized> Slot<T> {
     where
         T: Capture,
     {
+        const { crate::atomic::refuse_atomics::<T>() };
         let bytes = match value.contents() {
             Contents::Host(elements) => encoded(elements),
             Contents::Resident(vector) => encoded(vector),
@@ -98,6 +99,13 @@ impl<T> Slot<T> {
         T: Source,
     {
         T::witness()
+    }
+}
+
+impl<T, const N: usize> Slot<[T; N]> {
+    /// The type of an array as long as this, whose elements need not be data.
+    pub fn length(self) -> Witness {
+        Witness::Type(<[(); N]>::describe())
     }
 }
 

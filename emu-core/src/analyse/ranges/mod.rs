@@ -64,7 +64,9 @@ impl Fit {
 #[derive(Debug)]
 pub(crate) struct Footprint {
     pub access: Access,
+    /// Every atomic counts as a store.
     pub stores: bool,
+    pub is_atomic: bool,
     /// The value loaded or stored.
     pub value: Value,
     pub(super) address: Affine,
@@ -162,8 +164,9 @@ impl Walk<'_> {
                 }
                 Stmt::Store(access, value) => self.store(access, *value),
                 Stmt::Check(check) => self.rely_on(check.ok),
-                Stmt::Break => {}
-                Stmt::Atomic(_) | Stmt::Barrier => unreachable!("the analyses come before these"),
+                Stmt::Atomic(atomic) => self.atomic(atomic),
+                Stmt::Break | Stmt::Fence(_) => {}
+                Stmt::Barrier | Stmt::Product(_) => unreachable!("the analyses come before these"),
                 Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise),
                 Stmt::For(each) => self.count(each),
                 Stmt::Loop(body) => {
@@ -271,6 +274,19 @@ impl Walk<'_> {
         }
     }
 
+    fn atomic(&mut self, Atomic { access, old, .. }: &Atomic) {
+        let earlier = self.out.footprints.len();
+        self.touch(access, true, *old);
+        self.out.footprints[earlier..].iter_mut().for_each(|own| own.is_atomic = true);
+        let ty = self.nest.ty(*old);
+        if !ty.is_float() {
+            self.record(*old, Known::new(Interval::of(ty), None));
+            if let Space::Var(var) = access.space {
+                self.assign(var, Known::new(Interval::of(ty), None));
+            }
+        }
+    }
+
     fn touch(&mut self, access: &Access, stores: bool, value: Value) {
         self.rely_on(access.valid);
         if matches!(access.space, Space::Var(_)) && self.nest.is_read_only(access.space) {
@@ -289,6 +305,7 @@ impl Walk<'_> {
             let footprint = Footprint {
                 access: *access,
                 stores,
+                is_atomic: false,
                 value,
                 address,
                 range,

@@ -2,6 +2,7 @@
 //! for the macro beside the code that links them.
 
 mod adapt;
+mod atomic;
 mod consume;
 mod number;
 mod option;
@@ -19,6 +20,7 @@ pub(crate) type Signature = (&'static str, usize);
 #[cfg(feature = "syntax")]
 pub(crate) mod methods {
     pub(crate) use super::adapt::ADAPTORS;
+    pub(crate) use super::atomic::RESULT_METHODS;
     pub(crate) use super::changes_receiver;
     pub(crate) use super::consume::CONSUMERS;
     pub(crate) use super::number::{NUMBER_METHODS, checked_form};
@@ -74,6 +76,11 @@ impl Linker {
                 if Arc::ptr_eq(&shape, &Shape::option()) && is(option::OPTION_METHODS) =>
             {
                 self.option_method(call, parts[0].scalars()[0], parts[1].clone())
+            }
+            Val::Record(shape, parts)
+                if Arc::ptr_eq(&shape, &Shape::result()) && is(atomic::RESULT_METHODS) =>
+            {
+                self.result_method(call, &parts)
             }
             _ => self.value_method(call, receiver, value),
         }

@@ -136,7 +136,7 @@ impl Linker {
                     Cause::Message(message),
                     &[count, len].map(Val::Scalar),
                 )?;
-                self.count_to(len, &mut |linker, k| {
+                self.each_element(len, &mut |linker, k| {
                     let (from, to) = (linker.element_if(&source, k, ok), linker.element(&first, k));
                     let value = linker.read(&Place::Stored(from))?;
                     linker.write(&Place::Stored(to), value)
@@ -146,6 +146,15 @@ impl Linker {
     }
 
     pub(super) fn swap(&mut self, a: &Place, b: &Place) -> Eval<()> {
+        if self.level == Some(Level::Workgroups)
+            && let (Some((a, len)), Some((b, other))) = (self.sequence(a)?, self.sequence(b)?)
+            && len == other
+        {
+            return self.each_element(len, &mut |linker, k| {
+                let [a, b] = [&a, &b].map(|first| Place::Stored(linker.element(first, k)));
+                linker.swap(&a, &b)
+            });
+        }
         let (first, second) = (self.read(a)?, self.read(b)?);
         self.write(a, second)?;
         self.write(b, first)

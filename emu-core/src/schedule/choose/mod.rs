@@ -1,9 +1,11 @@
 //! Every heuristic: picks a schedule from a nest's strides, reuse and trip counts.
 
+mod crew;
 mod stencils;
 mod team;
 mod tile;
 
+pub(crate) use crew::{choose_crew, explicit_schedule};
 pub(crate) use stencils::choose_region;
 
 use super::tiling::SUBGROUP;
@@ -48,6 +50,15 @@ pub(crate) fn choose(
     let schedule = chooser.schedule();
     chooser.reasons.dedup();
     (schedule, chooser.reasons)
+}
+
+/// Whether a product of these rows, columns and terms repays two kernels that prepare its factors.
+pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) -> bool {
+    let results = rows.saturating_mul(columns).saturating_mul(batch);
+    // A few long sums do better in teams.
+    rows.min(columns).min(terms) >= 16
+        && results.saturating_mul(terms) >= 1 << 22
+        && results >= terms
 }
 
 /// Whether a launch is large enough to look for an interior.
@@ -208,7 +219,7 @@ impl Chooser<'_> {
         let is_slow = |stmt: &Stmt| {
             stmt.is_loop()
                 || matches!(
-                    self.nest.access_of(stmt),
+                    self.nest.any_access_of(stmt),
                     Some((Access { space: Space::Buffer(_), .. }, _))
                 )
         };

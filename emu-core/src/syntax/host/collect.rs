@@ -2,9 +2,9 @@
 //! Unlike one that pushes, such a loop fuses with others, and its vector can stay on the device.
 
 use super::chain::Chain;
-use super::gather::single_name;
 use super::header::is_simple;
 use crate::syntax::kind::Kind;
+use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Path, Scope, bindings};
 use crate::syntax::{bare, hidden, hidden_at, last_name, mentions, private};
 use proc_macro2::{Span, TokenStream};

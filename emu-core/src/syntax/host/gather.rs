@@ -6,8 +6,9 @@ use super::{chain, collect};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
 use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
+use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, Scope};
-use crate::syntax::{Errors, bare, hidden, last_name, mentions, race};
+use crate::syntax::{Errors, atomic, bare, hidden, last_name, mentions, race};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -74,9 +75,11 @@ pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -
     gatherer.function
 }
 
-/// The classic form lets a loop write whatever `later` statements load.
-pub(super) fn make_mutable_if_loaded(
+/// Makes a variable `mut` if its guard may need that although Rust does not: if `later` statements
+/// load it in the classic form, or if it has atomics.
+pub(super) fn make_mutable_for_guard(
     pattern: &mut syn::Pat,
+    value: Option<&Expr>,
     attributes: &mut Vec<syn::Attribute>,
     later: &[Stmt],
 ) {
@@ -89,17 +92,24 @@ pub(super) fn make_mutable_if_loaded(
         }
     }
 
-    match pattern {
-        syn::Pat::Type(typed) => make_mutable_if_loaded(&mut typed.pat, attributes, later),
-        syn::Pat::Ident(binding) if binding.by_ref.is_none() => {
-            let mut loaded = Loaded(&binding.ident, false);
-            later.iter().for_each(|stmt| syn::visit::Visit::visit_stmt(&mut loaded, stmt));
-            if loaded.1 {
-                binding.mutability.get_or_insert_default();
-                attributes.push(parse_quote!(#[allow(unused_mut)]));
-            }
-        }
-        _ => {}
+    if let (syn::Pat::Tuple(patterns), Some(Expr::Tuple(values))) = (&mut *pattern, value) {
+        let parts = patterns.elems.iter_mut().zip(&values.elems);
+        return parts
+            .for_each(|(own, value)| make_mutable_for_guard(own, Some(value), attributes, later));
+    }
+    let is_reference =
+        matches!(pattern, syn::Pat::Type(typed) if matches!(*typed.ty, syn::Type::Reference(_)));
+    let is_atomic = atomic::declares_atomic(pattern, value);
+    let pattern = if let syn::Pat::Type(typed) = pattern { &mut *typed.pat } else { pattern };
+    let syn::Pat::Ident(binding @ syn::PatIdent { by_ref: None, .. }) = pattern else { return };
+    let mut loaded = Loaded(&binding.ident, false);
+    later.iter().for_each(|stmt| syn::visit::Visit::visit_stmt(&mut loaded, stmt));
+    if loaded.1 || (!is_reference && (is_atomic || atomic::uses_as_atomic(later, &binding.ident))) {
+        binding.mutability.get_or_insert_default();
+        attributes.extend(
+            (!mentions(quote!(#(#attributes)*), "unused_mut"))
+                .then(|| parse_quote!(#[allow(unused_mut)])),
+        );
     }
 }
 
@@ -148,6 +158,7 @@ impl Gatherer<'_> {
         let when = options.when.map(|condition| self.hoist(condition, Some(quote!(bool)), out));
         self.hoist_bounds(&mut each.expr, is_simple, out);
         let before = self.errors.0.len();
+        each.attrs.extend(options.has_workgroups.then(|| parse_quote!(#[gpu(workgroups)])));
         let mut lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
         for unused in options.unique.iter().filter(|path| !lowered.vouch_for(path)) {
             self.errors.add(
@@ -161,6 +172,7 @@ impl Gatherer<'_> {
             true => Vec::new(),
             false => race::check(&lowered, &each, &self.scope, is_complete, self.errors).summed,
         };
+        Unmark.visit_expr_for_loop_mut(&mut each);
         let is_frozen = |capture: &Capture| {
             let variable = self.scope.find(&capture.path.root).filter(|own| !own.is_mutable);
             let is_written = capture.borrow == Borrow::Written;
@@ -175,7 +187,6 @@ impl Gatherer<'_> {
             out.extend(is_complete.then(|| parse_quote! {
                 const { ::core::panic!("a `#[gpu]` loop writes to something that is not `mut`") };
             }));
-            Unmark.visit_expr_for_loop_mut(&mut each);
             return out.push(Stmt::Expr(Expr::ForLoop(each), None));
         }
         let exact_sums = sums
@@ -325,17 +336,6 @@ fn named_result(stmt: &Stmt) -> Option<&syn::Ident> {
     single_name(pat).map(|binding| &binding.ident).filter(|_| chain::is_result(&init.expr))
 }
 
-/// The binding of a pattern that is one name, with or without a type.
-pub(super) fn single_name(pattern: &syn::Pat) -> Option<&syn::PatIdent> {
-    match pattern {
-        syn::Pat::Type(typed) => single_name(&typed.pat),
-        syn::Pat::Ident(binding) if binding.subpat.is_none() && binding.by_ref.is_none() => {
-            Some(binding)
-        }
-        _ => None,
-    }
-}
-
 impl VisitMut for Gatherer<'_> {
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
         let outer = self.scope.variables.len();
@@ -399,7 +399,13 @@ impl VisitMut for Gatherer<'_> {
                 );
             }
             if let Stmt::Local(local) = &mut stmt {
-                make_mutable_if_loaded(&mut local.pat, &mut local.attrs, rest.make_contiguous());
+                let value = local.init.as_ref().map(|init| &*init.expr);
+                make_mutable_for_guard(
+                    &mut local.pat,
+                    value,
+                    &mut local.attrs,
+                    rest.make_contiguous(),
+                );
             }
             self.visit_stmt_mut(&mut stmt);
             block.stmts.push(stmt);

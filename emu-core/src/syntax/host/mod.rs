@@ -17,6 +17,7 @@ mod threads;
 mod usage;
 
 pub(super) use gather::Unmark;
+pub(super) use options::is_gpu;
 
 use super::kind::Kind;
 use super::scope::{Name, Scope, Variable};
@@ -58,12 +59,17 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
     for input in &mut function.sig.inputs {
         match input {
             FnArg::Typed(typed) => {
-                gather::make_mutable_if_loaded(
-                    &mut typed.pat,
+                let mut pattern = syn::Pat::Type(typed.clone());
+                gather::make_mutable_for_guard(
+                    &mut pattern,
+                    None,
                     &mut typed.attrs,
                     &function.block.stmts,
                 );
-                scope.declare(&syn::Pat::Type(typed.clone()), Kind::Unknown, None);
+                scope.declare(&pattern, Kind::Unknown, None);
+                if let syn::Pat::Type(changed) = pattern {
+                    typed.pat = changed.pat;
+                }
             }
             FnArg::Receiver(own) => scope.variables.push(Variable {
                 name: Name::of(&syn::Ident::from(own.self_token)),
@@ -71,6 +77,8 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 closure: None,
                 below: None,
                 is_filled: false,
+                is_atomic: false,
+                is_counted: false,
                 is_lock_guard: false,
                 is_mutable: own.mutability.is_some(),
                 reference: match &own.kind {

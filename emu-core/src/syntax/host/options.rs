@@ -11,6 +11,8 @@ pub(super) struct Options {
     pub when: Option<syn::Expr>,
     /// The places whose elements, the user vouches, no two iterations share.
     pub unique: Vec<Path>,
+    /// Whether each iteration is a workgroup's.
+    pub has_workgroups: bool,
     /// Whether some could not be read. They might have allowed what looks like a race.
     pub is_incomplete: bool,
 }
@@ -26,7 +28,7 @@ impl Options {
         {
             if let Err(error) = attribute.parse_nested_meta(|option| options.read(option)) {
                 options.is_incomplete = true;
-                let help = "the options are `when = condition`, `unsafe(unique(name))`, and one of `exact` and `fast_math`";
+                let help = "the options are `when = condition`, `unsafe(unique(name))`, `workgroups`, and one of `exact` and `fast_math`";
                 errors.0.push(syn::Error::new(error.span(), format!("{error}\nhelp: {help}")));
             }
         }
@@ -42,6 +44,12 @@ impl Options {
                 return Err(option.error("`when` needs a condition"));
             }
             ("when", _) if self.when.is_none() => self.when = Some(option.value()?.parse()?),
+            ("workgroups", _) => self.has_workgroups = true,
+            ("threads", _) => {
+                return Err(
+                    option.error("`threads` goes on a loop inside a `#[gpu(workgroups)]` loop")
+                );
+            }
             ("unsafe", _) => option.parse_nested_meta(|inner| self.read_unique(inner))?,
             ("unique", _) => {
                 return Err(option.error(
@@ -73,7 +81,7 @@ impl Options {
     }
 }
 
-pub(super) fn is_gpu(attribute: &syn::Attribute) -> bool {
+pub(in crate::syntax) fn is_gpu(attribute: &syn::Attribute) -> bool {
     let names: Vec<String> =
         attribute.path().segments.iter().map(|segment| segment.ident.to_string()).collect();
     names == ["gpu"] || names == ["emu", "gpu"]

@@ -6,11 +6,12 @@
 //! ends: that costs a transfer, never a wrong result.
 
 use super::collect;
-use super::gather::{Classic, Function, marker, single_name};
+use super::gather::{Classic, Function, marker};
 use super::launch::{self, Awaiting, Guard};
 use super::steps::Steps;
 use super::usage::{Form, Usage, Use, measured, swap};
 use crate::syntax::kind::filled_vec;
+use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, bindings};
 use crate::syntax::{bare, hidden, hidden_at, private};
 use proc_macro2::Span;

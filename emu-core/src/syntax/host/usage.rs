@@ -153,7 +153,10 @@ impl Visit<'_> for Visitor<'_> {
             for capture in &group.lowered.captures {
                 let variable = group.scope.find(&capture.path.root);
                 let form = match (capture.borrow, capture.path.fields.is_empty(), variable) {
-                    (Borrow::Shared, ..) => None,
+                    (Borrow::Shared, ..) if !capture.is_atomic => None,
+                    (_, true, Some(variable)) if capture.is_atomic && !variable.is_mutable => {
+                        Some(Form::Automatic)
+                    }
                     (_, true, Some(variable))
                         if !variable.is_mutable && !variable.is_filled && !capture.is_assigned =>
                     {

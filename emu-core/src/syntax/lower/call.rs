@@ -99,6 +99,10 @@ impl Lowerer<'_> {
                 return Expr::Invoke(self.boxed(&mut call.func), self.arguments(&mut call.args));
             }
         };
+        if let Some(lowered) = self.atomic_function(expr, &path.path) {
+            return lowered;
+        }
+        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
         let (function, owner) = (names.next().expect("a path has a segment"), names.next());
         let (name, owner_name) =
@@ -212,9 +216,11 @@ impl Lowerer<'_> {
             "to_int_unchecked",
             "from_le_bytes",
             "from_be_bytes",
-            "array::from_fn",
         ];
-        let result = typed.contains(&name).then(|| self.see_type(expr));
+        let result = match name {
+            "array::from_fn" => Some(self.see_array(expr)),
+            _ => typed.contains(&name).then(|| self.see_type(expr)),
+        };
         Expr::Method(Box::new(MethodCall {
             name: name.to_owned(),
             operands,

@@ -10,6 +10,8 @@ pub(in crate::syntax) struct Capture {
     /// The slot that learns its type.
     pub slot: syn::Ident,
     pub borrow: Borrow,
+    /// Whether it has atomics. The loops share those, but its guard must borrow them exclusively.
+    pub is_atomic: bool,
     /// Whether the loops index it or iterate over it.
     pub is_sequence: bool,
     /// Whether they assign to the whole of it, and not through it.
@@ -41,6 +43,9 @@ impl Lowerer<'_> {
         let path = self.outside(expr)?;
         let (number, spot) = (self.capture_number(&path), self.spot(expr));
         self.out.captures[number].first_use.get_or_insert(spot);
+        if path.fields.is_empty() && self.host.find(&path.root).is_some_and(|own| own.is_atomic) {
+            self.note_atomic(expr);
+        }
         let inside = &path.fields[self.out.captures[number].path.fields.len()..];
         let field =
             |base, member| Expr::Field(Box::new(base), crate::syntax::scope::member_name(member));
@@ -79,6 +84,7 @@ impl Lowerer<'_> {
                 path: path.clone(),
                 slot: name,
                 borrow: Borrow::Shared,
+                is_atomic: false,
                 is_sequence: false,
                 is_assigned: false,
                 first_use: None,
@@ -147,6 +153,55 @@ impl Lowerer<'_> {
             syn::Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
             syn::Expr::Array(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
             _ => _ = self.root(place).inspect(|path| self.borrow(path, Borrow::Written)),
+        }
+    }
+
+    /// The captured place that `value` refers into, or whose elements it gives.
+    pub(super) fn origin(&self, value: &syn::Expr) -> Option<Path> {
+        self.outside(value).or_else(|| match bare(value) {
+            syn::Expr::Path(name) => self.binding(name.path.get_ident()?)?.origin.clone(),
+            syn::Expr::MethodCall(call) if call.method != "zip" && call.method != "map" => {
+                self.origin(&call.receiver)
+            }
+            syn::Expr::Index(syn::ExprIndex { expr: inner, .. })
+            | syn::Expr::Field(syn::ExprField { base: inner, .. })
+            | syn::Expr::Unary(syn::ExprUnary { expr: inner, .. })
+            | syn::Expr::Reference(syn::ExprReference { expr: inner, .. }) => self.origin(inner),
+            _ => None,
+        })
+    }
+
+    /// Lowers a pattern whose bindings have this [`Lowerer::origin`].
+    pub(super) fn pattern_of(
+        &mut self,
+        pattern: &mut syn::Pat,
+        kind: Kind,
+        origin: Option<Path>,
+    ) -> source::Pattern {
+        let first = self.bindings.len();
+        let lowered = self.pattern(pattern, kind);
+        self.bindings[first..].iter_mut().for_each(|binding| binding.origin.clone_from(&origin));
+        lowered
+    }
+
+    /// `place` is an atomic, or has some.
+    pub(super) fn note_atomic(&mut self, place: &syn::Expr) {
+        self.closures.iter_mut().for_each(|closure| closure.has_effects = true);
+        let Some(path) = self.origin(place) else { return };
+        let number = self.capture_number(&path);
+        self.out.source.captures[number].exclusive = true;
+        let is_new = !std::mem::replace(&mut self.out.captures[number].is_atomic, true);
+        if is_new
+            && self
+                .host
+                .find(&path.root)
+                .is_some_and(|own| own.reference == Some(false) || own.is_counted)
+        {
+            let help = format!(
+                "take `{}` as a `&mut`, or count in a local atomic and add that to it after the loop",
+                path.root
+            );
+            self.errors.add(path, super::atomic::SHARED_ATOMICS, help);
         }
     }
 

@@ -38,8 +38,9 @@ impl Lowerer<'_> {
                 },
             ),
             Syn::Let(test) => {
+                let origin = self.origin(&test.expr);
                 let (kind, value) = self.scrutinee(&mut test.expr, &[&test.pat]);
-                Expr::Let(self.pattern(&mut test.pat, kind), value)
+                Expr::Let(self.pattern_of(&mut test.pat, kind, origin), value)
             }
             Syn::Match(choice) => self.arms(choice),
             Syn::ForLoop(each) => self.for_loop(each),
@@ -127,7 +128,9 @@ impl Lowerer<'_> {
 
     pub(super) fn statement(&mut self, stmt: &mut Stmt) -> Expr {
         match stmt {
-            Stmt::Local(local) => self.declaration(local),
+            Stmt::Local(local) => {
+                self.workgroup_vector(local).unwrap_or_else(|| self.declaration(local))
+            }
             Stmt::Expr(expr, _) => self.expr(expr),
             Stmt::Macro(call) => {
                 let expr = Syn::Macro(syn::ExprMacro { attrs: Vec::new(), mac: call.mac.clone() });
@@ -166,9 +169,10 @@ impl Lowerer<'_> {
             local.pat = syn::Pat::Verbatim(quote!(#pattern #peeks));
             return Expr::Block(declared);
         };
+        let origin = self.origin(&init.expr);
         let (kind, value) = self.scrutinee(&mut init.expr, &[&local.pat]);
         let otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.boxed(otherwise));
-        let binding = Expr::Let(self.pattern(&mut local.pat, kind), value);
+        let binding = Expr::Let(self.pattern_of(&mut local.pat, kind, origin), value);
         match otherwise {
             Some(otherwise) => Expr::If(Box::new(binding), Box::new(Expr::UNIT), otherwise),
             None => binding,
@@ -262,26 +266,29 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> Expr {
-        if let Some(nested) = each.attrs.iter().find(|attribute| attribute.path().is_ident("gpu")) {
-            let help = "remove it: inner loops run in parallel wherever that is legal and pays";
-            self.errors.add(nested, "this loop is already inside code for the GPU", help);
-        }
+        let level = self.mark(each);
         each.attrs.clear();
         self.note_passed(&each.expr);
         self.note_written_items(&each.expr, &each.pat, &each.body);
         self.note_sequence(&each.expr);
+        let origin = self.origin(&each.expr);
         let (kind, items) = (self.kind(&each.expr).item(), self.boxed(&mut each.expr));
-        let label = each.label.as_ref();
-        self.exitable(Role::Break, label, |lowerer| {
+        let (label, outer) = (each.label.as_ref(), (self.level, self.directly_nested));
+        self.out.is_explicit |= level.is_some();
+        self.level = level.or(self.level);
+        self.directly_nested = match each.body.stmts.last() {
+            Some(Stmt::Expr(Syn::ForLoop(inner), _)) => Some(inner),
+            _ => None,
+        };
+        let lowered = self.exitable(Role::Break, label, |lowerer| {
             lowerer.scoped(|lowerer| {
-                let pattern = lowerer.pattern(&mut each.pat, kind);
-                Expr::For {
-                    pattern,
-                    items,
-                    body: Box::new(lowerer.loop_body(label, &mut each.body)),
-                }
+                let pattern = lowerer.pattern_of(&mut each.pat, kind, origin);
+                let body = Box::new(lowerer.loop_body(label, &mut each.body));
+                Expr::For { pattern, items, body, level }
             })
-        })
+        });
+        (self.level, self.directly_nested) = outer;
+        lowered
     }
 
     fn loop_body(&mut self, label: Option<&syn::Label>, body: &mut syn::Block) -> Expr {

@@ -52,6 +52,7 @@ impl Lowerer<'_> {
         match expr {
             Syn::Paren(inner) => self.operand(&mut inner.expr),
             Syn::Group(inner) => self.operand(&mut inner.expr),
+            Syn::Const(_) if let Some(atomic) = self.constant_atomic(expr) => atomic,
             Syn::Path(_) | Syn::Const(_) => self.name(expr),
             Syn::Unary(unary) => self.unary(unary),
             Syn::Binary(binary) => self.binary(binary),
@@ -78,7 +79,7 @@ impl Lowerer<'_> {
             }
             Syn::Tuple(tuple) => Expr::Tuple(self.exprs(&mut tuple.elems)),
             Syn::Array(array) => Expr::Array(self.exprs(&mut array.elems)),
-            Syn::Repeat(repeat) => Expr::Repeat(self.boxed(&mut repeat.expr), self.see_type(expr)),
+            Syn::Repeat(repeat) => Expr::Repeat(self.boxed(&mut repeat.expr), self.see_array(expr)),
             Syn::Struct(literal) => {
                 let fields = literal.fields.iter_mut().map(|field| {
                     field.colon_token.get_or_insert_default();

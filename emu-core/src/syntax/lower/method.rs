@@ -13,6 +13,7 @@ impl Lowerer<'_> {
         let Syn::MethodCall(call) = expr else { unreachable!("the caller matched it") };
         let (name, count, span) = (call.method.to_string(), call.args.len(), call.method.span());
         match (name.as_str(), count) {
+            _ if crate::syntax::atomic::is_atomic_call(call) => return self.atomic_call(call),
             ("push", 1) if let Some(pushed) = self.push(&call.receiver, &mut call.args[0]) => {
                 return pushed;
             }

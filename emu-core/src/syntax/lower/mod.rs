@@ -5,12 +5,14 @@
 //! That copy stands where it can never run. rustc infers the slots' types from it, and the code in
 //! [`unit`] reads them off.
 
+mod atomic;
 mod call;
 mod capture;
 mod control;
 mod expr;
 mod extent;
 mod items;
+mod level;
 mod macros;
 mod method;
 mod pattern;
@@ -25,6 +27,7 @@ use extent::Extent;
 use super::kind::Kind;
 use super::scope::{Name, Path, Scope};
 use super::{Errors, hidden, hidden_at, private};
+use crate::ir::Level;
 use crate::ir::source::{self, Expr, Local, Slot, Source, Spot, Target};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -38,6 +41,9 @@ pub(super) struct Lowerer<'a> {
     is_argument: bool,
     /// Whether an allocation has been refused, so that growing a local needs no error of its own.
     has_allocated: bool,
+    /// That of the innermost marked loop, and the loop that the innermost `for` ends in.
+    level: Option<Level>,
+    directly_nested: Option<*const syn::ExprForLoop>,
     /// Places that are captured whole, although the loops also name their fields.
     wholes: &'a [Path],
     errors: &'a mut Errors,
@@ -52,6 +58,8 @@ struct Binding {
     local: Local,
     kind: Kind,
     is_mutable: bool,
+    /// The captured place that it plainly is a part of.
+    origin: Option<Path>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -62,6 +70,8 @@ impl<'a> Lowerer<'a> {
             is_helper: false,
             is_argument: false,
             has_allocated: false,
+            level: None,
+            directly_nested: None,
             wholes,
             errors,
             out,

@@ -19,7 +19,7 @@ impl Lowerer<'_> {
             if !self.bindings[first..].iter().any(|earlier| earlier.name == name) {
                 let (local, is_mutable) =
                     (self.new_local(&name.text), binding.mutability.is_some());
-                self.bindings.push(Binding { name, local, kind, is_mutable });
+                self.bindings.push(Binding { name, local, kind, is_mutable, origin: None });
             }
         }
         self.subpattern(pattern)

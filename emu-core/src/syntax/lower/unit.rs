@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 pub(in crate::syntax) struct Lowered {
     pub source: Source,
     pub captures: Vec<Capture>,
+    /// Whether it has a mark of the explicit level.
+    pub(super) is_explicit: bool,
     /// The witness copy.
     pub(super) copy: TokenStream,
     pub(super) slots: Vec<syn::Ident>,
@@ -64,7 +66,9 @@ impl Lowered {
 
     /// Whether the loop must be launched by itself.
     pub fn is_solitary(&self) -> bool {
-        self.source.captures.iter().any(|capture| capture.usage != source::Usage::Plain)
+        self.is_explicit
+            || self.captures.iter().any(|capture| capture.is_atomic)
+            || self.source.captures.iter().any(|capture| capture.usage != source::Usage::Plain)
     }
 
     /// Declares the slots, and has rustc infer their types.

@@ -320,6 +320,9 @@ impl VisitMut for Rewriter<'_> {
         self.note_update(expr);
         let outer = (self.targets.len(), self.closures);
         match expr {
+            Expr::MethodCall(call) if crate::syntax::atomic::is_atomic_call(call) => {
+                return visit_mut::visit_expr_method_call_mut(self, call);
+            }
             Expr::Index(index)
                 if let Some(path) = Path::of(&index.expr).filter(|own| self.is_written(own)) =>
             {

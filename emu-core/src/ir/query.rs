@@ -1,0 +1,334 @@
+//! Questions about a nest, and walks through its statements.
+
+use super::*;
+use smallvec::{SmallVec, smallvec};
+use std::collections::BTreeSet;
+
+impl Nest {
+    pub fn def(&self, value: Value) -> &Def {
+        &self.values[value.index()].def
+    }
+
+    pub fn ty(&self, value: Value) -> Scalar {
+        self.values[value.index()].ty
+    }
+
+    pub fn var(&self, var: Var) -> &Variable {
+        &self.vars[var.index()]
+    }
+
+    /// The number that `value` is, if it is an integer or `bool` constant.
+    pub fn number(&self, value: Value) -> Option<i128> {
+        match self.def(value) {
+            Def::Const(bits) if !self.ty(value).is_float() => Some(self.ty(value).number(*bits)),
+            _ => None,
+        }
+    }
+
+    pub fn is_true(&self, value: Value) -> bool {
+        self.number(value) == Some(1)
+    }
+
+    /// Whether loads from `space` always give the same.
+    pub fn is_read_only(&self, space: Space) -> bool {
+        match space {
+            Space::Buffer(buffer) => !self.buffers[buffer.index()].written,
+            Space::Var(var) => self.var(var).table.is_some(),
+        }
+    }
+
+    /// The plain access that `stmt` makes, and whether it stores.
+    pub fn access_of<'a>(&'a self, stmt: &'a Stmt) -> Option<(&'a Access, bool)> {
+        match stmt {
+            Stmt::Store(access, _) => Some((access, true)),
+            Stmt::Let(value) => match self.def(*value) {
+                Def::Load(access) => Some((access, false)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The same, or its atomic access.
+    pub fn any_access_of<'a>(&'a self, stmt: &'a Stmt) -> Option<(&'a Access, bool)> {
+        match stmt {
+            Stmt::Atomic(own) => Some((&own.access, own.change != Change::Nothing)),
+            _ => self.access_of(stmt),
+        }
+    }
+
+    /// The results of atomics that something in `block` uses.
+    pub fn observed(&self, block: &[Stmt]) -> BTreeSet<Value> {
+        let results: BTreeSet<Value> = atomics(block).map(|atomic| atomic.old).collect();
+        let reads = statements(block).filter(|_| !results.is_empty()).flat_map(|s| self.reads(s));
+        reads.filter(|value| results.contains(value)).collect()
+    }
+
+    /// The values that `stmt` itself reads, leaving aside the blocks in it.
+    pub fn reads(&self, stmt: &Stmt) -> Values {
+        match stmt {
+            Stmt::Let(value) => self.def(*value).operands(),
+            Stmt::Store(access, value) => smallvec![access.address, access.valid, *value],
+            Stmt::Check(Check { ok, shown, position, .. }) => {
+                [*ok, position.iteration, position.step].iter().chain(shown).copied().collect()
+            }
+            Stmt::Atomic(Atomic { access, value, change: Change::ReplaceIf(expected), .. }) => {
+                smallvec![access.address, access.valid, *value, *expected]
+            }
+            Stmt::Atomic(Atomic { access, value, .. }) => {
+                smallvec![access.address, access.valid, *value]
+            }
+            Stmt::Product(own) => {
+                own.starts.into_iter().chain(own.strides).chain([own.slabs]).collect()
+            }
+            Stmt::If(condition, ..) => smallvec![*condition],
+            Stmt::For(each) => smallvec![each.start, each.end],
+            _ => Values::new(),
+        }
+    }
+
+    /// How many low bits of the integer `value` are sure to be zero.
+    pub fn trailing_zeros(&self, value: Value) -> u32 {
+        let zeros = |value: &Value| self.trailing_zeros(*value);
+        match self.def(value) {
+            Def::Const(bits) => bits.trailing_zeros(),
+            Def::Op(Op::Add | Op::Sub, both) => zeros(&both[0]).min(zeros(&both[1])),
+            Def::Op(Op::And, both) => zeros(&both[0]).max(zeros(&both[1])),
+            Def::Op(Op::Mul, both) => both.iter().map(zeros).sum(),
+            _ => 0,
+        }
+    }
+
+    /// The indices and built-ins that `value` is computed from. `None` if it also depends on memory.
+    pub fn inputs(&self, value: Value) -> Option<BTreeSet<Value>> {
+        let mut open: SmallVec<[Value; 16]> = smallvec![value];
+        let (mut seen, mut inputs) = (foldhash::HashSet::default(), BTreeSet::new());
+        while let Some(value) = open.pop() {
+            match self.def(value) {
+                Def::Const(_) | Def::Param(_) => {}
+                Def::Index | Def::Builtin(_) => _ = inputs.insert(value),
+                Def::Op(_, operands) => {
+                    open.extend(operands.iter().copied().filter(|operand| seen.insert(*operand)))
+                }
+                _ => return None,
+            }
+        }
+        Some(inputs)
+    }
+
+    /// Whether `value` is the same throughout a launch.
+    pub fn is_fixed(&self, value: Value) -> bool {
+        self.inputs(value).is_some_and(|inputs| inputs.is_empty())
+    }
+
+    /// Whether `stmt` is a loop that made-up values could keep running.
+    pub fn may_run_on(&self, stmt: &Stmt) -> bool {
+        match stmt {
+            Stmt::For(each) => !self.is_fixed(each.start) || !self.is_fixed(each.end),
+            _ => stmt.is_loop(),
+        }
+    }
+
+    /// Whether `stmt` itself waits for the other threads, so as to see what they have stored.
+    pub fn waits(&self, stmt: &Stmt) -> bool {
+        match stmt {
+            Stmt::Let(value) => matches!(self.def(*value), Def::Broadcast(_)),
+            _ => matches!(stmt, Stmt::Barrier | Stmt::Fence(_)),
+        }
+    }
+
+    /// Whether `space` is a workgroup's own memory.
+    pub fn is_workgroup(&self, space: Space) -> bool {
+        matches!(space, Space::Buffer(id) if matches!(self.buffers[id.index()].kind, BufferKind::Workgroup(_)))
+    }
+
+    /// The spaces that `block` stores to.
+    pub fn stored(&self, block: &[Stmt]) -> BTreeSet<Space> {
+        let space = |stmt: &Stmt| match stmt {
+            Stmt::Store(access, _) | Stmt::Atomic(Atomic { access, .. }) => Some(access.space),
+            Stmt::Product(product) => Some(Space::Buffer(product.square)),
+            _ => None,
+        };
+        statements(block).filter_map(space).collect()
+    }
+
+    pub fn add_buffer(&mut self, name: &str, kind: BufferKind) -> BufferId {
+        self.buffers.push(Buffer { name: name.to_owned(), written: true, kind });
+        BufferId::new(self.buffers.len() - 1)
+    }
+}
+
+impl Variable {
+    /// Stands for the length of a `vec!` in workgroup memory, until a launch settles it.
+    pub const OPEN_LEN: usize = 1 << 20;
+}
+
+impl Def {
+    /// Whether the value is in scope everywhere, with no [`Stmt::Let`].
+    pub fn floats(&self) -> bool {
+        matches!(self, Def::Const(_) | Def::Param(_) | Def::Builtin(_))
+    }
+
+    pub fn operands(&self) -> Values {
+        if let Def::Op(_, operands) = self {
+            return Values::from_slice(operands);
+        }
+        let mut operands = Values::new();
+        self.map(|operand| {
+            operands.push(operand);
+            operand
+        });
+        operands
+    }
+
+    /// The same definition over other operands.
+    pub fn map(&self, mut f: impl FnMut(Value) -> Value) -> Def {
+        match self {
+            Def::Op(op, operands) => {
+                let mut operands = Values::from_slice(operands);
+                operands.iter_mut().for_each(|operand| *operand = f(*operand));
+                Def::Op(*op, operands)
+            }
+            Def::Load(a) => Def::Load(Access { address: f(a.address), valid: f(a.valid), ..*a }),
+            Def::Combined { monoid, part, operands } => Def::Combined {
+                monoid: *monoid,
+                part: *part,
+                operands: operands.iter().copied().map(f).collect(),
+            },
+            Def::Exchange(value, bit) => Def::Exchange(f(*value), *bit),
+            Def::Broadcast(value) => Def::Broadcast(f(*value)),
+            Def::Stopped(position) => Def::Stopped(position.map(f)),
+            Def::Quad(words) => Def::Quad(words.map(f)),
+            Def::Lane(quad, lane) => Def::Lane(f(*quad), *lane),
+            Def::Const(_) | Def::Param(_) | Def::Builtin(_) | Def::Index | Def::Unknown => {
+                self.clone()
+            }
+        }
+    }
+}
+
+impl Position {
+    pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Position {
+        Position { part: self.part, iteration: f(self.iteration), step: f(self.step) }
+    }
+}
+
+impl Access {
+    /// Whether the two may touch the same memory, judging by their fields alone.
+    pub fn may_overlap(&self, other: &Access) -> bool {
+        if self.space != other.space {
+            false
+        } else if self.address == other.address {
+            let gap = i64::from(other.offset) - i64::from(self.offset);
+            -(other.size as i64) < gap && gap < self.size as i64
+        } else {
+            self.iteration == other.iteration || self.iteration == 0 || other.iteration == 0
+        }
+    }
+}
+
+impl Reduction {
+    /// Whether stretches must be combined in the order of their iterations.
+    pub fn is_ordered(&self) -> bool {
+        self.is_scan || !self.combiner.is_commutative()
+    }
+}
+
+impl Stmt {
+    /// The blocks directly inside.
+    pub fn blocks(&self) -> [&[Stmt]; 2] {
+        match self {
+            Stmt::If(_, then, otherwise) => [then, otherwise],
+            Stmt::For(For { body, .. }) | Stmt::Loop(body) | Stmt::Scope(_, body) => [body, &[]],
+            _ => [&[], &[]],
+        }
+    }
+
+    pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
+        match self {
+            Stmt::If(_, then, otherwise) => vec![then, otherwise],
+            Stmt::For(For { body, .. }) | Stmt::Loop(body) | Stmt::Scope(_, body) => vec![body],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Stmt::For(_) | Stmt::Loop(_))
+    }
+
+    /// Whether it is a loop that is marked for a workgroup's threads.
+    pub fn is_for_threads(&self) -> bool {
+        matches!(self, Stmt::For(For { role: Role::Marked(Level::Threads | Level::Library), .. }))
+    }
+
+    /// This statement and all that are inside it.
+    pub fn statements(&self) -> impl Iterator<Item = &Stmt> {
+        statements(std::slice::from_ref(self))
+    }
+}
+
+/// Every statement in `block` at any depth, in the order of the code.
+pub(crate) fn statements(block: &[Stmt]) -> impl Iterator<Item = &Stmt> {
+    let mut open = vec![block.iter()];
+    std::iter::from_fn(move || {
+        loop {
+            let Some(stmt) = open.last_mut()?.next() else {
+                open.pop();
+                continue;
+            };
+            open.extend(stmt.blocks().iter().rev().filter(|b| !b.is_empty()).map(|b| b.iter()));
+            return Some(stmt);
+        }
+    })
+}
+
+/// The stretches of `block`, and of the blocks in it, that run to their end once they start.
+pub(crate) fn straight_runs(block: &[Stmt]) -> impl Iterator<Item = &[Stmt]> {
+    let blocks = [block].into_iter().chain(statements(block).flat_map(Stmt::blocks));
+    blocks.flat_map(|block| block.split(|stmt| !escapes(std::slice::from_ref(stmt)).is_empty()))
+}
+
+pub(crate) fn atomics(block: &[Stmt]) -> impl Iterator<Item = &Atomic> {
+    statements(block).filter_map(|stmt| if let Stmt::Atomic(own) = stmt { Some(own) } else { None })
+}
+
+/// The variables that `block` declares, at any depth.
+pub(crate) fn declared(block: &[Stmt]) -> impl Iterator<Item = Var> {
+    statements(block)
+        .filter_map(|stmt| if let Stmt::Declare(var) = stmt { Some(*var) } else { None })
+}
+
+pub(crate) fn has_checks(block: &[Stmt]) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Check(_)))
+}
+
+pub(crate) fn has_prints(block: &[Stmt]) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Check(check) if check.prints))
+}
+
+pub(crate) fn has_breaks(block: &[Stmt]) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Break))
+}
+
+/// Removes the statements, at any depth, for which `keep` is false. It may also change them.
+pub(crate) fn retain(block: &mut Block, keep: &mut dyn FnMut(&mut Stmt) -> bool) {
+    block.retain_mut(|stmt| {
+        stmt.blocks_mut().into_iter().for_each(|inner| retain(inner, keep));
+        keep(stmt)
+    });
+}
+
+/// The labels outside `block` that it jumps to.
+pub(crate) fn escapes(block: &[Stmt]) -> Vec<Label> {
+    let (mut inside, mut outside) = (Vec::new(), Vec::new());
+    for stmt in statements(block) {
+        match stmt {
+            Stmt::Scope(label, _) => inside.push(*label),
+            Stmt::Exit(label) if !inside.contains(label) && !outside.contains(label) => {
+                outside.push(*label);
+            }
+            _ => {}
+        }
+    }
+    outside
+}
