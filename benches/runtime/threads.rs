@@ -91,6 +91,26 @@ fn heat_rayon(u: &[f32], v: &mut [f32]) {
 
 #[twin]
 #[gpu_use]
+fn transpose(x: &[f32], y: &mut [f32]) {
+    let n = x.len().isqrt();
+    #[gpu]
+    for r in 0..n {
+        for c in 0..n {
+            y[c * n + r] = x[r * n + c];
+        }
+    }
+}
+
+/// Safe Rust must walk the output in order, and so strides through the input instead.
+fn transpose_rayon(x: &[f32], y: &mut [f32]) {
+    let n = x.len().isqrt();
+    y.par_chunks_mut(n).enumerate().for_each(|(c, row)| {
+        row.iter_mut().enumerate().for_each(|(r, own)| *own = x[r * n + c]);
+    });
+}
+
+#[twin]
+#[gpu_use]
 fn histogram(x: &[f32], _: &mut [f32]) {
     let mut counts = [0u32; 256];
     #[gpu]
@@ -118,6 +138,7 @@ pub fn compare() {
         ("waves", [waves, plain!(waves), waves_rayon]),
         ("dot", [dot, plain!(dot), dot_rayon]),
         ("heat", [heat, plain!(heat), heat_rayon]),
+        ("transpose", [transpose, plain!(transpose), transpose_rayon]),
         ("histogram", [histogram, plain!(histogram), histogram_rayon]),
     ];
     println!("µs on {} threads: Emu, the plain loop, rayon", rayon::current_num_threads());

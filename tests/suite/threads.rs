@@ -117,6 +117,73 @@ shared!(if cfg!(debug_assertions) { 0 } else { 1 }, a_sum_that_may_overflow_keep
     sum
 });
 
+shared!(6, so_are_writes_that_lie_among_each_other(x) -> ([Vec<u32>; 5], Vec<[(u8, f32); 2]>) {
+    let [mut a, mut b, mut c, mut d, mut e] = [(); 5].map(|()| x.to_vec());
+    let (mut pairs, width, height) = (vec![[(1, 0.5); 2]; 600], 30, 20);
+    #[gpu]
+    for r in 0..height {
+        for column in 0..width {
+            a[column * height + r] = x[r * width + column];
+        }
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        let at = i % width * height + i / width;
+        b[at] = x[i] / 2 + b[at] * 3;
+    }
+    #[gpu]
+    for column in 0..width {
+        for r in 1..height {
+            c[r * width + column] += c[(r - 1) * width + column];
+        }
+    }
+    #[gpu]
+    for i in (0..x.len()).rev() {
+        d[i] = d[i].min(x[599 - i]);
+    }
+    #[gpu]
+    for i in 0..200 {
+        let old = e[i];
+        e[i] = e[200 + i];
+        e[200 + i] = if e[400 + i] > 500 { old } else { mixed(x, i, e[400 + i]) };
+        a[i] += 1;
+    }
+    #[gpu]
+    for (i, own) in x.iter().enumerate() {
+        pairs[599 - i][i % 2].1 += *own as f32 + f32::from(pairs[599 - i][0].0);
+    }
+    ([a, b, c, d, e], pairs)
+});
+
+#[twin]
+#[gpu_use]
+fn turn(x: &[u32], y: &mut [u32], width: usize, stride: usize) {
+    #[gpu]
+    for r in 0..x.len() / width {
+        for c in 0..width {
+            y[c * stride + r] = 1000 / x[r * width + c];
+        }
+    }
+}
+
+#[test]
+fn a_transpose_is_shared_only_if_its_columns_are_apart_and_in_bounds() {
+    let mut x = random(600, 1, |r| 1 + r % 9);
+    for (stride, loops) in [(1, 0), (19, 0), (20, 1), (21, 1)] {
+        let (mut got, mut want) = ([7; 630], [7; 630]);
+        plain!(turn(&x, &mut want, 30, stride));
+        assert_eq!((sharing_eagerly(|| turn(&x, &mut got, 30, stride)).1, got), (loops, want));
+    }
+    let both = |x: &[u32], stride| {
+        let (got, loops) = sharing_eagerly(|| panic_of(|| turn(x, &mut [0; 630], 30, stride)));
+        assert_eq!(got, panic_of(|| plain!(turn(x, &mut [0; 630], 30, stride))));
+        loops
+    };
+    assert_eq!(both(&x, 22), 0);
+    x[400] = 0;
+    assert_eq!(both(&x, 20), 1);
+}
+
 shared!(5, histograms_have_private_bins(x) -> ([u8; 7], Vec<f32>, Vec<i32>, Vec<bool>, Vec<u32>, Vec<f64>) {
     let (mut counts, mut weights, mut least) = ([250u8; 7], vec![0.5; 10], vec![400; 13]);
     let (mut seen, mut y, mut columns) = (vec![false; 1000], x.to_vec(), vec![1.0; 30]);
@@ -174,12 +241,10 @@ shared!(0, so_do_bins_that_are_no_histogram(x) -> (Vec<u32>, Vec<u32>, Vec<u32>,
     for own in x {
         sums[1] += *own as f32;
     }
+    let stride = x.len() % 100;
     #[gpu(exact)]
-    for i in 0..20 {
-        for k in 0..30 {
-            exact[i % 20] += x[i * 30 + k] as f32 * 0.1;
-            exact[599 - i] += 0.1;
-        }
+    for i in 0..x.len() {
+        exact[i * stride] += x[i] as f32 * 0.1;
     }
     (mixed, read, y, sums, exact)
 });
@@ -231,10 +296,11 @@ shared!(0, what_cannot_be_split_runs_in_order(x) -> (Vec<u32>, Vec<u32>, Vec<u32
     for (i, own) in x.iter().enumerate() {
         last[*own as usize] = i as u32;
     }
+    let width = x.len() / 30 - 1;
     #[gpu]
     for r in 0..20 {
         for c in 0..30 {
-            turned[c * 20 + r] = x[r * 30 + c];
+            turned[c * width + r] = x[r * 30 + c];
         }
     }
     #[gpu]

@@ -14,13 +14,22 @@ pub struct Lanes {
     pub step: i128,
 }
 
+/// How the iterations of a loop keep to elements of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    /// Each has a run of them.
+    Lanes(Lanes),
+    /// They index single elements, in some other pattern.
+    Spread,
+}
+
 impl Program {
-    /// For each argument, its lanes in the loop with this number, if it has any and no index into it
+    /// For each argument, how it splits in the loop with this number, if it does and no index into it
     /// can be out of bounds. `trips` is how many iterations the host has counted.
     ///
     /// This reads the bounds checks and not the accesses, because it is Rust's own indexing that
     /// must stay inside a thread's part.
-    pub fn lanes(&self, number: usize, arguments: &[Argument], trips: usize) -> Vec<Option<Lanes>> {
+    pub fn lanes(&self, number: usize, arguments: &[Argument], trips: usize) -> Vec<Option<Split>> {
         let nest = Nest { body: self.linked.loops[number].clone(), ..self.linked.nest.clone() };
         let ranges = Ranges::of(&nest, &|param, ty| read(arguments, param, ty));
         let lanes = |argument: usize| {
@@ -37,7 +46,12 @@ impl Program {
                 });
                 (!ranges.facts.unproved.contains(ok)).then_some(())?;
             }
-            ranges.lanes(each, &claims).map(|(first, step)| Lanes { first, step })
+            match ranges.lanes(each, &claims) {
+                Some((first, step)) => Some(Split::Lanes(Lanes { first, step })),
+                None => ranges
+                    .are_apart(each, BufferId::new(argument), &claims)
+                    .then_some(Split::Spread),
+            }
         };
         (0..arguments.len()).map(lanes).collect()
     }

@@ -14,7 +14,7 @@ mod stage;
 mod stencils;
 mod totals;
 
-pub use lanes::Lanes;
+pub use lanes::{Lanes, Split};
 pub use packs::Member;
 pub use pieces::Division;
 pub use reach::Reach;

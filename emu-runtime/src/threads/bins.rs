@@ -1,7 +1,7 @@
 //! Slices that a loop changes only by one operation, as a histogram does. If its iterations have no
 //! parts of their own there, each thread counts in private bins, which are joined at the end.
 
-use super::{Fold, Indexed, Outlook, Parts, Total, Windowed};
+use super::{Fold, Indexed, Outlook, Parts, Spread, Total, Windowed};
 use crate::GpuType;
 
 /// The most that all the threads' bins for one slice take.
@@ -72,6 +72,12 @@ impl<W: Bins + ?Sized, const OP: char> Binned<'_, W, OP> {
             self.private.push(W::filled(blank, len));
         }
         (&mut self.private[0], 0)
+    }
+
+    /// See [`Indexed::spread`].
+    #[inline]
+    pub fn spread(&self) -> Option<Spread<W>> {
+        self.indexed.spread()
     }
 
     fn all(&mut self) -> &mut [W::Bin] {

@@ -56,7 +56,7 @@ impl Crew {
             Cut::Even(len) => len,
             Cut::Tapering { least } => {
                 let most = self.iterations.len().div_ceil(STRETCHES_FOR_A_THREAD * self.threads);
-                aligned((left / (3 * self.threads)).max(least).min(most))
+                aligned((left / (3 * self.threads)).min(most).max(least))
             }
         };
         let end = first + len.min(left);

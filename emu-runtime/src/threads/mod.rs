@@ -1,19 +1,21 @@
 //! Runs a loop on the host's threads.
 //!
 //! The macro makes a closure that runs any stretch of the loop's iterations. It gets its own part of
-//! each slice that the loop writes, and gives its share of each total. So all of this is safe Rust,
-//! whatever the analysis says: an index outside a thread's part would be a panic.
+//! each slice that the loop writes, and gives its share of each total. So all of this but
+//! [`spread`] is safe Rust, whatever the analysis says: an index outside a thread's part would be a panic.
 
 mod bins;
 mod crew;
 mod outlook;
 mod pace;
 mod part;
+mod spread;
 mod total;
 
 pub use bins::{Binned, Bins, Unbinned};
 pub use outlook::{Outlook, Seen};
 pub use part::{Frozen, Indexed, Items, Parts, Windowed, shifted};
+pub use spread::{Spread, element, element_mut};
 pub use total::{Fold, Total, folds};
 
 use crate::inspect;

@@ -6,16 +6,16 @@ use crate::guard::Guard;
 use crate::loaded::Site;
 use crate::lock::lock;
 use emu_core::link::MAX_BYTES_BY_VALUE;
-use emu_core::plan::{Argument, Decisive, Lanes, Program};
+use emu_core::plan::{Argument, Decisive, Program, Split};
 use emu_core::target::Target;
 use foldhash::HashMap;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::{Arc, LazyLock, Mutex};
 
 /// Describes each of a launch's arguments.
 pub(super) type Arguments<'a> = &'a dyn Fn() -> Vec<Seen>;
 /// By argument.
-type AllLanes = Arc<[Option<Lanes>]>;
+type AllLanes = Arc<[Option<Split>]>;
 
 /// An argument, as one of the adjacent loops sees it.
 pub enum Seen {
@@ -61,16 +61,25 @@ pub struct Outlook<'a> {
     lanes: OnceCell<AllLanes>,
     /// How long it would take one thread.
     pub(super) nanoseconds: f64,
+    /// The parts would have stretches be no shorter.
+    pub(super) least_stretch: Cell<usize>,
 }
 
 impl<'a> Outlook<'a> {
     /// `None` if the loop must keep its order.
     pub(super) fn of(launch: Launch<'a>, trips: usize, nanoseconds: f64) -> Option<Outlook<'a>> {
         let linked = Linked::of(launch.site)?;
-        Some(Outlook { launch, linked, trips, lanes: OnceCell::new(), nanoseconds })
+        Some(Outlook {
+            launch,
+            linked,
+            trips,
+            lanes: OnceCell::new(),
+            nanoseconds,
+            least_stretch: 1.into(),
+        })
     }
 
-    pub(super) fn lanes(&self, argument: usize) -> Option<Lanes> {
+    pub(super) fn split(&self, argument: usize) -> Option<Split> {
         *self.lanes.get_or_init(|| self.all_lanes().unwrap_or_default()).get(argument)?
     }
 

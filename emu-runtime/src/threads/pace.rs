@@ -52,6 +52,7 @@ pub(super) struct Pacer<'a> {
     started: Option<Instant>,
     /// `Some` once it is settled how many threads run the rest.
     threads: Option<usize>,
+    least_stretch: usize,
 }
 
 impl<'a> Pacer<'a> {
@@ -76,6 +77,7 @@ impl<'a> Pacer<'a> {
             due: if is_timed { 0 } else { trips },
             started: is_timed.then(Instant::now),
             threads: None,
+            least_stretch: 1,
         }
     }
 
@@ -120,7 +122,8 @@ impl<'a> Pacer<'a> {
                 None => rayon::current_num_threads().max(1 + usize::from(is_eager)),
             };
             let outlook = (threads > 1).then(|| Outlook::of(self.launch, trips, rest)).flatten();
-            self.threads = Some(outlook.map_or(1, |outlook| divide(&outlook).min(threads)));
+            self.threads = Some(outlook.as_ref().map_or(1, |outlook| divide(outlook).min(threads)));
+            self.least_stretch = outlook.map_or(1, |outlook| outlook.least_stretch.get());
         }
         match self.threads {
             Some(2..) => 0,
@@ -136,7 +139,9 @@ impl<'a> Pacer<'a> {
     pub fn crew(&self) -> Option<Crew> {
         let threads = self.threads.filter(|_| self.left() > 0)?;
         inspect::note_shared();
-        let least = if inspect::shares_eagerly() { 1 } else { (SAMPLE / self.pace.cost) as usize };
+        let least = self.least_stretch.max((SAMPLE / self.pace.cost) as usize);
+        let least =
+            if inspect::shares_eagerly() { 1 } else { least.min(self.left().div_ceil(threads)) };
         let cut = self.grain.map_or(Cut::Tapering { least }, Cut::Even);
         Some(Crew::new(self.done..self.pace.trips, cut, threads))
     }

@@ -1,10 +1,14 @@
 //! What a stretch of iterations gets of the variables that its loop uses.
 
-use super::{Fold, Outlook, Stretch};
+use super::{Fold, Outlook, Spread, Stretch};
 use crate::GpuType;
-use emu_core::plan::Lanes;
+use emu_core::plan::{Lanes, Split};
 use std::any::{Any, type_name};
 use std::ops::{Deref, DerefMut, Range, RangeInclusive};
+use std::ptr::NonNull;
+
+/// Neighbouring iterations often write one cache line of a spread slice.
+const LEAST_SPREAD_STRETCH: usize = 64;
 
 /// The slices that a loop writes, as nested pairs.
 #[doc(hidden)]
@@ -88,17 +92,32 @@ pub struct Indexed<'a, W: ?Sized> {
     /// The index of its first element.
     first: usize,
     /// `Some` once it is known how it splits.
-    lanes: Option<Lanes>,
+    split: Option<Split>,
+    /// Whether the loop's copy can use a `spread` in place of the part, which is then empty.
+    is_routed: bool,
+    spread: Option<Spread<W>>,
 }
 
 impl<W: Windowed + ?Sized> Indexed<'_, W> {
     /// For a stretch that is given something else.
     pub(super) fn none() -> Self {
-        Indexed { part: None, argument: 0, first: 0, lanes: None }
+        Indexed { part: None, argument: 0, first: 0, split: None, is_routed: false, spread: None }
     }
 
     pub(super) fn is_divided(&self) -> bool {
-        self.lanes.is_some()
+        self.split.is_some()
+    }
+
+    /// Says that the loop's copy goes through [`super::element`] and its like.
+    #[inline]
+    pub fn routed(self) -> Self {
+        Indexed { is_routed: true, ..self }
+    }
+
+    /// What those take.
+    #[inline]
+    pub fn spread(&self) -> Option<Spread<W>> {
+        self.spread.filter(|_| W::SPLITS)
     }
 
     /// The part, and what to take off each index.
@@ -122,6 +141,11 @@ pub trait Windowed {
     fn __emu_split(&mut self, _len: usize) -> (&mut Self, usize, &mut Self) {
         unreachable!("only slices are split")
     }
+
+    /// Just the element at this index, which is checked.
+    fn __emu_only(_all: NonNull<Self>, _at: usize) -> NonNull<Self> {
+        unreachable!("only slices are spread")
+    }
 }
 
 impl<T: GpuType> Windowed for T {}
@@ -134,18 +158,36 @@ impl<T> Windowed for [T] {
         let (front, rest) = self.split_at_mut(len);
         (front, len, rest)
     }
+
+    #[inline(always)]
+    fn __emu_only(all: NonNull<[T]>, at: usize) -> NonNull<[T]> {
+        assert!(at < all.len(), "a bug in Emu: an index into a spread slice is out of bounds");
+        // SAFETY: it is in bounds.
+        NonNull::slice_from_raw_parts(unsafe { all.cast::<T>().add(at) }, 1)
+    }
 }
 
 impl<W: Windowed + ?Sized> Parts for Indexed<'_, W> {
     fn divide(&mut self, outlook: &Outlook) -> usize {
-        self.lanes = W::SPLITS.then(|| outlook.lanes(self.argument)).flatten();
+        let split = W::SPLITS.then(|| outlook.split(self.argument)).flatten();
+        self.split = split.filter(|split| self.is_routed || *split != Split::Spread);
+        if self.split == Some(Split::Spread) {
+            outlook.least_stretch.set(LEAST_SPREAD_STRETCH);
+        }
         if self.is_divided() { usize::MAX } else { 1 }
     }
 
     fn split_front(&mut self, end: usize) -> Self {
-        let Lanes { first, step } = self.lanes.expect("it has been divided");
-        let len = (first + step * end as i128 - self.first as i128).clamp(0, usize::MAX as i128);
-        let (front, len, rest) = self.part.take().expect("it has a part").__emu_split(len as usize);
+        let mut part = self.part.take().expect("it has a part");
+        let len = match self.split.expect("it has been divided") {
+            Split::Lanes(Lanes { first, step }) => first + step * end as i128 - self.first as i128,
+            Split::Spread => 0,
+        };
+        if self.split == Some(Split::Spread) && self.spread.is_none() {
+            let (none, _, all) = part.__emu_split(0);
+            (part, self.spread) = (none, Some(Spread(all.into())));
+        }
+        let (front, len, rest) = part.__emu_split(len.clamp(0, usize::MAX as i128) as usize);
         (self.part, self.first) = (Some(rest), self.first + len);
         Indexed { part: Some(front), first: self.first - len, ..*self }
     }

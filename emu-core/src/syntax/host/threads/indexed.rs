@@ -1,7 +1,7 @@
 //! Makes a loop index its stretch's part of a slice, and finds the slices that can have private bins.
 
 use super::update::{Update, assigns};
-use super::{Rewriter, Role};
+use super::{Rewriter, Role, spread};
 use crate::ir::FloatMode;
 use crate::syntax::lower::Borrow;
 use crate::syntax::methods::{Meaning, meaning};
@@ -17,12 +17,13 @@ pub(super) struct Slice {
     path: Path,
     name: syn::Ident,
     argument: usize,
-    /// How often it is indexed, and how often in an update.
-    uses: usize,
+    /// How many of its `indices` are in updates.
     updated: usize,
     /// The operation of each update.
     ops: Vec<char>,
     is_checked: bool,
+    /// Each index, as it was written.
+    indices: Vec<Expr>,
     /// Whether an update is of one fixed element. That is a total, whose bits must repeat.
     has_total: bool,
 }
@@ -33,10 +34,19 @@ impl Slice {
         hidden(format_args!("first{}", self.argument))
     }
 
+    /// Whether `each` counts through a range, and that is its only index. Then it has lanes or nothing.
+    fn is_walked_by(&self, each: &syn::ExprForLoop) -> bool {
+        let (syn::Pat::Ident(counter), Expr::Range(_)) = (&*each.pat, bare(&each.expr)) else {
+            return false;
+        };
+        self.indices.iter().all(|index| Path::of(index) == Some(Path::root(&counter.ident)))
+    }
+
     /// The operation, if the loop does nothing with it but update elements by one.
     fn only_op(&self) -> Option<char> {
         let op = *self.ops.first()?;
-        (self.uses == self.updated && self.ops.iter().all(|other| *other == op)).then_some(op)
+        (self.indices.len() == self.updated && self.ops.iter().all(|other| *other == op))
+            .then_some(op)
     }
 }
 
@@ -51,13 +61,13 @@ impl Rewriter<'_> {
         is_mutable.then_some(())?;
         let (name, is_new) = self.name(path, Role::Indexed);
         if is_new {
-            let (path, (uses, updated, ops, is_checked, has_total)) =
+            let (path, (indices, updated, ops, is_checked, has_total)) =
                 (path.clone(), Default::default());
             self.slices.push(Slice {
                 path,
                 name,
                 argument,
-                uses,
+                indices,
                 updated,
                 ops,
                 is_checked,
@@ -70,7 +80,7 @@ impl Rewriter<'_> {
     pub(super) fn indexed(&mut self, path: &Path, index: &mut syn::ExprIndex) -> Option<()> {
         let is_open = matches!(bare(&index.index), Expr::Range(range) if range.start.is_none() || range.end.is_none());
         let slice = self.slice(path).filter(|_| !is_open)?;
-        slice.uses += 1;
+        slice.indices.push((*index.index).clone());
         let (first, name) = (slice.first(), self.name(path, Role::Indexed).0);
         self.visit_expr_mut(&mut index.index);
         let (own, private) = (&index.index, private(Span::call_site()));
@@ -96,8 +106,14 @@ impl Rewriter<'_> {
         Some(())
     }
 
-    /// Makes a part of each slice, once all its uses have been seen.
-    pub(super) fn open_slices(&mut self) {
+    /// Makes a part of each slice, once the `copy` of the loop is complete. Gives the closure's names
+    /// for the runtime's `Spread`s.
+    pub(super) fn open_slices(
+        &mut self,
+        copy: &mut syn::ExprForLoop,
+        original: &syn::ExprForLoop,
+    ) -> Vec<syn::Ident> {
+        let mut spreads = Vec::new();
         let (private, floats) = (private(Span::call_site()), self.group.lowered.source.floats);
         for slice @ Slice { path, name, argument, is_checked, .. } in &self.slices {
             let is_exact = slice.has_total || floats == FloatMode::Exact;
@@ -106,10 +122,20 @@ impl Rewriter<'_> {
                 quote!(.binned::<#op>(#private::threads::Fold::#allowed, #is_checked && ::core::cfg!(debug_assertions)))
             });
             let first = slice.first();
-            self.parts.push((name.clone(), quote!(#path.__emu_indexed(#argument) #bins)));
+            let (spread, mut routed) = (hidden(format_args!("spread{argument}")), None);
+            if !slice.is_walked_by(original)
+                && let Some(body) = spread::routed(&copy.body, name, &spread, slice.indices.len())
+            {
+                (copy.body, routed) = (body, Some(quote!(.routed())));
+                self.openings.push(quote!(let #spread = #name.spread();));
+                self.passed.push(spread.clone());
+                spreads.push(spread);
+            }
+            self.parts.push((name.clone(), quote!(#path.__emu_indexed(#argument) #routed #bins)));
             self.openings.push(quote!(let (#name, #first) = #name.open();));
             self.passed.extend([name.clone(), first]);
         }
+        spreads
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod header;
 mod indexed;
+mod spread;
 mod totals;
 mod update;
 
@@ -37,7 +38,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     each.attrs.clear();
 
     let arguments = copy.arguments();
-    copy.open_slices();
+    let spreads = copy.open_slices(&mut each, &group.loops[number]);
 
     let Rewriter {
         before, parts, openings, starts, shares, merges, folds, is_flat, captures, ..
@@ -46,7 +47,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     let [kind, stretch, all, share] = ["kind", "stretch", "shares", "share"].map(hidden);
     let references = captures.iter().filter(|capture| copy.is_shared_reference(&capture.path));
     let passed: Vec<_> = references.map(|capture| &capture.path.root).chain(&copy.passed).collect();
-    let body = apart(&passed, quote!({ #(#starts)* #each (#(#shares,)*) }));
+    let body = apart(&passed, &spreads, quote!({ #(#starts)* #each (#(#shares,)*) }));
     let (names, parts) =
         parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, value)| {
             (quote!((#name, #names)), quote!((#value, #parts)))
@@ -74,16 +75,28 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
 ///
 /// Of a parameter, LLVM knows that it can be read at any time and that nothing else writes it. What a
 /// closure captures is loaded again in each iteration, and then the loop does not vectorise.
-fn apart(passed: &[&syn::Ident], body: TokenStream) -> TokenStream {
+///
+/// If there are `spreads`, it is compiled twice, so that the usual case is rid of them.
+fn apart(passed: &[&syn::Ident], spreads: &[syn::Ident], body: TokenStream) -> TokenStream {
     let numbered = |name| (0..passed.len()).map(|k| hidden(format_args!("{name}{k}"))).collect();
     let [values, types]: [Vec<_>; 2] = ["value", "Value"].map(numbered);
-    let [function, run, result] = ["apart", "run", "Result"].map(hidden);
+    let [function, run, result, is_spread] = ["apart", "run", "Result", "is_spread"].map(hidden);
+    let (calls, inline) = match spreads {
+        [] => (quote!(#run(false, #(#values),*)), None),
+        _ => (
+            quote!(if #is_spread { #run(true, #(#values),*) } else { #run(false, #(#values),*) }),
+            Some(quote!(#[inline(always)])),
+        ),
+    };
     quote! {
         #[inline(never)]
-        fn #function<#(#types,)* #result>(#(#values: #types,)* #run: impl ::core::ops::FnOnce(#(#types),*) -> #result) -> #result {
-            #run(#(#values),*)
+        fn #function<#(#types,)* #result>(#is_spread: bool, #(#values: #types,)* #run: impl ::core::ops::FnOnce(bool, #(#types),*) -> #result) -> #result {
+            #calls
         }
-        #function(#(#passed,)* |#(mut #passed),*| #body)
+        #function(false #(|| #spreads.is_some())*, #(#passed,)* #inline |#is_spread, #(mut #passed),*| {
+            #(let #spreads = if #is_spread { #spreads } else { ::core::option::Option::None };)*
+            #body
+        })
     }
 }
 
