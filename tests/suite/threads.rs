@@ -184,6 +184,35 @@ fn a_transpose_is_shared_only_if_its_columns_are_apart_and_in_bounds() {
     assert_eq!(both(&x, 20), 1);
 }
 
+#[twin]
+#[gpu_use]
+fn turn_by_bytes(y: &mut [u32; 256], stride: u8) {
+    let y = &mut y[..];
+    #[gpu]
+    for r in 0..10u8 {
+        for c in 0..20u8 {
+            y[usize::from(c * stride + r)] = u32::from(r);
+        }
+    }
+}
+
+/// A build may have `debug_assertions` and still wrap, and then two of these iterations meet.
+#[test]
+fn an_index_that_only_an_overflow_check_keeps_apart_is_not_shared() {
+    for (stride, loops) in [(12, 1), (32, 0)] {
+        let turned = |turn: fn(&mut [u32; 256], u8)| {
+            std::panic::catch_unwind(|| {
+                let mut y = [77; 256];
+                turn(&mut y, stride);
+                y
+            })
+            .ok()
+        };
+        let want = turned(plain!(turn_by_bytes));
+        assert_eq!(sharing_eagerly(|| turned(turn_by_bytes)), (want, loops));
+    }
+}
+
 shared!(5, histograms_have_private_bins(x) -> ([u8; 7], Vec<f32>, Vec<i32>, Vec<bool>, Vec<u32>, Vec<f64>) {
     let (mut counts, mut weights, mut least) = ([250u8; 7], vec![0.5; 10], vec![400; 13]);
     let (mut seen, mut y, mut columns) = (vec![false; 1000], x.to_vec(), vec![1.0; 30]);

@@ -30,15 +30,22 @@ impl Program {
     /// This reads the bounds checks and not the accesses, because it is Rust's own indexing that
     /// must stay inside a thread's part.
     pub fn lanes(&self, number: usize, arguments: &[Argument], trips: usize) -> Vec<Option<Split>> {
-        let nest = Nest { body: self.linked.loops[number].clone(), ..self.linked.nest.clone() };
+        let mut nest = Nest { body: self.linked.loops[number].clone(), ..self.linked.nest.clone() };
+        // The host's code has overflow checks by a flag that no macro can read. So the proof is shown
+        // only those that every build makes, and must hold for arithmetic that wraps.
+        let cause = |check: &Check| self.linked.sites[check.site.index()].cause;
+        retain(&mut nest.body, &mut |stmt| match stmt {
+            Stmt::Check(check) => matches!(cause(check), Cause::Index | Cause::Slice { .. }),
+            _ => true,
+        });
         let ranges = Ranges::of(&nest, &|param, ty| read(arguments, param, ty));
         let lanes = |argument: usize| {
             let Some(Stmt::For(each)) = nest.body.last() else { return None };
             (ranges.fixed_trips(each)? == trips as i128).then_some(())?;
             let (len, mut claims) = (Def::Param(Param::Len(BufferId::new(argument))), Vec::new());
             for stmt in statements(&nest.body) {
-                let Stmt::Check(Check { ok, site, shown, .. }) = stmt else { continue };
-                claims.push(match (self.linked.sites[site.index()].cause, shown.as_slice()) {
+                let Stmt::Check(check @ Check { ok, shown, .. }) = stmt else { continue };
+                claims.push(match (cause(check), shown.as_slice()) {
                     (_, [own, ..]) if *nest.def(*own) != len => continue,
                     (Cause::Index, &[_, index]) => (index, index, true),
                     (Cause::Slice { inclusive }, &[_, start, end]) => (start, end, inclusive),
