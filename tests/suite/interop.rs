@@ -222,12 +222,17 @@ fn handlers_stay_the_program_s_and_neither_side_s_errors_reach_the_other() {
 #[test]
 fn a_loss_that_only_the_program_is_told_of_gives_no_stale_data() {
     alone(|| {
-        let (program, mut v) = (Program::new(), GpuVec::from(vec![1, 2]));
-        program.stir(&mut v, 1);
-        program.own.destroy();
-        assert!(panic_of(emu::sync).message.contains("the device was lost"));
-        assert!(panic_of(|| v[0]).message.contains("the device was lost"));
-        assert!(panic_of(|| v.as_wgpu(&program.device)).message.contains("the device was lost"));
+        for is_finished in [false, true] {
+            let (program, mut v) = (Program::new(), GpuVec::from(vec![1, 2]));
+            program.stir(&mut v, 1);
+            is_finished.then(emu::sync);
+            program.own.destroy();
+            let says_lost = |panic: Panic| assert!(panic.message.contains("the device was lost"));
+            says_lost(panic_of(emu::sync));
+            says_lost(panic_of(|| v[0]));
+            says_lost(panic_of(|| v.as_wgpu(&program.device)));
+            says_lost(panic_of(|| v.as_wgpu_mut(&program.device)));
+        }
     });
 }
 

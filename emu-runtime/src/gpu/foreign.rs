@@ -64,6 +64,8 @@ impl Gpu {
     pub fn export(&self, buffer: &Buffer) -> Result<wgpu::Buffer, GpuError> {
         self.pool.share(buffer);
         block(self.stream.flush(buffer.last_use()))?;
+        // Work that was submitted before a loss has nothing left to flush, and is gone all the same.
+        self.health()?;
         Ok(buffer.raw().clone())
     }
 }
