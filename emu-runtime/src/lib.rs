@@ -27,6 +27,7 @@ mod run;
 mod scoped;
 mod stats;
 mod steps;
+mod tails;
 mod threads;
 mod vec;
 mod view;

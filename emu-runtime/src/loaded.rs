@@ -55,6 +55,7 @@ pub(crate) struct Loaded {
     /// For each loop, the arguments that it may write.
     pub writes: Vec<Vec<usize>>,
     pub prints: bool,
+    pub has_atomics: bool,
     decisive: Decisive,
     pub program: Mutex<Program>,
     recent: Mutex<VecDeque<(Key, Planned)>>,
@@ -104,6 +105,7 @@ impl Loaded {
             by_value: program.by_value().to_vec(),
             writes: (0..program.loops()).map(|number| program.writes(number)).collect(),
             prints: program.prints(),
+            has_atomics: program.has_atomics(),
             decisive: program.decisive(),
             program: Mutex::new(program),
             recent: Mutex::default(),

@@ -9,7 +9,7 @@ use crate::lent::Lent;
 use crate::loaded::Loaded;
 use crate::prepared::{Need, Prepared, Step, rooms};
 use emu_core::fault::{Fault, LOG_WORDS};
-use emu_core::plan::{Argument, Binding, Count, Dispatch, Growth, Member, Refusal, Stage};
+use emu_core::plan::{Argument, Binding, Dispatch, Member, Refusal};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
@@ -26,11 +26,11 @@ pub(crate) struct Run<'a, 'b> {
 
 /// The buffers of one launch.
 #[derive(Default)]
-struct Buffers {
+pub(crate) struct Buffers {
     /// For each need, with whether the window is only a copy.
     windows: SmallVec<[(Window, bool); 4]>,
     /// The rest, after the number of their stage.
-    own: Vec<(usize, Binding, Arc<Buffer>)>,
+    pub own: Vec<(usize, Binding, Arc<Buffer>)>,
 }
 
 impl Buffers {
@@ -39,7 +39,15 @@ impl Buffers {
             let number = prepared.needs.iter().position(|need| need.argument == argument)?;
             return Some(&self.windows[number].0.buffer);
         }
+        self.own(stage, binding)
+    }
+
+    pub fn own(&self, stage: usize, binding: Binding) -> Option<&Arc<Buffer>> {
         self.own.iter().find(|own| (own.0, own.1) == (stage, binding)).map(|own| &own.2)
+    }
+
+    pub fn bound(&self, prepared: &Prepared, stage: usize, binding: Binding) -> &Arc<Buffer> {
+        self.find(prepared, stage, binding).expect("it is bound")
     }
 }
 
@@ -116,28 +124,18 @@ impl Run<'_, '_> {
         buffers: &mut Buffers,
         pending: &mut Pending,
     ) -> Result<(), Refusal> {
-        let (stage, Step { pipelines, writes, .. }) =
-            (&prepared.plan.stages[number], &prepared.steps[number]);
+        let (stage, Step { writes, .. }) = (&prepared.plan.stages[number], &prepared.steps[number]);
         let (gpu, mut tails) = (&self.context.gpu, Vec::new());
         // Not between the dispatches: a future that is dropped there would leave writes unnoted.
         gpu.throttle().await.unwrap_or_else(|error| self.fail(error));
         gpu.expect_work(stage.work);
-        for (dispatch, pipeline) in stage.dispatches.iter().zip(pipelines) {
-            let is_tail = |(binding, _)| matches!(binding, Binding::Tail(_));
-            if tails.len() < stage.growths.len() && dispatch.kernel.bindings().any(is_tail) {
-                for growth in &stage.growths {
-                    let find =
-                        |binding| buffers.find(prepared, number, binding).expect("it is bound");
-                    let (tail, array) = Box::pin(self.tail(stage, growth, find)).await?;
-                    buffers.own.push((number, Binding::Tail(growth.argument), tail));
-                    tails.push((growth.argument, array));
-                }
-            }
-            let find = |binding| &**buffers.find(prepared, number, binding).expect("it is bound");
-            self.dispatch(dispatch, pipeline, find, pending)
-                .unwrap_or_else(|error| self.fail(error));
-            inspect::record(stage, dispatch);
+        let mut rest = 0..stage.dispatches.len();
+        if let Some(first) = stage.first_to_push() {
+            self.dispatch_all(prepared, number, 0..first, buffers, pending);
+            rest.start = first;
+            tails = Box::pin(self.make_tails(prepared, number, rest.clone(), buffers)).await?;
         }
+        self.dispatch_all(prepared, number, rest, buffers, pending);
         for (need, elements) in writes {
             let (lent, (window, is_copy)) =
                 (&mut self.lent[prepared.needs[*need].source.0], &buffers.windows[*need]);
@@ -151,10 +149,7 @@ impl Run<'_, '_> {
             self.finish_stage(prepared, buffers.find(prepared, number, Binding::Log), pending)
                 .await;
         }
-        for (argument, tail) in tails {
-            self.lent[argument].move_to_host().await;
-            self.lent[argument].variable.append(tail).await;
-        }
+        self.append(tails).await;
         Ok(())
     }
 
@@ -166,40 +161,31 @@ impl Run<'_, '_> {
         )
     }
 
-    /// The buffer for what a stage pushes, and the same as an array.
-    async fn tail<'x>(
-        &mut self,
-        stage: &Stage,
-        growth: &Growth,
-        find: impl Fn(Binding) -> &'x Arc<Buffer>,
-    ) -> Result<(Arc<Buffer>, DeviceArray), Refusal> {
-        let count = match growth.count {
-            Count::Known(count) => count,
-            Count::Summed { scratch, first, step } => {
-                let words = first..stage.scratch[&scratch].bytes as usize / 4;
-                self.words(find(Binding::Scratch(scratch)), words)
-                    .await
-                    .into_iter()
-                    .step_by(step)
-                    .map(u64::from)
-                    .sum()
-            }
-        };
-        let (gpu, bytes) = (&self.context.gpu, count.saturating_mul(growth.bytes));
-        gpu.target().check_size("what it pushes", bytes)?;
-        self.arguments[growth.argument].extent = 0..bytes;
-        let buffer = Arc::new(gpu.allocate(bytes).await?);
-        let array = DeviceArray::of(gpu, &buffer, growth.bytes as usize, count as usize);
-        Ok((buffer, array))
-    }
-
-    async fn words(&self, buffer: &Arc<Buffer>, range: Range<usize>) -> Vec<u32> {
+    pub async fn words(&self, buffer: &Arc<Buffer>, range: Range<usize>) -> Vec<u32> {
         let (array, mut words) =
             (DeviceArray::of(&self.context.gpu, buffer, 4, range.end), vec![0; range.end]);
         let read =
             array.download(range.clone(), true, |own, from| from.take(&mut words[own])).await;
         read.unwrap_or_else(|error| self.fail(error));
         words.split_off(range.start)
+    }
+
+    /// Starts some of the dispatches of the stage with this number.
+    pub fn dispatch_all(
+        &self,
+        prepared: &Prepared,
+        number: usize,
+        dispatches: Range<usize>,
+        buffers: &Buffers,
+        pending: &mut Pending,
+    ) {
+        let (stage, step) = (&prepared.plan.stages[number], &prepared.steps[number]);
+        for at in dispatches {
+            let find = |binding| &**buffers.bound(prepared, number, binding);
+            self.dispatch(&stage.dispatches[at], &step.pipelines[at], find, pending)
+                .unwrap_or_else(|error| self.fail(error));
+            inspect::record(stage, &stage.dispatches[at]);
+        }
     }
 
     fn dispatch<'x>(

@@ -76,6 +76,50 @@ too_large!(pushes_keep_their_order(x: &[u32]) -> Vec<(usize, u32)> {
     gpu!(x.iter().copied().enumerate().filter(|(_, value)| value % 3 == 0).collect())
 });
 
+too_large!(a_later_piece_may_push_more_than_the_device_binds(x: &[u32]) -> (Vec<u32>, Vec<u8>, Vec<u16>, u64) {
+    let (mut wide, mut narrow, mut marks, mut total) = (vec![9], Vec::new(), vec![1; 25_000], 0);
+    #[gpu]
+    for i in 0..x.len() {
+        let copies = if i == 50_000 { 40_000 } else { x[i] % 16 * u32::from(i > 60_000) };
+        for k in 0..copies {
+            wide.push(x[i] + k);
+        }
+        if x[i] % 2 == 0 {
+            narrow.push(i as u8);
+        }
+        if i > 46_000 {
+            marks[i - 46_000] += x[i] as u16;
+        }
+        total += u64::from(x[i]);
+    }
+    (wide, narrow, marks, total)
+});
+
+#[twin]
+#[gpu_use]
+fn expand(runs: &[u32]) -> (GpuVec<u64>, Vec<[u32; 8]>) {
+    let (mut all, mut each) = (GpuVec::new(), Vec::new());
+    #[gpu]
+    for run in runs {
+        each.push([*run; 8]);
+        for k in 0..*run {
+            all.push(u64::from(1000 / (9 - k)));
+        }
+    }
+    (all, each)
+}
+
+#[test]
+fn so_may_a_loop_whose_inputs_fit() {
+    let mut runs = random(9000, 1, |r| r % 10);
+    NARROW.install(|| {
+        assert_twins!(expand(&runs));
+        assert_twins!(expand(&runs[..2000]));
+        runs[1900] = 10;
+        assert_twins_panic!(expand(&runs[..2000]));
+    });
+}
+
 too_large!(a_break_ends_the_later_pieces(x: &[u32]) -> (Vec<u16>, usize) {
     let (mut y, mut last) = (vec![7; x.len()], 0);
     #[gpu]

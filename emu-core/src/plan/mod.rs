@@ -118,6 +118,12 @@ impl Program {
         self.linked.loops.iter().any(|block| has_prints(block))
     }
 
+    /// Whether they use atomics, so that two runs may differ.
+    pub fn has_atomics(&self) -> bool {
+        let mut all = self.linked.loops.iter().flat_map(|block| statements(block));
+        all.any(|stmt| matches!(stmt, Stmt::Atomic(_)))
+    }
+
     /// Prints a dispatch's log, up to its failure if it had one. Gives the lines that did not fit.
     pub fn print(&self, log: &[u32], failure: Option<&Failure>) -> usize {
         crate::fault::print(log, &self.linked.sites, failure)
@@ -160,6 +166,11 @@ impl Program {
                 let bytes = arguments[id].window(&stage.reach(id, arguments).touched);
                 let name = &self.linked.nest.buffers[id].name;
                 self.target.check_size(format_args!("`{name}`"), bytes.end - bytes.start)?;
+            }
+        }
+        for Growth { bytes, count, .. } in &stage.growths {
+            if let Count::Known(count) = count {
+                self.target.check_size("what it pushes", count.saturating_mul(*bytes))?;
             }
         }
         let scratch = stage.own_buffers(arguments).into_values();

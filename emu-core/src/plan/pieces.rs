@@ -5,7 +5,7 @@
 //! a `break`, and the [segments](super::segments) of any argument that even one iteration ranges
 //! over too widely.
 
-use super::{Argument, Binding, Plan, Program, Refusal, Stage, explain, read, segments};
+use super::{Argument, Binding, Count, Plan, Program, Refusal, Stage, explain, read, segments};
 use crate::analyse::Survey;
 use crate::ir::*;
 use crate::link::Linked;
@@ -211,6 +211,14 @@ impl Program {
                     "its {iterations} iterations need over {MAX_PIECES} launches"
                 )));
             }
+        }
+        // Such a piece cannot make its pushes in rounds, and the earlier ones cannot be undone.
+        let stages = pieces.iter().skip(1).flat_map(|(_, piece)| &piece.stages);
+        let mut growths = stages.flat_map(|stage| &stage.growths);
+        if self.has_atomics() && growths.any(|own| matches!(own.count, Count::Summed { .. })) {
+            return Err(Refusal::Lacking(
+                "it is too large for one launch, and both uses atomics and pushes".to_owned(),
+            ));
         }
         Ok(pieces)
     }

@@ -68,6 +68,8 @@ pub enum Count {
         first: usize,
         /// The words from one part to the next.
         step: usize,
+        /// The scratch memory whose first word has the place of the first push, as a wrapping number.
+        counter: usize,
     },
 }
 
@@ -182,6 +184,13 @@ impl Stage {
         own
     }
 
+    /// The number of the first dispatch that needs the tails. Those before it change no argument.
+    pub fn first_to_push(&self) -> Option<usize> {
+        let is_tail = |(binding, _)| matches!(binding, Binding::Tail(_));
+        self.growths.first()?;
+        self.dispatches.iter().position(|dispatch| dispatch.kernel.bindings().any(is_tail))
+    }
+
     /// What it pushes, taking an iteration that may push to do so once.
     pub(super) fn pushed_bytes(&self) -> u64 {
         let each = self.growths.iter().map(|growth| match growth.count {
@@ -235,9 +244,9 @@ impl Kernels {
                         (4 * own.map_or(places(&arguments[of.index()], unit), |own| own.each), true)
                     }
                     BufferKind::Spare(of) => (arguments[of.index()].extent.end, false),
-                    BufferKind::Pushed { each, bytes, .. } => {
+                    BufferKind::Pushed { each, bytes, counter } => {
                         let count = each.map_or_else(
-                            || self.count(kernel, *id),
+                            || self.count(kernel, *id, counter),
                             |each| Count::Known(axes[0].0.saturating_mul(each.into())),
                         );
                         stage.growths.push(Growth { argument: id.index(), bytes, count });
@@ -301,13 +310,14 @@ impl Kernels {
         all.flat_map(|(kernels, round)| self.all[kernels].iter().map(move |own| (own, round)))
     }
 
-    fn count(&self, kernel: &Kernel, pushed: BufferId) -> Count {
+    fn count(&self, kernel: &Kernel, pushed: BufferId, counter: BufferId) -> Count {
         let summed = kernel.kinds.iter().enumerate().find_map(|(scratch, kind)| {
             let BufferKind::Partials(each) = *kind else { return None };
             Some(Count::Summed {
                 scratch,
                 first: *self.counters.get(&pushed)? as usize / 4,
                 step: each as usize / 4,
+                counter: counter.index(),
             })
         });
         // Nothing counts the pushes if this launch cannot reach them.
