@@ -6,7 +6,7 @@ extern crate self as emu;
 
 mod rng;
 
-pub use emu_macro::{GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
+pub use emu_macro::{GpuData, GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 pub use emu_runtime::{
     AtomicF32, Device, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Stats, measure, stats,
     sync,
@@ -32,7 +32,7 @@ macro_rules! gpu_closure {
 /// Everything that a program with `#[gpu]` loops usually needs.
 pub mod prelude {
     pub use crate::{
-        AtomicF32, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Rng, gpu, gpu_async,
+        AtomicF32, GpuData, GpuFuture, GpuSlice, GpuSliceMut, GpuType, GpuVec, Rng, gpu, gpu_async,
         gpu_closure, gpu_do, gpu_fn, gpu_use,
     };
 }

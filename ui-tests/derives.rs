@@ -1,4 +1,4 @@
-//! Misuse of `#[derive(GpuType)]`.
+//! Misuse of `#[derive(GpuType)]` and `#[derive(GpuData)]`.
 
 use emu::prelude::*;
 
@@ -22,5 +22,10 @@ struct Letter {
 
 #[derive(GpuType)]
 struct NotCopy(f32);
+
+#[derive(GpuData)]
+enum Storage {
+    Dense(Vec<f32>),
+}
 
 fn main() {}

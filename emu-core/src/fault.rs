@@ -33,6 +33,8 @@ pub type Raise = fn(u32, &Failure);
 pub(crate) struct Site {
     pub raise: Raise,
     pub spot: u32,
+    /// For the user's own panic in a `#[track_caller]` helper, the spot of the call.
+    pub caller: Option<(Raise, u32)>,
     pub cause: Cause,
     pub shown: Vec<Type>,
 }
@@ -57,6 +59,8 @@ pub struct Failure {
     position: [u32; 3],
     site: Site,
     shown: Vec<Shown>,
+    /// The message, once a helper has formatted it for its caller.
+    text: Option<String>,
 }
 
 /// What a dispatch's fault record says.
@@ -96,7 +100,7 @@ impl Failure {
     fn read(entry: &[u32], sites: &[Site]) -> Option<Failure> {
         let (site, mut words) = (sites.get(entry[3] as usize)?.clone(), entry[4..].iter().copied());
         let shown = site.shown.iter().map(|ty| Shown::read(ty, &mut words)).collect();
-        Some(Failure { position: [entry[0], entry[1], entry[2]], site, shown })
+        Some(Failure { position: [entry[0], entry[1], entry[2]], site, shown, text: None })
     }
 
     /// The number of the loop that it belongs to, in its run of adjacent ones.
@@ -113,6 +117,16 @@ impl Failure {
     /// The `index`th value that the user's message shows.
     pub fn shown(&self, index: usize) -> &Shown {
         &self.shown[index]
+    }
+
+    /// Panics with the message of a `#[track_caller]` helper, where that was called.
+    #[track_caller]
+    pub fn raise_at_caller(&self, text: String) {
+        let failure = Failure { text: Some(text), ..self.clone() };
+        match self.site.caller {
+            Some((raise, spot)) => raise(spot, &failure),
+            None => failure.raise(),
+        }
     }
 
     /// Panics with std's message, at the caller's location.
@@ -135,6 +149,7 @@ impl Failure {
                 };
                 std::panic::panic_any(self.shown.iter().enumerate().fold(text.to_owned(), fill))
             }
+            Cause::Written if let Some(text) = &self.text => std::panic::panic_any(text.clone()),
             Cause::Written | Cause::Printed => {}
         }
     }

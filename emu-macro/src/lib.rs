@@ -43,6 +43,15 @@ pub fn derive_gpu_type(item: TokenStream) -> TokenStream {
     syntax::derive_gpu_type(item.into(), &derived_beside().unwrap_or_default()).into()
 }
 
+/// Lets loops use a struct that holds vectors, through its `#[gpu_fn]` methods and `Index`.
+///
+/// Each field that a loop could use as a variable goes to the device when a loop uses it. Other
+/// fields, such as a `String`, stay on the host.
+#[proc_macro_derive(GpuData)]
+pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
+    syntax::derive_gpu_data(item.into()).into()
+}
+
 #[doc(hidden)]
 #[proc_macro]
 pub fn __gpu_chain(chain: TokenStream) -> TokenStream {

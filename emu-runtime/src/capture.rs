@@ -4,6 +4,7 @@
 //! from the slice that it dereferences to.
 
 use crate::atomic::refuse_atomics;
+use crate::parts::Parts;
 use crate::{GpuType, GpuVec};
 use emu_core::link::DataType;
 use std::borrow::Cow;
@@ -11,9 +12,9 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// A value or a sequence, or a pointer to one.
+/// A value, a sequence or a container of those, or a pointer to one.
 #[diagnostic::on_unimplemented(
-    message = "a `#[gpu]` loop cannot use a `{Self}` from outside\nhelp: put `#[derive(Clone, Copy, GpuType)]` on your own type, or take a slice out of it before the loop",
+    message = "a `#[gpu]` loop cannot use a `{Self}` from outside\nhelp: put `#[derive(Clone, Copy, GpuType)]` on your own type, or `#[derive(GpuData)]` if it holds vectors; or take a slice out of it before the loop",
     label = "this cannot go to the device",
     note = "loops use `GpuType` values, and slices, `Vec`s and `GpuVec`s of them",
     note = "a closure must be written in this function; a type parameter needs the bound `GpuType`"
@@ -28,6 +29,12 @@ pub trait Capture {
     /// Whether the elements are atomics, which may be read only under an exclusive borrow.
     const IS_ATOMIC: bool = false;
 
+    /// Whether it is a container, whose data is in its [`Capture::parts`] and not its contents.
+    const HAS_PARTS: bool = false;
+
+    /// Whether a `len()` of it is the user's, and so may read the elements.
+    const HAS_OWN_LEN: bool = false;
+
     /// What the linker is told.
     fn data_type() -> DataType;
 
@@ -37,6 +44,14 @@ pub trait Capture {
     /// The same, unless they are behind a shared pointer.
     fn contents_mut(&mut self) -> Option<ContentsMut<'_, Self::Element>> {
         None
+    }
+
+    /// Lists what a container holds.
+    fn parts<'a>(&'a self, _parts: &mut Parts<'a>) {}
+
+    /// The same, for loops that may write it.
+    fn parts_mut<'a>(&'a mut self, parts: &mut Parts<'a>) {
+        Self::parts(self, parts);
     }
 
     /// The part of a [`GpuVec`] that this is, unless it is the whole.
@@ -81,10 +96,12 @@ impl<C: Capture + ?Sized> Lend for C {}
 #[doc(hidden)]
 #[macro_export]
 macro_rules! capture_by_value {
-    ([$($generics:tt)*] $ty:ty [$($bounds:tt)*]) => {
+    ([$($generics:tt)*] $ty:ty [$($bounds:tt)*] $($item:item)?) => {
         #[diagnostic::do_not_recommend]
         impl $($generics)* $crate::private::Capture for $ty $($bounds)* {
             type Element = Self;
+
+            $($item)?
 
             fn data_type() -> $crate::private::DataType {
                 $crate::private::DataType::owned(<Self as $crate::GpuType>::describe(), false)
@@ -145,6 +162,10 @@ macro_rules! pointers {
 
             const IS_ATOMIC: bool = C::IS_ATOMIC;
 
+            const HAS_PARTS: bool = C::HAS_PARTS;
+
+            const HAS_OWN_LEN: bool = C::HAS_OWN_LEN;
+
             fn data_type() -> DataType {
                 let inner = C::data_type();
                 let writable = inner.writable && stringify!($($writable)?) == "contents_mut";
@@ -160,8 +181,16 @@ macro_rules! pointers {
                 C::view(self)
             }
 
+            fn parts<'a>(&'a self, parts: &mut Parts<'a>) {
+                C::parts(self, parts);
+            }
+
             $(fn $writable(&mut self) -> Option<ContentsMut<'_, C::Element>> {
                 C::contents_mut(self)
+            }
+
+            fn parts_mut<'a>(&'a mut self, parts: &mut Parts<'a>) {
+                C::parts_mut(self, parts);
             }
 
             fn append(&mut self, tail: GpuVec<C::Element>) {

@@ -6,6 +6,7 @@ use crate::gpu::{Inbound, Outbound};
 use crate::gpu_type::{GpuType, encoded};
 use crate::lent::{Lent, Variable};
 use crate::mirror::Mirror;
+use crate::parts::Parts;
 use crate::placement::Placement;
 use crate::{GpuVec, launch};
 use emu_core::link::MAX_BYTES_BY_VALUE;
@@ -24,7 +25,8 @@ pub struct Guard<'a, C: Capture + ?Sized> {
     is_paused: bool,
 }
 
-enum Place<'a, C: ?Sized> {
+/// A borrow of either kind.
+pub(crate) enum Place<'a, C: ?Sized> {
     Shared(&'a C),
     Exclusive(&'a mut C),
 }
@@ -57,13 +59,24 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 
     /// Makes the vector stand for `len` of its one element.
     pub fn repeated(mut self, len: usize) -> Self {
-        self.mirror.repeats = Some(len);
+        match C::HAS_PARTS {
+            true => self.place.repeat(len),
+            false => self.mirror.repeats = Some(len),
+        }
         self
     }
 
-    /// The variable's number of elements.
+    /// What `len` gives for the variable. That moves no data unless it is the user's own method.
     #[allow(clippy::len_without_is_empty)]
-    pub fn len(&self) -> usize {
+    pub fn len(&mut self, len: impl FnOnce(&C) -> usize) -> usize {
+        if C::HAS_OWN_LEN && self.mirror.is_newer() {
+            launch::write_back(self.argument(false));
+        }
+        if C::HAS_OWN_LEN || C::HAS_PARTS { len(self.place.variable()) } else { self.elements() }
+    }
+
+    /// The variable's number of elements.
+    pub(crate) fn elements(&self) -> usize {
         self.place.resident().map_or_else(|| self.mirror.len(&self.place), |(_, view)| view.len())
     }
 
@@ -116,14 +129,16 @@ fn end(lent: Lent<'_>, is_paused: bool) {
     }
 }
 
-impl<C: Capture + ?Sized> Place<'_, C> {
-    fn variable(&self) -> &C {
+impl<C: ?Sized> Place<'_, C> {
+    pub fn variable(&self) -> &C {
         match self {
             Place::Shared(variable) => variable,
             Place::Exclusive(variable) => variable,
         }
     }
+}
 
+impl<C: Capture + ?Sized> Place<'_, C> {
     fn vector(&self) -> Option<&GpuVec<C::Element>> {
         if let Contents::Resident(vector) = C::contents(self.variable()) {
             Some(vector)
@@ -152,7 +167,18 @@ impl<C: Capture + ?Sized> Variable for Place<'_, C> {
     fn unplaced_len(&self) -> Option<usize> {
         match self.resident() {
             Some((placement, view)) => placement.with(|_| ()).is_none().then_some(view.len()),
-            None => Some(self.len()),
+            None => (!C::HAS_PARTS).then(|| self.len()),
+        }
+    }
+
+    fn has_parts(&self) -> bool {
+        C::HAS_PARTS
+    }
+
+    fn open<'a>(&'a mut self, parts: &mut Parts<'a>) {
+        match self {
+            Place::Shared(variable) => C::parts(variable, parts),
+            Place::Exclusive(variable) => C::parts_mut(variable, parts),
         }
     }
 

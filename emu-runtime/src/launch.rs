@@ -6,6 +6,7 @@ use crate::inspect;
 use crate::lent::Lent;
 use crate::loaded::{Loaded, Site};
 use crate::lock::lock;
+use crate::parts::Opened;
 use crate::prepared::Need;
 use crate::profile;
 use crate::run::Run;
@@ -79,6 +80,9 @@ pub(crate) async fn start(
     loops: u64,
     is_wanted: bool,
 ) -> Outcome {
+    if Opened::is_needed(lent) {
+        return Box::pin(start(site, &mut Opened::of(lent).arguments(), loops, is_wanted)).await;
+    }
     profile::note_call(site.location, loops);
     let outcome = match is_wanted {
         true => on_device(site, lent, None).await,
@@ -139,13 +143,20 @@ pub(crate) async fn on_device(
     lent: &mut [Lent<'_>],
     repetition: Option<&Repetition>,
 ) -> Result<u64, Reason> {
+    if let Some(repetition) = repetition.filter(|_| Opened::is_needed(lent)) {
+        let mut opened = Opened::of(lent);
+        let successors = opened.successors(&repetition.successors);
+        let repetition = Repetition { successors, ..*repetition };
+        return Box::pin(on_device(site, &mut opened.arguments(), Some(&repetition))).await;
+    }
     let device = Device::current().await;
     let refused = |refusal| Reason::Refused { refusal, is_demanded: device.is_demanded() };
     let Some(context) = device.context().await.map_err(|error| refused(error.into()))? else {
         inspect::imagine(site.describe, lent);
         return Err(Reason::Chosen(NO_GPU));
     };
-    let loaded = Loaded::get(&context, site).await.map_err(refused)?;
+    let forms = lent.iter().filter_map(|lent| lent.variable.row_form()).collect();
+    let loaded = Loaded::get(&context, site, forms).await.map_err(refused)?;
     let is_total = |number: &usize| loaded.by_value[*number] && lent[*number].mirror.is_newer();
     let totals: Vec<usize> = (0..lent.len()).filter(is_total).collect();
     if !totals.is_empty() {
@@ -180,6 +191,8 @@ async fn plan_and_run(
         // A deferred panic promises nothing about what later loops have written.
         arguments.push(Argument { can_restore: argument.can_restore || defers, ..argument });
     }
+    let repetition = repetition.map(|own| own.sparing_equal_values(&arguments, &loaded.by_value));
+    let repetition = repetition.as_ref();
     let planned = loaded.plan(&context.gpu, &arguments, repetition).await;
     let mut run = Run { context, loaded, lent, arguments: &mut arguments, defers };
     let outcome = match &planned {
@@ -206,6 +219,14 @@ pub(crate) fn load(lent: Lent<'_>) {
 }
 
 pub(crate) async fn preload(mut lent: Lent<'_>) {
+    if lent.variable.has_parts() {
+        for part in Opened::of(&mut [lent]).arguments().into_iter().skip(1) {
+            if !part.variable.is_small_value() {
+                Box::pin(preload(part)).await;
+            }
+        }
+        return;
+    }
     let Ok(Some(context)) = Device::current().await.context().await else { return };
     let need = Need { touched: 0..lent.view().len(), ..Need::default() };
     if lent.reserve(&context.gpu, &need.touched, false).await.is_ok() {

@@ -4,8 +4,10 @@ use crate::array::{DeviceArray, QUAD, Window};
 use crate::fault::Pending;
 use crate::gpu::{Gpu, GpuError, Inbound, Outbound};
 use crate::mirror::Mirror;
+use crate::parts::Parts;
 use crate::placement::Placement;
 use crate::prepared::Need;
+use emu_core::link::RowForm;
 use emu_core::plan::Argument;
 use futures::future::LocalBoxFuture;
 use smallvec::SmallVec;
@@ -16,13 +18,27 @@ use std::sync::Arc;
 pub(crate) trait Variable {
     fn len(&self) -> usize;
 
-    /// The number that loops see, unless it is a `GpuVec` with a copy on a device.
+    /// The number that loops see, unless it is a `GpuVec` with a copy on a device, or may hold one.
     fn unplaced_len(&self) -> Option<usize>;
+
+    /// Whether it is a container, which a launch must [`Variable::open`].
+    fn has_parts(&self) -> bool {
+        false
+    }
+
+    fn open<'a>(&'a mut self, _parts: &mut Parts<'a>) {}
+
+    /// If these are the elements of a sequence of rows, how those lie.
+    fn row_form(&self) -> Option<RowForm> {
+        None
+    }
 
     fn element_bytes(&self) -> usize;
 
     /// For a `GpuVec` or a view of one, its device copy and the elements that loops see.
-    fn resident(&self) -> Option<(&Placement, Range<usize>)>;
+    fn resident(&self) -> Option<(&Placement, Range<usize>)> {
+        None
+    }
 
     /// Whether a program could take it by value.
     fn is_small_value(&self) -> bool;
@@ -31,20 +47,24 @@ pub(crate) trait Variable {
     fn encoded(&self) -> SmallVec<[u8; 16]>;
 
     /// The bytes of the element that it repeats. A `Vec` does so if it `is_folded`.
-    fn repeated(&self, is_folded: bool) -> Option<Vec<u8>>;
+    fn repeated(&self, _is_folded: bool) -> Option<Vec<u8>> {
+        None
+    }
 
     fn put(&self, elements: Range<usize>, to: Outbound<'_>);
 
     fn take(&mut self, elements: Range<usize>, from: Inbound<'_>);
 
     /// Gives a folded vector `len` of its one element.
-    fn repeat(&mut self, len: usize);
+    fn repeat(&mut self, _len: usize) {}
 
     /// Gives a `GpuVec` a copy that does not depend on a device.
-    fn fetch(&self) -> LocalBoxFuture<'_, ()>;
+    fn fetch(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(std::future::ready(()))
+    }
 
     /// Leaves a `GpuVec` with only its device copy.
-    fn outdate(&mut self);
+    fn outdate(&mut self) {}
 
     /// Appends the elements that a loop has pushed.
     fn append(&mut self, tail: DeviceArray) -> LocalBoxFuture<'_, ()>;

@@ -9,7 +9,7 @@ use crate::pieces::Divided;
 use crate::prepared::Prepared;
 use crate::profile::{self, Account};
 use emu_core::fault::{Failure, Fault, LOG_LINES};
-use emu_core::link::{Describe, Unit};
+use emu_core::link::{Describe, RowForm, Unit};
 use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal, Repetition};
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -37,9 +37,9 @@ impl Site {
     }
 }
 
-/// The programs of one device.
+/// The programs of one device, by what describes them and the forms of their rows.
 #[derive(Default)]
-pub(crate) struct Programs(Mutex<HashMap<usize, Linked>>);
+pub(crate) struct Programs(Mutex<HashMap<(usize, Vec<RowForm>), Linked>>);
 
 type Linked = Result<Arc<Loaded>, Refusal>;
 type Compiled = Result<Arc<Pipeline>, GpuError>;
@@ -79,8 +79,8 @@ impl From<GpuError> for Refusal {
 
 impl Loaded {
     /// Links the loops the first time that they are asked for.
-    pub async fn get(context: &Arc<Context>, site: Site) -> Linked {
-        let key = site.describe as usize;
+    pub async fn get(context: &Arc<Context>, site: Site, forms: Vec<RowForm>) -> Linked {
+        let key = (site.describe as usize, forms);
         if let Some(known) = lock(&context.programs.0).get(&key) {
             return known.clone();
         }
@@ -90,7 +90,7 @@ impl Loaded {
                 return known.clone();
             }
             let unit = (site.describe)().expect("loops always have a unit");
-            let program = Program::new(unit, context.gpu.target().clone());
+            let program = Program::for_rows(unit, context.gpu.target().clone(), &key.1);
             let loaded = program.map(|program| Loaded::new(program, site.location));
             let loaded = loaded.map_err(|reason| Refusal::Lacking(reason.0));
             lock(&context.programs.0).entry(key).or_insert(loaded).clone()

@@ -3,6 +3,7 @@
 use crate::array::{DeviceArray, granule};
 use crate::gpu::{Gpu, GpuError};
 use crate::lent::Variable;
+use crate::parts::PartMirrors;
 use crate::placement::Placement;
 use rangemap::RangeSet;
 use std::ops::Range;
@@ -14,6 +15,8 @@ pub(crate) struct Mirror {
     copy: Option<Box<DeviceCopy>>,
     /// The real length of a vector that so far holds only the element to repeat.
     pub repeats: Option<usize>,
+    /// For a container, which has no copy of its own.
+    pub parts: Option<Box<PartMirrors>>,
 }
 
 struct DeviceCopy {
@@ -34,12 +37,13 @@ impl Mirror {
     #[inline]
     pub fn is_newer(&self) -> bool {
         self.copy.as_ref().is_some_and(|copy| !copy.newer.is_empty())
+            || self.parts.as_ref().is_some_and(|parts| parts.mirrors.iter().any(Mirror::is_newer))
     }
 
     /// Whether the variable is just as the host's code sees it.
     #[inline]
     pub fn is_blank(&self) -> bool {
-        self.copy.is_none() && self.repeats.is_none()
+        self.copy.is_none() && self.repeats.is_none() && self.parts.is_none()
     }
 
     #[inline]
@@ -148,7 +152,7 @@ impl Mirror {
 
     /// Forgets the array, and whatever loops have written there.
     pub fn discard(&mut self) {
-        self.copy = None;
+        (self.copy, self.parts) = (None, None);
     }
 
     /// Makes the host's copy the only one.
@@ -157,6 +161,11 @@ impl Mirror {
     ///
     /// If the device is lost, unless this thread is already panicking.
     pub async fn write_back(&mut self, variable: &mut dyn Variable) {
+        if let Some(mut parts) = self.parts.take() {
+            for (mut part, mirror) in parts.open(variable).into_iter().zip(&mut parts.mirrors) {
+                Box::pin(mirror.write_back(&mut *part)).await;
+            }
+        }
         self.repeats.take().inspect(|len| variable.repeat(*len));
         let Some(copy) = self.copy.take() else { return };
         let DeviceCopy { array, newer, .. } = *copy;

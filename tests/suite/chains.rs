@@ -60,6 +60,16 @@ shares!(rayon_s_sources(x: &[i32] = |r| (r % 21) as i32) -> (Vec<i32>, i32) {
     (y, total)
 });
 
+shares!(rayon_s_own_endings(x: &[i32] = |r| (r % 21) as i32) -> ((i32, i32), f32, Vec<i32>, Option<usize>) {
+    let bounds = gpu!(x.par_iter().with_min_len(64).map(|v| (*v, *v)).reduce(|| (99, -1), |a, b| (a.0.min(b.0), a.1.max(b.1))));
+    let most = gpu!((0..x.len()).into_par_iter().map(|i| x[i] as f32).reduce(|| 0.0, f32::max));
+    let mut rises: Vec<i32> = gpu!(x.par_windows(2).map(|two| two[1] - two[0]).collect());
+    #[gpu]
+    rises.par_chunks_mut(3).enumerate().for_each(|(k, chunk)| chunk[0] += k as i32);
+    let owned = rises.clone();
+    (bounds, most, rises, gpu!(owned.into_par_iter().position_first(|v| v == 7)))
+});
+
 #[twin]
 #[gpu_use]
 fn sum_of_squares(x: &[f32]) -> f32 {

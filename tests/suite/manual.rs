@@ -14,10 +14,14 @@ fn squeezed(text: &str) -> String {
 fn every_example_on_a_page_is_tested() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let read = |path: &Path| fs::read_to_string(root.join(path)).unwrap();
-    let working = squeezed(concat!(include_str!("manual.rs"), include_str!("porting.rs")));
+    let working = squeezed(concat!(
+        include_str!("manual.rs"),
+        include_str!("porting.rs"),
+        include_str!("containers.rs")
+    ));
     let cases = fs::read_dir(root.join("ui-tests")).unwrap().map(|file| file.unwrap().path());
     let refused = squeezed(&cases.map(|path| read(&path)).collect::<String>());
-    for page in ["language", "porting", "runtime", "semantics", "sharing"] {
+    for page in ["data", "language", "porting", "runtime", "semantics", "sharing"] {
         let text = read(format!("docs/{page}.md").as_ref());
         for block in text.split("```rust").skip(1) {
             let (kind, code) = block.split("```").next().unwrap().split_once('\n').unwrap();

@@ -160,3 +160,26 @@ pub fn alone(body: impl FnOnce()) {
 pub fn driver_cuts_loops() -> bool {
     emu::__private::target().is_some_and(|target| target.cuts_loops)
 }
+
+/// Asserts that two spellings of a loop give the same result from the same schedules, and that the
+/// first has no more loads, stores and checks.
+#[track_caller]
+pub fn assert_scheduled_alike<T: std::fmt::Debug>(
+    wrapped: impl FnOnce() -> T,
+    flat: impl FnOnce() -> T,
+) {
+    use emu::__private::{Dispatched, dispatches};
+    let ((got, own), (want, flat)) = (dispatches(wrapped), dispatches(flat));
+    assert_same(&got, &want);
+    let outline = |all: &[Dispatched]| -> Vec<_> {
+        let schedule = |one: &Dispatched| one.explanation.lines().next().map(str::to_owned);
+        all.iter().map(|one| (one.grid, schedule(one))).collect()
+    };
+    assert!(!flat.is_empty(), "nothing was dispatched");
+    assert_eq!(outline(&own), outline(&flat));
+    for (own, flat) in own.iter().zip(&flat) {
+        let steps = |one: &Dispatched| ["[", "if "].map(|mark| one.wgsl.matches(mark).count());
+        let is_as_lean = steps(own).iter().zip(steps(flat)).all(|(own, flat)| *own <= flat);
+        assert!(is_as_lean, "{}\n\n{}", own.wgsl, flat.wgsl);
+    }
+}

@@ -35,6 +35,8 @@ pub(crate) struct Source {
     pub floats: FloatMode,
     /// Whether the user says that calls of this helper may be regrouped.
     pub is_associative: bool,
+    /// Whether this helper's panics have the location of its call.
+    pub tracks_caller: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +54,8 @@ pub(crate) struct Capture {
     /// Whether the loops borrow it mutably.
     pub exclusive: bool,
     pub usage: Usage,
+    /// If it may be a container, the fields that the loops name and are not seen to change.
+    pub read_fields: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -163,6 +167,7 @@ pub(crate) enum Expr {
         callee: Slot,
         arguments: Vec<Expr>,
         dotted: bool,
+        spot: Spot,
     },
     Method(Box<MethodCall>),
     Closure(Rc<Closure>),

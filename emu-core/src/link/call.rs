@@ -18,11 +18,17 @@ impl Linker {
         code.ok_or_else(|| Stop::Unsupported(reason.to_owned()))
     }
 
-    pub(super) fn call(&mut self, callee: Slot, arguments: &[Expr], dotted: bool) -> Eval {
+    pub(super) fn call(
+        &mut self,
+        callee: Slot,
+        arguments: &[Expr],
+        dotted: bool,
+        spot: Spot,
+    ) -> Eval {
         let Some(describe) = self.overload(Some(callee)) else {
             return self.sketch_call(arguments, dotted);
         };
-        self.call_helper(describe, arguments, dotted)
+        self.call_helper(describe, arguments, dotted, spot)
     }
 
     pub(super) fn call_helper(
@@ -30,6 +36,7 @@ impl Linker {
         describe: Describe,
         arguments: &[Expr],
         dotted: bool,
+        spot: Spot,
     ) -> Eval {
         let code = Self::helper(describe)?;
         let mut values = Vec::new();
@@ -44,13 +51,26 @@ impl Linker {
             });
         }
         values.extend(self.eval_all(&arguments[values.len()..])?);
-        self.inline(code, values)
+        self.inline_at(code, values, Some(spot))
     }
 
     pub(super) fn inline(&mut self, code: Rc<Code>, arguments: Vec<Val>) -> Eval {
-        let source = &code.source;
+        self.inline_at(code, arguments, None)
+    }
+
+    /// The same for a call at `spot`, which a helper may blame for its panics.
+    pub(super) fn inline_at(
+        &mut self,
+        code: Rc<Code>,
+        arguments: Vec<Val>,
+        spot: Option<Spot>,
+    ) -> Eval {
+        let (source, unit) = (&code.source, self.frame.code.unit.as_ref());
+        let here = unit.zip(spot).map(|(unit, spot)| (unit.raise, spot.0));
+        let caller = self.frame.caller.or(here).filter(|_| source.tracks_caller);
         let apply = |linker: &mut Linker, arguments| {
-            linker.enter(Frame::new(code.clone()), &source.parameters, arguments, &source.bodies[0])
+            let frame = Frame { caller, ..Frame::new(code.clone()) };
+            linker.enter(frame, &source.parameters, arguments, &source.bodies[0])
         };
         if source.is_associative && arguments.len() == 2 {
             self.associative(code.identity, arguments, apply)
@@ -60,7 +80,7 @@ impl Linker {
     }
 
     pub(super) fn closure(&mut self, closure: &Rc<Closure>) -> Eval {
-        let mut frame = self.frame.clone();
+        let mut frame = Frame { caller: None, ..self.frame.clone() };
         for local in &closure.moved {
             let value = self.read(&frame.locals[local])?;
             frame.locals.insert(*local, self.variable(value, &self.local_name(*local))?);

@@ -139,7 +139,9 @@ impl Linker {
                 self.b.push(Stmt::Loop(body));
                 return Err(Stop::Diverged);
             }
-            Expr::Call { callee, arguments, dotted } => self.call(*callee, arguments, *dotted)?,
+            Expr::Call { callee, arguments, dotted, spot } => {
+                self.call(*callee, arguments, *dotted, *spot)?
+            }
             Expr::Method(call) => self.method(call)?,
             Expr::Closure(closure) => self.closure(closure)?,
             Expr::Function(slot) => {
@@ -220,6 +222,9 @@ impl Linker {
             Expr::Local(local) => Ok(self.frame.locals[local].clone()),
             Expr::Capture(number, spot) => Ok(self.captures[*number as usize].clone().at(*spot)),
             Expr::Constant(slot) => Ok(self.constant(*slot)),
+            Expr::Field(base, name) if let Some(place) = self.sketched_field(base, name) => {
+                Ok(place)
+            }
             Expr::Field(base, name) => {
                 let base = self.place_for(base, writing)?;
                 self.field(base, name)
@@ -236,7 +241,8 @@ impl Linker {
                     (Some(shared), _) => mutable.filter(|_| writing).unwrap_or(shared),
                 };
                 let base = self.borrow(base, writing);
-                let element = self.inline(Self::helper(describe)?, vec![base, index])?;
+                let element =
+                    self.inline_at(Self::helper(describe)?, vec![base, index], Some(spot))?;
                 Ok(self.deref(element.into()))
             }
             Expr::Deref(reference) => {
@@ -302,6 +308,15 @@ impl Linker {
     fn sketched_constant(&mut self, name: String) -> Value {
         let param = Param::Field(BufferId(u32::MAX), self.intern(name));
         self.b.define(Def::Param(param), Scalar::I64)
+    }
+
+    /// In a sketch, a launch value for a field that the loop only reads. With no type to go by, it
+    /// would seem to overlap what the loop writes through the struct's own `IndexMut`.
+    fn sketched_field(&mut self, base: &Expr, name: &str) -> Option<Place> {
+        let Expr::Capture(number, _) = base else { return None };
+        let capture = &self.frame.code.source.captures[*number as usize];
+        (self.is_sketch() && capture.read_fields.iter().any(|own| own == name))
+            .then(|| Val::Scalar(self.sketched_constant(format!("{number}.{name}"))).into())
     }
 
     pub(super) fn constant(&mut self, slot: Slot) -> Place {

@@ -6,6 +6,7 @@
 //!
 //! The macro runs the same code before any type is known, to get a `Sketch` of the accesses.
 
+mod argument;
 mod call;
 mod compare;
 mod control;
@@ -15,6 +16,7 @@ mod library;
 mod operator;
 mod pattern;
 mod place;
+mod rows;
 mod shared;
 mod slots;
 mod storage;
@@ -24,9 +26,10 @@ mod witness;
 pub use call::NO_CALL_STACK;
 #[cfg(feature = "syntax")]
 pub(crate) use library::{Signature, methods};
-pub use witness::{DataType, Describe, Overload, Unit, Witness};
+pub use rows::RowForm;
+pub use witness::{DataType, Describe, Overload, Parts, Unit, Witness};
 
-use crate::fault::{Cause, SHOWN_WORDS, Site};
+use crate::fault::{Cause, Raise, SHOWN_WORDS, Site};
 use crate::ir::source::{Slot, Source, Spot, TypeRef, Usage};
 use crate::ir::*;
 use control::Exit;
@@ -55,9 +58,11 @@ pub(crate) struct Linked {
 #[error("{0}")]
 pub struct Unsupported(pub String);
 
-pub(crate) fn link(unit: Unit) -> Result<Linked, Unsupported> {
+/// `row_forms` has those of the sequences of rows, in the order of their arguments.
+pub(crate) fn link(unit: Unit, row_forms: &[RowForm]) -> Result<Linked, Unsupported> {
     let code = Code::load(unit, None);
-    let mut linker = Linker::new(code.clone());
+    let fresh = || Linker { row_forms: row_forms.to_vec(), ..Linker::new(code.clone()) };
+    let mut linker = fresh();
     let (mut loops, mut by_value) = linker.loops(&|_| true)?;
     // The macro lends mutably whatever a helper might change. What none does can go by value.
     let stored = linker.b.stored(&loops.concat());
@@ -69,7 +74,7 @@ pub(crate) fn link(unit: Unit) -> Result<Linked, Unsupported> {
         .zip((0..).map(BufferId))
         .any(|(buffer, id)| buffer.written && !is_stored(id))
     {
-        linker = Linker::new(code);
+        linker = fresh();
         (loops, by_value) = linker.loops(&is_stored)?;
     }
     Ok(Linked { nest: linker.b.finish(), loops, sites: linker.sites, by_value })
@@ -141,11 +146,13 @@ struct Frame {
     code: Rc<Code>,
     locals: HashMap<source::Local, Place>,
     exits: HashMap<source::Target, Rc<Exit>>,
+    /// For a helper that tracks its caller, the spot to blame for its panics.
+    caller: Option<(Raise, u32)>,
 }
 
 impl Frame {
     fn new(code: Rc<Code>) -> Frame {
-        Frame { code, locals: HashMap::new(), exits: HashMap::new() }
+        Frame { code, locals: HashMap::new(), exits: HashMap::new(), caller: None }
     }
 }
 
@@ -153,6 +160,11 @@ struct Linker {
     b: Builder,
     frame: Frame,
     captures: Vec<Place>,
+    /// For each argument so far, whether it is passed by value.
+    by_value: Vec<bool>,
+    /// What each [`Home::Rows`] stands for.
+    rows: Vec<rows::Rows>,
+    row_forms: Vec<RowForm>,
     sites: Vec<Site>,
     /// The number of the loop being linked.
     part: u32,
@@ -179,6 +191,9 @@ impl Linker {
             b,
             frame: Frame::new(code),
             captures,
+            by_value: Vec::new(),
+            rows: Vec::new(),
+            row_forms: Vec::new(),
             sites,
             part: 0,
             level: None,
@@ -193,18 +208,10 @@ impl Linker {
 
     fn loops(
         &mut self,
-        may_write: &dyn Fn(BufferId) -> bool,
+        may_write: argument::MayWrite,
     ) -> Result<(Vec<Block>, Vec<bool>), Unsupported> {
         let code = self.frame.code.clone();
-        let by_value =
-            code.source.captures.iter().map(|capture| self.capture(capture, may_write)).collect();
-        for id in 0..self.captures.len() {
-            let next = BufferId::new(self.b.buffers.len());
-            if let BufferKind::Pushed { counter, .. } = &mut self.b.buffers[id].kind {
-                *counter = next;
-                self.b.add_buffer("pushes", BufferKind::Tally);
-            }
-        }
+        self.capture_all(&code.source.captures, may_write);
         let mut loops = Vec::new();
         for body in &code.source.bodies {
             self.b.open();
@@ -214,58 +221,7 @@ impl Linker {
             loops.push(self.b.close());
             self.part += 1;
         }
-        Ok((loops, by_value))
-    }
-
-    /// Gives the next argument its place, and says whether it is passed by value.
-    fn capture(&mut self, capture: &source::Capture, may_write: &dyn Fn(BufferId) -> bool) -> bool {
-        let id = BufferId::new(self.captures.len());
-        let data = match self.frame.code.witness(capture.slot) {
-            Some(Witness::Data(data)) => data.clone(),
-            _ => DataType::owned(Type::Unknown(place::UNKNOWN_BYTES), false),
-        };
-        let written = capture.exclusive && data.writable && may_write(id);
-        let bytes = data.element.layout().size as u64;
-        let elements = Elements { bytes };
-        let kind = match capture.usage {
-            Usage::Unique(spot) => BufferKind::Unique(elements, self.uniqueness_site(spot)),
-            // Its counter comes after all the arguments.
-            Usage::Pushed if !self.is_sketch() => {
-                BufferKind::Pushed { counter: id, each: None, bytes }
-            }
-            _ => BufferKind::Argument(elements),
-        };
-        self.b.buffers.push(Buffer { name: capture.name.clone(), written, kind });
-        let by_value =
-            !data.sequence && !written && data.element.layout().size <= MAX_BYTES_BY_VALUE;
-        let place = if by_value {
-            let field = |at: usize, _| Def::Param(Param::Field(id, at as u32));
-            let value = self.assemble(&data.element, 0, &field);
-            self.table(value, &capture.name)
-        } else {
-            let address = match data.sequence {
-                true => self.b.define(Def::Param(Param::Start(id)), Scalar::Usize),
-                false => self.usize(0),
-            };
-            let first = self.stored(data.element, Home::Buffer(id), address);
-            match data.sequence {
-                true => {
-                    Place::Slice(first, self.b.define(Def::Param(Param::Len(id)), Scalar::Usize))
-                }
-                false => Place::Stored(first),
-            }
-        };
-        self.captures.push(if data.reference { Val::Ref(place, written).into() } else { place });
-        by_value
-    }
-
-    /// Only debug builds check what the user vouches for.
-    fn uniqueness_site(&mut self, spot: Spot) -> Option<SiteId> {
-        let raise = self.frame.code.unit.as_ref().filter(|unit| unit.debug)?.raise;
-        let cause =
-            Cause::Message("two iterations use one element of data that is marked `unique`");
-        self.sites.push(Site { raise, spot: spot.0, cause, shown: Vec::new() });
-        Some(SiteId::new(self.sites.len() - 1))
+        Ok((loops, std::mem::take(&mut self.by_value)))
     }
 
     fn stored(&mut self, ty: Type, home: Home, address: Value) -> Stored {
@@ -329,7 +285,13 @@ impl Linker {
             ));
         }
         let site = SiteId::new(self.sites.len());
-        self.sites.push(Site { raise: unit.raise, spot: spot.0, cause, shown: types });
+        let (own, caller) = ((unit.raise, spot.0), self.frame.caller);
+        // Only the helper can format its own messages.
+        let (raise, spot) = match cause {
+            Cause::Written | Cause::Printed => own,
+            _ => caller.unwrap_or(own),
+        };
+        self.sites.push(Site { raise, spot, caller, cause, shown: types });
         let position = self.b.position(self.part);
         self.b.check(Check { ok, site, shown, position, prints: matches!(cause, Cause::Printed) });
         Ok(())

@@ -23,6 +23,7 @@ impl Linker {
                     let before = parts[..k].iter().map(|part| part.leaves().len()).sum();
                     part.home = Home::Vars(vars[before..][..ty.leaves().len()].into());
                 }
+                Home::Rows(_) => unreachable!("a row has no parts"),
             }
             part
         })
@@ -36,7 +37,7 @@ impl Linker {
         array.map(&mut |array| {
             let address = match array.home {
                 Home::Buffer(_) => array.address,
-                Home::Vars(_) => self.b.op_by(Op::Mul, array.address, len as u64),
+                _ => self.b.op_by(Op::Mul, array.address, len as u64),
             };
             Stored { ty: ty.clone(), address, ..array.clone() }
         })
@@ -47,7 +48,7 @@ impl Linker {
         first.map(&mut |first| {
             let step = match first.home {
                 Home::Buffer(_) => self.b.op_by(Op::Mul, index, first.ty.layout().size as u64),
-                Home::Vars(_) => index,
+                Home::Vars(_) | Home::Rows(_) => index,
             };
             Stored { address: self.b.op(Op::Add, &[first.address, step]), ..first.clone() }
         })
@@ -85,7 +86,7 @@ impl Linker {
         while let Some((target, _)) = self.referent(&place) {
             place = target;
         }
-        place
+        self.opened_row(place)
     }
 
     /// The value behind any references. A slice stays a reference.
@@ -109,6 +110,7 @@ impl Linker {
                 Val::Record(shape, parts) => Some((shape.clone(), parts.len())),
                 _ => None,
             },
+            Place::Fields(shape, fields) => Some((shape.clone(), fields.len())),
             Place::Stored(Stored { ty: Type::Record(shape, parts), .. }) => {
                 Some((shape.clone(), parts.len()))
             }
@@ -126,6 +128,8 @@ impl Linker {
             Place::Value(value) => parts(value).swap_remove(k).into(),
             Place::Slots(model) => Place::Slots(Rc::new(parts(model).swap_remove(k))),
             Place::Stored(stored) | Place::Slice(stored, _) => Place::Stored(self.part(stored, k)),
+            Place::Fields(_, fields) => fields[k].clone(),
+            Place::Absent(_) => unreachable!("it has no shape"),
         }
     }
 
@@ -155,6 +159,7 @@ impl Linker {
         let stored = match self.peel(place.clone()) {
             Place::Slice(first, len) => return Ok(Some((first, len))),
             Place::Stored(stored) => stored,
+            Place::Absent(reason) => return unsupported(&*reason),
             Place::Value(value) if matches!(*value, Val::Array(_)) => {
                 match self.variable(Val::clone(&value), "array")? {
                     Place::Stored(stored) => stored,

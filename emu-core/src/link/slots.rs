@@ -143,7 +143,7 @@ impl Linker {
                 return Ok(());
             }
             return unsupported(
-                "it chooses at run time between closures or iterators, or points a variable at another slice",
+                "it chooses at run time between closures, iterators or containers, or points a variable at another slice",
             );
         }
         pairs.into_iter().for_each(|(slot, scalar)| self.b.set(self.slot_var(slot), scalar));
@@ -169,6 +169,9 @@ impl Linker {
             }
             (Val::Ref(Place::Value(a), _), Val::Ref(Place::Value(b), _)) => {
                 return self.pair_up(a, b, pairs);
+            }
+            (Val::Ref(Place::Fields(_, a), _), Val::Ref(Place::Fields(_, b), _)) => {
+                return Rc::ptr_eq(a, b).then_some(());
             }
             (Val::Ref(Place::Stored(a), _), Val::Ref(Place::Stored(b), _))
                 if self.is_sketch() || a.ty.layout() == b.ty.layout() =>

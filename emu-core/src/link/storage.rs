@@ -14,16 +14,24 @@ impl Linker {
     pub(super) fn read(&mut self, place: &Place) -> Eval {
         Ok(match place {
             Place::Value(value) => Val::clone(value),
+            Place::Stored(Stored { home: Home::Rows(_), .. }) => {
+                Val::Ref(self.opened_row(place.clone()), false)
+            }
             Place::Stored(stored) => {
                 fits_in_thread(&stored.ty)?;
                 self.load(stored)
             }
             Place::Slice(..) => Val::Ref(place.clone(), false),
             Place::Slots(model) => self.get_slots(model),
+            Place::Fields(shape, fields) => {
+                let fields = fields.iter().map(|field| self.read(field));
+                Val::Record(shape.clone(), fields.collect::<Eval<_>>()?)
+            }
+            Place::Absent(reason) => return unsupported(&**reason),
         })
     }
 
-    fn load(&mut self, stored: &Stored) -> Val {
+    pub(super) fn load(&mut self, stored: &Stored) -> Val {
         match &stored.ty {
             Type::Scalar(ty) => {
                 let access = self.access(stored, false);
@@ -63,6 +71,9 @@ impl Linker {
 
     pub(super) fn write(&mut self, place: &Place, value: Val) -> Eval<()> {
         match place {
+            Place::Stored(Stored { home: Home::Rows(_), .. }) | Place::Fields(..) => {
+                unsupported("it replaces a whole vector or container")
+            }
             Place::Stored(stored) => self.store(stored, value),
             Place::Slots(model) => self.set_slots(model, value),
             _ if self.is_sketch() => Ok(()),
@@ -130,6 +141,7 @@ impl Linker {
                 return Access { valid: stored.valid, ..self.b.whole(vars[0]) };
             }
             Home::Vars(vars) => (Space::Var(vars[0]), stored.address, 1),
+            Home::Rows(_) => unreachable!("a row holds no primitive of its own"),
         };
         let access = Access { valid: stored.valid, ..self.b.access(space, address, size as u64) };
         if let Some(spot) = stored.spot.filter(|_| self.is_sketch()) {

@@ -37,6 +37,10 @@ pub(super) enum Place {
     Slice(Stored, Value),
     /// A mutable binding that holds references; see [`super::slots`].
     Slots(Rc<Val>),
+    /// A struct from outside, each of whose fields has a place of its own.
+    Fields(Arc<Shape>, Rc<[Place]>),
+    /// A field that is not on the device, and the reason to give if it is used.
+    Absent(Rc<str>),
 }
 
 /// Plain data in memory.
@@ -70,6 +74,8 @@ pub(super) enum Home {
     Buffer(BufferId),
     /// One variable for each of the type's leaves, all indexed by the address.
     Vars(Rc<[Var]>),
+    /// The sequence of vectors with this number; see [`super::rows`]. The address numbers the row.
+    Rows(usize),
 }
 
 impl From<Val> for Place {
@@ -147,7 +153,7 @@ impl Place {
             Place::Value(value) => value.map(f).into(),
             Place::Stored(old) => Place::Stored(stored(old)),
             Place::Slice(first, len) => Place::Slice(stored(first), f(*len)),
-            Place::Slots(..) => self.clone(),
+            Place::Slots(..) | Place::Fields(..) | Place::Absent(_) => self.clone(),
         }
     }
 

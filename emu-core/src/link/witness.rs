@@ -1,7 +1,8 @@
 //! What the generated Rust tells the linker: the code, and rustc's answers about its types.
 
 use crate::fault::Raise;
-use crate::ir::{Op, Type};
+use crate::ir::{Op, Shape, Type};
+use std::sync::Arc;
 
 /// A run of loops or a helper, for one choice of generic arguments.
 #[derive(Debug)]
@@ -49,12 +50,39 @@ pub struct DataType {
     pub reference: bool,
     /// Whether it can be changed through a mutable borrow of the variable.
     pub writable: bool,
+    /// What it holds, if it is a container. Its own element is then `()`.
+    pub parts: Option<Parts>,
+}
+
+/// What a container holds.
+#[derive(Clone, Debug)]
+pub enum Parts {
+    /// The fields of a struct. One that cannot go to the device has the name of its type instead.
+    Fields(Arc<Shape>, Vec<Result<DataType, &'static str>>),
+    /// A sequence of vectors: all their elements, the start and length of each, and their layout.
+    Rows(Box<[DataType; 3]>),
 }
 
 impl DataType {
     /// A variable that is itself a value, or a sequence of them.
     pub fn owned(element: Type, sequence: bool) -> DataType {
-        DataType { element, sequence, reference: false, writable: true }
+        DataType { element, sequence, reference: false, writable: true, parts: None }
+    }
+
+    /// A variable that is itself a container.
+    pub fn container(parts: Parts) -> DataType {
+        let unit = Type::Record(Shape::tuple(), [].into());
+        DataType { parts: Some(parts), ..DataType::owned(unit, false) }
+    }
+
+    /// A container that is a struct, with the `names` and `types` of its fields.
+    pub fn of_fields(
+        name: &'static str,
+        names: &'static [&'static str],
+        types: Vec<Result<DataType, &'static str>>,
+    ) -> DataType {
+        let shape = Shape { name, fields: names, ..Shape::default() };
+        DataType::container(Parts::Fields(Arc::new(shape), types))
     }
 }
 

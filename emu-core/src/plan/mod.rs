@@ -23,7 +23,7 @@ pub use stencils::Repetition;
 
 use crate::fault::{Failure, Fault};
 use crate::ir::*;
-use crate::link::{Linked, Unit, Unsupported, link};
+use crate::link::{Linked, RowForm, Unit, Unsupported, link};
 use crate::schedule::Schedule;
 use crate::target::{MAX_BYTES, Target};
 use stage::Kernels;
@@ -80,7 +80,12 @@ pub type Override<'a> = &'a dyn Fn(&mut Schedule);
 impl Program {
     /// Links `unit` for a device.
     pub fn new(unit: Unit, target: Target) -> Result<Program, Unsupported> {
-        Ok(Program::of(opaque::hide_mere_operands(link(unit)?), target))
+        Program::for_rows(unit, target, &[])
+    }
+
+    /// The same, for launches whose sequences of rows have these forms.
+    pub fn for_rows(unit: Unit, target: Target, forms: &[RowForm]) -> Result<Program, Unsupported> {
+        Ok(Program::of(opaque::hide_mere_operands(link(unit, forms)?), target))
     }
 
     fn of(linked: Linked, target: Target) -> Program {

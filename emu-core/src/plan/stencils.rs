@@ -20,6 +20,20 @@ pub struct Repetition {
     pub steps: u64,
 }
 
+impl Repetition {
+    /// The same without the swaps of arguments that go `by_value`, if those change nothing. Two
+    /// containers that are swapped usually hold the same sizes.
+    pub fn sparing_equal_values(&self, arguments: &[Argument], by_value: &[bool]) -> Repetition {
+        let swaps = || self.successors.iter().copied().enumerate();
+        let is_idle = |(id, next): (usize, usize)| {
+            by_value[id] == by_value[next] && arguments[id].value == arguments[next].value
+        };
+        let are_idle = swaps().all(is_idle);
+        let successors = swaps().map(|(id, next)| if are_idle && by_value[id] { id } else { next });
+        Repetition { successors: successors.collect(), ..*self }
+    }
+}
+
 impl Program {
     /// Plans several steps at once, if that is possible and faster. Gives their number too.
     pub fn plan_steps(

@@ -69,7 +69,7 @@ pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
                 }
             }
 
-            #private::capture_by_value!([#generics] #name #arguments [#if_copy]);
+            #private::capture_by_value!([#generics] #name #arguments [#if_copy] const HAS_OWN_LEN: bool = true;);
             impl #own_generics #private::UserType for #name #arguments #own_bounds {}
             impl #own_generics #private::Indexed for #name #arguments #own_bounds { type Base = Self; }
             impl #own_generics #private::Concrete for #name #arguments #own_bounds {}

@@ -60,7 +60,8 @@ fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenS
     let (private, allow, syn::ItemFn { vis, sig, .. }) =
         (private(Span::call_site()), allow_everything(), &item);
     let name = &sig.ident;
-    let mut helper = Helper::new(sig, Some(&item.block), None, associative, errors);
+    let mut helper =
+        Helper::new(sig, Some(&item.block), None, Marks::of(&item.attrs, associative), errors);
     if sig.receiver().is_some() || mentions(&item, "Self") {
         if !associative && steps(sig, &item.block) {
             helper.note_steps();
@@ -125,8 +126,9 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
             let name = &method.sig.ident;
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
+            let marks = Marks::of(&method.attrs, associative);
             let mut helper =
-                Helper::new(&method.sig, Some(&method.block), Some(&own_type), associative, errors);
+                Helper::new(&method.sig, Some(&method.block), Some(&own_type), marks, errors);
             if stepping.contains(name) {
                 helper.note_steps();
             }
@@ -160,8 +162,8 @@ fn trait_definition(
             // The bound keeps the trait usable as `dyn`.
             let mut signature = method.sig.clone();
             signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
-            let mut helper =
-                Helper::new(&signature, method.default.as_ref(), None, associative, errors);
+            let marks = Marks::of(&method.attrs, associative);
+            let mut helper = Helper::new(&signature, method.default.as_ref(), None, marks, errors);
             // An `impl` with no `#[gpu_fn]` may have replaced the default body.
             let (unit, name) = (&helper.unit, &signature.ident);
             helper.unit = quote!(if #path::__gpu_fn_is_marked() { #unit } else { ::core::option::Option::None });
@@ -205,8 +207,10 @@ fn overload(
         (word == "Self" && next == "::Output").then(|| quote!(<Self as #with_output>))
     });
     let Ok(method) = syn::parse2::<syn::ImplItemFn>(qualified) else { return TokenStream::new() };
-    let unit =
-        Helper::new(&method.sig, Some(&method.block), Some(own_type), associative, errors).unit;
+    let mut marks = Marks::of(&method.attrs, associative);
+    // These traits declare that for all their `impl`s.
+    marks.tracks_caller |= name.starts_with("index");
+    let unit = Helper::new(&method.sig, Some(&method.block), Some(own_type), marks, errors).unit;
     let right = match arguments {
         syn::PathArguments::AngleBracketed(generic) => generic.args.to_token_stream(),
         _ => own_type.to_token_stream(),
@@ -239,6 +243,20 @@ fn steps(signature: &Signature, body: &syn::Block) -> bool {
         .is_ok_and(|each| race::has_recurrence(&each))
 }
 
+/// What a function's attributes say of it.
+#[derive(Clone, Copy)]
+struct Marks {
+    is_associative: bool,
+    tracks_caller: bool,
+}
+
+impl Marks {
+    fn of(attributes: &[syn::Attribute], is_associative: bool) -> Marks {
+        let tracks_caller = attributes.iter().any(|own| own.path().is_ident("track_caller"));
+        Marks { is_associative, tracks_caller }
+    }
+}
+
 /// One function.
 struct Helper {
     /// Its signature, with a plain name for each parameter.
@@ -258,7 +276,7 @@ impl Helper {
         original: &Signature,
         body: Option<&syn::Block>,
         own_type: Option<&syn::Type>,
-        is_associative: bool,
+        Marks { is_associative, tracks_caller }: Marks,
         errors: &mut Errors,
     ) -> Helper {
         let private = private(Span::call_site());
@@ -322,7 +340,9 @@ impl Helper {
         }
         let body = body
             .and_then(|body| syn::parse2::<syn::Block>(rename_self(body.to_token_stream())).ok());
-        let lowered = body.map(|body| Lowerer::helper(parameters, &original.output, &body, errors));
+        let lowered = body.map(|body| {
+            Lowerer::helper(parameters, &original.output, &body, tracks_caller, errors)
+        });
         let callees = lowered.as_ref().map(recursion::callees).unwrap_or_default();
         let unit = match lowered.filter(|_| errors.0.len() == before) {
             Some(mut lowered) => {

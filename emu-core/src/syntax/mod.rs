@@ -4,6 +4,7 @@
 
 mod atomic;
 mod cfg;
+mod data;
 mod derive;
 mod helper;
 mod host;
@@ -15,6 +16,7 @@ mod race;
 mod recursion;
 mod scope;
 
+pub use data::derive_gpu_data;
 pub use derive::derive_gpu_type;
 pub use helper::gpu_fn;
 pub use host::{gpu_async, gpu_chain, gpu_use};

@@ -14,7 +14,7 @@ mod total;
 
 pub use bins::{Binned, Bins, Unbinned};
 pub use outlook::{Outlook, Seen};
-pub use part::{Frozen, Indexed, Items, Parts, Windowed, shifted};
+pub use part::{Frozen, Indexed, Items, OtherItems, Parts, SliceItems, Windowed, shifted};
 pub use spread::{Spread, element, element_mut};
 pub use total::{Fold, Total, folds};
 
@@ -125,7 +125,7 @@ impl Outcome {
     ///
     /// `Kind` is the type of an integer literal, which a capture that is not `Sync` makes a `u8`.
     #[inline]
-    pub fn share<Kind: Sharer<P, F, T>, P, T, F: Fn(&mut Stretch, &mut P) -> T>(
+    pub fn share<Kind: Sharer<P, F, T>, P: Parts, T, F: Fn(&mut Stretch, &mut P) -> T>(
         &self,
         _: Kind,
         profile: Profile,
@@ -134,7 +134,7 @@ impl Outcome {
         run: F,
     ) -> Option<impl Iterator<Item = T> + use<Kind, P, T, F>> {
         let Fate::Shared(site, elements) = self.0 else { return None };
-        (profile.fold != Fold::InOrder).then_some(())?;
+        (profile.fold != Fold::InOrder && parts.are_usable()).then_some(())?;
         let (first, rest) = Kind::share(Launch { site, elements, profile, arguments }, parts, run)?;
         Some(std::iter::once(first).chain(rest.into_iter().map(|(_, total)| total)))
     }

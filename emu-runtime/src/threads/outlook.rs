@@ -3,8 +3,11 @@
 use super::Launch;
 use crate::capture::Capture;
 use crate::guard::Guard;
+use crate::lent::Lent;
 use crate::loaded::Site;
 use crate::lock::lock;
+use crate::mirror::Mirror;
+use crate::parts::Parts;
 use emu_core::link::MAX_BYTES_BY_VALUE;
 use emu_core::plan::{Argument, Decisive, Program, Split};
 use emu_core::target::Target;
@@ -21,8 +24,8 @@ type AllLanes = Arc<[Option<Split>]>;
 pub enum Seen {
     /// The loop does not use it, and it may have been moved.
     Unused,
-    /// The loop only reads it.
-    Read(Argument),
+    /// The loop only reads it. A container has further arguments for its parts.
+    Read(Argument, Vec<Argument>),
     /// The loop holds it mutably, so only its length is known.
     Written(usize),
 }
@@ -30,15 +33,18 @@ pub enum Seen {
 impl Seen {
     /// For a variable that the loop only reads.
     pub fn read<C: Capture + ?Sized>(variable: &C) -> Seen {
-        let mut guard = Guard::within_launch(variable);
-        let lent = guard.argument(false);
-        Seen::Read(lent.describe(lent.variable.is_small_value()))
+        let describe = |lent: Lent<'_>| lent.describe(lent.variable.is_small_value());
+        let parts = Parts::of(variable).into_iter().map(|mut part| {
+            let mirror = &mut Mirror::default();
+            describe(Lent { variable: &mut *part, mirror, is_last_use: false })
+        });
+        Seen::Read(describe(Guard::within_launch(variable).argument(false)), parts.collect())
     }
 
     /// What [`Seen::Written`] takes.
     #[inline]
     pub fn length<C: Capture + ?Sized>(variable: &C) -> usize {
-        Guard::within_launch(variable).len()
+        Guard::within_launch(variable).elements()
     }
 
     fn argument(self, by_value: bool) -> Option<Argument> {
@@ -47,7 +53,7 @@ impl Seen {
             Seen::Unused => {
                 Some(Argument { value: value(MAX_BYTES_BY_VALUE), ..Argument::default() })
             }
-            Seen::Read(argument) => Some(argument),
+            Seen::Read(argument, _) => Some(argument),
             Seen::Written(len) => (!by_value).then(|| Argument { len, ..Argument::default() }),
         }
     }
@@ -86,9 +92,16 @@ impl<'a> Outlook<'a> {
     fn all_lanes(&self) -> Option<AllLanes> {
         let Linked { program, decisive, lanes } = &*self.linked;
         let Launch { profile, arguments: seen, .. } = self.launch;
-        let arguments = seen().into_iter().zip(program.by_value());
-        let arguments: Vec<Argument> =
-            arguments.map(|(seen, by_value)| seen.argument(*by_value)).collect::<Option<_>>()?;
+        let (mut arguments, mut parts) = (Vec::new(), Vec::new());
+        for (mut seen, by_value) in seen().into_iter().zip(program.by_value()) {
+            if let Seen::Read(_, own) = &mut seen {
+                parts.append(own);
+            }
+            arguments.push(seen.argument(*by_value)?);
+        }
+        arguments.append(&mut parts);
+        // Nothing is known of a container that the loop writes or does not use.
+        (arguments.len() == program.by_value().len()).then_some(())?;
         let key = decisive.key(&arguments).chain([self.trips as u64]).collect();
         let mut latest = lock(&lanes[profile.number]);
         if latest.0 != key {

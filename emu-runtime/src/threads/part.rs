@@ -13,6 +13,11 @@ const LEAST_SPREAD_STRETCH: usize = 64;
 /// The slices that a loop writes, as nested pairs.
 #[doc(hidden)]
 pub trait Parts: Sized {
+    /// Whether the closure can run on these at all.
+    fn are_usable(&self) -> bool {
+        true
+    }
+
     /// Chooses how to split, and gives the most threads that this allows.
     fn divide(&mut self, _: &Outlook) -> usize {
         usize::MAX
@@ -33,6 +38,10 @@ impl Parts for () {
 }
 
 impl<A: Parts, B: Parts> Parts for (A, B) {
+    fn are_usable(&self) -> bool {
+        self.0.are_usable() && self.1.are_usable()
+    }
+
     fn divide(&mut self, outlook: &Outlook) -> usize {
         self.0.divide(outlook).min(self.1.divide(outlook))
     }
@@ -58,14 +67,32 @@ pub struct Items<'a, T> {
     unit: usize,
     /// The iteration that gets the first of them.
     first: usize,
+    is_slice: bool,
 }
 
-impl<'a, T> Items<'a, T> {
-    /// All of them.
-    pub fn new(all: std::slice::IterMut<'a, T>, unit: usize) -> Items<'a, T> {
-        Items { elements: all.into_slice(), unit, first: 0 }
-    }
+/// Makes [`Items`] of what `iter_mut` gives. Method lookup tries this before [`OtherItems`].
+#[doc(hidden)]
+pub trait SliceItems<'a, T> {
+    fn __emu_items(self, unit: usize) -> Items<'a, T>;
+}
 
+impl<'a, T> SliceItems<'a, T> for std::slice::IterMut<'a, T> {
+    fn __emu_items(self, unit: usize) -> Items<'a, T> {
+        Items { elements: self.into_slice(), unit, first: 0, is_slice: true }
+    }
+}
+
+/// A container's own iterator cannot be split, so its loop runs as it was written.
+#[doc(hidden)]
+pub trait OtherItems<'a, T> {
+    fn __emu_items(&self, unit: usize) -> Items<'a, T> {
+        Items { elements: &mut [], unit, first: 0, is_slice: false }
+    }
+}
+
+impl<'a, T: 'a, I: Iterator<Item = &'a mut T>> OtherItems<'a, T> for I {}
+
+impl<T> Items<'_, T> {
     /// Those from the first iteration of `stretch` on.
     #[inline]
     pub fn from(&mut self, stretch: &Stretch) -> &mut [T] {
@@ -79,9 +106,13 @@ impl<'a, T> Items<'a, T> {
 }
 
 impl<T> Parts for Items<'_, T> {
+    fn are_usable(&self) -> bool {
+        self.is_slice
+    }
+
     fn split_front(&mut self, end: usize) -> Self {
         let elements = self.elements.split_off_mut(..self.before(end)).expect("it is in bounds");
-        Items { elements, unit: self.unit, first: std::mem::replace(&mut self.first, end) }
+        Items { elements, first: std::mem::replace(&mut self.first, end), ..*self }
     }
 }
 

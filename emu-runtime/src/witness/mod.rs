@@ -64,6 +64,12 @@ impl<T: ?Sized> Slot<T> {
         T: Capture,
     {
         const { crate::atomic::refuse_atomics::<T>() };
+        const {
+            assert!(
+                !T::HAS_PARTS,
+                "a `#[gpu]` loop cannot use a container that is a `const` or a `static`\nhelp: borrow it before the loop, as in `let table = &TABLE;`"
+            )
+        };
         let bytes = match value.contents() {
             Contents::Host(elements) => encoded(elements),
             Contents::Resident(vector) => encoded(vector),

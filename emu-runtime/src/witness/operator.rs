@@ -4,7 +4,10 @@ use super::{Slot, SumsExactly, never};
 use emu_core::link::{Describe, Witness};
 use half::f16;
 use std::any::type_name;
+use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 /// The operands of an operator.
 pub struct Operands<L: ?Sized, R: ?Sized>(PhantomData<L>, PhantomData<R>);
@@ -27,10 +30,11 @@ impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
         Trying(self)
     }
 
-    /// Whether indexing an `L` by an `R` calls `Index`, or is built into the language. Elements hold
-    /// no vectors, so one in the name is what `L` is or points to.
+    /// Whether indexing an `L` by an `R` calls `Index`, or is built into the language. A slice or
+    /// an array does the latter, whatever its elements are.
     pub fn calls_index(&self) -> Witness {
-        Witness::Holds(type_name::<R>() != "usize" || type_name::<L>().contains("alloc::vec::Vec<"))
+        let outside_brackets = type_name::<L>().split('[').next().unwrap_or_default();
+        Witness::Holds(type_name::<R>() != "usize" || outside_brackets.contains("alloc::vec::Vec<"))
     }
 
     pub fn right(self, operand: &R) -> &R {
@@ -56,18 +60,21 @@ pub trait Overload<const OP: usize, R: ?Sized> {
 
 pub struct Trying<const OP: usize, L: ?Sized, R: ?Sized>(Slot<Operands<L, R>>);
 
-/// A type that derives `GpuType`, behind any number of references.
+/// A type that may have an `Index` with `#[gpu_fn]`, behind any number of pointers.
 pub trait Indexed {
     type Base;
 }
 
-impl<T: Indexed> Indexed for &T {
-    type Base = T::Base;
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        impl<T: Indexed + ?Sized> Indexed for $pointer {
+            type Base = T::Base;
+        }
+    )*};
 }
 
-impl<T: Indexed> Indexed for &mut T {
-    type Base = T::Base;
-}
+pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>, Ref<'_, T>, RefMut<'_, T>);
+pointers!(MutexGuard<'_, T>, RwLockReadGuard<'_, T>, RwLockWriteGuard<'_, T>);
 
 /// A type that derives `GpuType`.
 pub trait UserType {}

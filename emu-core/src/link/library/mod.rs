@@ -46,7 +46,12 @@ struct Call<'a> {
 impl Linker {
     pub(super) fn method(&mut self, call: &MethodCall) -> Eval {
         if let Some(describe) = self.overload(call.overload) {
-            return self.call_helper(describe, &call.operands, !call.name.contains("::"));
+            return self.call_helper(
+                describe,
+                &call.operands,
+                !call.name.contains("::"),
+                call.spot,
+            );
         }
         let original = self.place_for(&call.operands[0], changes_receiver(&call.name))?;
         // Its items are as mutable as the reference to it.

@@ -45,6 +45,9 @@ impl Linker {
         let argument = |k: usize| call.arguments[k].clone();
         match (call.name, value) {
             ("clone", Val::Ref(..)) => unsupported("`clone` of a vector allocates"),
+            ("clone", _) if matches!(receiver, Place::Fields(..)) => {
+                unsupported("`clone` of a container allocates")
+            }
             ("clone", value) => Ok(value),
             ("cmp::min" | "cmp::max", value) => {
                 let op = if call.name == "cmp::min" { Op::Min } else { Op::Max };

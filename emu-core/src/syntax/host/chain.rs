@@ -43,11 +43,17 @@ type Problem = (TokenStream, &'static str, &'static str);
 
 fn is_iterator(expr: &Expr) -> bool {
     match bare(expr) {
+        Expr::MethodCall(call) if is_hint(call) => true,
         Expr::MethodCall(call) => [ADAPTORS, SLICE_ITERATORS]
             .concat()
             .contains(&(call.method.to_string().as_str(), call.args.len())),
         other => matches!(other, Expr::Range(_)),
     }
+}
+
+/// Whether `call` only tells rayon how to divide the work.
+fn is_hint(call: &syn::ExprMethodCall) -> bool {
+    (call.method == "with_min_len" || call.method == "with_max_len") && call.args.len() == 1
 }
 
 fn find(expr: &mut Expr) -> Option<&mut Expr> {
@@ -109,9 +115,23 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
             quote_spanned!(span=> #private::chain::push(&mut #result, #item);),
         ),
         ("count", 0) => (quote!(0usize), quote!(#result = #result.wrapping_add(1);)),
+        ("fold" | "fold_with", 2) if rayon.0 => {
+            let problem =
+                "rayon's `fold` gives partial results, which a `#[gpu]` chain does not have";
+            let help = "write `.map(…).reduce(|| start, |a, b| …)`, or a `#[gpu]` loop that updates a variable";
+            return Err((call.method.to_token_stream(), problem, help));
+        }
         ("fold", 2) => {
             let next = call_last(&[quote!(#result), item_value]);
             (call.args[0].to_token_stream(), quote_spanned!(span=> #result = #next;))
+        }
+        ("reduce", 2) => {
+            let [earlier, later] = ["earlier", "later"].map(hidden);
+            let both = call_last(&[quote!(#earlier), quote!(#later)]);
+            (
+                applied(&call.args[0], &[]),
+                quote_spanned!(span=> #result = #private::chain::combine(#result, #item, |#earlier, #later| #both);),
+            )
         }
         ("any", 1) => (quote!(false), stop_if(call_last(&[item_value]), quote!(true))),
         ("all", 1) => {
@@ -268,6 +288,16 @@ impl VisitMut for Returns {
 struct Sequential(bool);
 
 impl VisitMut for Sequential {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        // A range is an iterator already, and clippy would call its `into_iter` useless.
+        let is_needless = matches!(expr, Expr::MethodCall(call) if is_hint(call)
+            || (call.method == "into_par_iter" && matches!(bare(&call.receiver), Expr::Range(_))));
+        visit_mut::visit_expr_mut(self, expr);
+        if is_needless && let Expr::MethodCall(call) = expr {
+            *expr = (*call.receiver).clone();
+        }
+    }
+
     fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
         if name.contains("par_") && is_iterator(&Expr::MethodCall(call.clone())) {

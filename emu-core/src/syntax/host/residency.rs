@@ -384,7 +384,9 @@ impl VisitMut for Placer<'_> {
         }
         match measured(expr, self.function).and_then(|path| self.guard(&path)) {
             Some(guard @ Guard { name, form: Some(_), .. }) => {
-                let len = guard.call("len", quote_spanned!(name.span()=> &#name));
+                let own = hidden("measured");
+                let len =
+                    guard.call("len", quote_spanned!(name.span()=> &mut #name, |#own| #own.len()));
                 *expr = parse_quote!(#len);
             }
             _ => visit_mut::visit_expr_mut(self, expr),

@@ -294,9 +294,10 @@ impl Lowerer<'_> {
     fn associated_function(&mut self, expr: &mut Syn, path: syn::ExprPath) -> Expr {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let span = path.path.segments.last().expect("a path has a segment").ident.span();
+        let spot = self.spot(&path);
         *call.func = Syn::Path(self.associated_sibling(path));
         let arguments = self.arguments(&mut call.args);
-        Expr::Call { callee: self.see_callee(expr, span), arguments, dotted: false }
+        Expr::Call { callee: self.see_callee(expr, span), arguments, dotted: false, spot }
     }
 
     fn free_function(&mut self, expr: &mut Syn, function: syn::ExprPath, owner: &str) -> Expr {
@@ -336,7 +337,7 @@ impl Lowerer<'_> {
         }
         match of_std {
             Some(name) => self.library(expr, &name, arguments, Some(slot), spot),
-            None => Expr::Call { callee: slot, arguments, dotted: false },
+            None => Expr::Call { callee: slot, arguments, dotted: false, spot },
         }
     }
 }

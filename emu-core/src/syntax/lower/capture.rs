@@ -1,7 +1,7 @@
 //! The variables that loops use from outside, and how they must be borrowed.
 
 use super::*;
-use crate::syntax::scope::is_item_name;
+use crate::syntax::scope::{is_item_name, member_name};
 use crate::syntax::{bare, mentions};
 
 #[derive(Clone)]
@@ -47,8 +47,7 @@ impl Lowerer<'_> {
             self.note_atomic(expr);
         }
         let inside = &path.fields[self.out.captures[number].path.fields.len()..];
-        let field =
-            |base, member| Expr::Field(Box::new(base), crate::syntax::scope::member_name(member));
+        let field = |base, member| Expr::Field(Box::new(base), member_name(member));
         Some(inside.iter().fold(Expr::Capture(number as u32, spot), field))
     }
 
@@ -79,6 +78,7 @@ impl Lowerer<'_> {
                 slot,
                 exclusive: false,
                 usage: source::Usage::Plain,
+                read_fields: Vec::new(),
             });
             self.out.captures.push(Capture {
                 path: path.clone(),
@@ -253,6 +253,21 @@ impl Lowerer<'_> {
             self.out.captures[number].is_sequence |= self.out.captures[number].path == path;
         }
     }
+}
+
+/// The [`source::Capture::read_fields`] of `whole`, given what the loops capture while its fields
+/// are still kept apart.
+pub(super) fn read_fields(whole: &Path, apart: &[Capture]) -> Vec<String> {
+    let is_replaced =
+        |own: &Capture| own.path == *whole && own.borrow == Borrow::Written && !own.is_sequence;
+    let field = |own: &Capture| {
+        own.path.fields.get(whole.fields.len()).filter(|_| whole.holds(&own.path)).map(member_name)
+    };
+    let is_changed = |name: &String| {
+        let changed = apart.iter().filter(|own| own.borrow != Borrow::Shared || own.is_atomic);
+        changed.clone().any(|own| is_replaced(own) || field(own).as_ref() == Some(name))
+    };
+    apart.iter().filter_map(field).filter(|name| !is_changed(name)).collect()
 }
 
 fn place_is_temporary(place: &syn::Expr) -> bool {

@@ -123,10 +123,13 @@ impl Lowerer<'_> {
                 message.format(parts);
                 let (arguments, text) = (&message.arguments, source_text(call, &condition));
                 let panic = match arguments.is_empty() {
+                    true if self.out.source.tracks_caller => {
+                        self.raising("panic", quote!("assertion failed: {}", #text), span)
+                    }
                     true => {
                         quote_spanned!(span=> ::std::panic::panic_any(::core::concat!("assertion failed: ", #text)))
                     }
-                    false => quote_spanned!(span=> ::core::panic!(#arguments)),
+                    false => self.raising("panic", arguments.clone(), span),
                 };
                 (Some(condition), panic)
             }
@@ -145,7 +148,8 @@ impl Lowerer<'_> {
                         quote!(::core::format_args!(#arguments)),
                     ),
                 };
-                let panic = quote_spanned!(span=> ::core::panic!("{}{}\n  left: {:?}\n right: {:?}", #lead, #own, #shown_left, #shown_right));
+                let all = quote_spanned!(span=> "{}{}\n  left: {:?}\n right: {:?}", #lead, #own, #shown_left, #shown_right);
+                let panic = self.raising("panic", all, span);
                 let [a, b] = sides;
                 return Ok(self.scoped(|lowerer| {
                     let mut sides: Syn = syn::parse_quote!(let (#a, #b) = (#left, #right));
@@ -163,11 +167,31 @@ impl Lowerer<'_> {
             }
             _ => {
                 message.format(parts);
-                let (name, arguments) = (syn::Ident::new(name, span), &message.arguments);
-                (None, quote_spanned!(span=> ::core::#name!(#arguments)))
+                (None, self.raising(name, message.arguments, span))
             }
         };
         Ok(self.check(expr, test.as_mut(), call, panic, message.shown))
+    }
+
+    /// What the host runs for std's panicking macro `name` with these `arguments`.
+    pub(super) fn raising(&self, name: &str, arguments: TokenStream, span: Span) -> TokenStream {
+        if !self.out.source.tracks_caller || !self.closures.is_empty() {
+            let name = syn::Ident::new(name, span);
+            return quote_spanned!(span=> ::core::#name!(#arguments));
+        }
+        let lead = match name {
+            "unreachable" => "internal error: entered unreachable code",
+            "todo" => "not yet implemented",
+            "unimplemented" => "not implemented",
+            _ => "explicit panic",
+        };
+        let text = match (name, arguments.is_empty()) {
+            (_, true) => quote!(#lead),
+            ("panic", _) => arguments,
+            _ => quote!("{}: {}", #lead, ::core::format_args!(#arguments)),
+        };
+        let failure = hidden("failure");
+        quote_spanned!(span=> #failure.raise_at_caller(::std::format!(#text)))
     }
 
     fn printing(&mut self, expr: &mut Syn, call: &syn::Macro, name: &str) -> syn::Result<Expr> {

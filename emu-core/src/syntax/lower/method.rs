@@ -57,11 +57,8 @@ impl Lowerer<'_> {
             }
             ("expect", 1) => {
                 let (option, message) = (self.expr(&mut call.receiver), &call.args[0]);
-                let panic = self.panic_with(
-                    &call.method,
-                    quote_spanned!(span=> ::core::panic!("{}", #message)),
-                    Vec::new(),
-                );
+                let panic = self.raising("panic", quote!("{}", #message), span);
+                let panic = self.panic_with(&call.method, panic, Vec::new());
                 return self.unwrap_or(option, panic);
             }
             _ => {}
@@ -97,6 +94,7 @@ impl Lowerer<'_> {
                 callee: self.see_callee(expr, span),
                 arguments: operands,
                 dotted: true,
+                spot,
             };
         }
         let overload = is_probed.then(|| {

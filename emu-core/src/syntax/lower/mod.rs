@@ -101,7 +101,14 @@ impl<'a> Lowerer<'a> {
         let is_whole = |path: &&Path| paths().any(|part| path.holds(part) && part != *path);
         let mut wholes: Vec<Path> = paths().filter(is_whole).cloned().collect();
         wholes.sort_by_key(|path| path.fields.len());
-        if wholes.is_empty() { lowered } else { lower(&wholes, &mut Errors::default()) }
+        if wholes.is_empty() {
+            return lowered;
+        }
+        let mut merged = lower(&wholes, &mut Errors::default());
+        for (capture, seen) in merged.source.captures.iter_mut().zip(&merged.captures) {
+            capture.read_fields = capture::read_fields(&seen.path, &lowered.captures);
+        }
+        merged
     }
 
     /// Lowers a helper. Each parameter comes with an expression of its type for the witness copy.
@@ -109,10 +116,12 @@ impl<'a> Lowerer<'a> {
         parameters: Vec<(syn::Pat, TokenStream)>,
         result: &syn::ReturnType,
         body: &syn::Block,
+        tracks_caller: bool,
         errors: &mut Errors,
     ) -> Lowered {
         let (host, mut body) = (Scope::default(), body.clone());
         let mut lowerer = Lowerer { is_helper: true, ..Lowerer::new(&host, &[], errors) };
+        lowerer.out.source.tracks_caller = tracks_caller;
         let mut declarations = TokenStream::new();
         for (mut pattern, value) in parameters {
             let lowered = lowerer.pattern(&mut pattern, Kind::Unknown);

@@ -2,8 +2,7 @@
 
 use super::{Rewriter, Role};
 use crate::syntax::scope::Path;
-use crate::syntax::{bare, hidden, mentions, private};
-use proc_macro2::Span;
+use crate::syntax::{bare, hidden, mentions};
 use quote::quote;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, parse_quote};
@@ -111,12 +110,11 @@ impl Rewriter<'_> {
             whole = bare(&part.expr);
         }
         let whole = Path::of(whole).filter(|path| self.is_written(path))?;
-        let ((name, is_new), private) = (self.name(&whole, Role::Lent), private(Span::call_site()));
+        let (name, is_new) = self.name(&whole, Role::Lent);
         let (stretch, unit) = (hidden("stretch"), hidden(format_args!("unit{}", self.parts.len())));
         let size = chunks.map_or(parse_quote!(1), |call| call.args[0].clone());
         self.before.push(quote!(let #unit: usize = #size;));
-        self.parts
-            .push((name.clone(), quote!(#private::threads::Items::new(#slice.iter_mut(), #unit))));
+        self.parts.push((name.clone(), quote!(#slice.iter_mut().__emu_items(#unit))));
         self.openings.push(quote!(let #name = #name.from(#stretch);));
         self.passed.push(name.clone());
         is_new.then(|| match chunks.map(|call| &call.method) {

@@ -56,7 +56,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     Some(quote! {{
         #allow
         let #all = #outcome.may_share() && {
-            use #private::{Portable as _, Tied as _, threads::{Unbinned as _, Windowed as _}};
+            use #private::{Portable as _, Tied as _, threads::{OtherItems as _, SliceItems as _, Unbinned as _, Windowed as _}};
             let #kind = 0;
             if false { #never (&#private::Local(&(#(&#captured,)*))).settle(#kind); }
             #(#before)*

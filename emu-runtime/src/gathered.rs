@@ -1,0 +1,91 @@
+//! Sequences that are one buffer on the device, but not one slice of the user's.
+
+use crate::array::DeviceArray;
+use crate::gpu::{Inbound, Outbound};
+use crate::gpu_type::{GpuType, encoded};
+use crate::lent::Variable;
+use emu_core::link::{MAX_BYTES_BY_VALUE, RowForm};
+use futures::future::LocalBoxFuture;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// Elements that are copied together for each transfer. They are numbered as on the device.
+pub(crate) trait Scattered {
+    type Element: GpuType;
+
+    fn len(&self) -> usize;
+
+    /// See [`Variable::row_form`].
+    fn row_form(&self) -> Option<RowForm> {
+        None
+    }
+
+    fn gather(&self, elements: Range<usize>) -> Cow<'_, [Self::Element]>;
+
+    /// Replaces the elements from `first` on. It is called only if loops may write them.
+    fn scatter(&mut self, _first: usize, _values: &[Self::Element]) {}
+}
+
+/// Values that Emu makes to describe a container.
+pub(crate) struct Fixed<S>(pub S);
+
+impl<T: GpuType, const N: usize> Scattered for Fixed<[T; N]> {
+    type Element = T;
+
+    fn len(&self) -> usize {
+        N
+    }
+
+    fn gather(&self, elements: Range<usize>) -> Cow<'_, [T]> {
+        Cow::Borrowed(&self.0[elements])
+    }
+}
+
+/// `len` values that stand in until they are replaced.
+pub(crate) fn blank<T: GpuType>(len: usize) -> Vec<T> {
+    vec![T::decode(&vec![0; T::LAYOUT.size]); len]
+}
+
+/// A [`Scattered`] sequence as a launch sees it.
+pub(crate) struct Gathered<S>(pub S);
+
+impl<S: Scattered> Variable for Gathered<S> {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn unplaced_len(&self) -> Option<usize> {
+        Some(self.len())
+    }
+
+    fn row_form(&self) -> Option<RowForm> {
+        self.0.row_form()
+    }
+
+    fn element_bytes(&self) -> usize {
+        S::Element::LAYOUT.size
+    }
+
+    fn is_small_value(&self) -> bool {
+        self.len() * self.element_bytes() <= MAX_BYTES_BY_VALUE
+    }
+
+    fn encoded(&self) -> SmallVec<[u8; 16]> {
+        encoded(&self.0.gather(0..self.len())).into()
+    }
+
+    fn put(&self, elements: Range<usize>, to: Outbound<'_>) {
+        to.put(&self.0.gather(elements));
+    }
+
+    fn take(&mut self, elements: Range<usize>, from: Inbound<'_>) {
+        let mut values = blank(elements.len());
+        from.take(&mut values);
+        self.0.scatter(elements.start, &values);
+    }
+
+    fn append(&mut self, _: DeviceArray) -> LocalBoxFuture<'_, ()> {
+        unreachable!("the linker refuses a push onto a container")
+    }
+}
