@@ -2,6 +2,8 @@
 //!
 //! `cargo run --release --example nbody -- --stars 16384`
 
+mod timing;
+
 use clap::Parser;
 use emu::prelude::*;
 use emu::wgpu;
@@ -10,7 +12,7 @@ use rayon::prelude::*;
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
+use timing::milliseconds;
 
 const STEP: f32 = 0.005;
 /// Added to each squared distance, so that close stars do not fling each other away.
@@ -165,11 +167,6 @@ fn main() -> ExitCode {
     outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn milliseconds<T>(work: impl FnOnce() -> T) -> (T, f64) {
-    let start = Instant::now();
-    (work(), start.elapsed().as_secs_f64() * 1e3)
-}
-
 fn run(Options { stars, steps, output }: &Options) -> Result<(), Box<dyn Error>> {
     let instance = wgpu::Instance::default();
     let power_preference = wgpu::PowerPreference::HighPerformance;
@@ -205,10 +202,7 @@ fn run(Options { stars, steps, output }: &Options) -> Result<(), Box<dyn Error>>
     let pixels = draw(&own, &device, &stars);
     image::save_buffer(output, pixels.as_flattened(), SIDE, SIDE, image::ColorType::Rgba8)
         .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
-    println!("device:     {}", device.name());
-    println!("#[gpu]:     {:.2} ms a step", ms / f64::from(*steps));
-    println!("rayon:      {rayon_ms:.2} ms");
-    println!("plain loop: {plain_ms:.2} ms, with the same result");
+    timing::report(&device, "a step", [ms / f64::from(*steps), rayon_ms, plain_ms]);
     println!("wrote {}", output.display());
     Ok(())
 }
