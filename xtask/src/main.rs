@@ -1,7 +1,8 @@
-//! Emu's development commands. CI runs `lint`, `test` and a short `fuzz`.
+//! Emu's development commands. CI runs `lint`, `test`, `install` and a short `fuzz`.
 
 mod adapter;
 mod fuzz;
+mod install;
 mod shell;
 
 use fuzz::sharing::{self, Mode};
@@ -23,6 +24,9 @@ usage: cargo xtask <command>
       The same for loops that may race, and so may be refused: with random affine indices, or
       mixing reductions, scans, histograms, scatters, pushes and searches. `affine` prints the
       share of the independent loops that ran on the device, and fails if it is under 95%.
+  install [packages]
+      Runs the README's programs in a crate outside the checkout, under Emu's own name and another.
+      It gets Emu from a local git URL, or from the output of `cargo package`.
   lint
       Checks formatting, clippy, the documentation and the Python.";
 
@@ -34,6 +38,8 @@ fn main() -> ExitCode {
         ["fuzz", "affine", rest @ ..] => sharing::fuzz(Mode::Affine, rest),
         ["fuzz", "sharing", rest @ ..] => sharing::fuzz(Mode::Patterns, rest),
         ["fuzz", rest @ ..] => fuzz::fuzz(rest),
+        ["install"] => install::install(install::Source::Git),
+        ["install", "packages"] => install::install(install::Source::Packages),
         ["lint"] => lint(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -2,13 +2,19 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+/// The one that this program was built in.
+pub fn target_directory() -> Result<PathBuf> {
+    let xtask = env::current_exe()?;
+    Ok(xtask.ancestors().nth(2).ok_or("xtask is not in a target directory")?.to_owned())
 }
 
 pub fn command(program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {

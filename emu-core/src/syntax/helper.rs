@@ -16,7 +16,8 @@ use syn::{FnArg, ImplItem, Signature, TraitItem, parse_quote};
 /// Expands `#[gpu_fn]`.
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let item = super::parenthesised(item);
-    if let Some(copies) = cfg::split(&item, quote!(#[::emu::gpu_fn(#arguments)])) {
+    let emu = super::emu(proc_macro2::Span::call_site());
+    if let Some(copies) = cfg::split(&item, quote!(#[#emu::gpu_fn(#arguments)])) {
         return copies;
     }
     let mut errors = Errors::default();

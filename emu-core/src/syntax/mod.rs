@@ -29,9 +29,19 @@ use std::panic::{self, AssertUnwindSafe};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 
+/// The path of the `emu` crate, which the user's manifest may have renamed.
+fn emu(span: Span) -> TokenStream {
+    let name = match proc_macro_crate::crate_name("emu") {
+        Ok(proc_macro_crate::FoundCrate::Name(name)) => syn::Ident::new(&name, span),
+        _ => syn::Ident::new("emu", span),
+    };
+    quote_spanned!(span=> ::#name)
+}
+
 /// The path of the items that generated code uses.
 fn private(span: Span) -> TokenStream {
-    quote_spanned!(span=> ::emu::__private)
+    let emu = emu(span);
+    quote_spanned!(span=> #emu::__private)
 }
 
 /// Silences every lint on generated code.

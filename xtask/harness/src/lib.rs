@@ -11,7 +11,6 @@ mod supervise;
 mod trial;
 
 pub use emu::prelude::*;
-pub use emu_twin::twin;
 pub use half::f16;
 pub use random::Random;
 pub use supervise::main;

@@ -4,7 +4,7 @@ use super::generate::Program;
 use super::options::Options;
 use super::piece;
 use crate::adapter::{self, Environment};
-use crate::shell::{Result, cargo, command, root};
+use crate::shell::{Result, cargo, command, root, target_directory};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -59,9 +59,7 @@ pub struct Workshop {
 
 impl Workshop {
     pub fn open(options: &Options) -> Result<Workshop> {
-        let xtask = env::current_exe()?;
-        let directory = xtask.ancestors().nth(2).ok_or("xtask is not in a target directory")?;
-        let directory = directory.join("fuzz");
+        let directory = target_directory()?.join("fuzz");
         fs::create_dir_all(&directory)?;
         let lock = fs::File::create(directory.join("lock"))?;
         lock.lock()?;
@@ -134,9 +132,11 @@ impl Workshop {
         }
         fs::create_dir(&sources)?;
         let (emu, harness) = (root(), root().join("xtask/harness"));
+        let twin = root().join("tests/twin");
         let manifest = format!(
             "[workspace]\n[package]\nname = 'programs'\nedition = '2024'\n\n\
              [dependencies]\nemu.path = {emu:?}\nemu-fuzz-harness.path = {harness:?}\n\
+             emu-twin.path = {twin:?}\n\
              {PROFILES}debug-assertions = {is_checked}\noverflow-checks = {is_checked}\n"
         );
         fs::write(self.directory.join("Cargo.toml"), manifest)?;
@@ -166,6 +166,7 @@ impl Workshop {
         }
         let main = format!(
             "#![allow(warnings, arithmetic_overflow, overflowing_literals, unconditional_panic)]\n\
+             #[macro_use]\nextern crate emu_twin;\n\
              use emu_fuzz_harness::Program;\n{modules}\
              fn main() -> std::process::ExitCode {{ emu_fuzz_harness::main(&[\n{list}]) }}\n"
         );

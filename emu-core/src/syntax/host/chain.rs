@@ -318,7 +318,8 @@ pub(super) fn standalone(tokens: TokenStream) -> TokenStream {
         (TokenTree::Ident(name), [TokenTree::Punct(bang), TokenTree::Group(_), ..])
             if name == "gpu" && bang.as_char() == '!' =>
         {
-            quote_spanned!(name.span()=> ::emu::__gpu_chain)
+            let emu = crate::syntax::emu(name.span());
+            quote_spanned!(name.span()=> #emu::__gpu_chain)
         }
         _ => tree.to_token_stream(),
     });

@@ -29,7 +29,8 @@ use syn::FnArg;
 /// Expands `#[gpu_use]`.
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let item = super::parenthesised(item);
-    if let Some(copies) = cfg::split(&item, quote!(#[::emu::gpu_use(#arguments)])) {
+    let emu = super::emu(proc_macro2::Span::call_site());
+    if let Some(copies) = cfg::split(&item, quote!(#[#emu::gpu_use(#arguments)])) {
         return copies;
     }
     let mut errors = Errors::default();
