@@ -4,6 +4,7 @@ use crate::support::*;
 use emu::__private::{Settings, device_with, dispatches};
 use emu::Device;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 const BINDING: usize = 64 << 10;
 /// Past the binding limit for any element, and no multiple of anything.
@@ -117,6 +118,34 @@ fn so_may_a_loop_whose_inputs_fit() {
         assert_twins!(expand(&runs[..2000]));
         runs[1900] = 10;
         assert_twins_panic!(expand(&runs[..2000]));
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn expand_and_count(runs: &[u32]) -> (Vec<u32>, u32) {
+    let (mut all, mut seen) = (Vec::new(), AtomicU32::new(0));
+    #[gpu]
+    for run in runs {
+        seen.fetch_add(1, Relaxed);
+        for k in 0..*run {
+            all.push(k);
+        }
+    }
+    (all, *seen.get_mut())
+}
+
+#[test]
+fn but_with_atomics_it_goes_to_the_host_before_anything_changes() {
+    let settings = Settings { max_buffer_bytes: BINDING as u64, ..Settings::default() };
+    let mut runs = vec![0; LONG];
+    runs[LONG - 1] = 40_000;
+    device_with(settings, false).install(|| {
+        assert_twins!(expand_and_count(&[3, 0, 2]));
+        for runs in [&runs[..], &runs[LONG - 9..]] {
+            let (got, stats) = emu::measure(|| expand_and_count(runs));
+            assert!(got == plain!(expand_and_count(runs)) && stats.host_runs == 1, "{stats:?}");
+        }
     });
 }
 
