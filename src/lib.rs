@@ -24,6 +24,28 @@ pub use emu_runtime::private as __private;
 /// Marks a closure that loops call, or pass to a `#[gpu_fn]`. It is an ordinary closure too.
 ///
 /// It must be written in the `#[gpu_use]` function or the helper that uses it.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_fn]
+/// fn twice(f: impl Fn(u32) -> u32, x: u32) -> u32 {
+///     f(f(x))
+/// }
+///
+/// #[gpu_use]
+/// fn advance(x: &mut [u32], step: u32) {
+///     let next = gpu_closure!(|own: u32| own + step);
+///     #[gpu]
+///     for own in x.iter_mut() {
+///         *own = twice(next, *own);
+///     }
+/// }
+///
+/// let mut x = [1, 2];
+/// advance(&mut x, 10);
+/// assert_eq!(x, [21, 22]);
+/// ```
 #[macro_export]
 macro_rules! gpu_closure {
     ($($closure:tt)*) => { $($closure)* };

@@ -44,12 +44,23 @@ pub struct Rng {
 #[gpu_fn]
 impl Rng {
     /// The start of one of a seed's 2⁶⁴ independent streams.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert_ne!(Rng::new(42, 0).next_u32(), Rng::new(42, 1).next_u32());
+    /// ```
     #[inline]
     pub fn new(seed: u64, stream: u64) -> Rng {
         Rng { seed, stream, next_block: 0, words: [0; 3], unused: 0 }
     }
 
     /// Words `4 * index` to `4 * index + 3` of a stream, without making those before them.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// let mut rng = Rng::new(42, 0);
+    /// assert_eq!(Rng::block(42, 0, 0), [(); 4].map(|()| rng.next_u32()));
+    /// ```
     #[inline]
     pub fn block(seed: u64, stream: u64, index: u64) -> [u32; 4] {
         let [mut key0, mut key1] = halves(seed);
@@ -65,6 +76,11 @@ impl Rng {
     }
 
     /// The stream's next word.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert_eq!(Rng::new(42, 0).next_u32(), Rng::block(42, 0, 0)[0]);
+    /// ```
     #[inline]
     pub fn next_u32(&mut self) -> u32 {
         let mut words = [self.words[0], self.words[1], self.words[2], 0];
@@ -78,24 +94,45 @@ impl Rng {
     }
 
     /// The next two words, low half first.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert_eq!(Rng::new(42, 0).next_u64() as u32, Rng::new(42, 0).next_u32());
+    /// ```
     #[inline]
     pub fn next_u64(&mut self) -> u64 {
         u64::from(self.next_u32()) | (u64::from(self.next_u32()) << 32)
     }
 
     /// Uniform in `0.0..1.0`: a multiple of 2⁻²⁴.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert!((0.0..1.0).contains(&Rng::new(42, 0).next_f32()));
+    /// ```
     #[inline]
     pub fn next_f32(&mut self) -> f32 {
         (self.next_u32() >> 8) as f32 * const { f32::EPSILON / 2.0 }
     }
 
     /// Uniform in `0.0..1.0`: a multiple of 2⁻⁵³.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert!((0.0..1.0).contains(&Rng::new(42, 0).next_f64()));
+    /// ```
     #[inline]
     pub fn next_f64(&mut self) -> f64 {
         (self.next_u64() >> 11) as f64 * const { f64::EPSILON / 2.0 }
     }
 
     /// Uniform in `0..bound`, without bias. It takes one word, and seldom more.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// let die = 1 + Rng::new(42, 0).below(6);
+    /// assert!((1..=6).contains(&die));
+    /// ```
     ///
     /// # Panics
     ///
@@ -113,6 +150,11 @@ impl Rng {
     }
 
     /// As [`below`](Rng::below), with two words a draw.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert!(Rng::new(42, 0).below_u64(3 << 40) < 3 << 40);
+    /// ```
     #[inline]
     pub fn below_u64(&mut self, bound: u64) -> u64 {
         assert!(bound > 0, "no number is below a bound of zero");
@@ -125,24 +167,46 @@ impl Rng {
     }
 
     /// Normal, with mean 0 and variance 1: the first of [`normal_pair_f32`](Rng::normal_pair_f32).
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert_eq!(Rng::new(42, 0).normal_f32(), Rng::new(42, 0).normal_pair_f32()[0]);
+    /// ```
     #[inline]
     pub fn normal_f32(&mut self) -> f32 {
         self.normal_pair_f32()[0]
     }
 
     /// Normal, with mean 0 and variance 1: the first of [`normal_pair_f64`](Rng::normal_pair_f64).
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// assert_eq!(Rng::new(42, 0).normal_f64(), Rng::new(42, 0).normal_pair_f64()[0]);
+    /// ```
     #[inline]
     pub fn normal_f64(&mut self) -> f64 {
         self.normal_pair_f64()[0]
     }
 
     /// Two independent normal values for the cost of one, from two words. They lie within ±6.7.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// let [x, y] = Rng::new(42, 0).normal_pair_f32();
+    /// assert!(x.hypot(y) < 6.7);
+    /// ```
     #[inline]
     pub fn normal_pair_f32(&mut self) -> [f32; 2] {
         single::box_muller(self.next_u32(), self.next_u32())
     }
 
     /// Two independent normal values for the cost of one, from four words. They lie within ±9.5.
+    ///
+    /// ```
+    /// # use emu::Rng;
+    /// let [x, y] = Rng::new(42, 0).normal_pair_f64();
+    /// assert!(x.hypot(y) < 9.5);
+    /// ```
     #[inline]
     pub fn normal_pair_f64(&mut self) -> [f64; 2] {
         double::box_muller(self.next_u64(), self.next_u64())

@@ -6,12 +6,44 @@ use emu_core::syntax;
 use proc_macro::{Span, TokenStream};
 
 /// Lets a function have `#[gpu]` loops.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_use]
+/// fn scale(factor: f32, x: &mut [f32]) {
+///     #[gpu]
+///     for i in 0..x.len() {
+///         x[i] *= factor;
+///     }
+/// }
+///
+/// let mut x = [1.0, 2.0];
+/// scale(3.0, &mut x);
+/// assert_eq!(x, [3.0, 6.0]);
+/// ```
 #[proc_macro_attribute]
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syntax::keeping_item(item.into(), |item| syntax::gpu_use(arguments.into(), item)).into()
 }
 
 /// Lets `#[gpu]` loops call a function, or the functions of a trait or an `impl` block.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_fn]
+/// fn square(x: u32) -> u32 {
+///     x * x
+/// }
+///
+/// #[gpu_use]
+/// fn sum_of_squares(n: u32) -> u32 {
+///     gpu!((1..=n).map(|k| square(k)).sum())
+/// }
+///
+/// assert_eq!(sum_of_squares(2) + square(3), sum_of_squares(3));
+/// ```
 #[proc_macro_attribute]
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syntax::keeping_item(item.into(), |item| syntax::gpu_fn(arguments.into(), item)).into()
@@ -20,24 +52,92 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Runs a `for` loop or an iterator chain on the GPU, inside a `#[gpu_use]` function.
 ///
 /// There, `gpu!(chain)` does the same for a chain in an expression.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_use]
+/// fn centre(x: &mut [f32]) {
+///     let mean = gpu!(x.iter().sum::<f32>()) / x.len() as f32;
+///     #[gpu]
+///     for own in x.iter_mut() {
+///         *own -= mean;
+///     }
+/// }
+///
+/// let mut x = [1.0, 3.0];
+/// centre(&mut x);
+/// assert_eq!(x, [-1.0, 1.0]);
+/// ```
 #[proc_macro_attribute]
 pub fn gpu(_: TokenStream, item: TokenStream) -> TokenStream {
     syntax::stray_gpu(item.into()).into()
 }
 
 /// The classic form of `#[gpu]`, inside a `#[gpu_use]` function.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_use]
+/// fn squares() -> Vec<usize> {
+///     let out = vec![0; 4];
+///     gpu_do!(load(out));
+///     gpu_do!(launch());
+///     for i in 0..4 {
+///         out[i] = i * i;
+///     }
+///     gpu_do!(read(out));
+///     out
+/// }
+///
+/// assert_eq!(squares(), [0, 1, 4, 9]);
+/// ```
 #[proc_macro]
 pub fn gpu_do(_: TokenStream) -> TokenStream {
     syntax::outside_gpu_use("gpu_do!").into()
 }
 
 /// Starts a closure with `#[gpu]` loops on another thread, and gives a future of its result.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// let x = vec![1u32, 2, 3];
+/// let job = gpu_async!(move || gpu!(x.iter().sum::<u32>()));
+/// assert_eq!(job.wait(), 6);
+/// ```
 #[proc_macro]
 pub fn gpu_async(closure: TokenStream) -> TokenStream {
     syntax::gpu_async(closure.into()).into()
 }
 
 /// Lets loops use a `Copy` struct or enum, in locals and in slices.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[derive(Clone, Copy, GpuType)]
+/// enum Shape {
+///     Square(f32),
+///     Oblong { width: f32, height: f32 },
+/// }
+///
+/// #[gpu_use]
+/// fn area(shapes: &[Shape]) -> f32 {
+///     let mut sum = 0.0;
+///     #[gpu]
+///     for shape in shapes {
+///         sum += match *shape {
+///             Shape::Square(side) => side * side,
+///             Shape::Oblong { width, height } => width * height,
+///         };
+///     }
+///     sum
+/// }
+///
+/// assert_eq!(area(&[Shape::Square(2.0), Shape::Oblong { width: 1.0, height: 3.0 }]), 7.0);
+/// ```
 #[proc_macro_derive(GpuType)]
 pub fn derive_gpu_type(item: TokenStream) -> TokenStream {
     syntax::derive_gpu_type(item.into(), &derived_beside().unwrap_or_default()).into()
@@ -47,6 +147,30 @@ pub fn derive_gpu_type(item: TokenStream) -> TokenStream {
 ///
 /// Each field that a loop could use as a variable goes to the device when a loop uses it. Other
 /// fields, such as a `String`, stay on the host.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[derive(GpuData)]
+/// struct Matrix {
+///     width: usize,
+///     cells: Vec<f32>,
+/// }
+///
+/// #[gpu_fn]
+/// impl Matrix {
+///     fn at(&self, row: usize, column: usize) -> f32 {
+///         self.cells[row * self.width + column]
+///     }
+/// }
+///
+/// #[gpu_use]
+/// fn trace(m: &Matrix) -> f32 {
+///     gpu!((0..m.width).map(|i| m.at(i, i)).sum())
+/// }
+///
+/// assert_eq!(trace(&Matrix { width: 2, cells: vec![1.0, 2.0, 3.0, 4.0] }), 5.0);
+/// ```
 #[proc_macro_derive(GpuData)]
 pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
     syntax::derive_gpu_data(item.into()).into()

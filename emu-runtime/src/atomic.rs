@@ -14,7 +14,7 @@ use std::{fmt, slice};
 /// It has the methods of std's atomics that make sense for a float. Values are compared by their bits.
 ///
 /// ```
-/// # use emu_runtime::AtomicF32;
+/// use emu::AtomicF32;
 /// use std::sync::atomic::Ordering::Relaxed;
 ///
 /// let total = AtomicF32::new(1.5);
@@ -41,36 +41,77 @@ macro_rules! combining {
 
 impl AtomicF32 {
     /// One that holds `value`.
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// assert_eq!(AtomicF32::new(1.5).load(Relaxed), 1.5);
+    /// ```
     pub const fn new(value: f32) -> AtomicF32 {
         AtomicF32(AtomicU32::new(value.to_bits()))
     }
 
     /// Its value.
+    ///
+    /// ```
+    /// assert_eq!(emu::AtomicF32::new(1.5).into_inner(), 1.5);
+    /// ```
     pub const fn into_inner(self) -> f32 {
         f32::from_bits(self.0.into_inner())
     }
 
     /// Its value, which nothing else can be using.
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let mut x = AtomicF32::new(1.5);
+    /// *x.get_mut() += 1.0;
+    /// assert_eq!(x.load(Relaxed), 2.5);
+    /// ```
     pub fn get_mut(&mut self) -> &mut f32 {
         bytemuck::cast_mut(self.0.get_mut())
     }
 
     /// See [`AtomicU32::load`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// assert_eq!(AtomicF32::default().load(Relaxed), 0.0);
+    /// ```
     pub fn load(&self, order: Ordering) -> f32 {
         f32::from_bits(self.0.load(order))
     }
 
     /// See [`AtomicU32::store`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let x = AtomicF32::new(1.5);
+    /// x.store(2.0, Relaxed);
+    /// assert_eq!(x.into_inner(), 2.0);
+    /// ```
     pub fn store(&self, value: f32, order: Ordering) {
         self.0.store(value.to_bits(), order);
     }
 
     /// See [`AtomicU32::swap`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let x = AtomicF32::new(1.5);
+    /// assert_eq!((x.swap(2.0, Relaxed), x.into_inner()), (1.5, 2.0));
+    /// ```
     pub fn swap(&self, value: f32, order: Ordering) -> f32 {
         f32::from_bits(self.0.swap(value.to_bits(), order))
     }
 
     /// See [`AtomicU32::compare_exchange`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let x = AtomicF32::new(0.0);
+    /// assert!(x.compare_exchange(-0.0, 2.0, Relaxed, Relaxed).is_err()); // The bits differ.
+    /// assert_eq!(x.compare_exchange(0.0, 2.0, Relaxed, Relaxed), Ok(0.0));
+    /// ```
     pub fn compare_exchange(
         &self,
         current: f32,
@@ -82,6 +123,13 @@ impl AtomicF32 {
     }
 
     /// See [`AtomicU32::compare_exchange_weak`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let x = AtomicF32::new(1.5);
+    /// while x.compare_exchange_weak(1.5, 2.0, Relaxed, Relaxed).is_err() {}
+    /// assert_eq!(x.into_inner(), 2.0);
+    /// ```
     pub fn compare_exchange_weak(
         &self,
         current: f32,
@@ -93,6 +141,13 @@ impl AtomicF32 {
     }
 
     /// See [`AtomicU32::try_update`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let x = AtomicF32::new(1.5);
+    /// let take_one = || x.try_update(Relaxed, Relaxed, |old| (old >= 1.0).then_some(old - 1.0));
+    /// assert_eq!([take_one(), take_one()], [Ok(1.5), Err(0.5)]);
+    /// ```
     pub fn try_update(
         &self,
         set_order: Ordering,
@@ -106,6 +161,13 @@ impl AtomicF32 {
     }
 
     /// See [`AtomicU32::update`].
+    ///
+    /// ```
+    /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+    /// let x = AtomicF32::new(1.5);
+    /// x.update(Relaxed, Relaxed, |old| old * old);
+    /// assert_eq!(x.into_inner(), 2.25);
+    /// ```
     pub fn update(
         &self,
         set_order: Ordering,
@@ -119,12 +181,36 @@ impl AtomicF32 {
 
     combining! {
         /// Adds `value`, and gives what was there.
+        ///
+        /// ```
+        /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+        /// let x = AtomicF32::new(1.5);
+        /// assert_eq!((x.fetch_add(2.0, Relaxed), x.into_inner()), (1.5, 3.5));
+        /// ```
         fetch_add => std::ops::Add::add;
         /// Subtracts `value`, and gives what was there.
+        ///
+        /// ```
+        /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+        /// let x = AtomicF32::new(1.5);
+        /// assert_eq!((x.fetch_sub(2.0, Relaxed), x.into_inner()), (1.5, -0.5));
+        /// ```
         fetch_sub => std::ops::Sub::sub;
         /// Keeps the lesser as [`f32::min`] does, and gives what was there.
+        ///
+        /// ```
+        /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+        /// let x = AtomicF32::new(1.5);
+        /// assert_eq!((x.fetch_min(2.0, Relaxed), x.into_inner()), (1.5, 1.5));
+        /// ```
         fetch_min => f32::min;
         /// Keeps the greater as [`f32::max`] does, and gives what was there.
+        ///
+        /// ```
+        /// # use {emu::AtomicF32, std::sync::atomic::Ordering::Relaxed};
+        /// let x = AtomicF32::new(1.5);
+        /// assert_eq!((x.fetch_max(2.0, Relaxed), x.into_inner()), (1.5, 2.0));
+        /// ```
         fetch_max => f32::max;
     }
 }

@@ -15,6 +15,19 @@ use std::{env, fmt};
 /// A place to run loops: a GPU, a software driver that imitates one, or the host.
 ///
 /// Loops run on [`Device::default`] unless another is [installed](Device::install).
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_use]
+/// fn total(x: &[u32]) -> u32 {
+///     gpu!(x.iter().sum())
+/// }
+///
+/// for device in emu::Device::all() {
+///     assert_eq!(device.install(|| total(&[1, 2, 3])), 6, "on {}", device.name());
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Device(Option<Arc<Opened>>);
 
@@ -78,12 +91,21 @@ impl Opened {
 
 impl Device {
     /// The host, which shares loops between its threads where it can.
+    ///
+    /// ```
+    /// assert_eq!(emu::Device::cpu().name(), "cpu");
+    /// ```
     pub fn cpu() -> Device {
         Device(None)
     }
 
     /// Every device that can be opened, whatever `EMU_DEVICE` says: GPUs, best first, then
     /// software drivers, then the host.
+    ///
+    /// ```
+    /// let all = emu::Device::all();
+    /// assert_eq!(all[all.len() - 1].name(), "cpu");
+    /// ```
     pub fn all() -> Vec<Device> {
         candidates().iter().filter_map(Candidate::usable).chain([Device::cpu()]).collect()
     }
@@ -94,6 +116,17 @@ impl Device {
     /// Loops use only the features and limits that the device was requested with. Its error handler
     /// and its callback for a loss stay yours, and Emu's own errors do not reach them. A thread of
     /// Emu's submits and polls, so your wgpu callbacks may run there. Once lost, it stays lost.
+    ///
+    /// ```
+    /// use emu::wgpu;
+    /// use futures::executor::block_on;
+    ///
+    /// let adapter = block_on(wgpu::Instance::default().request_adapter(&Default::default()))?;
+    /// let (own, queue) = block_on(adapter.request_device(&Default::default()))?;
+    /// let device = emu::Device::from_wgpu(own.clone(), queue);
+    /// assert_eq!(device.name(), adapter.get_info().name);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Panics
     ///
@@ -111,11 +144,26 @@ impl Device {
     }
 
     /// The adapter's name, or `cpu` for the host.
+    ///
+    /// ```
+    /// println!("loops run on {}", emu::Device::default().name());
+    /// ```
     pub fn name(&self) -> &str {
         self.0.as_ref().map_or("cpu", |opened| &opened.name)
     }
 
     /// Runs `work` on this thread, with its loops and `gpu_async!` jobs on this device.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// #[gpu_use]
+    /// fn total(x: &[u32]) -> u32 {
+    ///     gpu!(x.iter().sum())
+    /// }
+    ///
+    /// let (sum, stats) = emu::measure(|| emu::Device::cpu().install(|| total(&[1, 2])));
+    /// assert_eq!((sum, stats.host_runs), (3, 1));
+    /// ```
     pub fn install<T>(&self, work: impl FnOnce() -> T) -> T {
         Installed(Some(self.clone())).enter(work)
     }
@@ -187,6 +235,22 @@ impl fmt::Debug for Device {
 }
 
 /// Waits for all the work that has been started on any device.
+///
+/// ```
+/// # use emu::prelude::*;
+/// #[gpu_use]
+/// fn double(v: &mut GpuVec<u32>) {
+///     #[gpu]
+///     for own in v.iter_mut() {
+///         *own *= 2;
+///     }
+/// }
+///
+/// let (mut v, start) = (GpuVec::filled(1, 1000), std::time::Instant::now());
+/// double(&mut v);
+/// emu::sync(); // Without this, the loop may only have been queued.
+/// println!("it took {:?}", start.elapsed());
+/// ```
 ///
 /// # Panics
 ///

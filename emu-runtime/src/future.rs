@@ -22,6 +22,14 @@ static CHORES: Pool = Pool::new("emu-compile");
 ///
 /// The job runs to its end even if the future is never polled, is dropped or is forgotten. If the
 /// job panics, so does awaiting it.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// let x = vec![4, 9, 2];
+/// let largest: GpuFuture<Option<u32>> = gpu_async!(move || gpu!(x.iter().copied().max()));
+/// assert_eq!(futures::executor::block_on(largest), Some(9));
+/// ```
 pub struct GpuFuture<T> {
     job: Arc<Job>,
     result: oneshot::Receiver<thread::Result<T>>,
@@ -68,6 +76,11 @@ fn start<T: Send + 'static>(
 
 impl<T> GpuFuture<T> {
     /// Blocks until the job has ended, and gives its result.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::filled(7, 2).read().wait(), [7, 7]);
+    /// ```
     pub fn wait(mut self) -> T {
         struct Unpark(thread::Thread);
 

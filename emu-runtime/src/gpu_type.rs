@@ -10,6 +10,17 @@ use std::num::FpCategory;
 ///
 /// Primitives, arrays, tuples and `Option`s are `GpuType`s. For a struct or an enum, derive it. A
 /// generic function needs this bound on the types that its loops use.
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_use]
+/// fn backwards<T: GpuType>(x: &[T]) -> Vec<T> {
+///     gpu!(x.iter().rev().copied().collect())
+/// }
+///
+/// assert_eq!(backwards(&[Some(1.5), None]), [None, Some(1.5)]);
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a `#[gpu]` loop cannot hold a `{Self}`\nhelp: put `#[derive(Clone, Copy, GpuType)]` on your own type, or the bound `GpuType` on a type parameter",
     label = "not a `GpuType`"

@@ -17,6 +17,26 @@ impl<T: GpuType> GpuVec<T> {
     /// queue before this call. From then on, write the buffer only after [`GpuVec::as_wgpu_mut`], and
     /// never destroy or map it.
     ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// # use emu::wgpu;
+    /// # use futures::executor::block_on;
+    /// # let adapter = block_on(wgpu::Instance::default().request_adapter(&Default::default()))?;
+    /// # let (own, queue) = block_on(adapter.request_device(&Default::default()))?;
+    /// # let device = emu::Device::from_wgpu(own.clone(), queue);
+    /// use wgpu::BufferUsages as Usage;
+    ///
+    /// let buffer = own.create_buffer(&wgpu::BufferDescriptor {
+    ///     label: None,
+    ///     size: 16,
+    ///     usage: Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST,
+    ///     mapped_at_creation: false,
+    /// });
+    /// own.queue().write_buffer(&buffer, 0, &[1, 2, 3, 4]);
+    /// assert_eq!(GpuVec::<u8>::from_wgpu(&device, buffer, 3), [1, 2, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Panics
     ///
     /// - If `device` is not from [`Device::from_wgpu`], or is lost.
@@ -42,6 +62,18 @@ impl<T: GpuType> GpuVec<T> {
     /// submission. The buffer may be longer than the elements. It stays the vector's until host code
     /// changes that other than by [`write_range`](GpuVec::write_range), or another device uses it.
     ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// # use emu::wgpu;
+    /// # use futures::executor::block_on;
+    /// # let adapter = block_on(wgpu::Instance::default().request_adapter(&Default::default()))?;
+    /// # let (own, queue) = block_on(adapter.request_device(&Default::default()))?;
+    /// # let device = emu::Device::from_wgpu(own.clone(), queue);
+    /// let corners = GpuVec::from(vec![[0.0f32, 0.0], [1.0, 0.0], [0.0, 1.0]]);
+    /// assert!(corners.as_wgpu(&device).usage().contains(wgpu::BufferUsages::VERTEX));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Panics
     ///
     /// If `device` is not from [`Device::from_wgpu`] or is lost, or if the elements are more than it
@@ -64,6 +96,19 @@ impl<T: GpuType> GpuVec<T> {
     }
 
     /// The same, for your code to write too. Submit that before the vector is next used.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// # use emu::wgpu;
+    /// # use futures::executor::block_on;
+    /// # let adapter = block_on(wgpu::Instance::default().request_adapter(&Default::default()))?;
+    /// # let (own, queue) = block_on(adapter.request_device(&Default::default()))?;
+    /// # let device = emu::Device::from_wgpu(own.clone(), queue);
+    /// let mut v = GpuVec::filled(0u8, 5);
+    /// own.queue().write_buffer(&v.as_wgpu_mut(&device), 0, &[1, 2, 3, 4]);
+    /// assert_eq!(v, [1, 2, 3, 4, 0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Panics
     ///

@@ -6,6 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// Counts of work, from [`stats`] or [`measure`].
+///
+/// ```
+/// let emu::Stats { bytes_uploaded, bytes_downloaded, .. } = emu::stats();
+/// println!("{} bytes have moved", bytes_uploaded + bytes_downloaded);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
     /// Shaders started on a device. One loop may take several, and fused loops share one.
@@ -19,6 +24,12 @@ pub struct Stats {
 }
 
 /// The work of the whole process so far.
+///
+/// ```
+/// if emu::stats().host_runs > 0 {
+///     eprintln!("some loops did not run on the GPU");
+/// }
+/// ```
 pub fn stats() -> Stats {
     let (living, all) = (lock(&LIVING), Counters::new());
     living.iter().map(Arc::as_ref).chain([&ENDED]).for_each(|own| all.add(own.read()));
@@ -29,6 +40,17 @@ pub fn stats() -> Stats {
 ///
 /// That includes nested calls of `measure` and the `gpu_async!` jobs that `work` starts and waits
 /// for, but not what it hands to other threads by other means.
+///
+/// ```
+/// # use emu::prelude::*;
+/// #[gpu_use]
+/// fn total(x: &[u32]) -> u32 {
+///     gpu!(x.iter().sum())
+/// }
+///
+/// let (sum, stats) = emu::measure(|| total(&[1, 2, 3]));
+/// assert!(sum == 6 && stats.dispatches + stats.host_runs > 0);
+/// ```
 pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Stats) {
     let node = Arc::new(Node { counters: Counters::new(), outer: Scope::current() });
     let value = Scope(Some(node.clone())).enter(work);

@@ -18,6 +18,23 @@ use std::sync::OnceLock;
 ///
 /// Outside `async` code, a loop that writes only `GpuVec`s does not make the host wait. If it fails,
 /// it panics when one of them is read or dropped, or at [`sync`](crate::sync).
+///
+/// ```
+/// use emu::prelude::*;
+///
+/// #[gpu_use]
+/// fn double(v: &mut GpuVec<u32>) {
+///     #[gpu]
+///     for own in v.iter_mut() {
+///         *own *= 2;
+///     }
+/// }
+///
+/// let mut v = GpuVec::from(vec![1, 2, 3]);
+/// double(&mut v);
+/// double(&mut v); // Nothing moves between the two calls.
+/// assert_eq!(v[2], 12);
+/// ```
 pub struct GpuVec<T: GpuType> {
     len: usize,
     /// Each of these three that is present holds the current elements, and at least one is.
@@ -28,42 +45,87 @@ pub struct GpuVec<T: GpuType> {
 
 impl<T: GpuType> GpuVec<T> {
     /// An empty vector.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::<f32>::new().len(), 0);
+    /// ```
     pub fn new() -> GpuVec<T> {
         GpuVec::default()
     }
 
     /// A copy of `elements`.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::from_slice(&[1, 2]), [1, 2]);
+    /// ```
     pub fn from_slice(elements: &[T]) -> GpuVec<T> {
         elements.to_vec().into()
     }
 
     /// `len` copies of `value`. They take no memory on a side that never uses them.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::filled(0.5, 3), [0.5; 3]);
+    /// ```
     pub fn filled(value: T, len: usize) -> GpuVec<T> {
         GpuVec { len, host: OnceLock::new(), device: Placement::default(), repeated: Some(value) }
     }
 
     /// The number of elements. This moves none of them.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::filled(0u8, 1 << 30).len(), 1 << 30);
+    /// ```
     pub fn len(&self) -> usize {
         self.len
     }
 
     /// Whether there are no elements.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert!(GpuVec::filled(7, 0).is_empty());
+    /// ```
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
     /// Appends an element on the host. What a `#[gpu]` loop pushes onto an empty vector stays on the
     /// device.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// let mut v = GpuVec::from(vec![1]);
+    /// v.push(2);
+    /// assert_eq!(v, [1, 2]);
+    /// ```
     pub fn push(&mut self, element: T) {
         self.grow(|host| host.push(element));
     }
 
     /// The elements, once the loops that write them are done.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::filled(7, 2).into_vec(), vec![7, 7]);
+    /// ```
     pub fn into_vec(mut self) -> Vec<T> {
         self.host.take().unwrap_or_else(|| self.read_range(..))
     }
 
     /// The elements as the loops started so far leave them, without blocking.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// let mut v = GpuVec::from(vec![1, 2]);
+    /// let earlier = v.read();
+    /// v[0] = 9;
+    /// assert_eq!(earlier.wait(), [1, 2]); // Or `.await` it.
+    /// ```
     pub fn read(&self) -> GpuFuture<Vec<T>> {
         let mut snapshot = self.snapshot();
         spawn_async(async move {
@@ -74,6 +136,11 @@ impl<T: GpuType> GpuVec<T> {
 
     /// Some of the elements, moving no others.
     ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// assert_eq!(GpuVec::from(vec![1, 2, 3]).read_range(1..), [2, 3]);
+    /// ```
+    ///
     /// # Panics
     ///
     /// If the range is out of bounds, as a slice would.
@@ -83,6 +150,13 @@ impl<T: GpuType> GpuVec<T> {
     }
 
     /// Replaces the elements from `start` on, moving no others.
+    ///
+    /// ```
+    /// # use emu::prelude::*;
+    /// let mut v = GpuVec::filled(0, 4);
+    /// v.write_range(1, &[5, 6]);
+    /// assert_eq!(v, [0, 5, 6, 0]);
+    /// ```
     ///
     /// # Panics
     ///

@@ -17,11 +17,12 @@ fn every_example_on_a_page_is_tested() {
     let working = squeezed(concat!(
         include_str!("manual.rs"),
         include_str!("porting.rs"),
+        include_str!("../../examples/nbody.rs"),
         include_str!("containers.rs")
     ));
     let cases = fs::read_dir(root.join("ui-tests")).unwrap().map(|file| file.unwrap().path());
     let refused = squeezed(&cases.map(|path| read(&path)).collect::<String>());
-    for page in ["data", "language", "porting", "runtime", "semantics", "sharing"] {
+    for page in ["data", "language", "porting", "runtime", "semantics", "sharing", "wgpu"] {
         let text = read(format!("docs/{page}.md").as_ref());
         for block in text.split("```rust").skip(1) {
             let (kind, code) = block.split("```").next().unwrap().split_once('\n').unwrap();
