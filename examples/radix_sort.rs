@@ -24,8 +24,9 @@ fn digit(key: u32, pass: u32) -> usize {
 /// Sorts `keys`, whose number is a multiple of 2,048. `spare` has room for as many.
 #[gpu_use]
 pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
-    let tiles = keys.len() / TILE;
-    let mut places = vec![0u32; DIGITS * tiles];
+    let (tiles, last) = (keys.len() / TILE, keys.len().saturating_sub(1));
+    // Where each tile's keys of each digit start: in the sorted tile, and in the whole.
+    let (mut starts, mut places) = (vec![0u32; tiles * DIGITS], vec![0u32; DIGITS * tiles]);
     for pass in 0..u32::BITS / BITS {
         #[gpu(workgroups)]
         for g in 0..tiles {
@@ -37,6 +38,7 @@ pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
             #[gpu(threads)]
             for d in 0..DIGITS {
                 places[d * tiles + g] = counts[d];
+                starts[g * DIGITS + d] = (0..DIGITS).map(|e| counts[e] * u32::from(e < d)).sum();
             }
         }
 
@@ -51,45 +53,51 @@ pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
         // Every key has a place of its own.
         #[gpu(workgroups, unsafe(unique(spare)))]
         for g in 0..tiles {
-            let mut own = [[0; OWN]; THREADS];
-            // For each digit, how many keys of each thread have it, and then where its next one goes.
-            let mut ranks = [0u32; DIGITS * THREADS];
+            // Each thread touches only its own part of these, so they are in registers.
+            let (mut own, mut ranks) = ([[0; OWN]; THREADS], [[0; OWN]; THREADS]);
             #[gpu(threads)]
             for t in 0..THREADS {
                 own[t].copy_from_slice(&keys[g * TILE + t * OWN..][..OWN]);
-                for key in own[t] {
-                    ranks[digit(key, pass) * THREADS + t] += 1;
-                }
-            }
-            let mut rank = 0;
-            #[gpu(threads)]
-            for t in 0..THREADS {
-                let counts: [u32; DIGITS] = std::array::from_fn(|k| ranks[t * DIGITS + k]);
-                for k in 0..DIGITS {
-                    ranks[t * DIGITS + k] = rank;
-                    rank += counts[k];
-                }
             }
             let mut shifts = [0; DIGITS];
             #[gpu(threads)]
             for d in 0..DIGITS {
-                shifts[d] = places[d * tiles + g].wrapping_sub(ranks[d * THREADS]);
+                shifts[d] = places[d * tiles + g].wrapping_sub(starts[g * DIGITS + d]);
             }
             // Atomics let the threads store wherever they like.
             let sorted = [const { AtomicU32::new(0) }; TILE];
-            #[gpu(threads)]
-            for t in 0..THREADS {
-                let mine = own[t];
-                for key in mine {
-                    let rank = &mut ranks[digit(key, pass) * THREADS + t];
-                    sorted[*rank as usize % TILE].store(key, Relaxed);
-                    *rank += 1;
+            for half in 0..2 {
+                if half > 0 {
+                    #[gpu(threads)]
+                    for t in 0..THREADS {
+                        own[t] = std::array::from_fn(|k| sorted[t * OWN + k].load(Relaxed));
+                    }
+                }
+                // Four counts of 16 bits, so that one scan ranks the keys by two bits.
+                let field = |key| 16 * (digit(key, pass) >> (2 * half) & 3);
+                let mut counts = 0u64;
+                #[gpu(threads)]
+                for t in 0..THREADS {
+                    for k in 0..OWN {
+                        ranks[t][k] = (counts >> field(own[t][k])) as u32;
+                        counts += 1 << field(own[t][k]);
+                    }
+                }
+                let lower = counts.wrapping_mul(0x0001_0001_0001_0000);
+                #[gpu(threads)]
+                for t in 0..THREADS {
+                    for k in 0..OWN {
+                        let place = ranks[t][k].wrapping_add((lower >> field(own[t][k])) as u32);
+                        sorted[place as usize % TILE].store(own[t][k], Relaxed);
+                    }
                 }
             }
             #[gpu(threads)]
             for i in 0..TILE {
                 let key = sorted[i].load(Relaxed);
-                spare[shifts[digit(key, pass)].wrapping_add(i as u32) as usize] = key;
+                let place = shifts[digit(key, pass)].wrapping_add(i as u32) as usize;
+                // If nothing can panic, the host need not wait before it starts the next pass.
+                spare[place.min(last)] = key;
             }
         }
         std::mem::swap(keys, spare);

@@ -26,16 +26,23 @@ pub fn multiply(a: &GpuVec<f32>, b: &GpuVec<f32>, z: &mut GpuVec<f32>, n: usize)
             let mut rows = [[0.0; TILE]; DEPTH];
             let mut columns = [[0.0; TILE]; DEPTH];
             for step in 0..n / DEPTH {
+                // Each thread fetches four neighbours, which is one load.
                 #[gpu(threads)]
                 for r in 0..TILE {
-                    for k in 0..DEPTH {
-                        rows[k][r] = a[(top + r) * n + step * DEPTH + k];
+                    for part in 0..DEPTH / 4 {
+                        for j in 0..4 {
+                            let k = 4 * part + j;
+                            rows[k][r] = a[(top + r) * n + step * DEPTH + k];
+                        }
                     }
                 }
                 #[gpu(threads)]
                 for k in 0..DEPTH {
-                    for c in 0..TILE {
-                        columns[k][c] = b[(step * DEPTH + k) * n + left + c];
+                    for part in 0..TILE / 4 {
+                        for j in 0..4 {
+                            let c = 4 * part + j;
+                            columns[k][c] = b[(step * DEPTH + k) * n + left + c];
+                        }
                     }
                 }
                 #[gpu(threads)]

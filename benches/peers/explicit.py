@@ -19,12 +19,9 @@ K tiled_product(IN(float) a, IN(float) b, float* z, int n) {
   int t = threadIdx.x, y = t / 16, x = t % 16, top = blockIdx.y * 64, left = blockIdx.x * 64;
   float sums[4][4] = {};
   for (int first = 0; first < n; first += 16) {
-    #pragma unroll
-    for (int turn = 0; turn < 4; turn++) {
-      int i = turn * 256 + t;
-      rows[i % 16][i / 16] = a[(top + i / 16) * n + first + i % 16];
-      columns[i / 64][i % 64] = b[(first + i / 64) * n + left + i % 64];
-    }
+    float4 part = *(const float4*)&a[(top + t / 4) * n + first + t % 4 * 4];
+    for (int j = 0; j < 4; j++) rows[t % 4 * 4 + j][t / 4] = ((float*)&part)[j];
+    *(float4*)&columns[y][x * 4] = *(const float4*)&b[(first + y) * n + left + x * 4];
     __syncthreads();
     #pragma unroll
     for (int k = 0; k < 16; k++)
@@ -37,11 +34,12 @@ K tiled_product(IN(float) a, IN(float) b, float* z, int n) {
 }
 
 // The sum over the threads before this one, and in `all` over the block of 256.
-__device__ u32 scan(u32 own, u32& all) {
-  __shared__ u32 parts[8];
-  u32 t = threadIdx.x, sum = own;
+template <class T> __device__ T scan(T own, T& all) {
+  __shared__ T parts[8];
+  u32 t = threadIdx.x;
+  T sum = own;
   for (int step = 1; step < 32; step *= 2) {
-    u32 theirs = __shfl_up_sync(~0u, sum, step);
+    T theirs = __shfl_up_sync(~0u, sum, step);
     if (t % 32 >= step) sum += theirs;
   }
   if (t % 32 == 31) parts[t / 32] = sum;
@@ -54,36 +52,45 @@ __device__ u32 scan(u32 own, u32& all) {
   return sum - own;
 }
 
-K count_digits(IN(u32) keys, u32* places, int shift) {
+K count_digits(IN(u32) keys, u32* starts, u32* places, int shift) {
   __shared__ u32 counts[16];
   int t = threadIdx.x;
   if (t < 16) counts[t] = 0;
   __syncthreads();
   #pragma unroll
-  for (int i = 0; i < 8; i++) atomicAdd(&counts[keys[blockIdx.x * 2048 + i * 256 + t] >> shift & 15], 1);
+  for (int i = 0; i < 8; i++)
+    atomicAdd(&counts[keys[blockIdx.x * 2048 + i * 256 + t] >> shift & 15], 1);
   __syncthreads();
-  if (t < 16) places[t * gridDim.x + blockIdx.x] = counts[t];
+  if (t >= 16) return;
+  u32 start = 0;
+  for (int e = 0; e < 16; e++) start += counts[e] * (e < t);
+  places[t * gridDim.x + blockIdx.x] = counts[t];
+  starts[blockIdx.x * 16 + t] = start;
 }
 
-#define RANK(i) ranks[(i) + (i) / 32]
-K move_keys(IN(u32) keys, IN(int) places, u32* spare, int shift) {
-  __shared__ u32 ranks[4096 + 128], sorted[2048], shifts[16];
-  u32 t = threadIdx.x, own[8], counts[16], sum = 0, all;
-  for (int d = 0; d < 16; d++) RANK(d * 256 + t) = 0;
-  for (int half = 0; half < 2; half++)
-    ((uint4*)own)[half] = ((const uint4*)keys)[blockIdx.x * 512 + t * 2 + half];
-  for (int k = 0; k < 8; k++) RANK((own[k] >> shift & 15) * 256 + t) += 1;
-  __syncthreads();
-  for (int k = 0; k < 16; k++) sum += counts[k] = RANK(t * 16 + k);
-  u32 rank = scan(sum, all);
-  for (int k = 0; k < 16; k++) { RANK(t * 16 + k) = rank; rank += counts[k]; }
-  __syncthreads();
-  if (t < 16) shifts[t] = places[t * gridDim.x + blockIdx.x] - RANK(t * 256);
-  __syncthreads();
-  for (int k = 0; k < 8; k++) sorted[RANK((own[k] >> shift & 15) * 256 + t)++] = own[k];
-  __syncthreads();
+#define SORTED(i) sorted[(i) + (i) / 32]
+K move_keys(IN(u32) keys, IN(u32) starts, IN(u32) places, u32* spare, int shift) {
+  __shared__ u32 sorted[2048 + 64], shifts[16];
+  u32 t = threadIdx.x, own[8], ranks[8];
+  for (int k = 0; k < 2; k++)
+    ((uint4*)own)[k] = ((const uint4*)keys)[blockIdx.x * 512 + t * 2 + k];
+  if (t < 16) shifts[t] = places[t * gridDim.x + blockIdx.x] - starts[blockIdx.x * 16 + t];
+  #pragma unroll
+  for (int half = 0; half < 2; half++) {
+    auto field = [&](u32 key) { return 16 * (key >> (shift + 2 * half) & 3); };
+    if (half) for (int k = 0; k < 8; k++) own[k] = SORTED(t * 8 + k);
+    unsigned long long counts = 0, total;
+    for (int k = 0; k < 8; k++) {
+      ranks[k] = counts >> field(own[k]);
+      counts += 1ull << field(own[k]);
+    }
+    counts = scan(counts, total);
+    counts += total * 0x0001000100010000ull;
+    for (int k = 0; k < 8; k++) SORTED((ranks[k] + u32(counts >> field(own[k]))) % 2048) = own[k];
+    __syncthreads();
+  }
   for (int k = 0; k < 8; k++) {
-    u32 i = k * 256 + t, key = sorted[i];
+    u32 i = k * 256 + t, key = SORTED(i);
     spare[shifts[key >> shift & 15] + i] = key;
   }
 }
@@ -155,14 +162,14 @@ def tiled_product(n=4096):
 def radix_sort(count=1 << 24):
     start = torch.randint(-(2**31), 2**31, (count,), device="cuda", dtype=torch.int32)
     buffers, tiles = [start.clone(), start.clone()], count // 2048
-    counts, places = (torch.zeros(16 * tiles + 1, device="cuda", dtype=torch.int32) for _ in "ab")
+    counts, starts, places = torch.zeros(3, 16 * tiles + 4, device="cuda", dtype=torch.int32)
 
     def run():
         buffers[0].copy_(start)
         for shift in range(0, 32, 4):
-            launch("count_digits", (tiles,), (256,), buffers[0], counts, shift)
+            launch("count_digits", (tiles,), (256,), buffers[0], starts, counts, shift)
             torch.cumsum(counts[:-1], 0, dtype=torch.int32, out=places[1:])
-            launch("move_keys", (tiles,), (256,), buffers[0], places, buffers[1], shift)
+            launch("move_keys", (tiles,), (256,), buffers[0], starts, places, buffers[1], shift)
             buffers.reverse()
 
     time("radix_sort", "cuda_loops", run)

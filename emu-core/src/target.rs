@@ -25,6 +25,8 @@ pub struct Target {
     /// Whether storing one component of a vector leaves the others untouched. Metal may rewrite
     /// them.
     pub component_stores: bool,
+    /// Whether a load from beyond a buffer's end is harmless.
+    pub robust_loads: bool,
     /// Whether it can add to an `f32` in a buffer atomically.
     pub float_atomics: bool,
     /// Whether it has every atomic operation on 64-bit integers.
@@ -61,6 +63,7 @@ impl Target {
         max_buffer_bytes: 1 << 30,
         max_work: 1 << 41,
         component_stores: true,
+        robust_loads: true,
         float_atomics: true,
         wide_atomics: true,
         publishes: true,

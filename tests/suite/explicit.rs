@@ -16,6 +16,7 @@ mod examples {
 pub static BASELINE: LazyLock<Device> = LazyLock::new(|| {
     let narrow = |target: &mut emu_core::target::Target| {
         (target.subgroup, target.max_threads, target.max_workgroup_bytes) = (1, 256, 16 << 10);
+        target.robust_loads = false;
         (target.float_atomics, target.publishes, target.matrices) = (false, false, None);
     };
     device_with(Settings { narrow, ..Settings::default() }, true)

@@ -399,3 +399,25 @@ fn offsets_from_a_list_are_seen_through() {
         assert_twins!(life(&random(100 * 90, 1, |r| r % 3 == 0), 100))
     });
 }
+
+#[twin]
+#[gpu_use]
+fn least_divisors(x: &[u32]) -> Vec<u32> {
+    gpu!(
+        x.iter()
+            .map(|n| {
+                let mut divisor = n % 3;
+                while divisor < 2 || (divisor < 99 && !n.is_multiple_of(divisor)) {
+                    divisor += 1;
+                }
+                divisor
+            })
+            .collect()
+    )
+}
+
+#[test]
+fn a_loop_s_cheap_condition_has_no_branches() {
+    let (_, seen) = dispatches(|| assert_twins!(least_divisors(&random(900, 1, |r| r % 9999))));
+    assert!(seen[0].wgsl.contains("select_bool"), "{}", seen[0].wgsl);
+}

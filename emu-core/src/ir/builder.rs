@@ -364,6 +364,12 @@ impl Builder {
             (Op::Cast(to), [a], _) if self.ty(*a) == to || self.untyped => *a,
             (Op::Cast(to), [a], _) => return self.shorten_casts(*a, to),
             (Op::Word(0) | Op::FromWords(Scalar::U32), [a], _) if self.ty(*a) == Scalar::U32 => *a,
+            // A half that is only copied is never widened.
+            (Op::Word(0), [a], _)
+                if let Def::Op(Op::FromWords(Scalar::F16), word) = self.def(*a) =>
+            {
+                self.op_by(Op::And, word[0], 0xffff)
+            }
             (Op::Select, [_, a, b], [Some(c), ..]) => *if *c != 0 { a } else { b },
             (Op::Select, [_, a, b], _) if a == b => *a,
             (Op::Not, [a], _) => match self.def(*a) {
@@ -385,6 +391,13 @@ impl Builder {
                 *a
             }
             (Op::And | Op::Or, [a, b], _) if a == b => *a,
+            // The length of `start..start + len`.
+            (Op::Sub, [end, start], _) if ty.is_integer() && !self.untyped => {
+                match self.def(*end) {
+                    Def::Op(Op::Add, both) => both[1 - both.iter().position(|own| own == start)?],
+                    _ => return None,
+                }
+            }
             _ => return None,
         })
     }

@@ -267,8 +267,8 @@ pub(crate) enum Fence {
     Total,
 }
 
-/// Multiplies matrices of `f16` on the device's matrix units, into a square of `f32` in workgroup
-/// memory. Every thread must get here.
+/// A step in multiplying matrices of `f16` into a square of `f32`, on the device's matrix units.
+/// Every thread must get here.
 ///
 /// A factor is a list of slabs. In each, every row or column has `side` adjacent terms.
 #[derive(Clone, Debug)]
@@ -281,14 +281,24 @@ pub(crate) struct Product {
     pub slabs: Value,
     /// The side of the matrices that the device multiplies.
     pub side: u32,
-    pub square: BufferId,
+    /// Workgroup memory for `side` rows of the square. The whole would leave room for few workgroups.
+    pub strip: BufferId,
+    pub step: ProductStep,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ProductStep {
+    /// Computes the square, which stays in the units' registers.
+    Multiply,
+    /// Moves the first rows that are still there to the strip.
+    NextStrip,
 }
 
 impl Product {
     /// The device's matrices along each side of the square.
     pub const FRAGMENTS: u32 = 4;
 
-    /// The elements from one row of the square to the next, which lies on other memory banks.
+    /// The elements from one row of the strip to the next, which lies on other memory banks.
     pub fn pitch(side: u32) -> u32 {
         Product::FRAGMENTS * side + 8
     }

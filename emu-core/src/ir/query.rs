@@ -146,7 +146,7 @@ impl Nest {
     pub fn stored(&self, block: &[Stmt]) -> BTreeSet<Space> {
         let space = |stmt: &Stmt| match stmt {
             Stmt::Store(access, _) | Stmt::Atomic(Atomic { access, .. }) => Some(access.space),
-            Stmt::Product(product) => Some(Space::Buffer(product.square)),
+            Stmt::Product(product) => Some(Space::Buffer(product.strip)),
             _ => None,
         };
         statements(block).filter_map(space).collect()

@@ -15,7 +15,6 @@ impl Program {
         let (([rows, columns], batch), buffers) =
             (contraction.shape(&counts), contraction.buffers(&counts, terms));
         let fits = buffers.iter().all(|(_, bytes)| *bytes <= self.target.max_bytes())
-            && contraction.square_bytes() <= self.target.max_workgroup_bytes
             && survey.iterations() < 1 << 31;
         (fits && schedule::uses_matrix_units([rows, columns, terms], batch)).then_some(())?;
 

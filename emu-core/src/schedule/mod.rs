@@ -4,6 +4,7 @@
 mod address;
 mod batch;
 mod choose;
+mod conditions;
 mod crew;
 mod distribute;
 mod fission;
@@ -111,8 +112,8 @@ pub(crate) fn apply(
     }
     let mut product = None;
     if let Some(contraction) = &recipe.product {
-        let (redirected, square) = contraction.redirect(nest);
-        (nest, product) = (checked("product", redirected), Some((contraction, square)));
+        let (redirected, strip) = contraction.redirect(nest);
+        (nest, product) = (checked("product", redirected), Some((contraction, strip)));
     }
     recipe.crew.iter().for_each(|crew| crew.mark(&mut nest));
     let nest = checked("privatise", privatise(nest, &recipe.loops));
@@ -126,6 +127,7 @@ pub(crate) fn apply(
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     let nest = checked("batch", batch::batch(nest, schedule.batch));
+    let nest = checked("conditions", conditions::flatten(nest));
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =
         reductions.filter_map(|reduction| Some((reduction.counts?, reduction.slot))).collect();

@@ -50,7 +50,9 @@ impl Contraction {
             survey.axes.iter().map(|axis| find_loop(nest, axis.index)).collect::<Option<_>>()?;
         let is_fixed = |each: &For| nest.is_fixed(each.start) && nest.is_fixed(each.end);
         (axes.len() <= 3 && !survey.is_guarded && nest.floats != FloatMode::Exact).then_some(())?;
-        axes.iter().all(|axis| is_fixed(axis)).then_some(())?;
+        // Otherwise a subgroup would finish more than a strip at once.
+        (axes.iter().all(|axis| is_fixed(axis)) && units.threads <= units.side.pow(2))
+            .then_some(())?;
         axes.last()?.body.iter().find_map(|stmt| {
             let Stmt::For(each) = stmt else { return None };
             let (term, values) = summed_product(nest, &each.body).filter(|_| is_fixed(each))?;
@@ -104,10 +106,6 @@ impl Contraction {
         Product::FRAGMENTS * self.units.side
     }
 
-    pub fn square_bytes(&self) -> u32 {
-        4 * self.width() * Product::pitch(self.units.side)
-    }
-
     /// `nest` with those buffers.
     pub fn with_buffers(&self, nest: &Nest) -> Nest {
         let mut nest = nest.clone();
@@ -142,23 +140,23 @@ impl Contraction {
                     let (first, passed) =
                         (b.op_by(Op::Mul, first, 2 * side), b.op_by(Op::Mul, slab, side));
                     for place in 0..side {
-                        let (term, held) =
-                            (b.op_by(Op::Add, passed, place), b.declare("factor", Scalar::F16));
+                        let term = b.op_by(Op::Add, passed, place);
                         let exists = if self.is_ragged {
                             b.op(Op::Lt, &[term, terms.count])
                         } else {
                             b.bool(true)
                         };
-                        b.when(exists, |b| {
-                            let own = [(terms, term), (rows, row)]
-                                .into_iter()
-                                .chain(batch.map(|batch| (batch, copy)));
-                            let values = own.map(|(range, ordinal)| range.at(b, ordinal)).collect();
-                            let factor =
-                                again(b, &mut Renames { values, ..Renames::default() }, value);
-                            b.set(held, factor);
-                        });
-                        let (address, factor) = (b.op_by(Op::Add, first, 2 * place), b.get(held));
+                        // Past the last term, the slab's first is read and dropped.
+                        let term = b.op(Op::Select, &[exists, term, passed]);
+                        let own = [(terms, term), (rows, row)]
+                            .into_iter()
+                            .chain(batch.map(|batch| (batch, copy)));
+                        let values = own.map(|(range, ordinal)| range.at(b, ordinal)).collect();
+                        let factor = again(b, &mut Renames { values, ..Renames::default() }, value);
+                        let (bits, zero) = (b.op(Op::Word(0), &[factor]), b.int(Scalar::U32, 0));
+                        let bits = b.op(Op::Select, &[exists, bits, zero]);
+                        let (address, factor) =
+                            (b.op_by(Op::Add, first, 2 * place), b.cast(bits, Scalar::U16));
                         let access = b.access(Space::Buffer(buffer), address, 2);
                         b.store(access, factor);
                     }
@@ -185,20 +183,22 @@ impl Contraction {
         schedule
     }
 
-    /// Makes the loop add, in one pass, its result from a square in workgroup memory. Handles stay.
+    /// Makes the loop add, in one pass, its result from a strip in workgroup memory. Handles stay.
     pub(super) fn redirect(&self, nest: Nest) -> (Nest, BufferId) {
         let (mut b, mut body) = Builder::reopen(nest);
-        let square = b.add_buffer("square", BufferKind::Workgroup(self.square_bytes()));
+        let (side, pitch) = (self.units.side, Product::pitch(self.units.side));
+        let strip = b.add_buffer("strip", BufferKind::Workgroup(4 * side * pitch));
         retain(&mut body, &mut |stmt| {
             let Stmt::For(each) = stmt else { return true };
             if each.index == self.index {
                 let start = b.block(|b| {
                     let [row, column] =
                         self.factors.map(|own| b.builtin(Builtin::Place(own.axis as u8)));
-                    let first = b.op_by(Op::Mul, row, Product::pitch(self.units.side));
+                    let row = b.op_by(Op::Rem, row, side);
+                    let first = b.op_by(Op::Mul, row, pitch);
                     let element = b.op(Op::Add, &[first, column]);
                     let address = b.op_by(Op::Mul, element, 4);
-                    let load = Def::Load(b.access(Space::Buffer(square), address, 4));
+                    let load = Def::Load(b.access(Space::Buffer(strip), address, 4));
                     b.values[self.term.index()].def = match b.def(self.term).operands()[..] {
                         [_, _, sum] => Def::Op(
                             Op::Add,
@@ -213,14 +213,14 @@ impl Contraction {
             true
         });
         b.extend(body);
-        (b.finish(), square)
+        (b.finish(), strip)
     }
 
     /// Multiplies the tile's square, and runs `body` for this thread's part of it.
     pub(super) fn run(
         &self,
         b: &mut Builder,
-        square: BufferId,
+        strip: BufferId,
         extents: &[Extent],
         (names, is_ragged): (Renames, bool),
         body: &[Stmt],
@@ -247,23 +247,26 @@ impl Contraction {
             b.op(Op::Add, &[first, within])
         });
         let (factors, side) = (self.factors.map(|own| own.buffer), self.units.side);
-        b.push(Stmt::Product(Box::new(Product { factors, starts, strides, slabs, side, square })));
-        b.push(Stmt::Barrier);
-        b.when(exists, |b| {
-            let ([rows, major], mut extents) = (self.factors.map(|own| own.axis), extents.to_vec());
-            let Extent { tiling, first, .. } = extents[rows];
-            let turns = b.int(Scalar::U32, tiling.spread);
-            b.count_to(turns, |b, turn| {
-                let passed = b.op_by(Op::Mul, turn, tiling.threads);
-                (extents[rows].tiling.spread, extents[rows].first) =
-                    (1, b.op(Op::Add, &[first, passed]));
-                Lanes::new(&names, ADJACENT).run(
-                    b,
-                    &extents,
-                    Edges { major, margins: &[], is_ragged },
-                    body,
-                    locate,
-                );
+        let product = |step| {
+            Stmt::Product(Box::new(Product { factors, starts, strides, slabs, side, strip, step }))
+        };
+        b.push(product(ProductStep::Multiply));
+        let ([rows, major], mut extents) = (self.factors.map(|own| own.axis), extents.to_vec());
+        let Extent { tiling, first, .. } = extents[rows];
+        let [strips, turns] =
+            [Product::FRAGMENTS, side / tiling.threads].map(|count| b.int(Scalar::U32, count));
+        b.count_to(strips, |b, number| {
+            b.extend(vec![Stmt::Barrier, product(ProductStep::NextStrip), Stmt::Barrier]);
+            let above = b.op_by(Op::Mul, number, side);
+            let first = b.op(Op::Add, &[first, above]);
+            b.when(exists, |b| {
+                b.count_to(turns, |b, turn| {
+                    let passed = b.op_by(Op::Mul, turn, tiling.threads);
+                    (extents[rows].tiling.spread, extents[rows].first) =
+                        (1, b.op(Op::Add, &[first, passed]));
+                    let edges = Edges { major, margins: &[], is_ragged };
+                    Lanes::new(&names, ADJACENT).run(b, &extents, edges, body, locate);
+                })
             });
         });
     }

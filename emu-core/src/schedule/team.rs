@@ -4,13 +4,12 @@
 //! stores there.
 
 use super::grid::{enter, iterations};
-use super::hoist::unchecked;
+use super::hoist::{is_bounded, unchecked};
 use super::jam::{Edges, Extent, Lanes};
 use super::stop::{exit_if_stopped, first_check};
 use super::{Schedule, Tiling};
 use crate::collective::totals;
 use crate::ir::*;
-use std::collections::BTreeSet;
 
 /// The low bits of a [`Position::step`], which count a shared loop's iterations.
 const ORDINAL_BITS: u32 = 26;
@@ -69,15 +68,16 @@ impl<'a> Team<'a> {
         let lanes = Lanes::new(names, team.lanes()).with_own(b, &each.reductions);
         match (hoists && kept_row.is_none()).then(|| unchecked(b, names, each)).flatten() {
             Some((holds, unchecked)) => {
-                let fast = b.block(|b| self.cover(b, names, &unchecked, team, &lanes));
+                let may_run_on = !is_bounded(b, each);
+                let fast = b.block(|b| self.cover(b, names, &unchecked, team, &lanes, may_run_on));
                 let (narrow, one) = (
                     Tiling { threads: team.threads, ..Tiling::ONE },
                     Lanes::of(vec![lanes.first()]),
                 );
-                let checked = b.block(|b| self.cover(b, names, each, narrow, &one));
+                let checked = b.block(|b| self.cover(b, names, each, narrow, &one, true));
                 b.branch(holds, fast, checked);
             }
-            None => self.cover(b, names, each, team, &lanes),
+            None => self.cover(b, names, each, team, &lanes, true),
         }
         self.latest_check = first_check(&each.body).or(self.latest_check);
         for (reduction, whole) in each.reductions.iter().zip(whole) {
@@ -95,8 +95,16 @@ impl<'a> Team<'a> {
             .insert(b.builtin(Builtin::Step), b.int(Scalar::U32, self.phase << ORDINAL_BITS));
     }
 
-    /// Runs this member's iterations of `each`.
-    fn cover(&self, b: &mut Builder, names: &Renames, each: &For, tiling: Tiling, lanes: &Lanes) {
+    /// Runs this member's iterations of `each`. If it `may_run_on` after a fault, it looks out for one.
+    fn cover(
+        &self,
+        b: &mut Builder,
+        names: &Renames,
+        each: &For,
+        tiling: Tiling,
+        lanes: &Lanes,
+        may_run_on: bool,
+    ) {
         let all = iterations(b, names, each);
         let none = b.int(b.ty(all), 0);
         let count = b.op(Op::Select, &[self.exists, all, none]);
@@ -105,11 +113,7 @@ impl<'a> Team<'a> {
         let body = b.block(|b| {
             let mut names = Renames::default();
             enter(b, &mut names, each, ordinal);
-            if !is_ragged {
-                return ().statements(b, &mut names, &each.body);
-            }
-            let (exists, indices) = (b.op(Op::Lt, &[ordinal, count]), indices(b, &each.body));
-            IdleIndices { exists, indices }.statements(b, &mut names, &each.body);
+            ().statements(b, &mut names, &each.body);
         });
         let (step, phase) = (b.builtin(Builtin::Step), (self.phase + 1) << ORDINAL_BITS);
         let step_at = |b: &mut Builder, ordinal| {
@@ -133,7 +137,9 @@ impl<'a> Team<'a> {
         let turns = b.block(|b| {
             b.count_to(tiles, |b, tile| {
                 let extent = Extent::new(b, tiling, ordinal, count, tile, self.member);
-                if let Some(position) = first_check(&body).or(self.latest_check) {
+                if let Some(position) =
+                    first_check(&body).or(self.latest_check).filter(|_| may_run_on)
+                {
                     let position = Position {
                         step: step_at(b, extent.first),
                         ..position.map(|v| names.value(v))
@@ -191,40 +197,6 @@ impl<'a> Team<'a> {
         match self.has_open_loops && !is_fixed {
             true => Access { valid: b.and(access.valid, self.exists), ..access },
             false => access,
-        }
-    }
-}
-
-/// The loads in `body` that the addresses of its other loads come from.
-fn indices(nest: &Nest, body: &[Stmt]) -> BTreeSet<Value> {
-    let mut steering = BTreeSet::new();
-    for stmt in body.iter().rev() {
-        match (stmt, nest.access_of(stmt)) {
-            (_, Some((access, false))) => _ = steering.insert(access.address),
-            (Stmt::Let(value), _) if steering.remove(value) => steering.extend(nest.reads(stmt)),
-            _ => {}
-        }
-    }
-    steering.retain(|value| matches!(nest.def(*value), Def::Load(_)));
-    steering
-}
-
-/// Gives the lanes past a row's end the index zero. With the next row's indices, each would fetch
-/// a cache line of its own for nothing.
-struct IdleIndices {
-    exists: Value,
-    indices: BTreeSet<Value>,
-}
-
-impl Rewrite for IdleIndices {
-    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        self.copy(b, names, stmt);
-        if let Stmt::Let(index) = stmt
-            && self.indices.contains(index)
-        {
-            let zero = b.int(b.ty(*index), 0);
-            let own = b.op(Op::Select, &[self.exists, names.value(*index), zero]);
-            names.values.insert(*index, own);
         }
     }
 }

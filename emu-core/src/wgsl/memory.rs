@@ -50,9 +50,9 @@ pub(super) fn bindings(nest: &Nest, target: &Target) -> Result<BTreeMap<BufferId
     {
         *element = Element::Word;
     }
-    for Product { factors, square, .. } in product::products(nest) {
+    for Product { factors, strip, .. } in product::products(nest) {
         bindings.extend(factors.map(|id| (id, Element::Half)));
-        bindings.insert(*square, Element::Float);
+        bindings.insert(*strip, Element::Float);
     }
     super::atomics::add_bindings(nest, target, &mut bindings)?;
     Ok(bindings)
@@ -248,7 +248,7 @@ impl Writer<'_> {
             BufferKind::Workgroup(bytes) if !access.valid || is_constant => {
                 format!("{buffer}[min({index}, {}u)]", bytes / unit as u32 - 1)
             }
-            _ if access.valid => format!("{buffer}[{index}]"),
+            _ if access.valid || self.target.robust_loads => format!("{buffer}[{index}]"),
             _ => format!("{buffer}[min({index}, arrayLength(&{buffer}) - 1u)]"),
         }
     }

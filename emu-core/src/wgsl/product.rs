@@ -14,10 +14,15 @@ pub(super) fn products(nest: &Nest) -> impl Iterator<Item = &Product> {
 
 impl Writer<'_> {
     pub(super) fn product(&mut self, product: &Product) {
-        let Product { factors, starts, strides, slabs, side, square } = *product;
+        match product.step {
+            ProductStep::Multiply => self.multiply(product),
+            ProductStep::NextStrip => self.next_strip(product),
+        }
+    }
+
+    fn multiply(&mut self, &Product { factors, starts, strides, slabs, side, .. }: &Product) {
         let (along, matrix) = (0..Product::FRAGMENTS, format!("coop_mat{side}x{side}"));
         let pairs = || along.clone().flat_map(|r| along.clone().map(move |c| (r, c)));
-        self.line("{");
         pairs().for_each(|(r, c)| self.line(format!("var sum{r}{c} = {matrix}<f32, C>();")));
         let slabs = self.value(slabs);
         self.line(format!("for (var slab = 0u; slab < {slabs}; slab++) {{"));
@@ -36,11 +41,15 @@ impl Writer<'_> {
             self.line(format!("sum{r}{c} = coopMultiplyAdd(factorA{r}, factorB{c}, sum{r}{c});"));
         }
         self.line("}");
-        let (square, pitch) = (self.buffer(square), Product::pitch(side));
-        for (r, c) in pairs() {
-            let at = (r * pitch + c) * side;
-            self.line(format!("coopStoreT(sum{r}{c}, &{square}[{at}u], {pitch}u);"));
+    }
+
+    /// Matrices cannot be indexed, so each row of them moves up.
+    fn next_strip(&mut self, &Product { strip, side, .. }: &Product) {
+        let (strip, pitch) = (self.buffer(strip), Product::pitch(side));
+        for c in 0..Product::FRAGMENTS {
+            self.line(format!("coopStoreT(sum0{c}, &{strip}[{}u], {pitch}u);", c * side));
+            (1..Product::FRAGMENTS)
+                .for_each(|r| self.line(format!("sum{}{c} = sum{r}{c};", r - 1)));
         }
-        self.line("}");
     }
 }

@@ -196,6 +196,8 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
             _ => Target::DESKTOP.max_work / 8,
         },
         component_stores: info.backend != Backend::Metal,
+        // wgpu turns on `robustBufferAccess`, which only Vulkan on top of Metal may lack.
+        robust_loads: info.backend == Backend::Vulkan && !cfg!(target_vendor = "apple"),
         float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
         wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
         // Metal's barriers order memory only within a workgroup.

@@ -96,7 +96,8 @@ pub(super) fn compile(
         let descriptor = wgpu::ShaderModuleDescriptor { label: Some(label), source };
         let checks = wgpu::ShaderRuntimeChecks::unchecked();
         // SAFETY: all shaders come from Emu's compiler, which proves or checks every index and
-        // divisor itself, and whose loops end whenever the user's Rust loops do.
+        // divisor itself, but for loads that the device checks, and whose loops end whenever the
+        // user's Rust loops do.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         // The error itself says only that parsing failed.
         let info = ready(module.get_compilation_info());

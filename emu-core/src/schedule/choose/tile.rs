@@ -301,7 +301,8 @@ impl Chooser<'_> {
         let is_uneven = !is_square && (width < 128 || u64::from(lanes) >= MAX_LANES / 2);
         let threads =
             match (gathers, is_uneven || (self.is_product() && self.iterations < 8 * BUSY)) {
-                (true, _) => MAX_THREADS,
+                // With the most, one register too many halves the threads that run at once.
+                (true, _) => MAX_THREADS / 2,
                 (false, true) => THREADS / 2,
                 (false, false) => THREADS,
             };

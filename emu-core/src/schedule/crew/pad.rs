@@ -184,9 +184,10 @@ impl Rewrite for Pad {
         };
         let (mut terms, signed) = (Vec::new(), period as i32);
         expand(b, access.address, 1, &mut terms);
-        let [mut periods, mut rest] =
-            [access.offset.div_euclid(signed), access.offset.rem_euclid(signed)]
-                .map(|start| b.int(Scalar::U32, start));
+        // An offset below the alignment crosses no gap, so neighbours keep one address.
+        let offset = access.offset & (-1 << b.trailing_zeros(access.address).min(period.ilog2()));
+        let [mut periods, mut rest] = [offset.div_euclid(signed), offset.rem_euclid(signed)]
+            .map(|start| b.int(Scalar::U32, start));
         for (value, factor) in terms {
             let (sum, factor) = match factor % period {
                 0 => (&mut periods, factor as i32 / signed),
