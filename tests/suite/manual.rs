@@ -1,9 +1,11 @@
 //! The examples in `docs/`, each in the function that its page leaves out. The README's are doc tests.
 
 use crate::support::*;
+use half::f16;
 use std::fs;
 use std::ops::AddAssign;
 use std::path::Path;
+use std::process::Command;
 
 /// `text` without what rustfmt may change.
 fn squeezed(text: &str) -> String {
@@ -14,15 +16,13 @@ fn squeezed(text: &str) -> String {
 fn every_example_on_a_page_is_tested() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let read = |path: &Path| fs::read_to_string(root.join(path)).unwrap();
-    let working = squeezed(concat!(
-        include_str!("manual.rs"),
-        include_str!("porting.rs"),
-        include_str!("../../examples/nbody.rs"),
-        include_str!("containers.rs")
-    ));
-    let cases = fs::read_dir(root.join("ui-tests")).unwrap().map(|file| file.unwrap().path());
-    let refused = squeezed(&cases.map(|path| read(&path)).collect::<String>());
-    for page in ["data", "language", "porting", "runtime", "semantics", "sharing", "wgpu"] {
+    let all_in = |directory: &str| {
+        let paths = fs::read_dir(root.join(directory)).unwrap().map(|file| file.unwrap().path());
+        squeezed(&paths.filter(|path| path.is_file()).map(|path| read(&path)).collect::<String>())
+    };
+    let (working, refused) = (all_in("tests/suite") + &all_in("examples"), all_in("ui-tests"));
+    for page in ["data", "devices", "explicit", "language", "porting", "runtime", "sharing", "wgpu"]
+    {
         let text = read(format!("docs/{page}.md").as_ref());
         for block in text.split("```rust").skip(1) {
             let (kind, code) = block.split("```").next().unwrap().split_once('\n').unwrap();
@@ -35,6 +35,38 @@ fn every_example_on_a_page_is_tested() {
             }
         }
     }
+}
+
+#[test]
+fn every_rule_of_the_model_names_a_test_that_exists() {
+    let listed = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
+    let listed = String::from_utf8(listed.stdout).unwrap();
+    let page = include_str!("../../docs/semantics.md");
+    let is_test = |name: &&str| name.contains("::") && !name.starts_with("emu::");
+    for name in page.split('`').skip(1).step_by(2).filter(is_test) {
+        assert!(listed.lines().any(|line| line == format!("{name}: test")), "{name}");
+    }
+    for row in page.lines().filter(|line| line.starts_with("| ") && !line.ends_with("| Test |")) {
+        assert!(row.rsplit(" | ").next().is_some_and(|cell| is_test(&cell)), "{row}");
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn layer(a: &[f16], b: &[f16], bias: &[f32], terms: usize) -> Vec<f32> {
+    let (rows, columns) = (a.len() / terms, bias.len());
+    let mut z = vec![0.0; rows * columns];
+    #[gpu]
+    for r in 0..rows {
+        for c in 0..columns {
+            let mut sum = 0.0;
+            for k in 0..terms {
+                sum += a[r * terms + k].to_f32() * b[k * columns + c].to_f32();
+            }
+            z[r * columns + c] = (sum + bias[c]).max(0.0);
+        }
+    }
+    z
 }
 
 #[twin]
@@ -222,6 +254,7 @@ fn helper(x: &[u32]) -> Vec<u32> {
 fn the_loops_run_on_the_device() {
     assert_twins!(separate(&whole_floats(300, 1), &[1.0, 2.0], 3));
     assert_twins!(reductions(&whole_floats(300, 1)));
+    assert_twins!(layer(&[f16::ONE; 6], &[f16::NEG_ONE; 6], &[1.0, 5.0], 3));
     assert_twins!(position(&whole_floats(300, 1)));
     assert_twins!(own_operation(&random(300, 1, |r| (r | 1, r))));
     assert_twins!(histogram(b"abracadabra"));
