@@ -10,11 +10,11 @@ fn square(v: f32) -> f32 {
 struct Point(f32, f32);
 
 impl Point {
-    fn new(v: f32) -> Point {
+    fn both(v: f32) -> Point {
         Point(v, v)
     }
 
-    fn norm(self) -> f32 {
+    fn radius(self) -> f32 {
         self.0.hypot(self.1)
     }
 }
@@ -39,7 +39,7 @@ fn function(x: &mut [f32]) {
 fn method(points: &[Point], out: &mut [f32]) {
     #[gpu]
     for i in 0..out.len() {
-        out[i] = points[i].norm();
+        out[i] = points[i].radius();
     }
 }
 
@@ -47,7 +47,7 @@ fn method(points: &[Point], out: &mut [f32]) {
 fn associated_function(points: &mut [Point]) {
     #[gpu]
     for i in 0..points.len() {
-        points[i] = Point::new(1.0);
+        points[i] = Point::both(1.0);
     }
 }
 

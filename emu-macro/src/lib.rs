@@ -183,6 +183,12 @@ pub fn __gpu_chain(chain: TokenStream) -> TokenStream {
 }
 
 #[doc(hidden)]
+#[proc_macro_attribute]
+pub fn foreign(argument: TokenStream, item: TokenStream) -> TokenStream {
+    syntax::foreign(argument.into(), item.into()).into()
+}
+
+#[doc(hidden)]
 #[proc_macro]
 pub fn std_method_probes(_: TokenStream) -> TokenStream {
     syntax::std_method_probes().into()

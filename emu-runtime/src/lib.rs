@@ -1,5 +1,10 @@
 //! Emu's runtime: devices, transfers, launches and futures. Use it through the `emu` crate.
 
+// The macros that `foreign` uses write paths that start with `::emu::__private`.
+extern crate self as emu;
+#[doc(hidden)]
+pub use private as __private;
+
 mod array;
 mod atomic;
 mod awaited;
@@ -7,6 +12,7 @@ mod capture;
 mod chain;
 mod device;
 mod fault;
+mod foreign;
 mod future;
 mod gathered;
 mod gpu;

@@ -31,6 +31,7 @@ mod explicit;
 mod failures;
 mod faults;
 mod floats;
+mod foreign;
 mod fusion;
 mod futures;
 mod generic;

@@ -137,7 +137,7 @@ struct Point(f32, f32);
 
 #[gpu_fn]
 impl Point {
-    fn norm(self) -> f32 {
+    fn radius(self) -> f32 {
         (self.0 * self.0 + self.1 * self.1).sqrt()
     }
 }
@@ -147,7 +147,7 @@ impl Point {
 fn norms(points: &[Point], mut out: Vec<f32>) -> Vec<f32> {
     #[gpu]
     for i in 0..out.len() {
-        out[i] = points[i].norm();
+        out[i] = points[i].radius();
     }
     out
 }

@@ -1,6 +1,7 @@
 //! `Vec<Vec<T>>` and its kin.
 
 use crate::support::*;
+use emu::__private::{Settings, device_with};
 
 fn rows_of(lengths: impl Iterator<Item = usize>) -> Vec<Vec<i32>> {
     lengths.zip(0..).map(|(len, seed)| random(len, seed % 200, |r| (r % 19) as i32 - 9)).collect()
@@ -174,4 +175,59 @@ fn swapped_rows_of_different_shapes() {
     assert_twins!(run(rows_of([5; 24].into_iter()), even()));
     assert_twins!(run(rows_of((0..20).map(|r| 5 + r % 2)), even()));
     assert_twins!(run(even(), even()));
+}
+
+#[device_test]
+fn rows_beyond_one_buffer_run_in_pieces() {
+    #[twin]
+    #[gpu_use]
+    fn run(mut rows: Vec<Vec<i32>>) -> Vec<Vec<i32>> {
+        #[gpu]
+        for r in 0..rows.len() {
+            for element in &mut rows[r] {
+                *element = *element * 5 + r as i32;
+            }
+        }
+        rows
+    }
+    let settings = Settings { max_buffer_bytes: 64 << 10, ..Settings::default() };
+    let rows = rows_of((0..700).map(|r| 90 + r % 11));
+    let stats = device_with(settings, true).install(|| assert_twins!(run(rows.clone())));
+    assert!(stats.dispatches > 1, "{stats:?}");
+}
+
+#[device_test]
+fn packed_rows_are_assigned_or_vouched_for() {
+    #[twin]
+    #[gpu_use]
+    fn run(mut rows: Vec<Vec<i32>>) -> Vec<Vec<i32>> {
+        gpu_do!(load(rows));
+        #[gpu]
+        for r in 0..rows.len() {
+            if let [first, ..] = &mut rows[r][..] {
+                *first = r as i32;
+            }
+        }
+        #[gpu(unsafe(unique(rows)))]
+        for row in rows.iter_mut() {
+            row.iter_mut().for_each(|element| *element = *element * *element + 1);
+        }
+        rows
+    }
+    assert_twins!(run(skewed()));
+}
+
+#[device_test]
+fn a_histogram_in_rows() {
+    #[twin]
+    #[gpu_use]
+    fn run(pairs: &[(u8, u8)]) -> Vec<Vec<u32>> {
+        let mut counts = vec![vec![0; 7]; 5];
+        #[gpu(exact)]
+        for (r, c) in pairs {
+            counts[*r as usize][*c as usize] += 1;
+        }
+        counts
+    }
+    assert_twins!(run(&random(5000, 1, |r| ((r % 5) as u8, (r % 7) as u8))));
 }

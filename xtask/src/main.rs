@@ -57,7 +57,7 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[&str]) -> Result {
-    let mut test = cargo(&["test", "--workspace"]);
+    let mut test = cargo(&["test", "--workspace", "--all-features"]);
     test.envs(adapter::environment()?);
     for &argument in arguments {
         match argument {
@@ -70,8 +70,17 @@ fn test(arguments: &[&str]) -> Result {
 
 fn lint() -> Result {
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    run(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
-    run(cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
+    run(&mut cargo(&[
+        "clippy",
+        "--workspace",
+        "--all-features",
+        "--all-targets",
+        "--",
+        "--deny",
+        "warnings",
+    ]))?;
+    run(cargo(&["doc", "--workspace", "--all-features", "--no-deps"])
+        .env("RUSTDOCFLAGS", "--deny warnings"))?;
     if !shell::exists("ruff") {
         return Err("ruff is not on PATH\nhelp: install it with `pip install ruff`".into());
     }

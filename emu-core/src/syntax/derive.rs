@@ -11,6 +11,20 @@ use syn::{Data, DeriveInput, Fields, parse_quote};
 
 /// Expands `#[derive(GpuType)]`. `derived` names the other traits in the same `derive`.
 pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
+    gpu_type(item, derived, None)
+}
+
+/// The same for another crate's struct, which `item` restates. It may reach its fields through
+/// `Deref`, so it is made by a `constructor`.
+pub(super) fn foreign_gpu_type(item: TokenStream, constructor: TokenStream) -> TokenStream {
+    gpu_type(item, &["PartialEq".to_owned()], Some(constructor))
+}
+
+fn gpu_type(
+    item: TokenStream,
+    derived: &[String],
+    constructor: Option<TokenStream>,
+) -> TokenStream {
     let input: DeriveInput = match syn::parse2(item) {
         Ok(input) => input,
         Err(error) => return error.into_compile_error(),
@@ -43,11 +57,22 @@ pub fn derive_gpu_type(item: TokenStream, derived: &[String]) -> TokenStream {
         .predicates
         .push(parse_quote!(for<'__emu> Self: ::core::marker::Copy));
     let if_copy = &if_copy.where_clause;
-    let (shape, encode, decode) =
-        (shape(&input, &cases), encode(&cases, &tag), decode(&cases, &tag));
+    let shape = shape(&input, &cases);
+    // rustc's lists of the types that have a trait should not depend on Cargo features.
+    let hidden_from_errors = constructor.is_some().then(|| quote!(#[diagnostic::do_not_recommend]));
+    let (encode, decode) = match constructor {
+        None => (encode(&cases, &tag), decode(&cases, &tag)),
+        Some(constructor) => {
+            let (types, members) = (cases[0].types(), cases[0].fields.members());
+            let puts = types.iter().zip(members).map(|(ty, member)| put(ty, quote!(self.#member)));
+            let takes = types.iter().map(take);
+            (puts.collect(), quote!(#constructor(#(#takes),*)))
+        }
+    };
     quote! {
         #allow
         const _: () = {
+            #hidden_from_errors
             impl #generics #private::GpuType for #name #arguments #bounds {
                 const LAYOUT: #private::Layout = #private::Layout::of_record(&[#(#parts::LAYOUT),*]);
 

@@ -97,7 +97,7 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
     let path = block.trait_.as_ref().map(|(path, _)| path.clone());
     let name = path.as_ref().map(last_name).unwrap_or_default();
     if let Some((number, method)) = looked_up(&name) {
-        let overload = overload(&block, number, &method, associative, errors);
+        let overload = overload(&block, number, &method, None, associative, errors);
         return quote!(#block #overload);
     }
     // The host evaluates `default()`, and the others have nothing that a loop calls.
@@ -175,11 +175,12 @@ fn trait_definition(
     definition.into_token_stream()
 }
 
-/// What lets a loop find the source of an operator.
-fn overload(
+/// What lets a loop find the source of an operator. Its body may take `self` for a `stand_in`.
+pub(super) fn overload(
     block: &syn::ItemImpl,
     number: usize,
     name: &str,
+    stand_in: Option<&syn::Type>,
     associative: bool,
     errors: &mut Errors,
 ) -> TokenStream {
@@ -211,7 +212,8 @@ fn overload(
     let mut marks = Marks::of(&method.attrs, associative);
     // These traits declare that for all their `impl`s.
     marks.tracks_caller |= name.starts_with("index");
-    let unit = Helper::new(&method.sig, Some(&method.block), Some(own_type), marks, errors).unit;
+    let seen = stand_in.unwrap_or(own_type);
+    let unit = Helper::new(&method.sig, Some(&method.block), Some(seen), marks, errors).unit;
     let right = match arguments {
         syn::PathArguments::AngleBracketed(generic) => generic.args.to_token_stream(),
         _ => own_type.to_token_stream(),
@@ -246,20 +248,20 @@ fn steps(signature: &Signature, body: &syn::Block) -> bool {
 
 /// What a function's attributes say of it.
 #[derive(Clone, Copy)]
-struct Marks {
+pub(super) struct Marks {
     is_associative: bool,
     tracks_caller: bool,
 }
 
 impl Marks {
-    fn of(attributes: &[syn::Attribute], is_associative: bool) -> Marks {
+    pub fn of(attributes: &[syn::Attribute], is_associative: bool) -> Marks {
         let tracks_caller = attributes.iter().any(|own| own.path().is_ident("track_caller"));
         Marks { is_associative, tracks_caller }
     }
 }
 
 /// One function.
-struct Helper {
+pub(super) struct Helper {
     /// Its signature, with a plain name for each parameter.
     signature: Signature,
     /// Statements that give a slot to each parameter whose type has no name.
@@ -273,7 +275,7 @@ struct Helper {
 }
 
 impl Helper {
-    fn new(
+    pub fn new(
         original: &Signature,
         body: Option<&syn::Block>,
         own_type: Option<&syn::Type>,
@@ -358,6 +360,12 @@ impl Helper {
         Helper { signature, unnamed, unit, effect, callees }
     }
 
+    /// The same, declaring another result than its body was checked against.
+    pub fn returning(mut self, result: syn::ReturnType) -> Helper {
+        self.signature.output = result;
+        self
+    }
+
     /// Notes that each call of it needs what the one before left in `self`. The siblings of a
     /// trait's method must agree, so this is only for inherent ones.
     fn note_steps(&mut self) {
@@ -389,7 +397,7 @@ impl Helper {
     }
 
     /// A method's sibling and, if std has a method of its name, its probe.
-    fn siblings(&self, visibility: TokenStream, original: TokenStream) -> TokenStream {
+    pub fn siblings(&self, visibility: TokenStream, original: TokenStream) -> TokenStream {
         let effect = quote::format_ident!("{}", self.effect);
         let (private, allow, Helper { signature, unit, .. }) =
             (private(Span::call_site()), allow_everything(), self);

@@ -88,11 +88,13 @@ pub fn std_method_probes() -> TokenStream {
     };
     // A type answers only for methods that it has, or it would hide a user's trait.
     let mut by_types: BTreeMap<Vec<Scalar>, Vec<TokenStream>> = BTreeMap::new();
+    let mut numeric = Vec::new();
     let extremes = [("min", 1, Op::Min), ("max", 1, Op::Max)];
     for (name, arguments, op) in
         Method::of_std().map(|m| (m.name(), m.operands() - 1, Op::Method(m))).chain(extremes)
     {
         if let Meaning::Operator { .. } = meaning(name, arguments) {
+            numeric.push((name, arguments));
             let types = Scalar::ALL.into_iter().filter(|ty| takes(op, *ty, arguments));
             by_types
                 .entry(types.collect())
@@ -109,6 +111,9 @@ pub fn std_method_probes() -> TokenStream {
     let mut library = LIBRARY.concat();
     library.sort_unstable();
     library.dedup();
+    numeric.sort_unstable();
+    numeric.dedup();
+    let numeric = numeric.into_iter().map(|signature| method(signature, quote!(&mut self)));
     let inherent = library.clone().into_iter().map(by_reference);
     let library = library.into_iter().map(|signature| method(signature, quote!(&mut self)));
     let ordered = [("min", 1), ("max", 1), ("clamp", 2)].map(by_reference);
@@ -119,6 +124,8 @@ pub fn std_method_probes() -> TokenStream {
         // Lookup tries `&mut self` last, so a user's trait comes before this.
         pub trait Library { #(#library)* }
         impl<T: ?Sized> Library for T {}
+        // For a type parameter that is bounded by `num-traits`.
+        pub trait Numeric { #(#numeric)* }
         // It must not come before std's own methods, so on their types the call is ambiguous.
         pub trait Inherent { #(#inherent)* }
         impl<T: Primitive> Inherent for T {}

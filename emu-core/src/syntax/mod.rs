@@ -6,6 +6,7 @@ mod atomic;
 mod cfg;
 mod data;
 mod derive;
+mod foreign;
 mod helper;
 mod host;
 mod kind;
@@ -18,6 +19,7 @@ mod scope;
 
 pub use data::derive_gpu_data;
 pub use derive::derive_gpu_type;
+pub use foreign::foreign;
 pub use helper::gpu_fn;
 pub use host::{gpu_async, gpu_chain, gpu_use};
 pub use methods::std_method_probes;

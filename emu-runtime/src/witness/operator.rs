@@ -62,7 +62,7 @@ pub struct Trying<const OP: usize, L: ?Sized, R: ?Sized>(Slot<Operands<L, R>>);
 
 /// A type that may have an `Index` with `#[gpu_fn]`, behind any number of pointers.
 pub trait Indexed {
-    type Base;
+    type Base: ?Sized;
 }
 
 macro_rules! pointers {
@@ -102,6 +102,9 @@ macro_rules! primitives {
 
 primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize; f16, f32, f64);
 
+// A container's own element. Its launch finds any float sums among its parts.
+#[diagnostic::do_not_recommend]
+impl SumsExactly for () {}
 #[diagnostic::do_not_recommend]
 impl<T: UserType> SumsExactly for T {}
 #[diagnostic::do_not_recommend]

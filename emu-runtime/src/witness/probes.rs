@@ -7,6 +7,8 @@ use emu_core::link;
 use half::f16;
 
 pub use super::Pair as _;
+#[allow(unused_imports, reason = "it is empty without Cargo features")]
+pub use crate::foreign::*;
 
 emu_macro::std_method_probes!();
 

@@ -4,7 +4,7 @@
 use super::super::value::Range;
 use super::*;
 use crate::intrinsic::{Method, failures};
-use crate::ir::source::Operator;
+use crate::ir::source::{Literal, Operator};
 
 #[cfg(feature = "syntax")]
 pub(crate) const NUMBER_METHODS: &[Signature] = &[
@@ -54,8 +54,14 @@ impl Linker {
                 let operator = Operator { op, wrapping: false, overload: None, spot: call.spot };
                 self.apply(&operator, vec![value, argument(0)])
             }
-            ("From::from" | "to_f32" | "to_f64", value) => match call.result {
-                Some(Type::Scalar(to)) if matches!(value, Val::Scalar(_)) => self.cast(value, to),
+            ("From::from" | "to_f32" | "to_f64", value) => match &call.result {
+                Some(Type::Scalar(to)) if matches!(value, Val::Scalar(_)) => self.cast(value, *to),
+                Some(Type::Record(shape, parts))
+                    if Arc::ptr_eq(shape, &Shape::option())
+                        && let (Val::Scalar(number), Type::Scalar(to)) = (&value, &parts[1]) =>
+                {
+                    Ok(self.checked_cast(*number, *to))
+                }
                 None => Ok(value),
                 _ => self.no_method(call),
             },
@@ -184,6 +190,39 @@ impl Linker {
             }
             _ => return self.no_method(call),
         })
+    }
+
+    /// `number` as a `to`, unless that is an integer which cannot hold its whole part. This is the
+    /// `NumCast::from` of `num-traits`, and agrees with `Option::from`.
+    fn checked_cast(&mut self, number: Value, to: Scalar) -> Val {
+        // The literal in `T::from(0.5)` is an `f64`, which the device may lack.
+        if let (Def::Const(bits), Scalar::F64, Scalar::F32) =
+            (self.b.def(number), self.b.ty(number), to)
+        {
+            let double = f64::from_bits(*bits);
+            let single = self.literal(Literal::Float(double as f32, double), to);
+            return Val::option(self.b.bool(true), Val::Scalar(single));
+        }
+        let (from, b) = (self.b.ty(number), &mut self.b);
+        let cast = b.cast(number, to);
+        let fits = if from == to || !to.is_integer() {
+            b.bool(true)
+        } else if from.is_float() {
+            // Both bounds are powers of two, and so exact in a float of this range.
+            let wide = if from == Scalar::F64 { from } else { Scalar::F32 };
+            let [low, high] = [to.least(), to.greatest() + 1]
+                .map(|bound| self.literal(Literal::Float(bound as f32, bound as f64), wide));
+            let b = &mut self.b;
+            let number = b.cast(number, wide);
+            let whole = b.method("trunc", &[number]);
+            let (above, below) = (b.op(Op::Ge, &[whole, low]), b.op(Op::Lt, &[whole, high]));
+            b.and(above, below)
+        } else {
+            let above = b.op_by(Op::Ge, number, to.least().max(from.least()));
+            let below = b.op_by(Op::Le, number, to.greatest().min(from.greatest()));
+            b.and(above, below)
+        };
+        Val::option(fits, Val::Scalar(cast))
     }
 
     fn classify(&mut self, number: Value) -> Val {

@@ -126,6 +126,8 @@ impl Lowerer<'_> {
                 let value = self.expr(&mut call.args[0]);
                 self.conversion(expr, value)
             }
+            // Such as `T::PI()`, or a variant with no fields.
+            (_, 0) if is_item_name(function) => self.host_value(expr),
             _ if is_item_name(function) => {
                 let fields =
                     (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();

@@ -67,7 +67,14 @@ impl Lowerer<'_> {
         };
         let name = last_name(&call.path);
         let lowered = match name.as_str() {
-            "cfg" => Ok(self.host_value(expr)),
+            // The runtime's `#[foreign]` code has two macros of its own.
+            "cfg" | "__emu_on_host" => Ok(self.host_value(expr)),
+            "__emu_from_fields" => call.parse_body().map(|mut making: syn::ExprCall| {
+                let field =
+                    |value: &mut Syn| (value.to_token_stream().to_string(), self.expr(value));
+                let fields = making.args.iter_mut().map(field).collect();
+                Expr::Construct { ty: self.see_type(expr), name: String::new(), fields, rest: None }
+            }),
             "matches" => call.parse_body_with(matches_as_match).map(|choice| {
                 *expr = choice;
                 self.operand(expr)

@@ -24,7 +24,12 @@ impl Lowerer<'_> {
             {
                 return Expr::UNIT;
             }
-            ("extend", _) => {
+            // glam's vectors have one that takes a number.
+            ("extend", _)
+                if [&*call.receiver].into_iter().chain(&call.args).any(|operand| {
+                    matches!(self.kind(operand), Kind::Sequence(_) | Kind::Items(_))
+                }) =>
+            {
                 return self.refuse_allocation(
                     &call.method,
                     "`push` the items one by one, onto a vector from outside the loop",

@@ -1,0 +1,242 @@
+//! `ndarray`. Whatever its strides, an array goes to the device in row-major order with no gaps.
+//! The linker sees a tuple of those elements and the length of each axis.
+
+use crate::GpuType;
+use crate::capture::Capture;
+use crate::gathered::{Fixed, Scattered};
+use crate::guard::Place;
+use crate::parts::Parts;
+use crate::threads::Windowed;
+use crate::witness::Indexed;
+use emu_core::link::DataType;
+use ndarray::{Array, ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawData};
+use std::borrow::Cow;
+use std::ops::Range;
+
+type Axes<const N: usize> = Dim<[usize; N]>;
+
+/// An array whose elements are not in order in memory, or have others between them.
+struct Strided<'a, T, D>(Place<'a, ArrayRef<T, D>>);
+
+/// The indices into an array of this `shape`, from its element number `first` on.
+fn indices<D: Dimension>(shape: D, mut first: usize) -> impl Iterator<Item = D> {
+    let mut next = shape.clone();
+    for axis in (0..shape.ndim()).rev() {
+        (next[axis], first) = (first % shape[axis].max(1), first / shape[axis].max(1));
+    }
+    std::iter::repeat_with(move || {
+        let index = next.clone();
+        for axis in (0..shape.ndim()).rev() {
+            next[axis] += 1;
+            if next[axis] < shape[axis] {
+                break;
+            }
+            next[axis] = 0;
+        }
+        index
+    })
+}
+
+impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
+    type Element = T;
+
+    fn len(&self) -> usize {
+        self.0.variable().len()
+    }
+
+    fn gather(&self, elements: Range<usize>) -> Cow<'_, [T]> {
+        let array = self.0.variable();
+        let indices = indices(array.raw_dim(), elements.start).take(elements.len());
+        indices.map(|index| array[index]).collect()
+    }
+
+    fn scatter(&mut self, first: usize, values: &[T]) {
+        let Place::Exclusive(array) = &mut self.0 else { return };
+        for (index, value) in indices(array.raw_dim(), first).zip(values) {
+            array[index] = *value;
+        }
+    }
+}
+
+fn add_array<'a, T: GpuType, D: Dimension>(
+    array: Place<'a, ArrayRef<T, D>>,
+    parts: &mut Parts<'a>,
+) {
+    const IN_ORDER: &str = "its layout is standard";
+    let shape = array.variable().raw_dim();
+    match array {
+        _ if !array.variable().is_standard_layout() => parts.add_scattered(Strided(array)),
+        Place::Shared(array) => parts.add(array.as_slice().expect(IN_ORDER)),
+        Place::Exclusive(array) => parts.add_mut(array.as_slice_mut().expect(IN_ORDER)),
+    }
+    (0..shape.ndim()).for_each(|axis| parts.add_scattered(Fixed([shape[axis]])));
+}
+
+/// An array or a view that loops can use, with elements `T` and `N` axes.
+pub trait NdArray<T, const N: usize> {}
+
+macro_rules! arrays {
+    ($($ty:ty => $writable:literal $(, $parts_mut:ident)?;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: GpuType, const N: usize> Capture for $ty
+        where
+            Axes<N>: Dimension,
+        {
+            crate::container!();
+
+            fn data_type() -> DataType {
+                let lengths = (0..N).map(|_| DataType { writable: false, ..usize::data_type() });
+                let parts = [<[T]>::data_type()].into_iter().chain(lengths).map(Ok);
+                let names = &["0", "1", "2", "3", "4", "5", "6"][..=N];
+                DataType { writable: $writable, ..DataType::of_fields("Array", names, parts.collect()) }
+            }
+
+            fn parts<'a>(&'a self, parts: &mut Parts<'a>) {
+                add_array::<T, Axes<N>>(Place::Shared(self), parts);
+            }
+
+            $(fn $parts_mut<'a>(&'a mut self, parts: &mut Parts<'a>) {
+                add_array::<T, Axes<N>>(Place::Exclusive(self), parts);
+            })?
+        }
+
+        impl<T, const N: usize> NdArray<T, N> for $ty {}
+    )*};
+}
+
+arrays! {
+    ArrayRef<T, Axes<N>> => true, parts_mut;
+    Array<T, Axes<N>> => true, parts_mut;
+    ArrayViewMut<'_, T, Axes<N>> => true, parts_mut;
+    ArrayView<'_, T, Axes<N>> => false;
+}
+
+impl<T, D> Indexed for ArrayRef<T, D> {
+    type Base = Self;
+}
+
+impl<S: RawData<Elem = T>, D, T> Indexed for ArrayBase<S, D, T> {
+    type Base = ArrayRef<T, D>;
+}
+
+impl<T, D> Windowed for ArrayRef<T, D> {}
+impl<S: RawData<Elem = T>, D, T> Windowed for ArrayBase<S, D, T> {}
+
+pub mod methods {
+    use super::{Axes, NdArray};
+    use crate::GpuType;
+    use emu_macro::foreign;
+    use ndarray::iter::{AxisIter, AxisIterMut, IndexedIter, IndexedIterMut, Iter, IterMut};
+    use ndarray::{ArrayRef, ArrayView1, ArrayViewMut1, Ix1, Ix2};
+    use num_traits::Zero;
+
+    /// `Index` and `IndexMut` for each spelling of an index, and what else depends on the number of
+    /// axes. Each `$at` is an index, and `$axis` the part with its axis's length.
+    macro_rules! axes {
+        ($count:literal, $dense:ty, $tuple:ty: $($at:ident $axis:tt),*) => {
+            axes!(@index $count, $dense, [$($at),*]: [usize; $count], $($at $axis),*);
+            axes!(@index $count, $dense, ($($at),*): $tuple, $($at $axis),*);
+
+            #[foreign($dense)]
+            impl<A: NdArray<T, $count> + ?Sized, T: GpuType> A {
+                fn dim(&self) -> $tuple {
+                    ($(self.$axis),*)
+                }
+
+                fn shape(&self) -> &[usize] {
+                    &[$(self.$axis),*]
+                }
+            }
+        };
+        (@index $count:literal, $dense:ty, $pattern:tt: $index:ty, $($at:ident $axis:tt),*) => {
+            axes!(@one Index index [] $count, $dense, $pattern: $index, $($at $axis),*);
+            axes!(@one IndexMut index_mut [mut] $count, $dense, $pattern: $index, $($at $axis),*);
+        };
+        (@one $name:ident $method:ident [$($mutable:tt)?] $count:literal, $dense:ty, $pattern:tt: $index:ty, $($at:ident $axis:tt),*) => {
+            #[foreign($dense)]
+            impl<T: GpuType> $name<$index> for ArrayRef<T, Axes<$count>> {
+                fn $method(&$($mutable)? self, $pattern: $index) -> &$($mutable)? T {
+                    $(assert!($at < self.$axis, "ndarray: index out of bounds");)*
+                    let flat = 0usize;
+                    $(let flat = flat.wrapping_mul(self.$axis).wrapping_add($at);)*
+                    &$($mutable)? self.0[flat]
+                }
+            }
+        };
+    }
+
+    axes!(1, (&mut [T], usize), usize: i 1);
+    axes!(2, (&mut [T], usize, usize), (usize, usize): i 1, j 2);
+    axes!(3, (&mut [T], usize, usize, usize), (usize, usize, usize): i 1, j 2, k 3);
+    axes!(4, (&mut [T], usize, usize, usize, usize), (usize, usize, usize, usize): i 1, j 2, k 3, l 4);
+
+    #[foreign((&mut [T],))]
+    impl<A: NdArray<T, N> + ?Sized, T: GpuType, const N: usize> A {
+        fn len(&self) -> usize {
+            self.0.len()
+        }
+
+        fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+
+        fn iter(&self) -> Iter<'_, T, Axes<N>> {
+            self.0.iter()
+        }
+
+        fn iter_mut(&mut self) -> IterMut<'_, T, Axes<N>> {
+            self.0.iter_mut()
+        }
+
+        fn fill(&mut self, value: T) {
+            self.0.fill(value)
+        }
+    }
+
+    #[foreign((&[T],))]
+    impl<A: NdArray<T, N> + ?Sized, T: GpuType + Zero, const N: usize> A {
+        fn sum(&self) -> T {
+            self.0.iter().fold(T::zero(), |sum, element| sum + *element)
+        }
+    }
+
+    #[foreign((&mut [T], usize, usize))]
+    impl<A: NdArray<T, 2> + ?Sized, T: GpuType> A {
+        fn nrows(&self) -> usize {
+            self.1
+        }
+
+        fn ncols(&self) -> usize {
+            self.2
+        }
+
+        #[track_caller]
+        fn row(&self, r: usize) -> ArrayView1<'_, T> {
+            assert!(r < self.1, "ndarray: index out of bounds");
+            (&self.0[r * self.2..][..self.2], self.2)
+        }
+
+        #[track_caller]
+        fn row_mut(&mut self, r: usize) -> ArrayViewMut1<'_, T> {
+            assert!(r < self.1, "ndarray: index out of bounds");
+            (&mut self.0[r * self.2..][..self.2], self.2)
+        }
+
+        fn outer_iter(&self) -> AxisIter<'_, T, Ix1> {
+            (0..self.1).map(|r| (&self.0[r * self.2..][..self.2], self.2))
+        }
+
+        fn outer_iter_mut(&mut self) -> AxisIterMut<'_, T, Ix1> {
+            (0..self.1).map(|r| (&mut self.0[r * self.2..][..self.2], self.2))
+        }
+
+        fn indexed_iter(&self) -> IndexedIter<'_, T, Ix2> {
+            self.0.iter().enumerate().map(|(k, element)| ((k / self.2, k % self.2), element))
+        }
+
+        fn indexed_iter_mut(&mut self) -> IndexedIterMut<'_, T, Ix2> {
+            let width = self.2;
+            self.0.iter_mut().enumerate().map(|(k, element)| ((k / width, k % width), element))
+        }
+    }
+}
