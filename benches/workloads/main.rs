@@ -51,6 +51,7 @@ macro_rules! all_pairs {
     }};
 }
 
+mod containers;
 mod explicit;
 mod second_set;
 mod shapes;
@@ -173,6 +174,7 @@ fn main() {
     let first = WORKLOADS
         .iter()
         .chain(shapes::SHAPES)
+        .chain(containers::CONTAINERS)
         .chain(explicit::EXPLICIT)
         .map(|(name, run)| (name.to_string(), Box::new(run) as Run));
     let second = second_set::FAMILIES.iter().flat_map(|(name, sizes, run)| {
