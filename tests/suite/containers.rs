@@ -162,6 +162,41 @@ fn rows_methods_and_helpers() {
     assert_twins!(run(Arc::new(Matrix::random(70, 9, 1)), &mut Matrix::random(70, 9, 2)));
 }
 
+#[gpu_fn]
+impl<T: GpuType> Matrix<T> {
+    fn get(&self, (r, c): (usize, usize)) -> Option<&T> {
+        if r >= self.rows {
+            return None;
+        }
+        if c < self.cols { Some(&self[(r, c)]) } else { None }
+    }
+
+    fn even_row_mut(&mut self, r: usize) -> Option<&mut [T]> {
+        match r % 2 {
+            1 => None,
+            _ => Some(self.row_mut(r)),
+        }
+    }
+}
+
+#[device_test]
+fn optional_references() {
+    #[twin]
+    #[gpu_use]
+    fn run(a: &Matrix<f32>, mut out: Matrix<f32>) -> Vec<f32> {
+        #[gpu]
+        for r in 0..out.rows {
+            if let Some(row) = out.even_row_mut(r) {
+                for (c, element) in row.iter_mut().enumerate() {
+                    *element = a.get((r, c)).copied().unwrap_or(9.0);
+                }
+            }
+        }
+        out.data
+    }
+    assert_twins!(run(&Matrix::random(20, 3, 1), Matrix::random(31, 5, 2)));
+}
+
 #[derive(Clone, Debug, GpuData)]
 struct Life {
     cells: Matrix<u8>,
@@ -423,4 +458,35 @@ fn the_host_s_threads_share_a_loop_that_reads_a_container() {
     let m = Matrix::random(500, 4, 1);
     let (got, shared) = emu::__private::sharing_eagerly(|| run(&m, &mut [0.0; 500]));
     assert_eq!((got, shared), (plain!(run(&m, &mut [0.0; 500])), 1));
+}
+
+/// Its `Index` is not that of the slice that it dereferences to.
+#[derive(Debug, GpuData)]
+struct Ring(Box<[u32]>);
+
+impl std::ops::Deref for Ring {
+    type Target = [u32];
+
+    fn deref(&self) -> &[u32] {
+        &self.0
+    }
+}
+
+#[gpu_fn]
+impl Index<usize> for Ring {
+    type Output = u32;
+
+    fn index(&self, i: usize) -> &u32 {
+        &self.0[i % self.0.len()]
+    }
+}
+
+#[device_test]
+fn an_own_index_comes_before_deref() {
+    #[twin]
+    #[gpu_use]
+    fn run(ring: &Ring) -> Vec<u32> {
+        gpu!((0..50).map(|i| ring[i * 7]).collect())
+    }
+    assert_twins!(run(&Ring((0..9).collect())));
 }

@@ -321,6 +321,9 @@ impl Linker {
 
     pub(super) fn constant(&mut self, slot: Slot) -> Place {
         let code = self.frame.code.clone();
+        if let Some(Witness::NoReference) = code.witness(slot) {
+            return Val::option(self.b.bool(false), Val::Missing).into();
+        }
         let Some(Witness::Constant(data, bytes)) = code.witness(slot) else {
             return Val::Scalar(self.sketched_constant(format!("{slot:?}"))).into();
         };

@@ -100,6 +100,7 @@ impl Linker {
             (Val::Array(models), Val::Array(values)) if models.len() == values.len() => {
                 Val::Array(each(models, values))
             }
+            (Val::Missing, _) => self.model(value, "result"),
             (Val::Ref(place, mutable), Val::Ref(Place::Stored(new) | Place::Slice(new, _), _)) => {
                 let mut place = place.clone();
                 if let Place::Stored(known) | Place::Slice(known, _) = &mut place {
@@ -158,6 +159,7 @@ impl Linker {
         pairs: &mut Vec<(Value, Value)>,
     ) -> Option<()> {
         let (slots, given) = match (model, value) {
+            (_, Val::Missing) => return Some(()),
             (Val::Scalar(_), Val::Scalar(_)) | (Val::Range(_), Val::Range(_)) => {
                 pairs.extend(model.scalars().into_iter().zip(value.scalars()));
                 return Some(());

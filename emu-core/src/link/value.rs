@@ -19,6 +19,8 @@ pub(super) enum Val {
     Iter(Iter),
     Closure(Rc<Closure>, Rc<Frame>),
     Function(Describe),
+    /// What a `None` holds if that has no [`Type`]. Where paths meet, it takes the others' form.
+    Missing,
 }
 
 #[derive(Clone, Copy)]
@@ -135,7 +137,7 @@ impl Val {
                 let (start, end) = (start.map(&mut *f), end.map(f));
                 Val::Range(Range { start, end, inclusive: *inclusive })
             }
-            Val::Iter(_) | Val::Closure(..) | Val::Function(_) => self.clone(),
+            Val::Iter(_) | Val::Closure(..) | Val::Function(_) | Val::Missing => self.clone(),
         }
     }
 }

@@ -31,6 +31,8 @@ pub enum Witness {
     Data(DataType),
     /// A constant, and its bytes on the device.
     Constant(DataType, Vec<u8>),
+    /// A `None` whose `Some` would hold more than data, such as a reference.
+    NoReference,
     /// The helper that a call or an operator reaches.
     Callee(Describe),
     /// The answer to a question about types.

@@ -82,6 +82,24 @@ pub trait OtherIndexMut {
 
 impl<const OP: usize, L: ?Sized, R: ?Sized> OtherIndexMut for &Trying<OP, L, R> {}
 
+pub trait NoData<T> {
+    fn none(&self, none: &T) -> Witness;
+}
+
+impl<T: Capture> NoData<T> for Slot<T> {
+    fn none(&self, none: &T) -> Witness {
+        self.constant(none)
+    }
+}
+
+pub trait NoReference<T> {
+    fn none(&self, _: &T) -> Witness {
+        Witness::NoReference
+    }
+}
+
+impl<T> NoReference<Option<T>> for &Slot<Option<T>> {}
+
 pub trait IsNoReference: Sized {
     fn __emu_peel(self) -> Self {
         self

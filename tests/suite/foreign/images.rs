@@ -48,9 +48,7 @@ fn iterators_over_pixels() {
             *pixel = Rgba([x as u16, y as u16, image.get_pixel(x, y)[0].into(), 9]);
         }
         #[gpu]
-        for pixel in image.pixels_mut() {
-            pixel[1] = 255 - pixel[2];
-        }
+        image.pixels_mut().for_each(|pixel| pixel[1] = 255 - pixel[2]);
         #[gpu]
         for pixel in image.pixels() {
             bins[pixel[1] as usize] += 1;

@@ -104,6 +104,12 @@ fn rows_and_iterators() {
         for element in b.iter_mut() {
             *element -= 1.0;
         }
+        #[gpu]
+        for element in &mut b {
+            for other in a.row(2) {
+                *element += other;
+            }
+        }
         let diagonal = gpu!(b.indexed_iter().filter(|((i, j), _)| i == j).map(|(_, x)| *x).sum());
         (b.as_standard_layout().to_owned(), sums, diagonal)
     }

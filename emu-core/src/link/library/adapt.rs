@@ -70,6 +70,15 @@ impl Iter {
 impl Linker {
     /// `IntoIterator::into_iter`.
     pub(super) fn iterator(&mut self, items: Place) -> Eval<Iter> {
+        // One of ndarray's arrays is a tuple here, and no real tuple is an iterator.
+        let whole = self.peel(items.clone());
+        if Self::shape(&whole).is_some_and(|(shape, parts)| shape.name.is_empty() && parts > 0) {
+            let elements = self.part_of(&whole, 0);
+            if let Some((first, len)) = self.sequence(&elements)? {
+                let lender = self.referent(&elements).or(self.referent(&items));
+                return Ok(Self::elements(first, len, lender.is_some_and(|(_, mutable)| mutable)));
+            }
+        }
         if let Some((first, len)) = self.sequence(&items)? {
             return Ok(match self.referent(&items) {
                 Some((_, mutable)) => Self::elements(first, len, mutable),

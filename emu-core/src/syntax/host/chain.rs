@@ -1,8 +1,8 @@
 //! Rewrites an iterator chain as the loop that it stands for, so that nothing later knows of chains.
 
-use crate::link::methods::{ADAPTORS, SLICE_ITERATORS};
+use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS};
 use crate::syntax::lower::never;
-use crate::syntax::methods::{ADAPTOR_HELP, OTHER_ADAPTORS};
+use crate::syntax::methods::{ADAPTOR_HELP, Meaning, OTHER_ADAPTORS, meaning};
 use crate::syntax::scope::Path;
 use crate::syntax::{Errors, bare, hidden, hidden_at, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -56,8 +56,19 @@ fn is_hint(call: &syn::ExprMethodCall) -> bool {
     (call.method == "with_min_len" || call.method == "with_max_len") && call.args.len() == 1
 }
 
+/// Whether `call` is one of std's endings, straight after a marked method such as `image.pixels()`.
+fn ends_own_source(call: &syn::ExprMethodCall) -> bool {
+    let is_ending = call.method == "collect"
+        || CONSUMERS.contains(&(call.method.to_string().as_str(), call.args.len()));
+    is_ending
+        && matches!(bare(&call.receiver), Expr::MethodCall(source) if Path::of(&source.receiver).is_some()
+            && matches!(meaning(&source.method.to_string(), source.args.len()), Meaning::Helper))
+}
+
 fn find(expr: &mut Expr) -> Option<&mut Expr> {
-    if !is_iterator(expr) && matches!(expr, Expr::MethodCall(call) if is_iterator(&call.receiver)) {
+    if !is_iterator(expr)
+        && matches!(expr, Expr::MethodCall(call) if is_iterator(&call.receiver) || ends_own_source(call))
+    {
         return Some(expr);
     }
     match expr {

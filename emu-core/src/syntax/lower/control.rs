@@ -170,7 +170,11 @@ impl Lowerer<'_> {
             return Expr::Block(declared);
         };
         let origin = self.origin(&init.expr);
-        let (kind, value) = self.scrutinee(&mut init.expr, &[&local.pat]);
+        // A variable gets its layout from its first value, so that must be data.
+        let (kind, value) = match super::expr::is_none(&init.expr) {
+            true => (Kind::Unknown, Box::new(self.host_value(&mut init.expr))),
+            false => self.scrutinee(&mut init.expr, &[&local.pat]),
+        };
         let otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.boxed(otherwise));
         let binding = Expr::Let(self.pattern_of(&mut local.pat, kind, origin), value);
         match otherwise {

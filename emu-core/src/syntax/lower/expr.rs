@@ -172,7 +172,13 @@ impl Lowerer<'_> {
                 return self.function_value(expr);
             }
         }
-        self.host_value(expr)
+        if !is_none(expr) {
+            return self.host_value(expr);
+        }
+        let span = expr.span();
+        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> (&#name).none(&#expr)));
+        *expr = Syn::Verbatim(quote_spanned!(span=> (*#name.peek(&#expr))));
+        Expr::Constant(slot)
     }
 
     /// Leaves `expr` for the host to evaluate, once.
@@ -336,6 +342,10 @@ impl Lowerer<'_> {
             _ => "",
         }
     }
+}
+
+pub(super) fn is_none(expr: &Syn) -> bool {
+    matches!(bare(expr), Syn::Path(name) if name.path.is_ident("None"))
 }
 
 /// Only rustc's own spans have lines.
