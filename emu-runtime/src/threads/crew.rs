@@ -11,15 +11,13 @@ use std::time::{Duration, Instant};
 
 const STRETCHES_FOR_A_THREAD: usize = 16;
 /// The last stretches are short, and waiting for them awake saves the caller a sleep.
-const SPIN: Duration = Duration::from_micros(50);
+const SPIN: Duration = Duration::from_micros(100);
 
-/// How long the stretches are.
-pub(super) enum Cut {
-    Even(usize),
-    /// They shrink towards the end, so that all threads finish together.
-    Tapering {
-        least: usize,
-    },
+/// How long the stretches are. They shrink towards the end, so that all threads finish together.
+pub(super) struct Cut {
+    pub least: usize,
+    /// If there are float totals, the iterations of each.
+    pub grain: Option<usize>,
 }
 
 pub(super) struct Crew {
@@ -35,8 +33,8 @@ pub(super) struct Crew {
     failure: Mutex<Option<(usize, Box<dyn Any + Send>)>>,
 }
 
-/// Runs one stretch, and gives `None` if there is no point in asking for another.
-type Step<'a> = &'a (dyn Fn() -> Option<()> + Sync);
+/// Runs stretches until none is left.
+type Job<'a> = &'a (dyn Fn() + Sync);
 
 impl Crew {
     pub fn new(iterations: Range<usize>, cut: Cut, threads: usize) -> Crew {
@@ -52,16 +50,18 @@ impl Crew {
     pub fn deal(&self) -> Option<Range<usize>> {
         let first = self.next.load(Relaxed);
         let left = self.iterations.end.checked_sub(first).filter(|left| *left > 0)?;
-        let len = match self.cut {
-            Cut::Even(len) => len,
-            Cut::Tapering { least } => {
-                let most = self.iterations.len().div_ceil(STRETCHES_FOR_A_THREAD * self.threads);
-                aligned((left / (3 * self.threads)).min(most).max(least))
-            }
-        };
+        let most = self.iterations.len().div_ceil(STRETCHES_FOR_A_THREAD * self.threads);
+        let len = aligned((left / (3 * self.threads)).min(most).max(self.cut.least));
+        let len = len.next_multiple_of(self.cut.grain.unwrap_or(1));
         let end = first + len.min(left);
         self.next.fetch_max(end, Relaxed);
         Some(first..end)
+    }
+
+    /// The parts of a `stretch` that each have a total of their own.
+    pub fn grains(&self, stretch: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let len = self.cut.grain.unwrap_or(stretch.len());
+        stretch.clone().step_by(len).map(move |first| first..stretch.end.min(first + len))
     }
 
     /// Runs the stretch that starts at `first`. After a panic no more are dealt, and all earlier ones
@@ -75,19 +75,19 @@ impl Crew {
         }
     }
 
-    /// Repeats `step` on all the threads, and gives the nanoseconds that they took together.
+    /// Runs `job` on all the threads, and gives the nanoseconds that they took together.
     ///
     /// # Panics
     ///
     /// As the earliest stretch did.
-    pub fn work(&self, step: Step<'_>) -> u64 {
+    pub fn work(&self, job: Job<'_>) -> u64 {
         rayon::in_place_scope(|scope| {
             // In a test, this thread would be done before another had woken.
             if inspect::shares_eagerly() {
-                return self.recruit(scope, self.threads, step);
+                return self.recruit(scope, self.threads, job);
             }
-            self.recruit(scope, self.threads - 1, step);
-            let finished = self.repeat(step);
+            self.recruit(scope, self.threads - 1, job);
+            let finished = self.timed(job);
             while self.jobs.load(Relaxed) > 0 && finished.elapsed() < SPIN {
                 std::hint::spin_loop();
             }
@@ -99,13 +99,13 @@ impl Crew {
     }
 
     /// Waking a thread costs a system call, so each wakes only two, and none once all is dealt.
-    fn recruit<'a>(&'a self, scope: &rayon::Scope<'a>, threads: usize, step: Step<'a>) {
+    fn recruit<'a>(&'a self, scope: &rayon::Scope<'a>, threads: usize, job: Job<'a>) {
         for half in [threads.div_ceil(2), threads / 2] {
             if half > 0 && self.next.load(Relaxed) < self.iterations.end {
                 self.jobs.fetch_add(1, Relaxed);
                 scope.spawn(move |scope| {
-                    self.recruit(scope, half - 1, step);
-                    self.repeat(step);
+                    self.recruit(scope, half - 1, job);
+                    self.timed(job);
                     self.jobs.fetch_sub(1, Relaxed);
                 });
             }
@@ -113,9 +113,9 @@ impl Crew {
     }
 
     /// Gives the time at which it ended.
-    fn repeat(&self, step: Step<'_>) -> Instant {
+    fn timed(&self, job: Job<'_>) -> Instant {
         let started = Instant::now();
-        while step().is_some() {}
+        job();
         let finished = Instant::now();
         self.nanoseconds.fetch_add((finished - started).as_nanos() as u64, Relaxed);
         finished

@@ -197,17 +197,21 @@ fn pace<P: Parts + Send, T: Send>(
     parts.split_front(crew.first());
     let shared = Mutex::new((&mut parts, &mut totals));
     let nanoseconds = crew.work(&|| {
-        let mut guard = lock(&shared);
-        let own = crew.deal()?;
-        let (mut front, mut total) = (guard.0.split_front(own.end), None);
-        drop(guard);
-        crew.attempt(own.start, &mut || {
-            total = Some(run(&mut Stretch::of(own.clone()), &mut front))
-        });
-        let (parts, totals) = &mut *lock(&shared);
-        parts.take_back(front);
-        keep(totals, own.start, total?);
-        Some(())
+        let (mut done, mut sums) = (None, Vec::new());
+        // One lock for each stretch: a thread that sleeps on it costs as much as a stretch.
+        loop {
+            let mut guard = lock(&shared);
+            done.into_iter().for_each(|front| guard.0.take_back(front));
+            let Some(own) = crew.deal() else { return guard.1.append(&mut sums) };
+            let mut front = guard.0.split_front(own.end);
+            drop(guard);
+            crew.attempt(own.start, &mut || {
+                for grain in crew.grains(own.clone()) {
+                    keep(&mut sums, grain.start, run(&mut Stretch::of(grain), &mut front));
+                }
+            });
+            done = Some(front);
+        }
     });
     pacer.note_rest(nanoseconds);
     parts.finish();

@@ -14,6 +14,8 @@ const WORTH_SHARING: f64 = 80e3;
 /// is, so below this each launch times [`SAMPLE`] nanoseconds of its own first.
 const SURELY_WORTH_SHARING: f64 = 600e3;
 const SAMPLE: f64 = 4e3;
+/// Threads take stretches under a lock. With shorter ones they would queue for it, and sleep.
+const LEAST_STRETCH: f64 = 20e3;
 /// Reading the clock would slow a loop that takes less than this, so only every few launches do.
 const BRIEF: f64 = 2e3;
 const UNTIMED_LAUNCHES: u8 = 7;
@@ -139,10 +141,10 @@ impl<'a> Pacer<'a> {
     pub fn crew(&self) -> Option<Crew> {
         let threads = self.threads.filter(|_| self.left() > 0)?;
         inspect::note_shared();
-        let least = self.least_stretch.max((SAMPLE / self.pace.cost) as usize);
+        let least = self.least_stretch.max((LEAST_STRETCH / self.pace.cost) as usize);
         let least =
             if inspect::shares_eagerly() { 1 } else { least.min(self.left().div_ceil(threads)) };
-        let cut = self.grain.map_or(Cut::Tapering { least }, Cut::Even);
+        let cut = Cut { least, grain: self.grain };
         Some(Crew::new(self.done..self.pace.trips, cut, threads))
     }
 
