@@ -21,12 +21,20 @@ fn digit(key: u32, pass: u32) -> usize {
     (key >> (pass * BITS)) as usize % DIGITS
 }
 
-/// Sorts `keys`, whose number is a multiple of 2,048. `spare` has room for as many.
+#[gpu_fn]
+fn sum_below(counts: &[u32], digit: usize) -> u32 {
+    (0..DIGITS).map(|other| counts[other] * u32::from(other < digit)).sum()
+}
+
+/// Sorts `keys`, whose number is a multiple of 16,384. `spare` has room for as many.
 #[gpu_use]
 pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
     let (tiles, last) = (keys.len() / TILE, keys.len().saturating_sub(1));
-    // Where each tile's keys of each digit start: in the sorted tile, and in the whole.
-    let (mut starts, mut places) = (vec![0u32; tiles * DIGITS], vec![0u32; DIGITS * tiles]);
+    // For each digit and tile: its keys, those of lower digits, and those of earlier tiles.
+    let mut sizes = vec![0u32; DIGITS * tiles];
+    let mut starts = vec![0u32; DIGITS * tiles];
+    let mut places = vec![0u32; DIGITS * tiles];
+    let mut totals = vec![0u32; DIGITS];
     for pass in 0..u32::BITS / BITS {
         #[gpu(workgroups)]
         for g in 0..tiles {
@@ -37,17 +45,22 @@ pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
             }
             #[gpu(threads)]
             for d in 0..DIGITS {
-                places[d * tiles + g] = counts[d];
-                starts[g * DIGITS + d] = (0..DIGITS).map(|e| counts[e] * u32::from(e < d)).sum();
+                sizes[d * tiles + g] = counts[d];
+                starts[g * DIGITS + d] = sum_below(&counts, d);
             }
         }
 
-        let mut before = 0;
-        #[gpu]
-        for place in &mut places {
-            let count = *place;
-            *place = before;
-            before += count;
+        #[gpu(workgroups)]
+        for d in 0..DIGITS {
+            let mut before = 0;
+            #[gpu(threads)]
+            for part in 0..tiles / OWN {
+                for k in 0..OWN {
+                    places[d * tiles + part * OWN + k] = before;
+                    before += sizes[d * tiles + part * OWN + k];
+                }
+            }
+            totals[d] = before;
         }
 
         // Every key has a place of its own.
@@ -62,7 +75,8 @@ pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
             let mut shifts = [0; DIGITS];
             #[gpu(threads)]
             for d in 0..DIGITS {
-                shifts[d] = places[d * tiles + g].wrapping_sub(starts[g * DIGITS + d]);
+                let first = sum_below(&totals, d) + places[d * tiles + g];
+                shifts[d] = first.wrapping_sub(starts[g * DIGITS + d]);
             }
             // Atomics let the threads store wherever they like.
             let sorted = [const { AtomicU32::new(0) }; TILE];
@@ -74,7 +88,7 @@ pub fn sort(keys: &mut GpuVec<u32>, spare: &mut GpuVec<u32>) {
                     }
                 }
                 // Four counts of 16 bits, so that one scan ranks the keys by two bits.
-                let field = |key| 16 * (digit(key, pass) >> (2 * half) & 3);
+                let field = |key: u32| 16 * (key >> (pass * BITS + 2 * half) & 3);
                 let mut counts = 0u64;
                 #[gpu(threads)]
                 for t in 0..THREADS {

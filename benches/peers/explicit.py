@@ -52,7 +52,7 @@ template <class T> __device__ T scan(T own, T& all) {
   return sum - own;
 }
 
-K count_digits(IN(u32) keys, u32* starts, u32* places, int shift) {
+K count_digits(IN(u32) keys, u32* starts, u32* sizes, int shift) {
   __shared__ u32 counts[16];
   int t = threadIdx.x;
   if (t < 16) counts[t] = 0;
@@ -64,17 +64,36 @@ K count_digits(IN(u32) keys, u32* starts, u32* places, int shift) {
   if (t >= 16) return;
   u32 start = 0;
   for (int e = 0; e < 16; e++) start += counts[e] * (e < t);
-  places[t * gridDim.x + blockIdx.x] = counts[t];
+  sizes[t * gridDim.x + blockIdx.x] = counts[t];
   starts[blockIdx.x * 16 + t] = start;
 }
 
+K scan_sizes(IN(uint4) sizes, uint4* places, u32* totals, int tiles) {
+  u32 before = 0, own[8], all;
+  for (int part = threadIdx.x; part < tiles / 8; part += 256) {
+    u32 at = blockIdx.x * tiles / 4 + 2 * part, sum = 0;
+    for (int k = 0; k < 2; k++) ((uint4*)own)[k] = sizes[at + k];
+    for (int k = 0; k < 8; k++) sum += own[k];
+    sum = before + scan(sum, all);
+    for (int k = 0; k < 8; k++) { u32 size = own[k]; own[k] = sum; sum += size; }
+    for (int k = 0; k < 2; k++) places[at + k] = ((uint4*)own)[k];
+    before += all;
+    __syncthreads();
+  }
+  if (threadIdx.x == 0) totals[blockIdx.x] = before;
+}
+
 #define SORTED(i) sorted[(i) + (i) / 32]
-K move_keys(IN(u32) keys, IN(u32) starts, IN(u32) places, u32* spare, int shift) {
+K move_keys(IN(u32) keys, IN(u32) starts, IN(u32) places, IN(u32) totals, u32* spare, int shift) {
   __shared__ u32 sorted[2048 + 64], shifts[16];
   u32 t = threadIdx.x, own[8], ranks[8];
   for (int k = 0; k < 2; k++)
     ((uint4*)own)[k] = ((const uint4*)keys)[blockIdx.x * 512 + t * 2 + k];
-  if (t < 16) shifts[t] = places[t * gridDim.x + blockIdx.x] - starts[blockIdx.x * 16 + t];
+  if (t < 16) {
+    u32 first = places[t * gridDim.x + blockIdx.x];
+    for (int e = 0; e < 16; e++) first += totals[e] * (e < t);
+    shifts[t] = first - starts[blockIdx.x * 16 + t];
+  }
   #pragma unroll
   for (int half = 0; half < 2; half++) {
     auto field = [&](u32 key) { return 16 * (key >> (shift + 2 * half) & 3); };
@@ -162,14 +181,15 @@ def tiled_product(n=4096):
 def radix_sort(count=1 << 24):
     start = torch.randint(-(2**31), 2**31, (count,), device="cuda", dtype=torch.int32)
     buffers, tiles = [start.clone(), start.clone()], count // 2048
-    counts, starts, places = torch.zeros(3, 16 * tiles + 4, device="cuda", dtype=torch.int32)
+    sizes, starts, places, totals = torch.zeros(4, 16 * tiles, device="cuda", dtype=torch.int32)
 
     def run():
         buffers[0].copy_(start)
         for shift in range(0, 32, 4):
-            launch("count_digits", (tiles,), (256,), buffers[0], starts, counts, shift)
-            torch.cumsum(counts[:-1], 0, dtype=torch.int32, out=places[1:])
-            launch("move_keys", (tiles,), (256,), buffers[0], starts, places, buffers[1], shift)
+            keys, spare = buffers
+            launch("count_digits", (tiles,), (256,), keys, starts, sizes, shift)
+            launch("scan_sizes", (16,), (256,), sizes, places, totals, tiles)
+            launch("move_keys", (tiles,), (256,), keys, starts, places, totals, spare, shift)
             buffers.reverse()
 
     time("radix_sort", "cuda_loops", run)

@@ -105,7 +105,9 @@ impl Sampler<'_> {
                 (other.space, other.address, other.offset ^ 4)
                     == (access.space, access.address, access.offset)
             };
-            let is_in_quad = nest.trailing_zeros(access.address) >= 4 && accesses().any(is_beside);
+            // Atomics never merge.
+            let mut plain = block.iter().filter_map(|stmt| nest.access_of(stmt)).map(|own| own.0);
+            let is_in_quad = nest.trailing_zeros(access.address) >= 4 && plain.any(is_beside);
             let own = patterns.entry(access.space).or_insert(Some(Vec::new()));
             own.take_if(|_| access.size != 4);
             own.iter_mut().for_each(|own| {
