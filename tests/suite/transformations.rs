@@ -421,3 +421,68 @@ fn a_loop_s_cheap_condition_has_no_branches() {
     let (_, seen) = dispatches(|| assert_twins!(least_divisors(&random(900, 1, |r| r % 9999))));
     assert!(seen[0].wgsl.contains("select_bool"), "{}", seen[0].wgsl);
 }
+
+#[twin]
+#[gpu_use]
+fn column_facts(x: &[i32], width: usize, first: i32) -> (Vec<f32>, Vec<[i32; 3]>, Vec<f32>) {
+    let height = (x.len() / width) as i32;
+    let (mut means, mut facts) = (vec![0.0; width], vec![[7; 3]; width]);
+    let mut products = vec![1.0; width * width];
+    #[gpu]
+    for c in 1..width {
+        let (mut sum, mut least) = (c as f32, 500);
+        facts[c][0] = 1;
+        for r in first..height {
+            let v = x[r as usize * width + c];
+            (sum, least) = (sum + v as f32, least.min(v ^ r));
+            facts[c][0] ^= if v > 1 { r } else { 0 };
+        }
+        (means[c], facts[c][1]) = (sum / 4.0, least);
+    }
+    #[gpu]
+    for i in 0..width {
+        for j in 0..width {
+            for row in x.chunks_exact(width) {
+                products[i * width + j] += row[i] as f32 * row[j] as f32;
+            }
+        }
+    }
+    (means, facts, products)
+}
+
+#[test]
+fn a_long_sum_for_few_iterations_is_cut_into_stretches() {
+    for (height, width, first) in [(8192, 3, 0), (10_007, 5, 3), (9001, 19, 700)] {
+        let x = random(height * width, 1, |r| (r % 7) as i32 - 3);
+        let seen =
+            assert_chosen("totals stretches", || assert_twins!(column_facts(&x, width, first)));
+        assert_eq!(seen.len(), 4, "{width}");
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn along_rows(x: &[u8], width: usize) -> (Vec<u32>, Vec<u32>, Vec<u32>) {
+    let height = x.len() / width;
+    let (mut sums, mut ends, mut bins) = (vec![0; x.len()], vec![0; height], vec![1; height * 256]);
+    #[gpu]
+    for r in 0..height {
+        let mut sum = r as u32;
+        for c in 0..width {
+            sum = sum.wrapping_add(x[r * width + c].into());
+            sums[r * width + c] = sum;
+            let bin = &mut bins[r * 256 + x[r * width + c] as usize];
+            *bin = u32::wrapping_add(*bin, 2);
+        }
+        ends[r] = sum;
+    }
+    (sums, ends, bins)
+}
+
+#[test]
+fn a_workgroup_scans_and_counts_along_a_row() {
+    for (height, width) in [(1100, 65), (70, 1000), (2, 40_001)] {
+        let x = random(height * width, 1, |r| r as u8);
+        assert_chosen("a workgroup shares each row", || assert_twins!(along_rows(&x, width)));
+    }
+}

@@ -105,8 +105,8 @@ pub(crate) enum BufferKind {
     Spare(BufferId),
     /// This many bytes for each workgroup, which last while it runs.
     Workgroup(u32),
-    /// One factor of a [`Product`], laid out for the matrix units.
-    Factor,
+    /// What one kernel of a stage leaves for the next.
+    Interim,
 }
 
 /// The size of each element of an argument.

@@ -1,38 +1,114 @@
-//! The stage of a product on the matrix units: a kernel for each factor, and then its own.
+//! Stages for inner loops that need more than a schedule: the matrix units, a second kernel, or the
+//! explicit level.
 
-use super::runs::{Origin, Part, Run, is_orderless, surveyed};
+use super::runs::{Inner, Origin, Run, is_orderless, surveyed};
 use super::{Argument, Program, Scratch, Stage, size};
-use crate::schedule::{self, Contraction};
+use crate::analyse::ThreadsLoop;
+use crate::ir::*;
+use crate::schedule::{self, Contraction, Partials};
 
 impl Program {
-    /// `None` unless `run` has such a product, and the device has the units and the room for it.
-    pub(super) fn product(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        let Run { nest, survey, origin } = run;
-        let units = self.target.matrices.filter(|_| is_orderless(run) && survey.axes.len() > 1)?;
-        let major = || schedule::choose(nest, survey, &|id| size(arguments, id)).0.major;
-        let (contraction, terms) = Contraction::find(nest, survey, &major, units)?;
-        let counts = survey.counts();
-        let (([rows, columns], batch), buffers) =
-            (contraction.shape(&counts), contraction.buffers(&counts, terms));
-        let fits = buffers.iter().all(|(_, bytes)| *bytes <= self.target.max_bytes())
-            && survey.iterations() < 1 << 31;
-        (fits && schedule::uses_matrix_units([rows, columns, terms], batch)).then_some(())?;
+    /// `None` unless `run` has such a loop, and the device has what that takes.
+    pub(super) fn for_inner_loop(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        is_orderless(run).then_some(())?;
+        let all = [Self::product, Self::partials, Self::crewed];
+        all.into_iter().find_map(|attempt| attempt(self, run, arguments))
+    }
 
+    fn product(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        let Run { nest, survey, .. } = run;
+        let units = self.target.matrices.filter(|_| survey.axes.len() > 1)?;
+        let major = || schedule::choose(nest, survey, &|id| size(arguments, id)).0.major;
+        let (own, terms) = Contraction::find(nest, survey, &major, units)?;
+        let counts = survey.counts();
+        let ([rows, columns], batch) = own.shape(&counts);
+        (survey.iterations() < 1 << 31
+            && schedule::uses_matrix_units([rows, columns, terms], batch))
+        .then_some(())?;
         let axes: Vec<_> = survey.axes.iter().map(|axis| axis.index).collect();
+        let [first, second] =
+            [0, 1].map(|k| (Inner::Factor(own.clone(), k), own.packing(nest, &axes, k)));
+        let kernels = [first, second, (Inner::Product(own.clone()), own.with_buffers(nest))];
+        let mut stage = self.joined(run, kernels, own.buffers(&counts, terms), arguments)?;
+        stage.dispatches.last_mut()?.planned.push(own.slabs(terms));
+        Some(stage)
+    }
+
+    fn partials(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        let Run { nest, survey, .. } = run;
+        let (inner, iterations) = (schedule::long_reduction(survey)?, survey.iterations());
+        let own = Partials::of(nest, survey, inner, |bytes| {
+            schedule::stretch(inner.trips, bytes * iterations)
+        })?;
+        let kernels = [
+            (Inner::Stretches(own.clone()), own.stretches(nest)),
+            (Inner::Rest(own.clone()), own.rest(nest)),
+        ];
+        self.joined(run, kernels, own.buffers(iterations, inner.trips), arguments)
+    }
+
+    /// Marks the axes as workgroups and the last one's loops for their threads, as an expert would.
+    fn crewed(
+        &mut self,
+        Run { nest, survey, origin }: &Run,
+        arguments: &[Argument],
+    ) -> Option<Stage> {
+        let is_axis = |each: &For| survey.axes.iter().any(|axis| axis.index == each.index);
+        let loops = statements(&nest.body).filter_map(|stmt| match stmt {
+            Stmt::For(each) => Some(each),
+            _ => None,
+        });
+        let inner: Vec<Value> =
+            loops.filter(|each| !is_axis(each)).map(|each| each.index).collect();
+        (!survey.is_guarded && inner.iter().any(|own| schedule::wants_crew(survey, *own)))
+            .then_some(())?;
+        let mut nest = Nest::clone(nest);
+        mark(&mut nest.body, survey.axes.len());
+        let run = surveyed(Origin { inner: Some(Inner::Crew), ..origin.clone() }, nest, arguments)?;
+        let (loops, is_shared) = (run.survey.crew.as_ref()?, |own: &ThreadsLoop| own.grid.is_ok());
+        let needs_it = |own: &ThreadsLoop| {
+            own.grid.iter().flatten().any(|each| {
+                !each.sharing.histograms.is_empty()
+                    || each.sharing.accumulators.iter().any(|own| own.is_scan)
+            })
+        };
+        (loops.iter().all(is_shared) && loops.iter().any(needs_it)).then_some(())?;
+        self.stage(&run, arguments, None).ok()
+    }
+
+    /// The stage of `run` whose `kernels` hand on `buffers` of so many bytes.
+    fn joined(
+        &mut self,
+        run: &Run,
+        kernels: impl IntoIterator<Item = (Inner, Nest)>,
+        buffers: impl IntoIterator<Item = (BufferId, u64)>,
+        arguments: &[Argument],
+    ) -> Option<Stage> {
         let mut stage = Stage::default();
-        for part in [Part::Factor(0), Part::Factor(1), Part::Product] {
-            let nest = match part {
-                Part::Factor(number) => contraction.packing(nest, &axes, number),
-                Part::Product => contraction.with_buffers(nest),
-            };
-            let origin = Origin { product: Some((contraction.clone(), part)), ..origin.clone() };
-            let own = self.stage(&surveyed(origin, nest, arguments)?, arguments, None).ok()?;
-            stage.dispatches.extend(own.dispatches);
+        for (id, bytes) in buffers {
+            (1..=self.target.max_bytes()).contains(&bytes).then_some(())?;
+            stage.scratch.extend([(id.index(), Scratch { bytes, is_zeroed: false })]);
         }
-        stage.dispatches.last_mut()?.planned.push(contraction.slabs(terms));
-        stage
-            .scratch
-            .extend(buffers.map(|(id, bytes)| (id.index(), Scratch { bytes, is_zeroed: false })));
+        for (inner, nest) in kernels {
+            let own =
+                surveyed(Origin { inner: Some(inner), ..run.origin.clone() }, nest, arguments)
+                    .filter(is_orderless)?;
+            stage.dispatches.extend(self.stage(&own, arguments, None).ok()?.dispatches);
+        }
         Some(self.measured(stage, run, arguments))
+    }
+}
+
+/// Marks the first `axes` levels of loops in `block` as workgroups, and the next for threads.
+fn mark(block: &mut Block, axes: usize) {
+    for stmt in block {
+        match stmt {
+            Stmt::For(each) if axes == 0 => each.role = Role::Marked(Level::Threads),
+            Stmt::For(each) => {
+                each.role = Role::Marked(Level::Workgroups);
+                mark(&mut each.body, axes - 1);
+            }
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| mark(inner, axes)),
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! The compiler as the runtime sees it: linked loops and one launch's values in, dispatches out.
 
 mod explain;
+mod inner;
 mod lanes;
 mod opaque;
 mod packs;
 mod pieces;
-mod product;
 mod reach;
 mod recipe;
 mod runs;

@@ -1,6 +1,6 @@
 //! From a run of loops to its schedule and kernels.
 
-use super::runs::{Origin, Part, Run, has_live_checks};
+use super::runs::{Inner, Origin, Run, has_live_checks};
 use super::stage::Kernels;
 use super::{Argument, Override, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Interior, Sharing, Stencils};
@@ -81,7 +81,7 @@ impl Program {
         if survey.crew.is_some() {
             return (schedule::explicit_schedule(survey), Vec::new(), None);
         }
-        if let Some((contraction, Part::Product)) = &origin.product {
+        if let Some(Inner::Product(contraction)) = &origin.inner {
             return (contraction.schedule(survey.axes.len()), Vec::new(), None);
         }
         let interior = (schedule::peels(survey) || change.is_some())
@@ -157,13 +157,14 @@ impl Program {
             .as_ref()
             .map(|loops| schedule::choose_crew(nest, survey, loops, &self.target))
             .unzip();
-        let product = origin.product.clone().filter(|(_, part)| *part == Part::Product);
+        let product =
+            if let Some(Inner::Product(own)) = &origin.inner { Some(own.clone()) } else { None };
         Recipe {
             facts: survey.ranges.facts.clone(),
             residues: schedule::residues(nest, survey, &schedule),
             loops: assigned.chain(promoted.into_iter().chain(marked).flatten()).collect(),
             crew,
-            product: product.map(|(contraction, _)| contraction),
+            product,
             may_copy: origin.loops.len() == 1,
             owned_words: schedule::owned_words(survey, &schedule),
             dead,

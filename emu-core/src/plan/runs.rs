@@ -3,7 +3,7 @@
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Contraction, Split};
+use crate::schedule::{self, Contraction, Partials, Split};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -26,14 +26,31 @@ pub(super) struct Origin {
     pub part: Option<(Value, Range<usize>)>,
     /// The axes that there were before an interchange.
     pub interchanged: Option<usize>,
-    /// The inner loop that is on the matrix units, and which of its kernels this is.
-    pub product: Option<(Contraction, Part)>,
+    pub inner: Option<Inner>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Part {
-    Factor(usize),
-    Product,
+/// What was done about an inner loop, and which of the kernels for it this is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Inner {
+    Factor(Contraction, usize),
+    Product(Contraction),
+    Stretches(Partials),
+    Rest(Partials),
+    Crew,
+}
+
+impl Inner {
+    fn reason(&self) -> &'static str {
+        match self {
+            Inner::Factor(..) => "this lays out a factor for the matrix units",
+            Inner::Product(_) => "the matrix units sum its products of `f16`s",
+            Inner::Stretches(_) => {
+                "this totals stretches of an inner loop that is long for so few iterations"
+            }
+            Inner::Rest(_) => "this combines the totals of those stretches",
+            Inner::Crew => "a workgroup shares each row, which has a scan or a histogram",
+        }
+    }
 }
 
 impl Origin {
@@ -48,16 +65,10 @@ impl Origin {
                 "this is one part of a body, distributed so that a part gains an axis",
             ),
             (self.interchanged.is_some(), "an inner loop has moved outwards, to become an axis"),
-            (
-                matches!(self.product, Some((_, Part::Factor(_)))),
-                "this lays out a factor for the matrix units",
-            ),
-            (
-                matches!(self.product, Some((_, Part::Product))),
-                "the matrix units sum its products of `f16`s",
-            ),
         ];
-        all.into_iter().filter_map(|(holds, reason)| holds.then_some(reason))
+        all.into_iter()
+            .filter_map(|(holds, reason)| holds.then_some(reason))
+            .chain(self.inner.as_ref().map(Inner::reason))
     }
 }
 
@@ -101,8 +112,9 @@ impl Program {
                 .map(|run| vec![run])
                 .or_else(|| distributed(first, arguments));
             for run in parts.as_deref().unwrap_or(&rest[..1]) {
-                let product = schedule.is_none().then(|| self.product(run, arguments)).flatten();
-                stages.push(product.map_or_else(|| self.stage(run, arguments, schedule), Ok)?);
+                let special =
+                    schedule.is_none().then(|| self.for_inner_loop(run, arguments)).flatten();
+                stages.push(special.map_or_else(|| self.stage(run, arguments, schedule), Ok)?);
             }
             rest = &rest[1..];
         }
@@ -157,7 +169,7 @@ impl Program {
                     sunk: 0,
                     part: None,
                     interchanged: None,
-                    product: None,
+                    inner: None,
                 },
                 nest,
                 survey,

@@ -17,10 +17,12 @@ mod interchange;
 mod jam;
 mod ownership;
 mod pack;
+mod partials;
 mod product;
 pub(crate) mod prune;
 mod regroup;
 pub(crate) mod rows;
+mod span;
 mod specialise;
 mod speculate;
 mod split;
@@ -32,14 +34,15 @@ mod tiling;
 mod unroll;
 
 pub(crate) use choose::{
-    choose, choose_crew, choose_region, distributes, explicit_schedule, peels, sinks,
-    uses_matrix_units,
+    choose, choose_crew, choose_region, distributes, explicit_schedule, long_reduction, peels,
+    sinks, stretch, uses_matrix_units, wants_crew,
 };
 pub(crate) use crew::Crew;
 pub(crate) use fission::fission;
 pub(crate) use fuse::fuse;
 pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
+pub(crate) use partials::Partials;
 pub(crate) use product::Contraction;
 pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};

@@ -5,6 +5,7 @@
 //! their iterations.
 
 use super::jam::{Edges, Extent, Lanes};
+use super::span::{Span, find_loop};
 use super::{Schedule, Tiling};
 use crate::analyse::Survey;
 use crate::ir::*;
@@ -110,7 +111,7 @@ impl Contraction {
     pub fn with_buffers(&self, nest: &Nest) -> Nest {
         let mut nest = nest.clone();
         for _ in self.factors {
-            let id = nest.add_buffer("factor", BufferKind::Factor);
+            let id = nest.add_buffer("factor", BufferKind::Interim);
             nest.buffers[id.index()].written = false;
         }
         nest
@@ -123,9 +124,9 @@ impl Contraction {
         let (mut b, _) = Builder::reopen(self.with_buffers(nest));
         b.buffers[buffer.index()].written = true;
         let batch = self.batch.filter(|_| is_batched).map(|batch| axes[batch]);
-        let [terms, rows] = [self.index, axes[axis]].map(|index| Range::of(&mut b, nest, index));
+        let [terms, rows] = [self.index, axes[axis]].map(|index| Span::of(&mut b, nest, index));
         let (batch, width) =
-            (batch.map(|index| Range::of(&mut b, nest, index)), b.int(Scalar::Usize, side));
+            (batch.map(|index| Span::of(&mut b, nest, index)), b.int(Scalar::Usize, side));
         let slabs = b.method("div_ceil", &[terms.count, width]);
         let fill = |b: &mut Builder, copy: Value| {
             b.count_to(slabs, |b, slab| {
@@ -272,13 +273,6 @@ impl Contraction {
     }
 }
 
-fn find_loop(nest: &Nest, index: Value) -> Option<&For> {
-    statements(&nest.body).find_map(|stmt| match stmt {
-        Stmt::For(each) if each.index == index => Some(each),
-        _ => None,
-    })
-}
-
 /// If all that `body` does is add a product of two `f16`s to one place: the product, and those two.
 fn summed_product(nest: &Nest, body: &[Stmt]) -> Option<(Value, [Value; 2])> {
     let effects: Vec<&Stmt> =
@@ -333,28 +327,4 @@ fn again(b: &mut Builder, names: &mut Renames, old: Value) -> Value {
         names.redefine(b, old, def);
     }
     names.value(old)
-}
-
-/// The iterations of a loop whose bounds are the same throughout a launch.
-#[derive(Clone, Copy)]
-struct Range {
-    index: Value,
-    start: Value,
-    count: Value,
-}
-
-impl Range {
-    fn of(b: &mut Builder, nest: &Nest, index: Value) -> Range {
-        let (each, mut names) =
-            (find_loop(nest, index).expect("it is in the nest"), Renames::default());
-        let [start, _] = [each.start, each.end].map(|bound| names.recompute(b, bound));
-        let count = super::grid::iterations(b, &names, each);
-        Range { index, start, count: b.cast(count, Scalar::Usize) }
-    }
-
-    /// The loop's index, and its value after `ordinal` iterations.
-    fn at(self, b: &mut Builder, ordinal: Value) -> (Value, Value) {
-        let step = b.cast(ordinal, b.ty(self.start));
-        (self.index, b.op(Op::Add, &[self.start, step]))
-    }
 }

@@ -61,6 +61,42 @@ pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) ->
         && results >= terms
 }
 
+/// Whether neighbouring passes of `inner` use neighbouring elements, and nothing else that moves.
+fn is_contiguous(survey: &Survey, inner: Value) -> bool {
+    let strides =
+        survey.traffic.iter().filter_map(|own| Some((own.stride(inner)?.abs(), own.size)));
+    let mut moving = strides.filter(|(stride, _)| *stride > 0).peekable();
+    moving.peek().is_some() && moving.all(|(stride, size)| stride <= 2 * i128::from(size))
+}
+
+/// The first inner loop, if one team for each iteration would leave most of the device idle.
+pub(crate) fn long_reduction(survey: &Survey) -> Option<&Parallel> {
+    let (inner, iterations) = (survey.shareable.first()?, survey.iterations());
+    // A team is widest along a row.
+    let (least, most_teams) = if is_contiguous(survey, inner.index) {
+        (1 << 18, 128)
+    } else {
+        (1 << 13, inner.trips / 8)
+    };
+    (inner.has_fixed_trips && inner.trips >= least && iterations <= most_teams).then_some(inner)
+}
+
+/// The passes in each stretch of such a loop, if the totals of one stretch take so many `bytes`.
+pub(crate) fn stretch(passes: u64, bytes: u64) -> u32 {
+    const SCRATCH_BYTES: u64 = 16 << 20;
+    let least = passes.div_ceil((SCRATCH_BYTES / bytes).max(1));
+    (passes.isqrt() / 2).max(least).max(128).next_power_of_two().min(1 << 30) as u32
+}
+
+/// Whether an inner loop that no team can share is a row that a whole workgroup had better walk along.
+pub(crate) fn wants_crew(survey: &Survey, inner: Value) -> bool {
+    let trips = survey.traffic.iter().find_map(|own| own.step(inner)).map_or(0, |step| step.trips);
+    trips >= 2 * u64::from(SUBGROUP)
+        && trips.saturating_mul(survey.iterations()) >= BUSY
+        && survey.shareable.iter().all(|own| own.index != inner)
+        && is_contiguous(survey, inner)
+}
+
 /// Whether a launch is large enough to look for an interior.
 pub(crate) fn peels(survey: &Survey) -> bool {
     survey.iterations() >= UNROLLED_ITERATIONS

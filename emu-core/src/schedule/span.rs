@@ -1,0 +1,34 @@
+//! Counts the iterations of a loop from outside it.
+
+use crate::ir::*;
+
+pub(super) fn find_loop(nest: &Nest, index: Value) -> Option<&For> {
+    statements(&nest.body).find_map(|stmt| match stmt {
+        Stmt::For(each) if each.index == index => Some(each),
+        _ => None,
+    })
+}
+
+/// The iterations of a loop whose bounds are the same throughout a launch.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    index: Value,
+    pub start: Value,
+    pub count: Value,
+}
+
+impl Span {
+    pub fn of(b: &mut Builder, nest: &Nest, index: Value) -> Span {
+        let (each, mut names) =
+            (find_loop(nest, index).expect("it is in the nest"), Renames::default());
+        let [start, _] = [each.start, each.end].map(|bound| names.recompute(b, bound));
+        let count = super::grid::iterations(b, &names, each);
+        Span { index, start, count: b.cast(count, Scalar::Usize) }
+    }
+
+    /// The loop's index, and its value after `ordinal` iterations.
+    pub fn at(self, b: &mut Builder, ordinal: Value) -> (Value, Value) {
+        let step = b.cast(ordinal, b.ty(self.start));
+        (self.index, b.op(Op::Add, &[self.start, step]))
+    }
+}
