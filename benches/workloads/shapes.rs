@@ -4,7 +4,7 @@
 #![allow(clippy::needless_range_loop)]
 
 use crate::loops::*;
-use crate::{TOLERANCE, Workload, floats, harness::relative_error};
+use crate::{N, TOLERANCE, Workload, floats, harness::relative_error, random};
 use emu::prelude::*;
 use emu_twin::{plain, twin};
 
@@ -24,7 +24,38 @@ pub const SHAPES: &[Workload] = &[
         against_twin!(bench, floats(a.len(), 3), TOLERANCE, |z| product_by_rows(&a, &b, z, 1500));
     }),
     ("large_heat_steps", |bench| time_steps(bench, 4099, 41)),
+    ("thin_columns", |bench| {
+        let x = random(N, 1).collect();
+        against_twin!(bench, GpuVec::filled(0, 5), 0.0, |z| column_sums(&x, z));
+    }),
+    ("row_scan", |bench| {
+        let x = random(N, 1).collect();
+        against_twin!(bench, GpuVec::filled(0, N), 0.0, |z| row_scan(&x, z, 4096));
+    }),
 ];
+
+#[twin]
+#[gpu_use]
+fn column_sums(x: &GpuVec<u32>, z: &mut GpuVec<u32>) {
+    let width = z.len();
+    #[gpu]
+    for c in 0..width {
+        z[c] = (0..x.len() / width).fold(0, |sum, r| u32::wrapping_add(sum, x[r * width + c]));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn row_scan(x: &GpuVec<u32>, z: &mut GpuVec<u32>, width: usize) {
+    #[gpu]
+    for r in 0..x.len() / width {
+        let mut sum = 0u32;
+        for c in 0..width {
+            sum = sum.wrapping_add(x[r * width + c]);
+            z[r * width + c] = sum;
+        }
+    }
+}
 
 pub fn time_steps(bench: &crate::Bench, side: usize, steps: usize) {
     let start = || (floats(side * side, 1), GpuVec::filled(0.0, side * side));
