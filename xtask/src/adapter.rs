@@ -1,5 +1,6 @@
 //! Finds an adapter for the tests, and installs Mesa's software Vulkan driver if there is none.
 
+use crate::debian;
 use crate::shell::{Result, cargo, command, exists, run};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -51,7 +52,7 @@ fn install_driver() -> Result<Environment> {
             install_from_conda(&prefix)?;
             return conda_environment(&prefix);
         } else if exists("apt-get") {
-            install_from_debian()?;
+            debian::install(&["mesa-vulkan-drivers", "libvulkan1"])?;
             return Ok(Environment::new());
         }
     }
@@ -85,16 +86,6 @@ fn conda_environment(prefix: &Path) -> Result<Environment> {
         ("VK_DRIVER_FILES", prefix.join("share/vulkan/icd.d").into()),
         ("LD_LIBRARY_PATH", env::join_paths(libraries)?),
     ])
-}
-
-fn install_from_debian() -> Result {
-    let is_root = command("id", &["-u"]).output()?.stdout.trim_ascii() == b"0";
-    let apt = |arguments: &[&str]| {
-        let mut apt = if is_root { command("env", &[]) } else { command("sudo", &["env"]) };
-        run(apt.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]).args(arguments))
-    };
-    apt(&["update"])?;
-    apt(&["install", "--yes", "--no-install-recommends", "mesa-vulkan-drivers", "libvulkan1"])
 }
 
 fn cache_directory() -> Result<PathBuf> {

@@ -1,8 +1,11 @@
-//! Emu's development commands. CI runs `lint`, `test`, `install` and a short `fuzz`.
+//! Emu's development commands. CI runs `lint`, `test`, `install`, `mpi` and a short `fuzz`.
 
 mod adapter;
+mod debian;
 mod fuzz;
 mod install;
+mod mpi;
+mod outside;
 mod shell;
 
 use fuzz::sharing::{self, Mode};
@@ -27,6 +30,9 @@ usage: cargo xtask <command>
   install [packages]
       Runs the README's programs in a crate outside the checkout, under Emu's own name and another.
       It gets Emu from a local git URL, or from the output of `cargo package`.
+  mpi
+      Runs the MPI example on one, two and three local ranks, and compares each with the host.
+      Installs Open MPI if it is missing.
   lint
       Checks formatting, clippy, the documentation and the Python.";
 
@@ -40,6 +46,7 @@ fn main() -> ExitCode {
         ["fuzz", rest @ ..] => fuzz::fuzz(rest),
         ["install"] => install::install(install::Source::Git),
         ["install", "packages"] => install::install(install::Source::Packages),
+        ["mpi"] => mpi::check(),
         ["lint"] => lint(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
