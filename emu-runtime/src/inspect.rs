@@ -8,7 +8,9 @@ use emu_core::plan::{Dispatch, Kernel, Program, Stage};
 use emu_core::schedule::Schedule;
 use emu_core::target::Target;
 use std::cell::RefCell;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::Location;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -121,5 +123,15 @@ pub(crate) fn dump(location: &Location<'_>, kernel: &Kernel) {
         let about = format!("the loop at {location}\n{}", kernel.explanation);
         let comments: String = about.lines().map(|line| format!("// {line}\n")).collect();
         eprintln!("{comments}{}", kernel.wgsl());
+    }
+}
+
+/// Keeps a shader in the directory that `EMU_SAVE_SHADERS` names, if that is set.
+pub(crate) fn save_shader(wgsl: &str) {
+    let Some(directory) = std::env::var_os("EMU_SAVE_SHADERS") else { return };
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(wgsl);
+    let path = Path::new(&directory).join(format!("{hash:016x}.wgsl"));
+    if let Err(error) = std::fs::write(&path, wgsl) {
+        log::warn!("{} was not written: {error}", path.display());
     }
 }

@@ -1,7 +1,7 @@
 //! Finds an adapter for the tests, and installs Mesa's software Vulkan driver if there is none.
 
-use crate::debian;
 use crate::shell::{Result, cargo, command, exists, run};
+use crate::{conda, debian};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -45,7 +45,7 @@ fn build_probe() -> Result<PathBuf> {
 
 fn install_driver() -> Result<Environment> {
     if cfg!(target_os = "linux") {
-        let prefix = cache_directory()?.join("emu/lavapipe");
+        let prefix = conda::prefix("lavapipe")?;
         if prefix.join(LOADER).exists() {
             return conda_environment(&prefix);
         } else if exists("micromamba") {
@@ -67,12 +67,7 @@ fn install_driver() -> Result<Environment> {
 const LOADER: &str = "loader/libvulkan.so.1";
 
 fn install_from_conda(prefix: &Path) -> Result {
-    if prefix.exists() {
-        fs::remove_dir_all(prefix)?;
-    }
-    let create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
-    let packages = ["mesa-lavapipe", "libvulkan-loader"];
-    run(command("micromamba", &create).arg("--prefix").arg(prefix).args(packages))?;
+    conda::install(prefix, &["mesa-lavapipe", "libvulkan-loader"])?;
     fs::create_dir_all(prefix.join("loader"))?;
     fs::hard_link(prefix.join("lib/libvulkan.so.1").canonicalize()?, prefix.join(LOADER))?;
     Ok(())
@@ -86,10 +81,4 @@ fn conda_environment(prefix: &Path) -> Result<Environment> {
         ("VK_DRIVER_FILES", prefix.join("share/vulkan/icd.d").into()),
         ("LD_LIBRARY_PATH", env::join_paths(libraries)?),
     ])
-}
-
-fn cache_directory() -> Result<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let default = || Some(env::home_dir()?.join(".cache"));
-    Ok(chosen.or_else(default).ok_or("there is no home directory to keep a driver in")?)
 }

@@ -1,11 +1,13 @@
-//! Emu's development commands. CI runs `lint`, `test`, `install`, `mpi` and a short `fuzz`.
+//! Emu's development commands. `.ci/run` lists those that CI runs.
 
 mod adapter;
+mod conda;
 mod debian;
 mod fuzz;
 mod install;
 mod mpi;
 mod outside;
+mod platform;
 mod shell;
 
 use fuzz::sharing::{self, Mode};
@@ -33,6 +35,10 @@ usage: cargo xtask <command>
   mpi
       Runs the MPI example on one, two and three local ranks, and compares each with the host.
       Installs Open MPI if it is missing.
+  platform vulkan|webgpu|apple|dx12 [test filters and options]
+      Runs the suite with only that platform's features and limits; a test may fail only at a loop
+      that the platform refuses. Then translates each shader to the platform's languages, and
+      checks SPIR-V with spirv-val.
   lint
       Checks formatting, clippy, the documentation and the Python.";
 
@@ -47,6 +53,7 @@ fn main() -> ExitCode {
         ["install"] => install::install(install::Source::Git),
         ["install", "packages"] => install::install(install::Source::Packages),
         ["mpi"] => mpi::check(),
+        ["platform", name, rest @ ..] => platform::check(name, rest),
         ["lint"] => lint(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

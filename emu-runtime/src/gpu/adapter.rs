@@ -164,6 +164,7 @@ pub(super) fn start(
     target.max_work = settings.max_work.unwrap_or(target.max_work);
     target.max_buffers = target.max_buffers.min(settings.max_buffers);
     target.matrices = matrices;
+    super::imitate::as_asked(&mut target);
     (settings.narrow)(&mut target);
     Gpu::new(info, driver, target, settings)
 }

@@ -13,6 +13,7 @@ mod exit;
 mod fill;
 mod flight;
 mod foreign;
+mod imitate;
 mod memory;
 mod pipeline;
 mod probe;

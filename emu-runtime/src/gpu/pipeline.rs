@@ -105,6 +105,7 @@ pub(super) fn compile(
         module
     })?;
     let module = module.map_err(|error| failed(error + &messages))?;
+    crate::inspect::save_shader(wgsl);
 
     let cached = gpu.cache.as_ref().and_then(|cache| cache.load(wgsl));
     let built = driver.attempt(|| {

@@ -1,0 +1,112 @@
+//! Runs the suite on a device that imitates a platform, and translates its shaders for that platform.
+
+use crate::shell::{Result, cargo, command, exists, run, target_directory};
+use crate::{adapter, conda, debian, outside};
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::{env, fs};
+
+struct Platform {
+    name: &'static str,
+    /// The reasons for which it may refuse a loop, and so end a test early.
+    refusals: &'static [&'static str],
+    /// Tests that assert a schedule which it does not get.
+    skipped: &'static [&'static str],
+}
+
+const FLOAT64: &str = "the device has no f64";
+const WIDE_ATOMICS: &str = "the device cannot update the 64-bit values";
+const ORDERINGS: &str = "the device cannot order atomics between workgroups";
+
+const PLATFORMS: [Platform; 4] = [
+    Platform { name: "vulkan", refusals: &[], skipped: &[] },
+    Platform { name: "dx12", refusals: &[FLOAT64], skipped: &[] },
+    Platform { name: "apple", refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS], skipped: &[] },
+    Platform {
+        name: "webgpu",
+        refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS, "buffers, and the device binds 8"],
+        skipped: &[
+            "stencils::two_loops_update_each_other_in_place_in_three_dimensions",
+            "transformations::overlapping_windows_go_through_workgroup_memory",
+        ],
+    },
+];
+
+pub fn check(name: &str, test_arguments: &[&str]) -> Result {
+    let platform = PLATFORMS.iter().find(|platform| platform.name == name);
+    let platform = platform.ok_or("the platforms are vulkan, dx12, apple and webgpu")?;
+    let search_path = path_with_validator()?;
+    let translate = outside::build("xtask/translate", "emu-translate")?;
+    let shaders = target_directory()?.join("shaders").join(name);
+    if shaders.exists() {
+        fs::remove_dir_all(&shaders)?;
+    }
+    fs::create_dir_all(&shaders)?;
+
+    let mut suite = cargo(&["test", "--workspace", "--all-features", "--test", "suite", "--"]);
+    // The macros' errors are the same on every device.
+    suite.args(["ui::"].iter().chain(platform.skipped).flat_map(|test| ["--skip", test]));
+    suite.args(test_arguments).envs(adapter::environment()?).env("EMU_SAVE_SHADERS", &shaders);
+    suite.env("EMU_IMITATE", if name == "vulkan" { "" } else { name });
+    let output = suite.stderr(Stdio::inherit()).output()?;
+    let tested = platform.judge(&String::from_utf8_lossy(&output.stdout));
+    // The shaders of a suite that fails are still worth checking.
+    run(command(translate, &[name]).arg(shaders).env("PATH", search_path)).and(tested)
+}
+
+/// `PATH`, with a `spirv-val` of 2024 first. Debian 12's does not know cooperative matrices, and later
+/// ones stop at the strides that naga gives every array (VUID-StandaloneSpirv-None-10684).
+fn path_with_validator() -> Result<OsString> {
+    let prefix = conda::prefix("spirv-tools-2024")?;
+    if !prefix.join("bin/spirv-val").exists() {
+        if exists("micromamba") {
+            conda::install(&prefix, &["spirv-tools=2024"])?;
+        } else if !exists("spirv-val") {
+            debian::install(&["spirv-tools"])?;
+        }
+    }
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([prefix.join("bin")].into_iter().chain(env::split_paths(&inherited)))?)
+}
+
+impl Platform {
+    /// Accepts what the suite printed if every failure is a loop that this platform may refuse.
+    fn judge(&self, printed: &str) -> Result {
+        let summary = printed.trim_end().lines().next_back().unwrap_or_default();
+        let failures = printed.split("\n---- ").skip(1);
+        let (refused, wrong): (Vec<_>, Vec<_>) = failures.partition(|own| self.is_refusal(own));
+        wrong.iter().for_each(|failure| eprintln!("---- {failure}"));
+        println!("{summary}\n{} failed at a loop that {} refuses", refused.len(), self.name);
+        if summary.starts_with("test result")
+            && summary.contains(&format!("; {} failed", refused.len()))
+        {
+            Ok(())
+        } else {
+            Err(format!("the suite fails on {} for another reason", self.name).into())
+        }
+    }
+
+    fn is_refusal(&self, failure: &str) -> bool {
+        // Earlier panics were caught. A test that expects one may catch the refusal instead.
+        let mut panics = failure.rsplit("panicked at");
+        let last_panic =
+            panics.find(|own| !own.contains("nothing was dispatched")).unwrap_or_default();
+        self.refusals.iter().any(|reason| last_panic.contains(reason))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_platform_s_own_refusals_are_excused() {
+        let [vulkan, dx12, ..] = &PLATFORMS;
+        let failure = format!("\n---- a stdout ----\npanicked at a.rs:\n{FLOAT64}\n");
+        let summary = "test result: FAILED. 3 passed; 1 failed; 0 ignored\n\n";
+        assert!(dx12.judge(&format!("{failure}{summary}")).is_ok());
+        assert!(vulkan.judge(&format!("{failure}{summary}")).is_err());
+        assert!(dx12.judge(&format!("{failure}panicked at b.rs:\nwrong\n{summary}")).is_err());
+        assert!(dx12.judge("running 4 tests\n").is_err());
+    }
+}
