@@ -73,10 +73,10 @@ fn run(Options { input, output }: &Options) -> Result<(), String> {
     let device = emu::Device::default();
     let (first_ms, stats) = timed(&mut blurred);
     let (ms, _) = timed(&mut blurred);
-    // The host device runs the loop just as it is written.
-    let (plain_ms, _) = emu::Device::cpu().install(|| timed(&mut expected));
+    // The host device runs the loop as Rust, on its threads.
+    let (host_ms, _) = emu::Device::cpu().install(|| timed(&mut expected));
     if blurred != expected {
-        return Err(format!("{} and the plain loop disagree", device.name()));
+        return Err(format!("{} and the host disagree", device.name()));
     }
 
     let blurred = DynamicImage::from(blurred);
@@ -90,7 +90,7 @@ fn run(Options { input, output }: &Options) -> Result<(), String> {
         }
     }
     println!("#[gpu]:     {ms:.1} ms with transfers ({first_ms:.1} ms the first time)");
-    println!("plain loop: {plain_ms:.1} ms, with the same result");
+    println!("host:       {host_ms:.1} ms, with the same result");
     println!("wrote {} ({width} x {height})", output.display());
     Ok(())
 }

@@ -3,6 +3,7 @@
 use crate::ir::*;
 
 const MAX_TRIPS: i128 = 32;
+const MAX_CREW_TRIPS: i128 = 4;
 /// The most statements that one loop may become.
 pub(super) const MAX_STATEMENTS: usize = 1200;
 
@@ -18,11 +19,10 @@ impl Rewrite for Unroll {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let Stmt::For(each) = stmt else { return self.copy(b, names, stmt) };
         let was_inside = std::mem::replace(&mut self.inside, true);
-        match indices(b, names, each).filter(|_| {
-            // Each copy of a loop between the levels would have workgroup memory of its own.
-            let is_serial =
-                |stmt: &Stmt| !matches!(stmt, Stmt::For(own) if own.role != Role::Serial);
-            was_inside && stmt.statements().all(is_serial) && size(b, names, stmt) <= MAX_STATEMENTS
+        match indices(b, names, each).filter(|all| {
+            was_inside
+                && can_copy(b, stmt, all.end - all.start)
+                && size(b, names, stmt) <= MAX_STATEMENTS
         }) {
             Some(indices) => {
                 for index in indices {
@@ -34,6 +34,18 @@ impl Rewrite for Unroll {
         }
         self.inside = was_inside;
     }
+}
+
+/// Each copy of a loop between the levels has workgroup memory of its own, for totals and arrays.
+fn can_copy(nest: &Nest, each: &Stmt, trips: i128) -> bool {
+    let is_serial = |stmt: &Stmt| !matches!(stmt, Stmt::For(own) if own.role != Role::Serial);
+    let is_light = |stmt: &Stmt| match stmt {
+        Stmt::For(own) => matches!(own.role, Role::Serial | Role::Threads(_)),
+        Stmt::Declare(var) => nest.var(*var).shared.is_none(),
+        _ => true,
+    };
+    each.statements().all(is_serial)
+        || (is_serial(each) && trips <= MAX_CREW_TRIPS && each.statements().all(is_light))
 }
 
 fn indices(nest: &Nest, names: &Renames, each: &For) -> Option<std::ops::Range<i128>> {
