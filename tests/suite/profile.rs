@@ -51,7 +51,7 @@ fn profiled(setting: impl AsRef<OsStr>) -> (bool, String) {
 }
 
 fn scratch(name: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{} {name}", std::process::id()))
+    std::env::temp_dir().join(format!("{} {name}", std::process::id()))
 }
 
 #[test]

@@ -375,3 +375,20 @@ each!(a_narrowing_cast_wraps_after_one_to_32_bits, random(999, 2, |r| r << (r % 
         (single / 1e3) as u16 as u8,
     )
 });
+
+#[twin]
+#[gpu_use]
+fn looked_up_twice(at: &[usize]) -> Vec<u32> {
+    let (table, mut out) = (GpuVec::from(vec![1, 2, 3]), vec![0; at.len()]);
+    #[gpu]
+    for i in 0..at.len() {
+        out[i] = table[0];
+        out[i] += table[at[i]];
+    }
+    out
+}
+
+#[test]
+fn a_panic_names_the_line_of_a_vector_s_second_use() {
+    assert_twins_panic!(looked_up_twice(&[0, 1, 2, 1, 3, 0]));
+}

@@ -242,8 +242,10 @@ impl<'a> Rewriter<'a> {
         let reference = self.variable(whole).and_then(|variable| variable.reference);
         (!whole.fields.is_empty() || reference.is_none_or(|is_mutable| is_mutable && may_lend))
             .then_some(())?;
+        // The capture has the span of its first use.
+        let here = Path { root: path.root.clone(), ..whole.clone() };
         let ((name, is_new), private) =
-            (self.name(whole, Role::Frozen), private(Span::call_site()));
+            (self.name(&here, Role::Frozen), private(Span::call_site()));
         if is_new {
             self.before.push(quote!(let #name = #private::threads::Frozen(&#whole);));
             self.openings.push(quote!(let #name = #name.again();));
