@@ -392,3 +392,24 @@ fn looked_up_twice(at: &[usize]) -> Vec<u32> {
 fn a_panic_names_the_line_of_a_vector_s_second_use() {
     assert_twins_panic!(looked_up_twice(&[0, 1, 2, 1, 3, 0]));
 }
+
+#[twin]
+#[gpu_use]
+fn placed_by_lengths(x: &[u32], ends: &[[usize; 2]]) -> (Vec<u32>, Vec<u64>) {
+    let (mut owners, mut before) = (vec![0; 9], vec![0; ends.len()]);
+    let mut total = 0u64;
+    #[gpu]
+    for (i, [start, end]) in ends.iter().enumerate() {
+        let hash = x[*start..*end].iter().fold(7u64, |hash, _| (hash ^ hash >> 3).wrapping_mul(5));
+        owners[hash as usize % 9] = i as u32;
+        before[i] = total;
+        total ^= hash;
+    }
+    (owners, before)
+}
+
+#[test]
+fn a_bad_range_ends_the_passes_that_only_use_its_length() {
+    assert_twins!(placed_by_lengths(&[0; 9], &[[0, 4], [2, 9], [5, 5]]));
+    assert_twins_panic!(placed_by_lengths(&[0; 9], &[[0, 4], [3, 2], [5, 5]]));
+}

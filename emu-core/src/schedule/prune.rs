@@ -1,5 +1,6 @@
 //! Removes what no result depends on.
 
+use crate::analyse::ancestors;
 use crate::ir::*;
 use foldhash::HashSet;
 
@@ -8,7 +9,7 @@ use foldhash::HashSet;
 pub(crate) enum Roots<'a> {
     /// Every check, and every buffer but these dead ones.
     AllBut(&'a [BufferId]),
-    /// These spaces. A check stays only if something else needs its condition.
+    /// These spaces. A check stays only if something else needs its condition, or a loop may.
     Only(&'a [Space]),
 }
 
@@ -30,10 +31,16 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
         spaces,
         labels: HashSet::default(),
         keeps_checks,
-        changed: true,
+        changed: false,
     };
-    while std::mem::take(&mut live.changed) {
-        live.mark(&body);
+    live.settle(&body);
+    // After a failed check, a length or a bound is made up, and its loop might never end.
+    if let Roots::Only(kept) = roots
+        && let steering = live.steering(&body, kept)
+        && !steering.is_empty()
+    {
+        live.rely_on_checks(&body, &steering);
+        live.settle(&body);
     }
     retain(&mut body, &mut |stmt| {
         if let Stmt::For(each) = stmt {
@@ -86,6 +93,50 @@ impl Live<'_> {
         self.values[condition.index()] && !self.nest.def(condition).floats()
     }
 
+    fn settle(&mut self, body: &[Stmt]) {
+        self.changed = true;
+        while std::mem::take(&mut self.changed) {
+            self.mark(body);
+        }
+    }
+
+    fn is_live(&self, block: &[Stmt]) -> bool {
+        statements(block).any(|stmt| self.matters(stmt))
+    }
+
+    /// What decides how long the live loops run. The `kept` spaces may hold only a part of a total, so
+    /// nothing that comes from them counts.
+    fn steering(&self, body: &[Stmt], kept: &[Space]) -> HashSet<Value> {
+        let (nest, all): (_, Vec<&Stmt>) = (self.nest, statements(body).collect());
+        let is_live = |stmt: &&Stmt| self.is_live(std::slice::from_ref(stmt));
+        let open = all.iter().copied().filter(|stmt| nest.may_run_on(stmt)).filter(is_live);
+        let deciders = open.flat_map(|each| {
+            let is_bounded = matches!(each, Stmt::For(_));
+            let tests =
+                each.statements().filter(move |own| !is_bounded && matches!(own, Stmt::If(..)));
+            tests.filter(is_live).chain([each])
+        });
+        let is_total =
+            |value: &Value| matches!(nest.def(*value), Def::Load(own) if kept.contains(&own.space));
+        let sources = deciders.map(|stmt| ancestors(nest, &all, nest.reads(stmt).to_vec()));
+        sources.filter(|all| !all.iter().any(is_total)).flatten().collect()
+    }
+
+    /// Keeps the checks that live code passes, if their conditions come from `steering` values alone.
+    fn rely_on_checks(&mut self, block: &[Stmt], steering: &HashSet<Value>) {
+        for stmt in block {
+            if let Stmt::Check(check) = stmt {
+                self.values[check.ok.index()] |=
+                    !check.prints && comes_from(self.nest, check.ok, steering, &mut 64);
+            }
+            for inner in stmt.blocks() {
+                if self.is_live(inner) {
+                    self.rely_on_checks(inner, steering);
+                }
+            }
+        }
+    }
+
     /// Marks what `block` needs, and gives whether any of it is live.
     fn mark(&mut self, block: &[Stmt]) -> bool {
         let mut any = false;
@@ -118,5 +169,17 @@ impl Live<'_> {
             }
         }
         any
+    }
+}
+
+/// Whether `value` is a short expression of `sources` and launch values.
+fn comes_from(nest: &Nest, value: Value, sources: &HashSet<Value>, budget: &mut u32) -> bool {
+    *budget = budget.saturating_sub(1);
+    match nest.def(value) {
+        def if sources.contains(&value) || def.floats() => true,
+        Def::Op(_, operands) => {
+            *budget > 0 && operands.iter().all(|own| comes_from(nest, *own, sources, budget))
+        }
+        _ => false,
     }
 }
