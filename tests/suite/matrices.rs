@@ -23,10 +23,10 @@ macro_rules! uses_units {
 
 #[twin]
 #[gpu_use]
-fn layer(a: &[f16], b: &[f16], bias: &[f32], terms: usize) -> Vec<f16> {
+fn layer(a: &[f16], b: &[f16], bias: &[f32], terms: usize) -> Vec<f32> {
     let (rows, columns) = (a.len() / terms, bias.len());
     let mut sums = vec![0.0; rows * columns];
-    let mut z = vec![f16::ZERO; rows * columns];
+    let mut z = vec![0.0; rows * columns];
     #[gpu]
     for r in 0..rows {
         for c in 0..columns {
@@ -40,10 +40,32 @@ fn layer(a: &[f16], b: &[f16], bias: &[f32], terms: usize) -> Vec<f16> {
     #[gpu]
     for r in 0..rows {
         for c in 0..columns {
-            z[r * columns + c] = f16::from_f32(sums[r * columns + c].max(0.0));
+            z[r * columns + c] = f32::max(sums[r * columns + c], 0.0);
         }
     }
     z
+}
+
+#[twin]
+#[gpu_use]
+fn narrow_product(a: &[f16], b: &[f16], columns: usize) -> Vec<f16> {
+    let (rows, terms) = (a.len() / 256, 256);
+    let mut z = vec![f16::ZERO; rows * columns];
+    #[gpu]
+    for r in 0..rows {
+        for c in 0..columns {
+            let terms = (0..terms).map(|k| a[r * terms + k].to_f32() * b[k * columns + c].to_f32());
+            z[r * columns + c] = f16::from_f32(terms.sum());
+        }
+    }
+    z
+}
+
+#[device_test]
+fn halves_that_share_a_word_between_threads_keep_a_product_off_them() {
+    let a = halves(128 * 256, 1);
+    assert!(uses_units!(narrow_product(&a, &halves(256 * 192, 2), 192)));
+    assert!(!uses_units!(narrow_product(&a, &halves(256 * 191, 2), 191)));
 }
 
 #[device_test]

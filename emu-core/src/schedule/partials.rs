@@ -175,7 +175,7 @@ impl Rewrite for Stretches<'_> {
         });
         match (stmt, cell.copied(), self.number) {
             _ if self.is_done => {}
-            (Stmt::Let(value), Some(cell), _) => _ = names.redefine(b, *value, Def::Load(cell)),
+            (Stmt::Let(value), Some(cell), _) => names.redefine(b, *value, Def::Load(cell)),
             (Stmt::Store(_, value), Some(cell), _) => b.store(cell, names.value(*value)),
             (Stmt::Store(Access { space: Space::Buffer(_), .. }, _), ..) => {}
             (Stmt::For(each), _, Some(number)) if each.index == own.index => {

@@ -43,6 +43,9 @@ pub(crate) enum Lack {
     WideAtomics(String),
     #[error("the device cannot order atomics between workgroups")]
     Publication,
+    /// naga's SPIR-V for that lacks `VulkanMemoryModelDeviceScope`.
+    #[error("a kernel cannot use both the matrix units and atomics")]
+    AtomicsBesideMatrices,
     #[error("it needs {0} bytes of workgroup memory, and the device has {1}")]
     WorkgroupMemory(u64, u32),
 }
@@ -119,6 +122,9 @@ impl Writer<'_> {
         let tables = std::mem::take(&mut self.text);
         let (fields, params) = self.declare_params();
         let bindings = self.declare_bindings();
+        if !enables.is_empty() && (has_fault_record || bindings.contains("atomic<")) {
+            return Err(Lack::AtomicsBesideMatrices);
+        }
         let buffers = self.bound().map(|id| (id, self.nest.buffers[id.index()].written)).collect();
         let elements = self.bound().map(|id| self.bindings[&id]).collect();
         let payloads =
