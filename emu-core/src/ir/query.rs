@@ -121,10 +121,14 @@ impl Nest {
         self.inputs(value).is_some_and(|inputs| inputs.is_empty())
     }
 
+    pub fn has_fixed_bounds(&self, each: &For) -> bool {
+        self.is_fixed(each.start) && self.is_fixed(each.end)
+    }
+
     /// Whether `stmt` is a loop that made-up values could keep running.
     pub fn may_run_on(&self, stmt: &Stmt) -> bool {
         match stmt {
-            Stmt::For(each) => !self.is_fixed(each.start) || !self.is_fixed(each.end),
+            Stmt::For(each) => !self.has_fixed_bounds(each),
             _ => stmt.is_loop(),
         }
     }

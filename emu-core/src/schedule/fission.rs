@@ -40,9 +40,7 @@ pub(crate) fn fission(nest: &Nest, last: Value) -> Vec<(Range<usize>, Nest)> {
 }
 
 fn body_of(nest: &Nest, axis: Value) -> &[Stmt] {
-    let own =
-        statements(&nest.body).find(|stmt| matches!(stmt, Stmt::For(each) if each.index == axis));
-    own.map_or(&[], |each| each.blocks()[0])
+    super::span::find_loop(nest, axis).map_or(&[], |each| &each.body)
 }
 
 /// The nest that has only the effects of the statements in `range`. Handles stay.

@@ -90,10 +90,9 @@ pub(super) fn unchecked(b: &mut Builder, names: &Renames, each: &For) -> Option<
 
 /// Whether a loop that [`unchecked`] lets through makes no more passes than some slice has elements.
 pub(super) fn is_bounded(nest: &Nest, each: &For) -> bool {
-    let is_limit = |value: Value| nest.is_fixed(value);
     each.body.iter().filter_map(|stmt| nest.access_of(stmt)).any(|(access, _)| {
         let is_checked = |stmt: &Stmt| matches!(stmt, Stmt::Check(own) if own.ok == access.valid);
-        matches!(nest.def(access.valid), Def::Op(Op::Lt, both) if both[0] == each.index && is_limit(both[1]))
+        matches!(nest.def(access.valid), Def::Op(Op::Lt, both) if both[0] == each.index && nest.is_fixed(both[1]))
             && each.body.iter().any(is_checked)
     })
 }

@@ -37,10 +37,8 @@ impl Partials {
         stretch: impl Fn(u64) -> u32,
     ) -> Option<Partials> {
         let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
-        let is_fixed = |index: &Value| {
-            find_loop(nest, *index)
-                .is_some_and(|each| nest.is_fixed(each.start) && nest.is_fixed(each.end))
-        };
+        let is_fixed =
+            |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
         (axes.iter().chain([&inner.index]).all(is_fixed) && !survey.is_guarded).then_some(())?;
         let totals =
             inner.sharing.accumulators.iter().zip(nest.buffers.len()..).map(|(own, id)| {

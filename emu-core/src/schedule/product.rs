@@ -49,14 +49,13 @@ impl Contraction {
     ) -> Option<(Contraction, u64)> {
         let axes: Vec<&For> =
             survey.axes.iter().map(|axis| find_loop(nest, axis.index)).collect::<Option<_>>()?;
-        let is_fixed = |each: &For| nest.is_fixed(each.start) && nest.is_fixed(each.end);
         (axes.len() <= 3 && !survey.is_guarded && nest.floats != FloatMode::Exact).then_some(())?;
         // Otherwise a subgroup would finish more than a strip at once.
-        (axes.iter().all(|axis| is_fixed(axis)) && units.threads <= units.side.pow(2))
+        (axes.iter().all(|axis| nest.has_fixed_bounds(axis)) && units.threads <= units.side.pow(2))
             .then_some(())?;
         axes.last()?.body.iter().find_map(|stmt| {
             let Stmt::For(each) = stmt else { return None };
-            let (term, values) = summed_product(nest, &each.body).filter(|_| is_fixed(each))?;
+            let (term, values) = summed_product(nest, &each.body).filter(|_| nest.has_fixed_bounds(each))?;
             let stays = |own: &Stmt| matches!(own, Stmt::Store(place, _) if indices(nest, place.address).is_some_and(|all| !all.contains(&each.index)));
             each.body.iter().any(stays).then_some(())?;
             let [start, end] = [each.start, each.end].map(|bound| survey.ranges.number(bound));

@@ -75,8 +75,7 @@ impl<'a> Tile<'a> {
         let mut tables: Vec<Table> = Vec::new();
         if each.inclusive
             || nest.ty(each.index).is_wide()
-            || !nest.is_fixed(each.start)
-            || !nest.is_fixed(each.end)
+            || !nest.has_fixed_bounds(each)
             || !escapes(&each.body).is_empty()
         {
             return tables;
