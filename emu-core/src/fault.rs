@@ -6,9 +6,11 @@
 //! the plain program would have met first.
 
 use crate::ir::{Scalar, Type};
-use crate::target::FAULT_RECORD_WORDS;
 use std::fmt;
 
+/// The `u32`s in a dispatch's fault record. The record starts as zeros, and its first word stays
+/// zero unless something fails.
+pub const FAULT_RECORD_WORDS: usize = 1024;
 /// The words before the first entry.
 pub(crate) const HEADER_WORDS: usize = 16;
 /// An entry: the position's three words, the site, and the values that the message shows.

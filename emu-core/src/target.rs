@@ -98,10 +98,6 @@ impl Target {
 /// The bytes of uniform memory that a dispatch's parameters may take.
 pub const MAX_PARAMETER_BYTES: usize = 4096;
 
-/// The `u32`s in a dispatch's fault record. The record starts as zeros, and its first word stays
-/// zero unless something fails.
-pub const FAULT_RECORD_WORDS: usize = 1024;
-
 /// How far the base of an address may lie from the address. Bases are signed 32-bit numbers, so a
 /// buffer must end this far below 2 GiB.
 pub(crate) const ADDRESS_SLACK: u32 = 1 << 20;

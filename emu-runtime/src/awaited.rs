@@ -10,7 +10,7 @@ use crate::steps::Steps;
 use crate::threads::Outcome;
 use crate::wait::block;
 use emu_core::link::Unit;
-use futures::future::LocalBoxFuture;
+use futures_core::future::LocalBoxFuture;
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};

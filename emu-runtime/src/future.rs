@@ -4,8 +4,7 @@ use crate::device::Installed;
 use crate::pool::{Job, Pool, is_worker};
 use crate::stats::Scope;
 use crate::wait::is_blocking;
-use futures::FutureExt;
-use futures::channel::oneshot;
+use futures_channel::oneshot;
 use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::{Pin, pin};
@@ -63,9 +62,14 @@ fn start<T: Send + 'static>(
     let (device, scope) = (Installed::current(), Scope::current());
     let (sender, result) = oneshot::channel();
     let job = pool.start(Box::pin(async move {
-        let mut job = pin!(AssertUnwindSafe(job).catch_unwind());
+        let mut job = pin!(job);
         let outcome = poll_fn(|context| {
-            device.clone().enter(|| scope.clone().enter(|| job.as_mut().poll(context)))
+            let poll =
+                || device.clone().enter(|| scope.clone().enter(|| job.as_mut().poll(context)));
+            match panic::catch_unwind(AssertUnwindSafe(poll)) {
+                Ok(progress) => progress.map(Ok),
+                Err(payload) => Poll::Ready(Err(payload)),
+            }
         });
         let outcome = outcome.await;
         // If the future is gone the result is dropped here, and that may panic too.

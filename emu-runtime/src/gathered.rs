@@ -5,7 +5,7 @@ use crate::gpu::{Inbound, Outbound};
 use crate::gpu_type::{GpuType, encoded};
 use crate::lent::Variable;
 use emu_core::link::{MAX_BYTES_BY_VALUE, RowForm};
-use futures::future::LocalBoxFuture;
+use futures_core::future::LocalBoxFuture;
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::ops::Range;

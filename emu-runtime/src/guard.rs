@@ -10,7 +10,7 @@ use crate::parts::Parts;
 use crate::placement::Placement;
 use crate::{GpuVec, launch};
 use emu_core::link::MAX_BYTES_BY_VALUE;
-use futures::future::LocalBoxFuture;
+use futures_core::future::LocalBoxFuture;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 

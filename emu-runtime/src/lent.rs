@@ -9,7 +9,7 @@ use crate::placement::Placement;
 use crate::prepared::Need;
 use emu_core::link::RowForm;
 use emu_core::plan::Argument;
-use futures::future::LocalBoxFuture;
+use futures_core::future::LocalBoxFuture;
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use crate::fault::Pending;
 use crate::gpu::{GpuError, Inbound, Outbound};
 use crate::lock::lock;
 use crate::wait::block;
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 

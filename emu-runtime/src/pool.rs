@@ -2,7 +2,7 @@
 
 use crate::lock::{lock, try_lock};
 use crate::wait::block;
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst, fence};

@@ -6,28 +6,38 @@
 
 mod accumulators;
 mod affine;
+#[cfg(feature = "backend")]
 mod crew;
 mod equation;
+#[cfg(feature = "backend")]
 mod interior;
 mod interval;
 mod overlap;
 mod places;
 mod ranges;
+#[cfg(feature = "backend")]
 mod reach;
+#[cfg(feature = "backend")]
 mod rehearse;
 mod sharing;
+#[cfg(feature = "backend")]
 mod stencils;
+#[cfg(feature = "backend")]
 mod survey;
 mod taint;
 mod updates;
 
 pub(crate) use accumulators::Accumulator;
+#[cfg(feature = "backend")]
 pub(crate) use crew::{Owner, ThreadsLoop};
+#[cfg(feature = "backend")]
 pub(crate) use interior::Interior;
 pub(crate) use places::Places;
 pub(crate) use ranges::{Decision, Facts, Fit, Ranges};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
+#[cfg(feature = "backend")]
 pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};
+#[cfg(feature = "backend")]
 pub(crate) use survey::{Obstacle, Parallel, Step, Survey, Traffic};
 pub(crate) use taint::{Taint, ancestors};
 pub(crate) use updates::mark_accumulations;

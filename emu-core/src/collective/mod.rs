@@ -5,12 +5,20 @@
 //! of the same loop, so no workgroup ever waits for another.
 
 pub(crate) mod atomics;
+#[cfg(feature = "backend")]
 pub(crate) mod bins;
+#[cfg(feature = "backend")]
 mod contest;
+#[cfg(feature = "backend")]
 pub(crate) mod monoid;
 pub(crate) mod normalise;
+#[cfg(feature = "backend")]
 pub(crate) mod passes;
+#[cfg(feature = "backend")]
 pub(crate) mod privatise;
+#[cfg(feature = "backend")]
 mod search;
+#[cfg(feature = "backend")]
 pub(crate) mod slice;
+#[cfg(feature = "backend")]
 pub(crate) mod totals;

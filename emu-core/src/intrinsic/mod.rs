@@ -3,16 +3,22 @@
 //! To add a method, give it a row in `table.rs` and a function of the same name in one of
 //! `prelude/*.wgsl`. `template.rs` describes the notation of those files.
 
+#[cfg(feature = "backend")]
 mod join;
+#[cfg(feature = "backend")]
 mod literal;
+#[cfg(feature = "backend")]
 mod prelude;
 mod row;
 mod table;
+#[cfg(feature = "backend")]
 mod template;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "backend")]
 pub(crate) use join::join_for;
+#[cfg(feature = "backend")]
 pub use prelude::{Hiding, MissingType, NativeTypes, Prelude};
 
 use crate::ir::{Op, Scalar};

@@ -5,7 +5,7 @@ mod control;
 mod fault;
 mod floats;
 mod memory;
-pub(crate) mod payload;
+mod payload;
 mod product;
 mod sync;
 mod values;
@@ -13,6 +13,7 @@ mod values;
 use crate::collective::passes::Purpose;
 use crate::intrinsic::{MissingType, Prelude};
 use crate::ir::*;
+use crate::payload::identifier;
 use crate::schedule::Scheduled;
 use crate::target::Target;
 use smallvec::SmallVec;
@@ -158,17 +159,4 @@ fn main(
             prints: has_prints(&self.nest.body),
         })
     }
-}
-
-/// An identifier that shows the user's `name`. The number keeps it from every other identifier and
-/// from WGSL's reserved words.
-pub(crate) fn identifier(name: &str, number: impl std::fmt::Display) -> String {
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut text = String::with_capacity(name.len() + 8);
-    text.extend(words.flat_map(|word| [word, "_"]));
-    if !text.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        text.insert_str(0, if text.is_empty() { "v_" } else { "v" });
-    }
-    _ = write!(text, "{number}");
-    text
 }

@@ -1,39 +1,10 @@
-//! Payloads: the user's arithmetic as WGSL, written by the macro and completed at launch.
-//!
-//! The macro knows no types, so a payload has holes: `${name}` for its own name, `${T}` for its
-//! result's type, and for step `k` of the expression in postfix order, `${Tk}` for a parameter's
-//! type or, say, `${mulk}` for the function that does an operation on the types that it meets.
+//! Completes the [payloads](crate::payload) that a shader calls.
 //!
 //! The nest has the same operations as separate values, for the analyses to read. Wherever the
 //! passes have left an expression whole, the shader calls its payload.
 
 use super::*;
 use foldhash::{HashMap, HashSet};
-
-/// The payload for `steps`, given a name for each parameter.
-#[cfg(feature = "syntax")]
-pub(crate) fn write(steps: &[Option<(Op, u8)>], names: &[String]) -> String {
-    let (mut names, mut parameters, mut stack) = (names.iter(), Vec::new(), Vec::new());
-    for (k, step) in steps.iter().enumerate() {
-        let expression = match step {
-            None => {
-                let name = identifier(names.next().expect("a name for each parameter"), k);
-                parameters.push(format!("{name}: ${{T{k}}}"));
-                name
-            }
-            Some((op, count)) => {
-                let operands: Vec<String> = stack.split_off(stack.len() - usize::from(*count));
-                format!(
-                    "${{{}{k}}}({})",
-                    op.name().unwrap_or("op").replace(char::is_numeric, ""),
-                    operands.join(", ")
-                )
-            }
-        };
-        stack.push(expression);
-    }
-    format!("fn ${{name}}({}) -> ${{T}} {{ return {}; }}", parameters.join(", "), stack.concat())
-}
 
 pub(super) fn named(text: &str, number: usize) -> String {
     text.replace("${name}", &format!("payload{number}"))

@@ -2,7 +2,7 @@
 //! driver, and whichever thread submits it pays for the encoding.
 
 use super::pipeline::Bound;
-use emu_core::target::FAULT_RECORD_WORDS;
+use emu_core::fault::FAULT_RECORD_WORDS;
 use foldhash::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};

@@ -15,9 +15,9 @@ const PIECES_FOR_A_THREAD: usize = 6;
 const MAX_THREADS: usize = 16;
 
 /// Not rayon's global pool, whose workers may all be waiting for the transfer that needs them.
-static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+static POOL: LazyLock<Option<rayon_core::ThreadPool>> = LazyLock::new(|| {
     let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let builder = rayon::ThreadPoolBuilder::new().thread_name(|i| format!("emu-copy-{i}"));
+    let builder = rayon_core::ThreadPoolBuilder::new().thread_name(|i| format!("emu-copy-{i}"));
     (threads > 1).then(|| builder.num_threads(threads - 1).build().ok())?
 });
 
@@ -79,7 +79,7 @@ fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
             work();
         });
     };
-    if rayon::current_thread_index().is_none() {
+    if rayon_core::current_thread_index().is_none() {
         return run();
     }
     // A rayon worker runs other jobs while a scope ends, and one of them could want a lock that this

@@ -4,10 +4,11 @@ use super::GpuError;
 use super::exit::{self, Held};
 use super::timing;
 use crate::profile::Clock;
-use futures::FutureExt;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 /// An open device, and whether it still works.
@@ -160,5 +161,8 @@ fn panic_message(payload: Box<dyn std::any::Any + Send>) -> String {
 
 /// The value of one of wgpu's futures. `block_on` would panic inside the user's executor.
 pub(super) fn ready<T>(future: impl Future<Output = T>) -> T {
-    future.now_or_never().expect("wgpu's native futures are ready at once")
+    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => value,
+        Poll::Pending => panic!("wgpu's native futures are ready at once"),
+    }
 }

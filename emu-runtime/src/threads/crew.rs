@@ -81,7 +81,7 @@ impl Crew {
     ///
     /// As the earliest stretch did.
     pub fn work(&self, job: Job<'_>) -> u64 {
-        rayon::in_place_scope(|scope| {
+        rayon_core::in_place_scope(|scope| {
             // In a test, this thread would be done before another had woken.
             if inspect::shares_eagerly() {
                 return self.recruit(scope, self.threads, job);
@@ -99,7 +99,7 @@ impl Crew {
     }
 
     /// Waking a thread costs a system call, so each wakes only two, and none once all is dealt.
-    fn recruit<'a>(&'a self, scope: &rayon::Scope<'a>, threads: usize, job: Job<'a>) {
+    fn recruit<'a>(&'a self, scope: &rayon_core::Scope<'a>, threads: usize, job: Job<'a>) {
         for half in [threads.div_ceil(2), threads / 2] {
             if half > 0 && self.next.load(Relaxed) < self.iterations.end {
                 self.jobs.fetch_add(1, Relaxed);

@@ -118,10 +118,10 @@ impl<'a> Pacer<'a> {
             _ => elapsed >= SAMPLE && rest >= WORTH_SHARING,
         };
         if self.threads.is_none() && self.left() > self.grain.unwrap_or(1) && is_worth_it {
-            let threads = match rayon::current_thread_index() {
+            let threads = match rayon_core::current_thread_index() {
                 // A rayon worker would run other jobs while it waits, and they might want its locks.
                 Some(_) => 1,
-                None => rayon::current_num_threads().max(1 + usize::from(is_eager)),
+                None => rayon_core::current_num_threads().max(1 + usize::from(is_eager)),
             };
             let outlook = (threads > 1).then(|| Outlook::of(self.launch, trips, rest)).flatten();
             self.threads = Some(outlook.as_ref().map_or(1, |outlook| divide(outlook).min(threads)));

@@ -313,7 +313,7 @@ impl Lowerer<'_> {
         let (mut steps, mut names) = (Steps::new(), Vec::new());
         trees.iter().for_each(|tree| self.flatten(tree, &mut steps, &mut names));
         steps.extend(last.map(|op| Some((op, 2))));
-        self.out.payloads.push(crate::wgsl::payload::write(&steps, &names));
+        self.out.payloads.push(crate::payload::write(&steps, &names));
         self.out.source.payloads.push(steps);
         self.out.payloads.len() as u32 - 1
     }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::lock::lock;
-use emu_core::target::FAULT_RECORD_WORDS;
+use emu_core::fault::FAULT_RECORD_WORDS;
 use futures::executor::block_on;
 use futures::future::join_all;
 use std::thread;
