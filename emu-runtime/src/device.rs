@@ -1,16 +1,17 @@
 //! Where loops run.
 
 use crate::fault::Ledger;
-use crate::future::offload;
+use crate::future::in_turn;
 use crate::gpu::{Adapter, Gpu, GpuError, Settings};
 use crate::loaded::Programs;
 use crate::lock::lock;
+use crate::platform::{self, IS_BROWSER};
 use crate::wait::block;
 use emu_core::intrinsic::NativeTypes;
 use std::cell::RefCell;
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
-use std::{env, fmt};
 
 /// A place to run loops: a GPU, a software driver that imitates one, or the host.
 ///
@@ -40,7 +41,6 @@ struct Opened {
     is_demanded: bool,
     /// Replaced if it is lost.
     context: Mutex<Arc<Context>>,
-    reopening: Mutex<()>,
 }
 
 /// An open device, and what lasts as long as that does.
@@ -60,29 +60,29 @@ impl Context {
 }
 
 impl Opened {
-    fn new(
+    async fn new(
         adapter: &Adapter,
         settings: Settings,
         is_demanded: bool,
     ) -> Result<Arc<Opened>, GpuError> {
-        Ok(Opened::of(adapter.open(&settings)?, Some((adapter.clone(), settings)), is_demanded))
+        let gpu = adapter.open(&settings).await?;
+        Ok(Opened::of(gpu, Some((adapter.clone(), settings)), is_demanded))
     }
 
     fn of(gpu: Arc<Gpu>, source: Option<(Adapter, Settings)>, is_demanded: bool) -> Arc<Opened> {
         let (name, context) = (gpu.name().to_owned(), Mutex::new(Context::new(gpu)));
-        Arc::new(Opened { name, source, is_demanded, context, reopening: Mutex::new(()) })
+        Arc::new(Opened { name, source, is_demanded, context })
     }
 
     fn context(&self) -> Arc<Context> {
         lock(&self.context).clone()
     }
 
-    fn reopen(&self) -> Result<Arc<Context>, GpuError> {
-        let _turn = lock(&self.reopening);
+    async fn reopen(self: Arc<Self>) -> Result<Arc<Context>, GpuError> {
         if let Err(error) = self.context().gpu.health() {
             let Some((adapter, settings)) = &self.source else { return Err(error) };
             log::warn!("{} is opened again: {error}", self.name);
-            let fresh = Context::new(adapter.open(settings)?);
+            let fresh = Context::new(adapter.open(settings).await?);
             let _lost = std::mem::replace(&mut *lock(&self.context), fresh);
         }
         Ok(self.context())
@@ -107,7 +107,33 @@ impl Device {
     /// assert_eq!(all[all.len() - 1].name(), "cpu");
     /// ```
     pub fn all() -> Vec<Device> {
-        candidates().iter().filter_map(Candidate::usable).chain([Device::cpu()]).collect()
+        block(in_turn(async {
+            let mut all = Vec::new();
+            for candidate in candidates().await {
+                all.extend(candidate.usable().await);
+            }
+            all.push(Device::cpu());
+            all
+        }))
+    }
+
+    /// [`Device::default`], without blocking while it opens. In a browser, `default` and
+    /// [`all`](Device::all) panic until this or a loop has opened it.
+    ///
+    /// ```
+    /// let device = futures::executor::block_on(emu::Device::request());
+    /// assert_eq!(device.name(), emu::Device::default().name());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `EMU_DEVICE` is set and there is no such device.
+    pub async fn request() -> Device {
+        let chosen = match CHOSEN.get() {
+            Some(chosen) => chosen,
+            None => Box::pin(in_turn(once(&CHOSEN, choose(&DEMAND)))).await,
+        };
+        chosen.clone().unwrap_or_else(|message| panic!("{message}"))
     }
 
     /// A device that your own wgpu code has opened, so that it can share buffers with loops. See
@@ -172,8 +198,7 @@ impl Device {
     pub(crate) async fn current() -> Device {
         match Installed::current().0 {
             Some(installed) => installed,
-            None if CHOSEN.get().is_some() => Device::default(),
-            None => offload(Device::default).await,
+            None => Device::request().await,
         }
     }
 
@@ -192,8 +217,7 @@ impl Device {
         if context.gpu.health().is_ok() {
             return Ok(Some(context));
         }
-        let opened = opened.clone();
-        offload(move || opened.reopen()).await.map(Some)
+        Box::pin(in_turn(opened.clone().reopen())).await.map(Some)
     }
 
     /// The same as it is now, lost or not.
@@ -221,10 +245,7 @@ impl Default for Device {
     ///
     /// If `EMU_DEVICE` is set and there is no such device.
     fn default() -> Device {
-        match CHOSEN.get_or_init(|| choose(&DEMAND)) {
-            Ok(device) => device.clone(),
-            Err(message) => panic!("{message}"),
-        }
+        block(Device::request())
     }
 }
 
@@ -269,7 +290,7 @@ pub fn sync() {
     for (outcome, context) in finished {
         let news = outcome.err().filter(|_| !context.is_mourned.swap(true, Relaxed));
         match (block(context.ledger.settle()), news) {
-            _ if std::thread::panicking() => {}
+            _ if platform::is_unwinding() => {}
             (Some(due), _) => due.raise(),
             (None, Some(error)) => panic!("{}: {error}", context.gpu.name()),
             (None, None) => {}
@@ -286,7 +307,7 @@ pub fn sync() {
 pub fn device_with(settings: Settings, is_demanded: bool) -> Device {
     let source = Device::default().0.and_then(|default| default.source.clone());
     let (adapter, _) = source.expect("the default device is a GPU");
-    let opened = Opened::new(&adapter, settings, is_demanded);
+    let opened = block(Opened::new(&adapter, settings, is_demanded));
     Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", adapter.name()))))
 }
 
@@ -305,9 +326,8 @@ pub fn lose(device: &Device) {
     device.gpu().inspect(|gpu| gpu.destroy());
 }
 
-static DEMAND: LazyLock<String> = LazyLock::new(|| {
-    env::var_os("EMU_DEVICE").unwrap_or_default().to_string_lossy().trim().to_owned()
-});
+static DEMAND: LazyLock<String> =
+    LazyLock::new(|| platform::variable("EMU_DEVICE").trim().to_owned());
 
 static CHOSEN: OnceLock<Result<Device, String>> = OnceLock::new();
 static CANDIDATES: OnceLock<Vec<Candidate>> = OnceLock::new();
@@ -338,12 +358,12 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn usable(&self) -> Option<Device> {
-        let open = || {
-            let opened = Opened::new(&self.adapter, Settings::default(), !DEMAND.is_empty());
+    async fn usable(&self) -> Option<Device> {
+        let open = async {
+            let opened = Opened::new(&self.adapter, Settings::default(), !DEMAND.is_empty()).await;
             opened.inspect_err(|error| log::warn!("{}: {error}", self.adapter.name()))
         };
-        self.opened.get_or_init(open).clone().ok().map(|opened| Device(Some(opened)))
+        once(&self.opened, open).await.clone().ok().map(|opened| Device(Some(opened)))
     }
 
     fn describe(&self) -> String {
@@ -356,24 +376,42 @@ impl Candidate {
     }
 }
 
-fn candidates() -> &'static [Candidate] {
-    let unopened = |adapter| Candidate { adapter, opened: OnceLock::new() };
-    CANDIDATES.get_or_init(|| Adapter::all().into_iter().map(unopened).collect())
+/// Fills a cell of this module's. The caller is [`in_turn`], so no other is doing so.
+async fn once<T>(cell: &OnceLock<T>, make: impl Future<Output = T>) -> &T {
+    if let Some(value) = cell.get() {
+        return value;
+    }
+    let value = make.await;
+    cell.get_or_init(|| value)
 }
 
-fn choose(demand: &str) -> Result<Device, String> {
+async fn candidates() -> &'static [Candidate] {
+    let unopened = |adapter| Candidate { adapter, opened: OnceLock::new() };
+    once(&CANDIDATES, async { Adapter::all().await.into_iter().map(unopened).collect() }).await
+}
+
+async fn choose(demand: &str) -> Result<Device, String> {
     let wanted = demand.to_lowercase();
     if wanted == "cpu" {
         return Ok(Device::cpu());
     }
-    let is_wanted = |candidate: &&Candidate| match wanted.as_str() {
+    let is_wanted = |candidate: &Candidate| match wanted.as_str() {
+        // The host has only one thread there, which the page needs.
+        "" if IS_BROWSER => true,
         "" | "gpu" => !candidate.adapter.is_software(),
         "software" => candidate.adapter.is_software(),
         part => candidate.adapter.name().to_lowercase().contains(part),
     };
-    let found = candidates().iter().filter(is_wanted).find_map(Candidate::usable);
-    found.or_else(|| wanted.is_empty().then(Device::cpu)).ok_or_else(|| {
-        let choices: String = candidates().iter().map(Candidate::describe).collect();
+    let candidates = candidates().await;
+    for candidate in candidates {
+        if is_wanted(candidate)
+            && let Some(device) = candidate.usable().await
+        {
+            return Ok(device);
+        }
+    }
+    wanted.is_empty().then(Device::cpu).ok_or_else(|| {
+        let choices: String = candidates.iter().map(Candidate::describe).collect();
         format!(
             "EMU_DEVICE is `{demand}`, but there is no such device\n\
              help: set it to one of these kinds, or to part of an adapter's name:{choices}\n  \
@@ -386,6 +424,11 @@ fn choose(demand: &str) -> Result<Device, String> {
 mod tests {
     use super::*;
     use std::panic;
+
+    fn choose(demand: &str) -> Result<Device, String> {
+        let demand = demand.to_owned();
+        block(in_turn(async move { super::choose(&demand).await }))
+    }
 
     fn first_adapter() -> Device {
         let device = Device::all().remove(0);
@@ -403,7 +446,8 @@ mod tests {
     #[test]
     fn kinds_choose_by_kind() {
         let first = |software| {
-            let found = candidates().iter().find(|c| c.adapter.is_software() == software);
+            let found =
+                block(in_turn(candidates())).iter().find(|c| c.adapter.is_software() == software);
             found.map(|candidate| candidate.adapter.name().to_owned())
         };
         let chosen = |demand| choose(demand).ok().map(|device| device.name().to_owned());

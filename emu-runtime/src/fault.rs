@@ -196,7 +196,7 @@ impl Pending {
 
     /// Panics with the first failure, unless this thread is already panicking.
     pub async fn raise(&mut self) {
-        if let Some(due) = self.settle().await.filter(|_| !thread::panicking()) {
+        if let Some(due) = self.settle().await.filter(|_| !crate::platform::is_unwinding()) {
             due.raise();
         }
     }

@@ -1,14 +1,17 @@
 //! Jobs that run beside the caller, and the futures of their results.
 
 use crate::device::Installed;
+use crate::lock::lock;
+use crate::platform::{self, IS_BROWSER};
 use crate::pool::{Job, Pool, is_worker};
 use crate::stats::Scope;
-use crate::wait::is_blocking;
+use crate::wait::{block, is_blocking};
 use futures_channel::oneshot;
 use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, thread};
 
@@ -49,10 +52,36 @@ pub(crate) fn spawn_async<T: Send + 'static>(
 
 /// Runs slow work such as compiling, and keeps it from an executor's thread.
 pub(crate) async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match is_blocking().await || is_worker() {
+    match IS_BROWSER || is_blocking().await || is_worker() {
         true => work(),
         false => start(&CHORES, async move { work() }).await,
     }
+}
+
+/// The same for opening devices, which one caller does at a time.
+pub(crate) async fn in_turn<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> T {
+    static THREADS: Mutex<()> = Mutex::new(());
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    if IS_BROWSER {
+        // As a job, so that a caller that is never polled again does not keep the turn.
+        let job = async {
+            while IS_TAKEN.swap(true, Relaxed) {
+                platform::stirred().await;
+            }
+            let value = work.await;
+            IS_TAKEN.store(false, Relaxed);
+            platform::stir();
+            value
+        };
+        return start(&CHORES, job).await;
+    }
+    offload(|| {
+        let _turn = lock(&THREADS);
+        block(work)
+    })
+    .await
 }
 
 fn start<T: Send + 'static>(
@@ -85,6 +114,11 @@ impl<T> GpuFuture<T> {
     /// # use emu::prelude::*;
     /// assert_eq!(GpuVec::filled(7, 2).read().wait(), [7, 7]);
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the job does. In a browser, also if it has to wait for the GPU; one that has not yet
+    /// started runs here, on the host.
     pub fn wait(mut self) -> T {
         struct Unpark(thread::Thread);
 
@@ -94,6 +128,10 @@ impl<T> GpuFuture<T> {
             }
         }
 
+        if IS_BROWSER {
+            self.job.finish();
+            return block(self);
+        }
         // Not `block_on`, which panics when called inside another.
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         loop {

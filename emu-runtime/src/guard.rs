@@ -121,7 +121,7 @@ impl<C: Capture + ?Sized> Drop for Guard<'_, C> {
 }
 
 fn end(lent: Lent<'_>, is_paused: bool) {
-    if is_paused && !std::thread::panicking() {
+    if is_paused && !crate::platform::is_unwinding() {
         lent.mirror.discard();
     }
     if !lent.is_last_use && (lent.mirror.is_newer() || lent.mirror.repeats.is_some()) {

@@ -12,7 +12,7 @@ use crate::profile;
 use crate::run::Run;
 use crate::stats::{Stats, count};
 use crate::threads::{Fate, Outcome};
-use crate::wait::{block, is_blocking};
+use crate::wait::{block, can_wait, is_blocking};
 use emu_core::link::Unit;
 use emu_core::plan::{Argument, Refusal, Repetition};
 use smallvec::SmallVec;
@@ -29,6 +29,10 @@ pub(crate) enum Reason {
     /// The program asked for that.
     #[error("{0}")]
     Chosen(&'static str),
+    #[error(
+        "its function blocks, and a browser cannot wait for the GPU; make it `async`, or use `gpu_async!`"
+    )]
+    Blocking,
     #[error("{refusal}")]
     Refused { refusal: Refusal, is_demanded: bool },
 }
@@ -128,7 +132,7 @@ fn explain(reason: &Reason, location: &'static Location<'static>) {
         } => {
             panic!("the loop at {location} cannot run on the device that EMU_DEVICE names: {why}")
         }
-        Reason::Refused { .. } => log::Level::Warn,
+        Reason::Refused { .. } | Reason::Blocking => log::Level::Warn,
         Reason::Chosen(_) => log::Level::Info,
     };
     static LOGGED: Mutex<BTreeSet<&Location<'_>>> = Mutex::new(BTreeSet::new());
@@ -148,6 +152,9 @@ pub(crate) async fn on_device(
         let successors = opened.successors(&repetition.successors);
         let repetition = Repetition { successors, ..*repetition };
         return Box::pin(on_device(site, &mut opened.arguments(), Some(&repetition))).await;
+    }
+    if !can_wait().await && !Device::is_host_current() {
+        return Err(Reason::Blocking);
     }
     let device = Device::current().await;
     let refused = |refusal| Reason::Refused { refusal, is_demanded: device.is_demanded() };
@@ -219,6 +226,9 @@ pub(crate) fn load(lent: Lent<'_>) {
 }
 
 pub(crate) async fn preload(mut lent: Lent<'_>) {
+    if !can_wait().await {
+        return;
+    }
     if lent.variable.has_parts() {
         for part in Opened::of(&mut [lent]).arguments().into_iter().skip(1) {
             if !part.variable.is_small_value() {

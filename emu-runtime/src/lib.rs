@@ -28,6 +28,7 @@ mod mirror;
 mod parts;
 mod pieces;
 mod placement;
+mod platform;
 mod pool;
 mod prepared;
 mod profile;
@@ -67,6 +68,8 @@ pub mod private {
     };
     pub use crate::launch::launch;
     pub use crate::parts::{CapturedField, Field, OtherField, Parts};
+    #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+    pub use crate::platform::Suspender;
     pub use crate::steps::Steps;
     pub use crate::witness::*;
     pub use crate::{capture_by_value, container};

@@ -6,6 +6,7 @@ use crate::gpu::{Gpu, GpuError, Pipeline};
 use crate::inspect;
 use crate::lock::lock;
 use crate::pieces::Divided;
+use crate::platform::Instant;
 use crate::prepared::Prepared;
 use crate::profile::{self, Account};
 use emu_core::fault::{Failure, Fault, LOG_LINES};
@@ -16,7 +17,6 @@ use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
 
 /// How many recent plans a program keeps. Making another costs an analysis, seldom a shader.
 const RECENT_PLANS: usize = 64;

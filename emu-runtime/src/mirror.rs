@@ -172,7 +172,7 @@ impl Mirror {
         for elements in newer {
             if let Err(error) =
                 array.download(elements, true, |own, from| variable.take(own, from)).await
-                && !std::thread::panicking()
+                && !crate::platform::is_unwinding()
             {
                 error.raise_unreadable(&array.gpu);
             }

@@ -1,6 +1,7 @@
-//! A bounded pool of threads for jobs that await nothing but devices.
+//! A bounded pool of threads for jobs that await nothing but devices. In a browser, its event loop.
 
 use crate::lock::{lock, try_lock};
+use crate::platform::{IS_BROWSER, spawn_local};
 use crate::wait::block;
 use futures_core::future::BoxFuture;
 use std::cell::Cell;
@@ -40,6 +41,12 @@ struct Queue {
     idle_workers: usize,
 }
 
+impl Queue {
+    fn next(&mut self) -> Option<Arc<Job>> {
+        self.woken.pop_front().or_else(|| self.new.pop_front())
+    }
+}
+
 pub(crate) struct Job {
     pool: &'static Pool,
     /// `None` once it has ended.
@@ -65,7 +72,13 @@ impl Pool {
 
     fn enqueue(&'static self, add: impl FnOnce(&mut Queue)) {
         let mut queue = lock(&self.queue);
-        if queue.woken.len() + queue.new.len() >= queue.idle_workers && queue.workers < *MAX_WORKERS
+        if IS_BROWSER {
+            spawn_local(async {
+                let job = lock(&self.queue).next();
+                job.into_iter().for_each(Job::advance);
+            });
+        } else if queue.woken.len() + queue.new.len() >= queue.idle_workers
+            && queue.workers < *MAX_WORKERS
         {
             let builder = thread::Builder::new().name(self.name.into()).stack_size(STACK_BYTES);
             match builder.spawn(|| self.work()) {
@@ -82,7 +95,7 @@ impl Pool {
         IS_WORKER.set(true);
         let mut queue = lock(&self.queue);
         loop {
-            if let Some(job) = queue.woken.pop_front().or_else(|| queue.new.pop_front()) {
+            if let Some(job) = queue.next() {
                 drop(queue);
                 job.advance();
                 queue = lock(&self.queue);

@@ -7,6 +7,7 @@ use crate::gpu::{Buffer, GpuError, Pipeline};
 use crate::inspect;
 use crate::lent::Lent;
 use crate::loaded::Loaded;
+use crate::platform::IS_BROWSER;
 use crate::prepared::{Need, Prepared, Step, rooms};
 use emu_core::fault::{Fault, LOG_WORDS};
 use emu_core::plan::{Argument, Binding, Dispatch, Member, Refusal};
@@ -58,6 +59,11 @@ impl Run<'_, '_> {
     ///
     /// As the loops would, or if the device fails after the first of them has started.
     pub async fn start(&mut self, prepared: &Prepared) -> Result<(), Refusal> {
+        if IS_BROWSER {
+            for (pipeline, _) in prepared.steps.iter().flat_map(|step| &step.pipelines) {
+                pipeline.accepted(self.loaded.location).await?;
+            }
+        }
         let mut pending = Pending::default();
         self.lent.iter().for_each(|lent| lent.add_pending_to(&mut pending));
         // The host must know how long a vector has become.

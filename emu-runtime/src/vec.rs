@@ -344,7 +344,8 @@ impl<T: GpuType> Clone for GpuVec<T> {
 
 impl<T: GpuType> Drop for GpuVec<T> {
     fn drop(&mut self) {
-        if !self.device.is_empty() {
+        // In a browser, only a future that was dropped leaves a loop unchecked.
+        if !self.device.is_empty() && crate::platform::can_block() {
             block(self.device.check());
         }
     }

@@ -1,7 +1,8 @@
 //! Finds the machine's adapters, and opens them with what the compiler can use.
 
-use super::driver::{Driver, contain, ready};
+use super::driver::{Driver, contain, contain_future};
 use super::{Gpu, GpuError, timing};
+use crate::platform::IS_BROWSER;
 use emu_core::intrinsic::NativeTypes;
 use emu_core::target::{Matrices, Target};
 use std::path::PathBuf;
@@ -59,8 +60,8 @@ pub(crate) struct Adapter {
 
 impl Adapter {
     /// Every adapter, best first.
-    pub fn all() -> Vec<Adapter> {
-        let mut adapters = contain(enumerate).unwrap_or_else(|panic| {
+    pub async fn all() -> Vec<Adapter> {
+        let mut adapters = enumerate().await.unwrap_or_else(|panic| {
             log::warn!("no GPU could be listed: {panic}");
             Vec::new()
         });
@@ -78,7 +79,7 @@ impl Adapter {
     }
 
     pub fn name(&self) -> &str {
-        &self.info.name
+        name(&self.info)
     }
 
     pub fn is_software(&self) -> bool {
@@ -86,7 +87,7 @@ impl Adapter {
     }
 
     /// Opens a new device, with a stream of its own.
-    pub fn open(&self, settings: &Settings) -> Result<Arc<Gpu>, GpuError> {
+    pub async fn open(&self, settings: &Settings) -> Result<Arc<Gpu>, GpuError> {
         let allowed = settings.native;
         let mut wanted =
             Features::SUBGROUP | Features::SHADER_FLOAT32_ATOMIC | Features::PIPELINE_CACHE;
@@ -98,10 +99,13 @@ impl Adapter {
         let matrices = self.matrices();
         wanted.set(MATRIX_FEATURES, matrices.is_some());
         wanted |= timing::features();
+        // A browser's adapter opens only one device.
+        let fresh = if IS_BROWSER { Adapter::all().await.pop() } else { None };
+        let raw = &fresh.as_ref().unwrap_or(self).raw;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("emu"),
-            required_features: wanted & self.raw.features(),
-            required_limits: self.raw.limits(),
+            required_features: wanted & raw.features(),
+            required_limits: raw.limits(),
             // The default takes host memory in blocks of up to 128 MiB.
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             // SAFETY: the one such feature is cooperative matrices. Only `emu_core::wgsl::product`
@@ -109,7 +113,8 @@ impl Adapter {
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
-        let (device, queue) = contain(|| ready(self.raw.request_device(&descriptor)))
+        let (device, queue) = contain_future(|| raw.request_device(&descriptor))
+            .await
             .and_then(|opened| opened.map_err(|error| error.to_string()))
             .map_err(GpuError::Unavailable)?;
         start(&self.info, matrices, Driver::new(device, queue), settings)
@@ -170,7 +175,8 @@ pub(super) fn start(
 }
 
 fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -> Target {
-    let has_subgroups = features.contains(Features::SUBGROUP);
+    // A browser wants subgroups enabled by a directive, and holds them to further rules of uniformity.
+    let has_subgroups = features.contains(Features::SUBGROUP) && !IS_BROWSER;
     // Metal counts the parameters' uniform buffer with the storage buffers.
     let beside_parameters =
         limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
@@ -196,7 +202,7 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
             DeviceType::Cpu => u64::MAX,
             _ => Target::DESKTOP.max_work / 8,
         },
-        component_stores: info.backend != Backend::Metal,
+        component_stores: matches!(info.backend, Backend::Vulkan | Backend::Dx12 | Backend::Gl),
         // wgpu turns on `robustBufferAccess`, which only Vulkan on top of Metal may lack.
         robust_loads: info.backend == Backend::Vulkan && !cfg!(target_vendor = "apple"),
         float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
@@ -210,13 +216,29 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
     }
 }
 
-fn enumerate() -> Vec<Adapter> {
+/// Browsers mostly keep it to themselves.
+pub(super) fn name(info: &wgpu::AdapterInfo) -> &str {
+    if info.name.is_empty() && IS_BROWSER { "WebGPU" } else { &info.name }
+}
+
+async fn enumerate() -> Result<Vec<Adapter>, String> {
     // wgpu's default turns validation layers on in debug builds.
     let descriptor = wgpu::InstanceDescriptor {
         flags: wgpu::InstanceFlags::empty(),
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     };
-    let instance = wgpu::Instance::new(descriptor.with_env());
-    let found = ready(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-    found.into_iter().map(|raw| Adapter { info: raw.get_info(), raw }).collect()
+    let instance = contain(|| wgpu::Instance::new(descriptor.with_env()))?;
+    let found = if IS_BROWSER {
+        // It offers one adapter, and by default the weaker of a laptop's two.
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+        instance.request_adapter(&options).await.into_iter().collect()
+    } else {
+        contain_future(|| instance.enumerate_adapters(wgpu::Backends::PRIMARY)).await?
+    };
+    // The instance is dropped in there too, since that calls the driver.
+    contain(move || {
+        drop(instance);
+        found.into_iter().map(|raw| Adapter { info: raw.get_info(), raw }).collect()
+    })
 }

@@ -2,11 +2,11 @@
 //! driver, and whichever thread submits it pays for the encoding.
 
 use super::pipeline::Bound;
+use crate::platform::Instant;
 use emu_core::fault::FAULT_RECORD_WORDS;
 use foldhash::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
 
 pub(crate) const MAX_DISPATCHES: usize = 256;
 const MAX_COMMANDS: usize = 4 * MAX_DISPATCHES;

@@ -7,6 +7,7 @@ use super::pipeline::{Bound, Pipeline};
 use super::stream::Stream;
 use crate::lock::lock;
 use crate::profile::Bill;
+use crate::wait::can_wait;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -200,7 +201,7 @@ impl Pool {
     ) -> Result<Option<Block>, GpuError> {
         // Otherwise a host that runs ahead could pile up dead buffers without bound.
         let has_backlog = lock(&self.state).evicted_bytes > self.policy.max_idle_bytes;
-        if !has_backlog {
+        if !has_backlog || !can_wait().await {
             if let Some(block) = self.create(stream, capacity) {
                 return Ok(Some(block));
             }

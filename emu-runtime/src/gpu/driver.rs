@@ -3,8 +3,10 @@
 use super::GpuError;
 use super::exit::{self, Held};
 use super::timing;
+use crate::platform::{self, IS_BROWSER};
 use crate::profile::Clock;
 use std::fmt::Display;
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
@@ -46,6 +48,7 @@ impl Health {
     }
 
     pub fn lose(&self, reason: impl Display) -> GpuError {
+        platform::stir();
         self.0.failure.get_or_init(|| GpuError::Lost(reason.to_string())).clone()
     }
 }
@@ -65,7 +68,11 @@ impl Driver {
     }
 
     pub fn foreign(device: wgpu::Device, queue: wgpu::Queue) -> Arc<Driver> {
+        // A browser tells of a loss by failing what was submitted.
+        #[cfg(target_family = "wasm")]
+        let is_lost = None;
         // Weak, since the device keeps callbacks that have the health.
+        #[cfg(not(target_family = "wasm"))]
         let is_lost = device
             .as_core()
             .map(|core| Arc::downgrade(&core))
@@ -100,8 +107,12 @@ impl Driver {
     }
 
     /// Runs calls whose failure leaves the device usable; the inner error says what wgpu reported.
+    /// A browser reports later: to a [`Verdict`](super::verdict::Verdict), or else as a loss.
     pub fn attempt<T>(&self, calls: impl FnOnce() -> T) -> Result<Result<T, String>, GpuError> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        if IS_BROWSER {
+            return self.call_unscoped(calls).map(Ok);
+        }
         self.health.check()?;
         let result = contain(|| {
             let scopes =
@@ -150,6 +161,18 @@ impl Driver {
 pub(super) fn contain<T>(calls: impl FnOnce() -> T) -> Result<T, String> {
     let _exit = exit::hold();
     catch_unwind(AssertUnwindSafe(calls)).map_err(panic_message)
+}
+
+/// The same for a call that gives a future, which only in a browser is not ready at once.
+pub(super) async fn contain_future<F: Future>(
+    call: impl FnOnce() -> F,
+) -> Result<F::Output, String> {
+    let mut future = pin!(contain(call)?);
+    poll_fn(|context| match contain(|| future.as_mut().poll(context)) {
+        Ok(poll) => poll.map(Ok),
+        Err(panic) => Poll::Ready(Err(panic)),
+    })
+    .await
 }
 
 fn panic_message(payload: Box<dyn std::any::Any + Send>) -> String {

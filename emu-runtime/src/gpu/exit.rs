@@ -7,13 +7,13 @@
 
 use super::stream::Stream;
 use crate::lock::lock;
+use crate::platform::{Instant, atexit};
 use std::cell::Cell;
-use std::ffi::c_int;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long an exit waits for work whose result nobody will read.
 const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 10 });
@@ -27,11 +27,6 @@ static LAST_WORDS: Mutex<Option<fn()>> = Mutex::new(None);
 thread_local! {
     static RUNS_EXIT: Cell<bool> = const { Cell::new(false) };
     static HOLDS: Cell<bool> = const { Cell::new(false) };
-}
-
-// SAFETY: this is the signature of C's `atexit`, which takes any function.
-unsafe extern "C" {
-    pub(super) safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
 /// Keeps the process from exiting while it lives.

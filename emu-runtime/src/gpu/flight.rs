@@ -8,11 +8,13 @@ use super::batch::{
 use super::driver::{Driver, Health};
 use super::pipeline::Shared;
 use super::timing::Stopwatch;
+use super::verdict::Verdict;
 use crate::lock::lock;
+use crate::platform::{self, IS_BROWSER, Instant};
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
 use wgpu::{BufferUsages as Usage, MapMode};
 
 /// The memory of one submission. Between submissions only `outbound` is mapped.
@@ -55,7 +57,8 @@ impl Frame {
 /// A submitted batch.
 pub(super) struct Flight {
     pub ticket: Arc<Ticket>,
-    pub index: wgpu::SubmissionIndex,
+    /// `None` in a browser.
+    pub index: Option<wgpu::SubmissionIndex>,
     pub since: Instant,
     pub dispatches: usize,
     frame: Frame,
@@ -93,11 +96,18 @@ impl Flight {
             if faults.end > 0 {
                 callbacks.map(&encoder, &frame.inbound, MapMode::Read, faults.end as u64);
             }
-            let done = callbacks.expect();
+            let done = callbacks.expect::<String>();
             encoder.on_submitted_work_done(move || done(Ok(())));
-            driver.queue.submit([encoder.finish()])
+            let index = driver.queue.submit([encoder.finish()]);
+            (index.is_some() || IS_BROWSER).then_some(index)
         };
-        let index = driver.call(submit)?.ok_or_else(|| driver.health.lose("it refused work"))?;
+        let (index, verdict) = Verdict::on(&driver.device, || driver.call(submit));
+        let index = index?.ok_or_else(|| driver.health.lose("it refused work"))?;
+        if IS_BROWSER {
+            // A batch that the browser rejects seems to finish, with its buffers unchanged.
+            let done = callbacks.expect();
+            platform::spawn_local(async move { done(verdict.given().await) });
+        }
         let Batch { ticket, dispatches, downloads, .. } = batch;
         let since = Instant::now();
         Ok(Flight { ticket, index, since, dispatches, frame, downloads, faults, callbacks })
@@ -143,7 +153,7 @@ struct Callbacks {
 }
 
 impl Callbacks {
-    fn expect(&self) -> impl FnOnce(Result<(), wgpu::BufferAsyncError>) + Send + use<> {
+    fn expect<E: Display>(&self) -> impl FnOnce(Result<(), E>) + Send + use<E> {
         self.awaited.fetch_add(1, Ordering::Relaxed);
         let (awaited, health) = (self.awaited.clone(), self.health.clone());
         move |result| {
@@ -151,6 +161,7 @@ impl Callbacks {
                 health.lose(error);
             }
             awaited.fetch_sub(1, Ordering::Release);
+            platform::stir();
         }
     }
 

@@ -24,6 +24,7 @@ mod stream;
 mod tests;
 mod timing;
 mod transfer;
+mod verdict;
 
 pub(crate) use adapter::Adapter;
 pub use adapter::Settings;
@@ -37,6 +38,7 @@ pub(crate) use pipeline::Pipeline;
 pub(crate) use receipt::Receipt;
 pub(crate) use transfer::Span;
 
+use crate::platform::IS_BROWSER;
 use crate::profile;
 use crate::stats::{Stats, count};
 use batch::{Batch, Parameters, Room};
@@ -103,7 +105,7 @@ impl Gpu {
         exit::watch(&stream);
         let mut gpu = Gpu {
             id: NEXT_ID.fetch_add(1, Relaxed),
-            name: info.name.clone(),
+            name: adapter::name(info).to_owned(),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
             target,
             is_discrete,
@@ -120,8 +122,9 @@ impl Gpu {
             filler: None,
         };
         gpu.filler = Some(gpu.compile("fill", fill::SHADER, &[true], false)?);
-        gpu.target.cuts_loops = is_software && probe::cuts_loops(&gpu)?;
-        gpu.target.native.fused_fma = probe::fuses_fma(&gpu)?;
+        // `from_wgpu` could not wait for a probe in a browser.
+        gpu.target.cuts_loops = !IS_BROWSER && is_software && probe::cuts_loops(&gpu)?;
+        gpu.target.native.fused_fma = !IS_BROWSER && probe::fuses_fma(&gpu)?;
         gpu.spoils_shaders = settings.spoils_shaders;
         // After the probes: a software driver's compiler adds exit handlers when it first runs.
         exit::come_first();
@@ -231,7 +234,9 @@ impl Gpu {
         has_fault_record: bool,
     ) -> Result<Pipeline, GpuError> {
         let wgsl = if self.spoils_shaders { &wgsl[..wgsl.len() / 2] } else { wgsl };
-        pipeline::compile(self, label, wgsl, writable, has_fault_record)
+        let compile = || pipeline::compile(self, label, wgsl, writable, has_fault_record);
+        let (pipeline, verdict) = verdict::Verdict::on(&self.stream.driver.device, compile);
+        Ok(Pipeline { verdict, ..pipeline? })
     }
 
     /// Gives a receipt and a slot on it if and only if the pipeline has a fault record. A buffer may be bound

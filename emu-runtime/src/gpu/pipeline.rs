@@ -4,6 +4,8 @@ use super::GpuError;
 use super::batch::{FAULT_RECORD_BYTES, KEPT_PARAMETER_BYTES};
 use super::driver::{Driver, ready};
 use super::exit::Held;
+use super::verdict::Verdict;
+use crate::platform::IS_BROWSER;
 use crate::profile::Account;
 use emu_core::target::MAX_PARAMETER_BYTES;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,8 +24,17 @@ pub(crate) struct Pipeline {
     pub(super) layout: Held<wgpu::BindGroupLayout>,
     pub(super) writable: Box<[bool]>,
     pub(super) has_fault_record: bool,
+    pub(super) verdict: Verdict,
     /// Who is charged for its dispatches.
     pub account: Option<Account>,
+}
+
+impl Pipeline {
+    /// Waits until a browser has compiled it.
+    pub async fn accepted(&self, label: impl ToString) -> Result<(), GpuError> {
+        let verdict = self.verdict.given().await;
+        verdict.map_err(|info| GpuError::Shader { label: label.to_string(), info })
+    }
 }
 
 /// A pipeline with its group 0.
@@ -100,8 +111,10 @@ pub(super) fn compile(
         // user's Rust loops do.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         // The error itself says only that parsing failed.
-        let info = ready(module.get_compilation_info());
-        messages.extend(info.messages.iter().map(|message| format!("\n{}", message.message)));
+        if !IS_BROWSER {
+            let info = ready(module.get_compilation_info());
+            messages.extend(info.messages.iter().map(|message| format!("\n{}", message.message)));
+        }
         module
     })?;
     let module = module.map_err(|error| failed(error + &messages))?;
@@ -154,6 +167,7 @@ pub(super) fn compile(
         layout,
         writable: writable.into(),
         has_fault_record,
+        verdict: Verdict::default(),
         account: None,
     })
 }

@@ -1,13 +1,14 @@
 //! The thread that keeps a stream moving when nobody waits for it: it submits batches that
-//! linger, lands those that finish, and wakes the tasks that wait for them.
+//! linger, lands those that finish, and wakes the tasks that wait for them. In a browser it is a task.
 
 use super::GpuError;
-use super::stream::Stream;
+use super::stream::{State, Stream};
 use crate::lock::lock;
+use crate::platform::{self, IS_BROWSER, Instant};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Work younger than this is left alone: the thread that recorded it may be about to wait.
 const LINGER: Duration = Duration::from_micros(100);
@@ -29,6 +30,10 @@ pub(super) struct Pump {
 impl Pump {
     pub fn start(stream: Arc<Stream>) -> Result<Pump, GpuError> {
         let pumped = stream.clone();
+        if IS_BROWSER {
+            platform::spawn_local(async move { follow(&pumped).await });
+            return Ok(Pump { stream, thread: None });
+        }
         let thread = thread::Builder::new().name("emu-pump".into()).spawn(move || run(&pumped));
         let thread = thread.map_err(|error| GpuError::Unavailable(error.to_string()))?;
         Ok(Pump { stream, thread: Some(thread) })
@@ -51,12 +56,11 @@ fn run(stream: &Stream) {
     loop {
         // An error stays in the driver's health, where every caller finds it.
         let has_parked = advance(stream).unwrap_or(false);
-        wake_tasks(stream);
+        wake_tasks(stream, CONTENDERS);
 
         let mut state = lock(&stream.state);
         let serial = state.last_serial();
-        let is_idle =
-            stream.is_over(serial) && state.waiters.is_empty() && state.contenders.is_empty();
+        let is_idle = is_idle(stream, &state);
         if !is_idle || serial != last_serial {
             (last_serial, last_work) = (serial, Instant::now());
         }
@@ -70,6 +74,30 @@ fn run(stream: &Stream) {
             drop(stream.wake_pump.wait_timeout(state, LINGER));
         }
     }
+}
+
+/// Runs as soon as the task that recorded work has yielded, and after each of wgpu's callbacks.
+async fn follow(stream: &Stream) {
+    let mut finished = 0;
+    loop {
+        let serial = lock(&stream.state).last_serial();
+        let has_failed = stream.land().and_then(|()| stream.try_submit(serial)).is_err();
+        // Contenders that were woken in vain would stir it again, and the event loop would never turn.
+        let has_news = std::mem::replace(&mut finished, stream.finished()) < finished;
+        wake_tasks(stream, if has_news || has_failed { usize::MAX } else { 0 });
+        {
+            let mut state = lock(&stream.state);
+            if state.is_closed && is_idle(stream, &state) {
+                return;
+            }
+            state.pump_is_asleep = true;
+        }
+        platform::stirred().await;
+    }
+}
+
+fn is_idle(stream: &Stream, state: &State) -> bool {
+    stream.is_over(state.last_serial()) && state.waiters.is_empty() && state.contenders.is_empty()
 }
 
 /// Returns whether it spent time waiting for the device.
@@ -93,13 +121,13 @@ fn advance(stream: &Stream) -> Result<bool, GpuError> {
     Ok(true)
 }
 
-fn wake_tasks(stream: &Stream) {
+fn wake_tasks(stream: &Stream, contenders: usize) {
     let (mut state, mut due) = (lock(&stream.state), Vec::new());
     while let Some(first) = state.waiters.first_entry().filter(|first| stream.is_over(*first.key()))
     {
         due.extend(first.remove());
     }
-    let count = state.contenders.len().min(CONTENDERS);
+    let count = state.contenders.len().min(contenders);
     due.extend(state.contenders.drain(..count));
     drop(state);
     for waker in due {

@@ -14,13 +14,14 @@ use super::driver::Driver;
 use super::flight::{Flight, Frame};
 use super::pipeline::Shared;
 use crate::lock::{lock, try_lock};
-use crate::wait::may_block;
+use crate::platform::{self, Instant};
+use crate::wait::{can_wait, may_block};
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{mem, thread};
 
 /// The most batches in flight.
@@ -159,6 +160,9 @@ impl Stream {
 
     /// Holds back a caller that is far ahead of the device, which bounds the recorded work.
     pub async fn throttle(&self) -> Result<(), GpuError> {
+        if !can_wait().await {
+            return Ok(());
+        }
         self.flush(self.filled.load(Ordering::Relaxed)).await
     }
 
@@ -167,7 +171,7 @@ impl Stream {
         while !self.has_submitted(serial) {
             self.try_submit(serial)?;
             if !self.has_submitted(serial) {
-                self.contend(serial.min(self.finished.load(Ordering::Acquire) + 1)).await?;
+                self.contend(serial.min(self.finished() + 1)).await?;
             }
         }
         Ok(())
@@ -183,7 +187,7 @@ impl Stream {
     fn rouse_pump(&self, mut state: MutexGuard<'_, State>) {
         if mem::take(&mut state.pump_is_asleep) {
             drop(state);
-            self.wake_pump.notify_one();
+            self.notify_pump();
         }
     }
 
@@ -225,7 +229,12 @@ impl Stream {
     }
 
     pub fn has_finished(&self, serial: u64) -> bool {
-        self.finished.load(Ordering::Acquire) >= serial
+        self.finished() >= serial
+    }
+
+    /// The serial of the last batch to finish.
+    pub fn finished(&self) -> u64 {
+        self.finished.load(Ordering::Acquire)
     }
 
     /// Whether batch `serial` has finished or never will.
@@ -280,7 +289,12 @@ impl Stream {
         add(&mut state);
         state.pump_is_asleep = false;
         drop(state);
+        self.notify_pump();
+    }
+
+    fn notify_pump(&self) {
         self.wake_pump.notify_one();
+        platform::stir();
     }
 
     fn block_on(&self, serial: u64) -> Result<(), GpuError> {
@@ -289,7 +303,7 @@ impl Stream {
             if !self.has_submitted(serial) {
                 self.submit(serial, lock(&self.submitting))?;
             }
-            let oldest = self.finished.load(Ordering::Acquire) + 1;
+            let oldest = self.finished() + 1;
             let since = match progress {
                 Some((known, since)) if known == oldest => since,
                 _ => {
@@ -311,7 +325,7 @@ impl Stream {
     pub fn park(&self, serial: u64, timeout: Duration) -> Result<(), GpuError> {
         let state = lock(&self.state);
         let flight = state.flights.iter().find(|flight| flight.ticket.serial == serial);
-        let index = flight.map(|flight| flight.index.clone());
+        let index = flight.and_then(|flight| flight.index.clone());
         drop(state);
         self.driver.poll(match index {
             Some(_) => wgpu::PollType::Wait { submission_index: index, timeout: Some(timeout) },
@@ -326,7 +340,7 @@ impl Stream {
     }
 
     /// Lands the batches that have finished, unless another thread is doing so.
-    fn land(&self) -> Result<(), GpuError> {
+    pub fn land(&self) -> Result<(), GpuError> {
         let Some(_turn) = try_lock(&self.landing) else { return Ok(()) };
         loop {
             let Some(flight) = lock(&self.state).flights.pop_front_if(|f| f.has_finished()) else {

@@ -3,8 +3,9 @@
 use super::GpuError;
 use super::batch::MAX_DISPATCHES;
 use super::driver::Driver;
+use crate::platform::Instant;
 use crate::profile::{self, Account, Clock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use wgpu::{BufferUsages as Usage, Features};
 
 /// Of one dispatch's two timestamps.

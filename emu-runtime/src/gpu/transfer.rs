@@ -12,14 +12,14 @@ use super::convert::{Inbound, Outbound};
 use super::error::{require, within_limit};
 use super::{Buffer, Gpu, GpuError, exit};
 use crate::lock::lock;
+use crate::platform::Instant;
 use crate::profile;
 use crate::stats::{Stats, count};
-use crate::wait::give_way;
+use crate::wait::{can_wait, give_way};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 use std::{mem, thread};
 use wgpu::{BufferUsages as Usage, MapMode};
 
@@ -143,10 +143,10 @@ impl Gpu {
             } else {
                 match self.up.take(self, Usage::MAP_WRITE | Usage::COPY_SRC) {
                     Offer::Free(staging) => self.upload_staged(to, first, staging, &mut put)?,
-                    Offer::After(serial) => self.stream.contend(serial).await.map(|()| first)?,
-                    Offer::None => {
-                        self.upload_in_batch(to, to.chunk(first, SMALL_BYTES), &mut put)?
+                    Offer::After(serial) if can_wait().await => {
+                        self.stream.contend(serial).await.map(|()| first)?
                     }
+                    _ => self.upload_in_batch(to, to.chunk(first, SMALL_BYTES), &mut put)?,
                 }
             };
         }
@@ -272,8 +272,8 @@ impl Gpu {
                 continue;
             };
             self.stream.until(serial).await?;
-            let inside = from.widened(&chunk, 4).1;
-            self.read_mapped(&staging.raw, 0..STAGING_BYTES, inside, |bytes| take(chunk, bytes))?;
+            let (Range { start, end }, inside) = from.widened(&chunk, 4);
+            self.read_mapped(&staging.raw, 0..end - start, inside, |bytes| take(chunk, bytes))?;
             self.stream.driver.call(|| staging.raw.unmap())?;
             lock(&self.down.idle).push_front((staging, 0));
             if first < from.len {

@@ -5,6 +5,7 @@ mod trace;
 
 use crate::gpu;
 use crate::lock::lock;
+use crate::platform::Instant;
 use foldhash::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
@@ -13,7 +14,7 @@ use std::ops::AddAssign;
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 pub(crate) use trace::Clock;
 use trace::{Activity, Trace};
 

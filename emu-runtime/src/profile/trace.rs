@@ -1,6 +1,7 @@
 //! The profile as a timeline, in the Trace Event format that Perfetto reads.
 
 use super::Row;
+use crate::platform::Instant;
 use foldhash::HashMap;
 use serde::Serialize;
 use serde::ser::{SerializeSeq, Serializer};
@@ -8,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::io::{self, BufWriter, Write};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// They take 48 MiB.
 const MAX_EVENTS: usize = 1 << 20;

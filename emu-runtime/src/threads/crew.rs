@@ -2,12 +2,13 @@
 
 use crate::inspect;
 use crate::lock::lock;
+use crate::platform::Instant;
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const STRETCHES_FOR_A_THREAD: usize = 16;
 /// The last stretches are short, and waiting for them awake saves the caller a sleep.

@@ -3,10 +3,10 @@
 use super::crew::{Crew, Cut, aligned};
 use super::{Fold, Launch, Outlook};
 use crate::inspect;
+use crate::platform::Instant;
 use foldhash::HashMap;
 use std::cell::RefCell;
 use std::ops::Range;
-use std::time::Instant;
 
 /// Waking the threads pays for a loop that takes this many nanoseconds.
 const WORTH_SHARING: f64 = 80e3;
@@ -121,6 +121,7 @@ impl<'a> Pacer<'a> {
             let threads = match rayon_core::current_thread_index() {
                 // A rayon worker would run other jobs while it waits, and they might want its locks.
                 Some(_) => 1,
+                None if crate::platform::IS_BROWSER => 1,
                 None => rayon_core::current_num_threads().max(1 + usize::from(is_eager)),
             };
             let outlook = (threads > 1).then(|| Outlook::of(self.launch, trips, rest)).flatten();

@@ -1,6 +1,7 @@
 //! Each of these runs in a process of its own.
 
 use super::*;
+use crate::platform::atexit;
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc;
@@ -59,7 +60,7 @@ mod with_glibc {
     fn enter_driver_for(time: Duration) {
         let (sender, receiver) = mpsc::channel();
         let load = move || {
-            exit::atexit(destructor);
+            atexit(destructor);
             sender.send(()).unwrap();
             thread::sleep(time);
             IS_IN_USE.store(false, SeqCst);
@@ -80,10 +81,12 @@ mod with_glibc {
 
     #[test]
     fn a_software_driver_may_work_for_longer_than_the_exit_waits() {
-        let Some(adapter) = Adapter::all().into_iter().find(Adapter::is_software) else { return };
+        let Some(adapter) = block(Adapter::all()).into_iter().find(Adapter::is_software) else {
+            return;
+        };
         assert_exit(42, || {
-            exit::atexit(destructor);
-            let gpu = adapter.open(&Settings::default()).unwrap();
+            atexit(destructor);
+            let gpu = block(adapter.open(&Settings::default())).unwrap();
             let shader = "
                 @group(0) @binding(0) var<storage, read_write> x: array<u32>;
                 @compute @workgroup_size(1) fn main() {

@@ -17,8 +17,9 @@ fn open() -> Arc<Gpu> {
 }
 
 fn open_with(settings: Settings) -> Arc<Gpu> {
-    static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(Adapter::all);
-    ADAPTERS.first().expect("no adapter: `cargo xtask test` installs one").open(&settings).unwrap()
+    static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| block(Adapter::all()));
+    let adapter = ADAPTERS.first().expect("no adapter: `cargo xtask test` installs one");
+    block(adapter.open(&settings)).unwrap()
 }
 
 /// The shared device, and one that stages its transfers even if it could map its buffers.
