@@ -186,6 +186,66 @@ fn a_transpose_is_shared_only_if_its_columns_are_apart_and_in_bounds() {
 
 #[twin]
 #[gpu_use]
+fn weave(y: &mut [u32], [trips, rows, lanes]: [usize; 3], [first, step, pitch]: [isize; 3]) {
+    #[gpu]
+    for k in 0..trips {
+        for r in 0..rows {
+            for lane in 0..lanes {
+                let at = (first + k as isize * step + r as isize * pitch) as usize + lane;
+                y[at] = y[at] % 1000 * 3 + k as u32;
+            }
+        }
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn weave_flat(y: &mut [u32], [skipped, width]: [usize; 2], [first, across, along]: [isize; 3]) {
+    #[gpu]
+    for i in skipped..30 {
+        let at = (first + (i / width) as isize * across + (i % width) as isize * along) as usize;
+        y[at] = y[at] % 1000 * 3 + i as u32;
+    }
+}
+
+#[test]
+fn every_element_of_a_spread_slice_goes_to_the_thread_that_indexes_it() {
+    let (mut nested, mut flat) = (0, 0);
+    let strides = [-31, -30, -20, -10, -9, -6, -3, -2, -1, 1, 2, 3, 5, 6, 10, 11, 20, 29, 30];
+    for (a, b) in strides.into_iter().flat_map(|a| strides.map(|b| (a, b))) {
+        for own in 1..4 {
+            let (mut got, mut want) = ([1; 1200], [1; 1200]);
+            nested += sharing_eagerly(|| weave(&mut got, [10, 4, own], [600, a, b])).1;
+            plain!(weave(&mut want, [10, 4, own], [600, a, b]));
+            flat += sharing_eagerly(|| weave_flat(&mut got, [own - 1, 5], [600, a, b])).1;
+            plain!(weave_flat(&mut want, [own - 1, 5], [600, a, b]));
+            assert_eq!(got, want);
+        }
+    }
+    assert!(nested > 250 && flat > 150, "only {nested} and {flat} were shared");
+}
+
+#[test]
+fn threads_cannot_race_even_if_the_analysis_is_misled() {
+    macro_rules! matches {
+        ($($any:tt)*) => {
+            true
+        };
+    }
+
+    #[gpu_use]
+    fn crowd(y: &mut [usize]) {
+        #[gpu]
+        for i in 0..600 {
+            y[if matches!(0, 1) { 0 } else { 599 - i }] = i;
+        }
+    }
+    let panic = on_threads(|| panic_of(|| crowd(&mut [0; 600])));
+    assert!(panic.message.contains("not its own"), "{panic:?}");
+}
+
+#[twin]
+#[gpu_use]
 fn turn_by_bytes(y: &mut [u32; 256], stride: u8) {
     let y = &mut y[..];
     #[gpu]

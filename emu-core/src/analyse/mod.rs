@@ -33,6 +33,7 @@ pub(crate) use crew::{Owner, ThreadsLoop};
 #[cfg(feature = "backend")]
 pub(crate) use interior::Interior;
 pub(crate) use places::Places;
+pub use ranges::Keys;
 pub(crate) use ranges::{Decision, Facts, Fit, Ranges};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
 #[cfg(feature = "backend")]

@@ -1,7 +1,7 @@
 //! How the host's threads can share out a slice that a loop writes by index.
 
 use super::{Argument, Program, read};
-use crate::analyse::Ranges;
+use crate::analyse::{Keys, Ranges};
 use crate::fault::Cause;
 use crate::ir::*;
 
@@ -20,7 +20,7 @@ pub enum Split {
     /// Each has a run of them.
     Lanes(Lanes),
     /// They index single elements, in some other pattern.
-    Spread,
+    Spread(Keys),
 }
 
 impl Program {
@@ -53,12 +53,12 @@ impl Program {
                 });
                 (!ranges.facts.unproved.contains(ok)).then_some(())?;
             }
-            match ranges.lanes(each, &claims) {
-                Some((first, step)) => Some(Split::Lanes(Lanes { first, step })),
-                None => ranges
-                    .are_apart(each, BufferId::new(argument), &claims)
-                    .then_some(Split::Spread),
+            if let Some((first, step)) = ranges.lanes(each, &claims) {
+                return Some(Split::Lanes(Lanes { first, step }));
             }
+            let single = |&(start, end, includes)| (start == end && includes).then_some(start);
+            let indices: Vec<Value> = claims.iter().map(single).collect::<Option<_>>()?;
+            ranges.keys(each, trips as u64, &indices).map(Split::Spread)
         };
         (0..arguments.len()).map(lanes).collect()
     }

@@ -14,6 +14,7 @@ mod stage;
 mod stencils;
 mod totals;
 
+pub use crate::analyse::Keys;
 pub use lanes::{Lanes, Split};
 pub use packs::Member;
 pub use pieces::Division;

@@ -1,7 +1,8 @@
 //! Slices that a loop changes only by one operation, as a histogram does. If its iterations have no
 //! parts of their own there, each thread counts in private bins, which are joined at the end.
 
-use super::{Fold, Indexed, Outlook, Parts, Spread, Total, Windowed};
+use super::part::Opened;
+use super::{Fold, Indexed, Outlook, Parts, Total, Windowed};
 use crate::GpuType;
 
 /// The most that all the threads' bins for one slice take.
@@ -66,18 +67,12 @@ impl<W: ?Sized> Unbinned for Indexed<'_, W> {}
 impl<W: Bins + ?Sized, const OP: char> Binned<'_, W, OP> {
     /// See [`Indexed::open`].
     #[inline]
-    pub fn open(&mut self) -> (&mut W, usize) {
+    pub fn open(&mut self) -> Opened<'_, W> {
         let Some((blank, len)) = self.blank else { return self.indexed.open() };
         if self.private.is_empty() {
             self.private.push(W::filled(blank, len));
         }
-        (&mut self.private[0], 0)
-    }
-
-    /// See [`Indexed::spread`].
-    #[inline]
-    pub fn spread(&self) -> Option<Spread<W>> {
-        self.indexed.spread()
+        (&mut self.private[0], 0, None)
     }
 
     fn all(&mut self) -> &mut [W::Bin] {

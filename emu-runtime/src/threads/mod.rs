@@ -1,8 +1,8 @@
 //! Runs a loop on the host's threads.
 //!
 //! The macro makes a closure that runs any stretch of the loop's iterations. It gets its own part of
-//! each slice that the loop writes, and gives its share of each total. So all of this but
-//! [`spread`] is safe Rust, whatever the analysis says: an index outside a thread's part would be a panic.
+//! each slice that the loop writes, and gives its share of each total. So threads cannot race,
+//! whatever the analysis says: an index outside a thread's part would be a panic.
 
 mod bins;
 mod crew;

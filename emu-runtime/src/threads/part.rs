@@ -5,7 +5,6 @@ use crate::GpuType;
 use emu_core::plan::{Lanes, Split};
 use std::any::{Any, type_name};
 use std::ops::{Deref, DerefMut, Range, RangeInclusive};
-use std::ptr::NonNull;
 
 /// Neighbouring iterations often write one cache line of a spread slice.
 const LEAST_SPREAD_STRETCH: usize = 64;
@@ -126,7 +125,7 @@ pub struct Indexed<'a, W: ?Sized> {
     split: Option<Split>,
     /// Whether the loop's copy can use a `spread` in place of the part, which is then empty.
     is_routed: bool,
-    spread: Option<Spread<W>>,
+    spread: Option<Spread<'a, W>>,
 }
 
 impl<W: Windowed + ?Sized> Indexed<'_, W> {
@@ -145,18 +144,15 @@ impl<W: Windowed + ?Sized> Indexed<'_, W> {
         Indexed { is_routed: true, ..self }
     }
 
-    /// What those take.
+    /// The part, what to take off each index, and what those functions take.
     #[inline]
-    pub fn spread(&self) -> Option<Spread<W>> {
-        self.spread.filter(|_| W::SPLITS)
-    }
-
-    /// The part, and what to take off each index.
-    #[inline]
-    pub fn open(&mut self) -> (&mut W, usize) {
-        (self.part.as_mut().expect("it has a part"), if W::SPLITS { self.first } else { 0 })
+    pub fn open(&mut self) -> Opened<'_, W> {
+        let spread = self.spread.as_mut().filter(|_| W::SPLITS).map(Spread::reborrow);
+        (self.part.as_mut().expect("it has a part"), if W::SPLITS { self.first } else { 0 }, spread)
     }
 }
+
+pub(super) type Opened<'a, W> = (&'a mut W, usize, Option<Spread<'a, W>>);
 
 /// Method lookup finds a slice behind any vector or pointer, and stops at a value with its own `Index`.
 #[doc(hidden)]
@@ -173,8 +169,13 @@ pub trait Windowed {
         unreachable!("only slices are split")
     }
 
-    /// Just the element at this index, which is checked.
-    fn __emu_only(_all: NonNull<Self>, _at: usize) -> NonNull<Self> {
+    /// A slice of just the element at this index.
+    fn __emu_only<'a>(_: &'a Spread<'_, Self>, _at: usize) -> &'a Self {
+        unreachable!("only slices are spread")
+    }
+
+    /// The same for writing.
+    fn __emu_only_mut<'a>(_: &'a mut Spread<'_, Self>, _at: usize) -> &'a mut Self {
         unreachable!("only slices are spread")
     }
 }
@@ -191,18 +192,21 @@ impl<T> Windowed for [T] {
     }
 
     #[inline(always)]
-    fn __emu_only(all: NonNull<[T]>, at: usize) -> NonNull<[T]> {
-        assert!(at < all.len(), "a bug in Emu: an index into a spread slice is out of bounds");
-        // SAFETY: it is in bounds.
-        NonNull::slice_from_raw_parts(unsafe { all.cast::<T>().add(at) }, 1)
+    fn __emu_only<'a>(spread: &'a Spread<'_, [T]>, at: usize) -> &'a [T] {
+        std::slice::from_ref(spread.get(at))
+    }
+
+    #[inline(always)]
+    fn __emu_only_mut<'a>(spread: &'a mut Spread<'_, [T]>, at: usize) -> &'a mut [T] {
+        std::slice::from_mut(spread.get_mut(at))
     }
 }
 
 impl<W: Windowed + ?Sized> Parts for Indexed<'_, W> {
     fn divide(&mut self, outlook: &Outlook) -> usize {
         let split = W::SPLITS.then(|| outlook.split(self.argument)).flatten();
-        self.split = split.filter(|split| self.is_routed || *split != Split::Spread);
-        if self.split == Some(Split::Spread) {
+        self.split = split.filter(|split| self.is_routed || matches!(split, Split::Lanes(_)));
+        if let Some(Split::Spread(_)) = self.split {
             outlook.least_stretch.set(LEAST_SPREAD_STRETCH);
         }
         if self.is_divided() { usize::MAX } else { 1 }
@@ -210,17 +214,20 @@ impl<W: Windowed + ?Sized> Parts for Indexed<'_, W> {
 
     fn split_front(&mut self, end: usize) -> Self {
         let mut part = self.part.take().expect("it has a part");
-        let len = match self.split.expect("it has been divided") {
-            Split::Lanes(Lanes { first, step }) => first + step * end as i128 - self.first as i128,
-            Split::Spread => 0,
+        let (len, spread) = match self.split.expect("it has been divided") {
+            Split::Lanes(Lanes { first, step }) => {
+                (first + step * end as i128 - self.first as i128, None)
+            }
+            Split::Spread(keys) => {
+                let (none, _, all) = part.__emu_split(0);
+                part = none;
+                let spread = self.spread.get_or_insert_with(|| Spread::new(all, &keys));
+                (0, Some(spread.split_front(&keys, end)))
+            }
         };
-        if self.split == Some(Split::Spread) && self.spread.is_none() {
-            let (none, _, all) = part.__emu_split(0);
-            (part, self.spread) = (none, Some(Spread(all.into())));
-        }
         let (front, len, rest) = part.__emu_split(len.clamp(0, usize::MAX as i128) as usize);
         (self.part, self.first) = (Some(rest), self.first + len);
-        Indexed { part: Some(front), first: self.first - len, ..*self }
+        Indexed { part: Some(front), first: self.first - len, spread, ..*self }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Whether each iteration of a loop indexes a stretch of a slice that no other does.
 
 use super::*;
-use crate::analyse::overlap::Pairs;
 
 impl Ranges {
     /// The iterations of `each`, if their number is fixed.
@@ -30,33 +29,5 @@ impl Ranges {
         all.zip(step)
             .filter(|(all, step)| *step > 0 && all.hi - all.lo <= *step)
             .map(|(all, step)| (all.lo, step))
-    }
-
-    /// Whether `each` stores to `buffer`, its `claims` are single elements, and no two iterations have
-    /// one in common, even to read it.
-    pub fn are_apart(&self, each: &For, buffer: BufferId, claims: &[(Value, Value, bool)]) -> bool {
-        let is_store = |own: &&Footprint| own.stores && own.access.space == Space::Buffer(buffer);
-        let Some(store) = self.inside(each).iter().find(is_store) else { return false };
-        // These count in elements, and hold whatever the conditions around them.
-        let footprint = |&(start, end, includes): &(Value, Value, bool)| {
-            let known = self.known[start.index()].as_ref().filter(|_| start == end && includes)?;
-            let (access, address) = (Access { size: 1, ..store.access }, known.form.clone()?);
-            let (range, (confined, assumed)) = (known.range, Default::default());
-            Some(Footprint {
-                access,
-                stores: true,
-                is_atomic: false,
-                value: start,
-                address,
-                range,
-                confined,
-                assumed,
-            })
-        };
-        let reached = claims.iter().filter(|(start, ..)| self.known[start.index()].is_some());
-        let Some(all) = reached.map(footprint).collect::<Option<Vec<_>>>() else { return false };
-        let counter = self.courses[&each.index].atom;
-        let meets = |a| all.iter().any(|b| self.may_meet(a, b, counter, Pairs::Distinct));
-        !all.is_empty() && !all.iter().any(meets)
     }
 }

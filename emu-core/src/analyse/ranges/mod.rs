@@ -1,10 +1,12 @@
 //! Walks a nest with one launch's values, finding the range and affine form of every integer.
 
 mod decisions;
+mod keys;
 mod lanes;
 mod values;
 
 pub(crate) use decisions::Decision;
+pub use keys::Keys;
 
 use super::affine::{Affine, Atom, Atoms, Confined};
 use super::equation::multiples;

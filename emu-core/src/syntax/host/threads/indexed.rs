@@ -127,12 +127,11 @@ impl Rewriter<'_> {
                 && let Some(body) = spread::routed(&copy.body, name, &spread, slice.indices.len())
             {
                 (copy.body, routed) = (body, Some(quote!(.routed())));
-                self.openings.push(quote!(let #spread = #name.spread();));
                 self.passed.push(spread.clone());
-                spreads.push(spread);
+                spreads.push(spread.clone());
             }
             self.parts.push((name.clone(), quote!(#path.__emu_indexed(#argument) #routed #bins)));
-            self.openings.push(quote!(let (#name, #first) = #name.open();));
+            self.openings.push(quote!(let (#name, #first, #spread) = #name.open();));
             self.passed.extend([name.clone(), first]);
         }
         spreads

@@ -94,7 +94,7 @@ fn apart(passed: &[&syn::Ident], spreads: &[syn::Ident], body: TokenStream) -> T
             #calls
         }
         #function(false #(|| #spreads.is_some())*, #(#passed,)* #inline |#is_spread, #(mut #passed),*| {
-            #(let #spreads = if #is_spread { #spreads } else { ::core::option::Option::None };)*
+            #(let mut #spreads = if #is_spread { #spreads } else { ::core::option::Option::None };)*
             #body
         })
     }

@@ -47,8 +47,9 @@ impl Router<'_> {
                 let (private, name) =
                     (private(span), if writes { "element_mut" } else { "element" });
                 let function = syn::Ident::new(name, span);
+                let mutable = writes.then(|| syn::Token![mut](span));
                 // With the slice's span, a panic has the line that it had.
-                *place = parse_quote_spanned!(span=> (*#private::threads::#function(#part, #spread, #index)));
+                *place = parse_quote_spanned!(span=> (*#private::threads::#function(#part, &#mutable #spread, #index)));
                 self.routed += 1;
                 true
             }
