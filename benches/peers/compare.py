@@ -26,17 +26,26 @@ def ratios(times, peers):
     }
 
 
+def is_averaged(workload):
+    return workload not in OUTLIERS and "host_" not in workload
+
+
 def mean(by_workload):
-    kept = [r for name, r in by_workload.items() if name not in OUTLIERS and "host_" not in name]
+    kept = [r for name, r in by_workload.items() if is_averaged(name)]
     return f"{statistics.geometric_mean(kept):.2f} over {len(kept)}" if kept else "none"
 
 
-def main():
+def read_times():
     times = collections.defaultdict(dict)
     for line in fileinput.input():
         if line.startswith("{"):
             row = json.loads(line)
             times[row["workload"]][row["peer"]] = row["ms"]
+    return times
+
+
+def main():
+    times = read_times()
     same_loop, library = ratios(times, SAME_LOOP), ratios(times, ("libraries",))
     print(f"{'workload':24}{'emu ms':>10}{'same loop':>11}{'library':>9}")
     for name, ms in times.items():
