@@ -6,6 +6,7 @@
 mod futures;
 mod launch;
 mod sizes;
+mod soak;
 mod start;
 mod threads;
 
@@ -21,13 +22,15 @@ const PARTS: &[(&str, fn())] = &[
     // These take 10 GiB and more, and run only if they are named.
     ("large", sizes::large),
     ("stream", sizes::stream),
+    // So does this one, which takes minutes.
+    ("soak", soak::run),
     (start::CHILD, start::once),
 ];
 
 fn main() {
-    // `cargo bench` passes flags of its own.
-    let mut wanted: Vec<String> =
-        std::env::args().skip(1).filter(|own| !own.starts_with("--")).collect();
+    // `cargo bench` passes flags of its own, and the soak takes a number.
+    let is_name = |own: &String| !own.starts_with("--") && own.parse::<u64>().is_err();
+    let mut wanted: Vec<String> = std::env::args().skip(1).filter(is_name).collect();
     if wanted.is_empty() {
         let usual = PARTS.iter().take_while(|(name, _)| *name != "large");
         wanted.extend(usual.map(|(name, _)| name.to_string()));
