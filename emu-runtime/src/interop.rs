@@ -132,7 +132,7 @@ fn foreign(device: &Device) -> Arc<Gpu> {
     }
 }
 
-/// Kernels run without the driver's checks, so they must never meet a tag that Emu did not write.
+/// Other bytes do no harm, but a loop and the host might take them for different values.
 #[track_caller]
 fn assert_any_bytes<T: GpuType>() {
     fn is_numeric(ty: &Type) -> bool {

@@ -193,6 +193,59 @@ fn so_is_an_unfit_device() {
     let (own, queue) = request(wgpu::Limits::downlevel_webgl2_defaults());
     let message = panic_of(|| Device::from_wgpu(own, queue)).message;
     assert!(message.contains("`max_compute_invocations_per_workgroup` is 0"), "{message}");
+
+    let spoilers: [(fn(&mut wgpu::Limits), _); 5] = [
+        (|own| own.min_uniform_buffer_offset_alignment = 512, "alignment` is 512"),
+        (|own| own.min_storage_buffer_offset_alignment = 8192, "alignment` is 8192"),
+        (|own| own.max_compute_workgroup_storage_size = 128, "storage_size` is 128"),
+        (|own| own.max_buffer_size = 1 << 20, "`max_buffer_size` is 1048576"),
+        (|own| own.max_bind_groups = 1, "`max_bind_groups` is 1"),
+    ];
+    for (spoil, why) in spoilers {
+        let mut limits = wgpu::Limits::default();
+        spoil(&mut limits);
+        let (own, queue) = request(limits);
+        let message = panic_of(|| Device::from_wgpu(own, queue)).message;
+        assert!(message.contains(why), "{message}");
+    }
+}
+
+#[test]
+fn bytes_that_are_no_enum_or_bool_reach_no_other_memory() {
+    #[derive(Clone, Copy, Debug, PartialEq, GpuType)]
+    enum Suit {
+        Hearts,
+        Spades,
+        Clubs,
+    }
+
+    #[gpu_use]
+    fn tally(cards: &GpuVec<(Suit, bool, Option<u8>)>, casts: bool) -> Vec<u32> {
+        let mut counts = vec![0; cards.len()];
+        #[gpu]
+        for (count, (suit, is_up, rank)) in counts.iter_mut().zip(cards.iter()) {
+            let (mut suits, mut sides) = ([0u32; 3], [0u32; 2]);
+            let matched = match suit {
+                Suit::Hearts => 0,
+                Suit::Spades => 1,
+                Suit::Clubs => 2,
+            };
+            suits[if casts { *suit as usize } else { matched }] += 1;
+            sides[usize::from(*is_up)] += 1;
+            sides[rank.is_some() as usize] += 1;
+            *count = suits.iter().sum::<u32>() + sides[0] + sides[1];
+        }
+        counts
+    }
+    let (program, mut cards) = (Program::new(), GpuVec::filled((Suit::Hearts, true, None), 256));
+    // The program breaks its word, and writes what it was given to read.
+    program
+        .write(&cards.as_wgpu(&program.device), &Vec::from_iter((0..256).map(|k| k * 0x0101_0101)));
+    assert_eq!(program.device.install(|| on_device(|| tally(&cards, false))).0, [3; 256]);
+    let panic = panic_of(|| program.device.install(|| tally(&cards, true)));
+    assert_eq!(panic.message, "index out of bounds: the len is 3 but the index is 3");
+    cards.write_range(0, &[(Suit::Spades, false, None)]);
+    assert_eq!(cards.read_range(255..), [(Suit::Clubs, true, Some(255))]);
 }
 
 #[test]

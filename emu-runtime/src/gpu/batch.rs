@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(crate) const MAX_DISPATCHES: usize = 256;
 const MAX_COMMANDS: usize = 4 * MAX_DISPATCHES;
 /// The coarsest alignment that a device may demand of a uniform binding.
-const PARAMETER_ALIGNMENT: usize = 256;
+pub(super) const PARAMETER_ALIGNMENT: usize = 256;
 /// The bytes of new parameters that a batch carries.
 pub(super) const PARAMETER_CAPACITY: usize = 2 * MAX_DISPATCHES * PARAMETER_ALIGNMENT;
 /// The bytes of parameters that stay on the device.

@@ -1,5 +1,6 @@
 //! Devices and buffers that the program's own wgpu code uses too.
 
+use super::batch::{FAULT_RECORD_BYTES, PARAMETER_ALIGNMENT};
 use super::driver::{Driver, contain};
 use super::{Buffer, Gpu, GpuError, Settings, adapter};
 use crate::wait::block;
@@ -12,6 +13,8 @@ pub(super) const NEEDED_USAGE: Usage = Usage::STORAGE.union(Usage::COPY_SRC).uni
 /// What a renderer may want of one.
 pub(super) const OFFERED_USAGE: Usage =
     Usage::VERTEX.union(Usage::INDEX).union(Usage::INDIRECT).union(Usage::UNIFORM);
+/// A batch's own buffers fit in this.
+const LEAST_BUFFER_BYTES: u64 = 2 << 20;
 
 impl Gpu {
     /// Starts a stream on a device of the program's. An error says why that cannot be done.
@@ -75,14 +78,38 @@ fn check_limits(limits: &wgpu::Limits) -> Result<(), String> {
     macro_rules! at_least {
         ($($name:ident: $least:expr,)*) => { [$((stringify!($name), u64::from(limits.$name), $least as u64)),*] };
     }
+    let least = wgpu::Limits::downlevel_defaults();
     let all = at_least! {
         max_compute_invocations_per_workgroup: 128,
         max_compute_workgroup_size_x: 128,
         max_compute_workgroups_per_dimension: u16::MAX,
+        max_compute_workgroup_storage_size: least.max_compute_workgroup_storage_size,
         max_storage_buffers_per_shader_stage: 4,
+        max_storage_buffer_binding_size: LEAST_BUFFER_BYTES,
+        max_buffer_size: LEAST_BUFFER_BYTES,
+        max_bind_groups: 2,
+        max_uniform_buffers_per_shader_stage: 1,
+        max_dynamic_uniform_buffers_per_pipeline_layout: 1,
         max_dynamic_storage_buffers_per_pipeline_layout: 1,
         max_uniform_buffer_binding_size: MAX_PARAMETER_BYTES,
     };
+    // A program may ask for coarser ones than any device needs.
+    let alignments = [
+        (
+            "min_uniform_buffer_offset_alignment",
+            limits.min_uniform_buffer_offset_alignment,
+            PARAMETER_ALIGNMENT,
+        ),
+        (
+            "min_storage_buffer_offset_alignment",
+            limits.min_storage_buffer_offset_alignment,
+            FAULT_RECORD_BYTES,
+        ),
+    ];
+    if let Some((name, own, most)) = alignments.iter().find(|(_, own, most)| *own as usize > *most)
+    {
+        return Err(format!("its `{name}` is {own}, and loops need at most {most}"));
+    }
     match all.into_iter().find(|(_, own, least)| own < least) {
         Some((name, own, least)) => Err(format!("its `{name}` is {own}, and loops need {least}")),
         None => Ok(()),
