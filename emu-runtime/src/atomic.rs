@@ -6,6 +6,7 @@ use crate::GpuType;
 use crate::capture::{Capture, Contents, ContentsMut};
 use emu_core::ir::{Shape, Type};
 use emu_core::link::DataType;
+use std::ops::Range;
 use std::sync::atomic::*;
 use std::{fmt, slice};
 
@@ -261,14 +262,14 @@ macro_rules! captures {
 
             fn contents(&self) -> Contents<'_, $plain> {
                 let all: &[_] = $all(self);
-                // SAFETY: an atomic has the size and bit patterns of its value, and no less alignment.
-                // By `refuse_atomics`, this borrow comes from an exclusive one, so nothing changes them.
-                Contents::Host(unsafe { slice::from_raw_parts(all.as_ptr().cast(), all.len()) })
+                let load = |some: Range<usize>| all[some].iter().map(|own| own.load(Ordering::Relaxed)).collect();
+                Contents::Atomic(all.len(), Box::new(load))
             }
 
             fn contents_mut(&mut self) -> Option<ContentsMut<'_, $plain>> {
                 let all: &mut [_] = $all_mut(self);
-                // SAFETY: as above.
+                // SAFETY: an atomic has the size and bit patterns of its value, and no less alignment.
+                // The borrow is exclusive.
                 Some(ContentsMut::Host(unsafe { slice::from_raw_parts_mut(all.as_mut_ptr().cast(), all.len()) }))
             }
         }

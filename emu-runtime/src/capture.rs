@@ -72,6 +72,32 @@ pub enum Contents<'a, T: GpuType> {
     Host(&'a [T]),
     /// Wherever the vector keeps them.
     Resident(&'a GpuVec<T>),
+    /// In this many atomics, which may change behind a shared borrow. The function loads some.
+    Atomic(usize, Box<dyn Fn(Range<usize>) -> Vec<T> + 'a>),
+}
+
+impl<'a, T: GpuType> Contents<'a, T> {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Contents::Host(all) => all.len(),
+            Contents::Resident(vector) => vector.len(),
+            Contents::Atomic(len, _) => *len,
+        }
+    }
+
+    /// Some of the elements, on the host.
+    pub(crate) fn part(self, elements: Range<usize>) -> Cow<'a, [T]> {
+        match self {
+            Contents::Host(all) => Cow::Borrowed(&all[elements]),
+            Contents::Resident(vector) => Cow::Borrowed(&vector[elements]),
+            Contents::Atomic(_, load) => Cow::Owned(load(elements)),
+        }
+    }
+
+    pub(crate) fn all(self) -> Cow<'a, [T]> {
+        let len = self.len();
+        self.part(0..len)
+    }
 }
 
 /// [`Contents`] that can change.

@@ -140,18 +140,11 @@ impl<C: ?Sized> Place<'_, C> {
 
 impl<C: Capture + ?Sized> Place<'_, C> {
     fn vector(&self) -> Option<&GpuVec<C::Element>> {
-        if let Contents::Resident(vector) = C::contents(self.variable()) {
-            Some(vector)
-        } else {
-            None
-        }
+        if let Contents::Resident(vector) = self.contents() { Some(vector) } else { None }
     }
 
-    fn elements(&self) -> &[C::Element] {
-        match C::contents(self.variable()) {
-            Contents::Host(elements) => elements,
-            Contents::Resident(vector) => vector,
-        }
+    fn contents(&self) -> Contents<'_, C::Element> {
+        C::contents(self.variable())
     }
 
     fn contents_mut(&mut self) -> Option<ContentsMut<'_, C::Element>> {
@@ -161,7 +154,7 @@ impl<C: Capture + ?Sized> Place<'_, C> {
 
 impl<C: Capture + ?Sized> Variable for Place<'_, C> {
     fn len(&self) -> usize {
-        self.vector().map_or_else(|| self.elements().len(), GpuVec::len)
+        self.contents().len()
     }
 
     fn unplaced_len(&self) -> Option<usize> {
@@ -196,20 +189,20 @@ impl<C: Capture + ?Sized> Variable for Place<'_, C> {
     }
 
     fn encoded(&self) -> SmallVec<[u8; 16]> {
-        let mut bytes = smallvec![0; self.elements().len() * self.element_bytes()];
-        C::Element::encode_all(self.elements(), &mut bytes);
+        let mut bytes = smallvec![0; self.len() * self.element_bytes()];
+        C::Element::encode_all(&self.contents().all(), &mut bytes);
         bytes
     }
 
     fn repeated(&self, is_folded: bool) -> Option<Vec<u8>> {
         match self.vector() {
             Some(vector) => Some(encoded(&[vector.repeated?])),
-            None => is_folded.then(|| encoded(self.elements())),
+            None => is_folded.then(|| encoded(&self.contents().all())),
         }
     }
 
     fn put(&self, elements: Range<usize>, to: Outbound<'_>) {
-        to.put(&self.elements()[elements]);
+        to.put(&self.contents().part(elements));
     }
 
     fn take(&mut self, elements: Range<usize>, from: Inbound<'_>) {

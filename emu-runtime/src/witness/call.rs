@@ -137,8 +137,8 @@ pub(crate) fn describe<F: Fn() -> Option<Unit> + Copy>() -> Option<Unit> {
             "a `#[gpu]` loop took a variable for a constant; give it a name in lower case"
         )
     };
-    // SAFETY: `F` has no bytes, so this reads none. It is a closure that generated code declares,
-    // whose only fields are slots, and anyone may make those.
+    // SAFETY: `F` has no bytes, so this reads none, and `zeroed` panics if it has no values. It is a
+    // closure that generated code declares, whose only fields are slots, and anyone may make those.
     let closure: F = unsafe { std::mem::zeroed() };
     closure()
 }

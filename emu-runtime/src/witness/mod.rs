@@ -14,7 +14,7 @@ pub use call::*;
 pub use cycle::*;
 pub use operator::*;
 
-use crate::capture::{Capture, Contents};
+use crate::capture::Capture;
 use crate::gpu_type::{GpuType, encoded};
 use emu_core::link::Witness;
 use std::marker::PhantomData;
@@ -70,11 +70,7 @@ impl<T: ?Sized> Slot<T> {
                 "a `#[gpu]` loop cannot use a container that is a `const` or a `static`\nhelp: borrow it before the loop, as in `let table = &TABLE;`"
             )
         };
-        let bytes = match value.contents() {
-            Contents::Host(elements) => encoded(elements),
-            Contents::Resident(vector) => encoded(vector),
-        };
-        Witness::Constant(T::data_type(), bytes)
+        Witness::Constant(T::data_type(), encoded(&value.contents().all()))
     }
 
     pub fn sums_exactly(self)
