@@ -413,3 +413,33 @@ fn a_bad_range_ends_the_passes_that_only_use_its_length() {
     assert_twins!(placed_by_lengths(&[0; 9], &[[0, 4], [2, 9], [5, 5]]));
     assert_twins_panic!(placed_by_lengths(&[0; 9], &[[0, 4], [3, 2], [5, 5]]));
 }
+
+#[twin]
+#[gpu_use]
+fn pushed_by_reshaped_loops(x: &[f32], rows: usize) -> [Vec<f32>; 4] {
+    let width = x.len() / rows;
+    let split = gpu!((0..x.len()).map(|i| x[i % width * rows + i / width]).collect());
+    let stretched = gpu!(x.chunks_exact(width).map(|row| row.iter().sum::<f32>()).collect());
+    let (mut marks, mut y) = (Vec::new(), vec![0.0; rows * 128]);
+    #[gpu]
+    for r in 0..rows {
+        marks.push(r as f32);
+        for c in 0..128 {
+            y[r * 128 + c] = 1.0;
+        }
+        for k in 0..width.min(128) {
+            for c in 0..128 {
+                y[r * 128 + c] += x[r * width + k] * x[c];
+            }
+        }
+        marks.push(-1.0);
+    }
+    [split, stretched, marks, y]
+}
+
+#[test]
+fn pushes_survive_split_axes_partial_sums_and_distribution() {
+    for (len, rows) in [(1 << 18, 4), (128 * 128, 128), (64 * 36, 36)] {
+        assert_twins!(pushed_by_reshaped_loops(&whole_floats(len, 1), rows));
+    }
+}

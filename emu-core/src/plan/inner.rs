@@ -93,7 +93,11 @@ impl Program {
             let own =
                 surveyed(Origin { inner: Some(inner), ..run.origin.clone() }, nest, arguments)
                     .filter(is_orderless)?;
-            stage.dispatches.extend(self.stage(&own, arguments, None).ok()?.dispatches);
+            let made = self.stage(&own, arguments, None).ok()?;
+            // A stage has one tail for each vector.
+            stage.growths.is_empty().then_some(())?;
+            stage.dispatches.extend(made.dispatches);
+            stage.growths = made.growths;
         }
         Some(self.measured(stage, run, arguments))
     }

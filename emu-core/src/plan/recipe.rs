@@ -1,7 +1,7 @@
 //! From a run of loops to its schedule and kernels.
 
 use super::runs::{Inner, Origin, Run, has_live_checks};
-use super::stage::Kernels;
+use super::stage::{Count, Kernels};
 use super::{Argument, Override, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Interior, Sharing, Stencils};
 use crate::collective::bins;
@@ -68,6 +68,15 @@ impl Program {
             self.kernels.insert(key.clone(), kernels.map_err(Refusal::Lacking)?);
         }
         let mut made = self.kernels[&key].stage(arguments, &axes, workgroups, &self.target);
+        // Pushes are regular in the loop as it was written, which a split has made several axes.
+        if !origin.splits.is_empty() && !made.growths.is_empty() {
+            let whole = self.run(origin.loops.clone(), origin.depth, arguments)?.survey.counts()[0];
+            for growth in &mut made.growths {
+                if let Count::Known(count) = &mut growth.count {
+                    *count = count.saturating_mul(whole / counts[0]);
+                }
+            }
+        }
         made.dispatches.iter_mut().for_each(|dispatch| dispatch.planned.clone_from(&planned));
         Ok(self.measured(made, stage, arguments))
     }

@@ -151,7 +151,7 @@ impl Program {
         self.nests.entry((loops, depth)).or_insert(nest).clone()
     }
 
-    fn run(
+    pub(super) fn run(
         &mut self,
         loops: Range<usize>,
         depth: usize,
@@ -218,16 +218,20 @@ impl Program {
                 .any(|stmt| run.nest.access_of(stmt).is_some_and(|(a, _)| a.space == space))
         };
         let sharing = &both.survey.axes.first()?.sharing;
-        let is_pushed =
-            |id: &BufferId| matches!(both.nest.buffers[id.index()].kind, BufferKind::Pushed { .. });
-        let pushed = buffers.iter().copied().filter(is_pushed).map(Space::Buffer);
         let keeps_order = !sharing.searches
             && sharing
                 .ordered_spaces()
-                .chain(pushed)
+                .chain(pushed(&both))
                 .all(|space| !uses(first, space) || !uses(second, space));
         (fits && keeps_teams && keeps_order && bounds(&both) == Some(common)).then_some(both)
     }
+}
+
+/// The buffers that `run` pushes onto.
+fn pushed(run: &Run) -> impl Iterator<Item = Space> {
+    let is_pushed =
+        |id: &BufferId| matches!(run.nest.buffers[id.index()].kind, BufferKind::Pushed { .. });
+    run.survey.traffic.iter().map(|traffic| traffic.buffer).filter(is_pushed).map(Space::Buffer)
 }
 
 /// Whether nothing would notice another order of the statements that `run` executes.
@@ -299,6 +303,8 @@ fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
 /// The parts of `run`, one after another, if that gives one of them another axis.
 fn distributed(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
     let Run { origin, nest, survey } = run;
+    // Each stage appends a tail of its own.
+    pushed(run).next().is_none().then_some(())?;
     let last = survey
         .axes
         .last()
