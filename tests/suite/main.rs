@@ -28,6 +28,7 @@ mod classic;
 mod containers;
 mod devices;
 mod entangled;
+mod everyday;
 mod explicit;
 mod failures;
 mod faults;

@@ -25,7 +25,7 @@ pub enum Type {
 pub struct Shape {
     /// The type's name; empty for a tuple.
     pub name: &'static str,
-    /// Which of the user's types it is; `None` for one of std's.
+    /// Which of the user's types it is, though all containers share one; `None` for one of std's.
     pub id: Option<TypeId>,
     /// The names of a struct's fields. A tuple needs none.
     pub fields: &'static [&'static str],

@@ -324,6 +324,9 @@ impl Linker {
         if let Some(Witness::NoReference) = code.witness(slot) {
             return Val::option(self.b.bool(false), Val::Missing).into();
         }
+        if let Some(Witness::Made(data)) = code.witness(slot) {
+            return Val::option(self.b.bool(false), self.blank(data)).into();
+        }
         let Some(Witness::Constant(data, bytes)) = code.witness(slot) else {
             return Val::Scalar(self.sketched_constant(format!("{slot:?}"))).into();
         };
@@ -340,6 +343,23 @@ impl Linker {
         self.assemble(ty, 0, &|_, _| Def::Const(0))
     }
 
+    /// Zeros in the form that [`Linker::settled`] gives such a value, as far as its type tells that.
+    fn blank(&mut self, data: &DataType) -> Val {
+        match &data.parts {
+            Some(Parts::Fields(shape, fields)) if !data.reference => {
+                let blank = |field: &Result<_, _>| {
+                    field.as_ref().map_or(Val::Missing, |own| self.blank(own))
+                };
+                Val::Record(shape.clone(), fields.iter().map(blank).collect())
+            }
+            None if !data.sequence && storage::fits_in_thread(&data.element).is_ok() => {
+                let zeros = self.zeros(&data.element);
+                if data.reference { Val::Ref(zeros.into(), false) } else { zeros }
+            }
+            _ => Val::Missing,
+        }
+    }
+
     fn construct(
         &mut self,
         ty: Slot,
@@ -348,10 +368,14 @@ impl Linker {
         rest: Option<&Expr>,
     ) -> Eval {
         let values = fields.iter().map(|(_, expr)| self.eval(expr)).collect::<Eval<Vec<_>>>()?;
-        let base = match (rest, self.slot_type(ty)) {
+        let base = match (rest, self.frame.code.clone().witness(ty)) {
             (_, None) => return Ok(self.unknown()),
-            (Some(rest), _) => self.eval(rest)?,
-            (None, Some(ty)) => self.zeros(&ty),
+            (Some(rest), Some(Witness::Made(_))) => self.eval(rest)?,
+            (None, Some(Witness::Made(data))) if data.parts.is_none() => self.zeros(&data.element),
+            (None, Some(Witness::Made(data))) => self.blank(data),
+            _ => {
+                return unsupported(format!("it makes a `{name}`, which would need to be dropped"));
+            }
         };
         let not_a_constructor = || Stop::Unsupported(format!("`{name}` is not a constructor"));
         let Val::Record(shape, mut parts) = base else { return Err(not_a_constructor()) };

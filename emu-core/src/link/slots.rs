@@ -172,6 +172,12 @@ impl Linker {
             (Val::Ref(Place::Value(a), _), Val::Ref(Place::Value(b), _)) => {
                 return self.pair_up(a, b, pairs);
             }
+            (Val::Ref(Place::Value(a), _), Val::Ref(Place::Stored(b), false))
+                if !self.is_sketch() && !b.ty.has_atomic() =>
+            {
+                let copy = self.load(b);
+                return self.pair_up(a, &copy, pairs);
+            }
             (Val::Ref(Place::Fields(_, a), _), Val::Ref(Place::Fields(_, b), _)) => {
                 return Rc::ptr_eq(a, b).then_some(());
             }

@@ -31,6 +31,8 @@ pub enum Witness {
     Data(DataType),
     /// A constant, and its bytes on the device.
     Constant(DataType, Vec<u8>),
+    /// The type of a struct that a loop makes, or of what a `None` in a variable makes way for.
+    Made(DataType),
     /// A `None` whose `Some` would hold more than data, such as a reference.
     NoReference,
     /// The helper that a call or an operator reaches.
@@ -83,7 +85,9 @@ impl DataType {
         names: &'static [&'static str],
         types: Vec<Result<DataType, &'static str>>,
     ) -> DataType {
-        let shape = Shape { name, fields: names, ..Shape::default() };
+        // With no id it would pass for a tuple, and be compared as one whatever its own `impl`s say.
+        let id = Some(std::any::TypeId::of::<Parts>());
+        let shape = Shape { name, id, fields: names, ..Shape::default() };
         DataType::container(Parts::Fields(Arc::new(shape), types))
     }
 }

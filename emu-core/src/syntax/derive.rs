@@ -133,7 +133,7 @@ fn cases<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Case<'a>> {
         errors.add(
             lifetime,
             "a `GpuType` cannot hold references",
-            "store an index into a slice instead",
+            "write `#[derive(GpuData)]` on a struct that does, or store an index into a slice instead",
         );
     }
     match &input.data {

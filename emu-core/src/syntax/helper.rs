@@ -1,8 +1,10 @@
 //! `#[gpu_fn]`. The item stays as it is, and each function gets a sibling that nothing ever calls:
 //! its return type leads to the function's source, for whatever generic arguments a call infers.
 
+use super::closures::Closures;
 use super::lower::Lowerer;
 use super::operators::looked_up;
+use super::scope::single_name;
 use super::{
     Errors, allow_everything, cfg, hidden, hidden_at, last_name, mentions, methods, private, race,
     recursion,
@@ -12,6 +14,17 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{FnArg, ImplItem, Signature, TraitItem, parse_quote};
+
+/// Traits of std whose `impl`s loops do not look up, and what to do without them.
+const UNSEEN_TRAITS: [(&[&str], &str); 4] = [
+    (&["Sum", "Product"], "write a `fold` in the loop, such as `fold(zero, |a, b| a + b)`"),
+    (
+        &["Iterator", "IntoIterator"],
+        "give the type a marked method that returns one of std's iterators",
+    ),
+    (&["Deref", "DerefMut", "AsRef", "AsMut"], "name the field in the loop"),
+    (&["Into"], "mark an `impl` of `From`"),
+];
 
 /// Expands `#[gpu_fn]`.
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -52,9 +65,55 @@ fn without_marks(items: TokenStream) -> TokenStream {
 fn is_associative(arguments: TokenStream, errors: &mut Errors) -> bool {
     let text = arguments.to_string();
     if !text.is_empty() && text != "associative" {
-        errors.add(arguments, "`#[gpu_fn]` has no such option", "its one option is `associative`");
+        errors.add(
+            arguments,
+            "`#[gpu_fn]` has no such option",
+            "its options are `associative` and, on a method in a marked block, `skip`",
+        );
     }
     text == "associative"
+}
+
+/// Takes away the `#[gpu_fn(…)]`s of a method in a marked block. `None` if they say `skip`.
+fn marks_of_method(
+    attributes: &mut Vec<syn::Attribute>,
+    associative: bool,
+    errors: &mut Errors,
+) -> Option<Marks> {
+    let own = attributes.extract_if(.., |attribute| last_name(attribute.path()) == "gpu_fn");
+    let options: TokenStream = own
+        .filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.clone()))
+        .collect();
+    (options.to_string() != "skip")
+        .then(|| Marks::of(attributes, is_associative(options, errors) || associative))
+}
+
+/// The helper for a method in a marked block, with no source if it has no `marks`.
+fn method_helper(
+    signature: &Signature,
+    body: Option<&syn::Block>,
+    own_type: Option<&syn::Type>,
+    marks: Option<Marks>,
+    errors: &mut Errors,
+) -> Helper {
+    let Some(marks) = marks else {
+        return Helper::new(
+            signature,
+            None,
+            own_type,
+            Marks::of(&[], false),
+            &mut Errors::default(),
+        );
+    };
+    let before = errors.0.len();
+    let helper = Helper::new(signature, body, own_type, marks, errors);
+    if let Some(first) = errors.0.get_mut(before) {
+        let name = &signature.ident;
+        let message =
+            format!("{first}\nhelp: if no loop calls `{name}`, put `#[gpu_fn(skip)]` on it");
+        *first = syn::Error::new_spanned(first.to_compile_error(), message);
+    }
+    helper
 }
 
 fn function(item: syn::ItemFn, associative: bool, errors: &mut Errors) -> TokenStream {
@@ -104,6 +163,11 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
     if ["Default", "Clone", "Copy", "Eq"].contains(&name.as_str()) {
         return block.into_token_stream();
     }
+    if let Some((_, help)) = UNSEEN_TRAITS.iter().find(|own| own.0.contains(&name.as_str())) {
+        let problem = format!("a `#[gpu]` loop cannot use your own `{name}`");
+        errors.add(path, problem, format_args!("remove this `#[gpu_fn]`, and {help}"));
+        return block.into_token_stream();
+    }
     let mut stepping = Vec::new();
     // In a trait's `impl`, a name may be that of an inherent method.
     if path.is_none() {
@@ -119,17 +183,16 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
     let mut siblings = TokenStream::new();
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
-            let own =
-                method.attrs.extract_if(.., |attribute| last_name(attribute.path()) == "gpu_fn");
-            let options = own
-                .filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.clone()));
-            let associative = is_associative(options.collect(), errors) || associative;
+            let marks = marks_of_method(&mut method.attrs, associative, errors);
+            // A trait's default sibling would stand for a body that this method has replaced.
+            if marks.is_none() && path.is_none() {
+                continue;
+            }
             let name = &method.sig.ident;
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
-            let marks = Marks::of(&method.attrs, associative);
             let mut helper =
-                Helper::new(&method.sig, Some(&method.block), Some(&own_type), marks, errors);
+                method_helper(&method.sig, Some(&method.block), Some(&own_type), marks, errors);
             if stepping.contains(name) {
                 helper.note_steps();
             }
@@ -158,13 +221,14 @@ fn trait_definition(
         #[doc(hidden)]
         fn __gpu_fn_is_marked() -> bool where Self: Sized { false }
     };
-    for item in &definition.items {
+    for item in &mut definition.items {
         if let TraitItem::Fn(method) = item {
             // The bound keeps the trait usable as `dyn`.
             let mut signature = method.sig.clone();
             signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
-            let marks = Marks::of(&method.attrs, associative);
-            let mut helper = Helper::new(&signature, method.default.as_ref(), None, marks, errors);
+            let marks = marks_of_method(&mut method.attrs, associative, errors);
+            let mut helper =
+                method_helper(&signature, method.default.as_ref(), None, marks, errors);
             // An `impl` with no `#[gpu_fn]` may have replaced the default body.
             let (unit, name) = (&helper.unit, &signature.ident);
             helper.unit = quote!(if #path::__gpu_fn_is_marked() { #unit } else { ::core::option::Option::None });
@@ -266,6 +330,10 @@ pub(super) struct Helper {
     signature: Signature,
     /// Statements that give a slot to each parameter whose type has no name.
     unnamed: TokenStream,
+    /// The same for its probe, which has no arguments. `None` if it has other generics than closures.
+    stand_ins: Option<TokenStream>,
+    /// The `where` clause that goes with those.
+    bounds: TokenStream,
     /// An expression for its `Option<Unit>`.
     unit: TokenStream,
     /// The name of the runtime's type for what it does to its receiver.
@@ -287,6 +355,8 @@ impl Helper {
             Signature { constness: None, asyncness: None, abi: None, ..original.clone() };
         let (mut parameters, mut unnamed, mut receiver) =
             (Vec::new(), TokenStream::new(), Receiver::Value);
+        let closures = Closures::of(original, body);
+        let mut stand_ins = closures.are_all_generics().then(TokenStream::new);
         for (number, input) in signature.inputs.iter_mut().enumerate() {
             let mut value = quote!(#private::conjure());
             let (pattern, ty): (TokenStream, syn::Type) = match input {
@@ -316,11 +386,15 @@ impl Helper {
                     let name = hidden_at(format_args!("parameter{number}"), typed.pat.span());
                     let pattern =
                         std::mem::replace(&mut typed.pat, parse_quote!(#name)).into_token_stream();
-                    if !mentions(&typed.ty, "impl") {
+                    let pointer = closures.pointer_for(&typed.ty);
+                    if pointer.is_none() && !mentions(&typed.ty, "impl") {
                         (pattern, (*typed.ty).clone())
                     } else {
                         let slot = hidden(format_args!("type{number}"));
-                        unnamed.extend(quote!(let #slot = #private::Slot::of(&#name);));
+                        // A shared borrow would let rustc choose other lifetimes for the type.
+                        *typed.pat = parse_quote!(mut #name);
+                        unnamed.extend(quote!(let #slot = #private::Slot::of_exactly(&mut #name);));
+                        stand_ins = stand_ins.zip(pointer).map(|(earlier, pointer)| quote!(#earlier let #slot = #private::Slot::<#pointer>::new();));
                         value = quote!(#slot.conjure());
                         (pattern, parse_quote!(_))
                     }
@@ -357,7 +431,8 @@ impl Helper {
             None => quote!(::core::option::Option::None),
         };
         let effect = if receiver == Receiver::Mutable { "Changes" } else { "Reads" };
-        Helper { signature, unnamed, unit, effect, callees }
+        let bounds = closures.other_bounds();
+        Helper { signature, unnamed, stand_ins, bounds, unit, effect, callees }
     }
 
     /// The same, declaring another result than its body was checked against.
@@ -386,7 +461,9 @@ impl Helper {
         let inferred = mentions(&result, "impl").then(|| {
             let arguments = signature.inputs.iter().map(|input| match input {
                 FnArg::Receiver(own) => own.self_token.to_token_stream(),
-                FnArg::Typed(typed) => typed.pat.to_token_stream(),
+                FnArg::Typed(typed) => {
+                    single_name(&typed.pat).map(|own| &own.ident).to_token_stream()
+                }
             });
             quote!(.giving(#original(#(#arguments),*)))
         });
@@ -406,10 +483,9 @@ impl Helper {
             (signature.ident.to_string(), signature.inputs.len().saturating_sub(1));
         let probe = (signature.receiver().is_some() && methods::has_probe(&name, arguments)).then(|| {
             let probe = methods::probe(&name, arguments, Span::call_site());
-            let is_generic = !signature.generics.params.is_empty() || !self.unnamed.is_empty();
-            let (unit, bounds) = match is_generic {
-                true => (quote!(::core::option::Option::None), quote!(where Self: Sized)),
-                false => (unit.clone(), signature.generics.where_clause.to_token_stream()),
+            let (unit, bounds) = match &self.stand_ins {
+                Some(stand_ins) => (quote!({ #stand_ins #unit }), self.bounds.clone()),
+                None => (quote!(::core::option::Option::None), quote!(where Self: Sized)),
             };
             quote! {
                 #allow #[doc(hidden)]

@@ -4,6 +4,7 @@
 
 mod atomic;
 mod cfg;
+mod closures;
 mod data;
 mod derive;
 mod foreign;

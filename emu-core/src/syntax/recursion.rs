@@ -62,7 +62,9 @@ impl<'a> Methods<'a> {
     pub fn of(block: &'a syn::ItemImpl) -> Methods<'a> {
         let methods = block.items.iter().filter_map(|item| {
             let syn::ImplItem::Fn(method) = item else { return None };
-            Some((method, Calls::of(&method.sig, &method.block, Some(block))))
+            let is_skip = |own: &syn::Attribute| mentions(own, "gpu_fn") && mentions(own, "skip");
+            let calls = || Calls::of(&method.sig, &method.block, Some(block));
+            (!method.attrs.iter().any(is_skip)).then(|| (method, calls()))
         });
         Methods(methods.collect())
     }

@@ -48,6 +48,10 @@ impl<T: ?Sized> Slot<T> {
         Slot::new()
     }
 
+    pub fn of_exactly(_: &mut T) -> Slot<T> {
+        Slot::new()
+    }
+
     pub fn peek(self, place: &T) -> &T {
         place
     }
@@ -96,11 +100,44 @@ impl<T> Slot<T> {
         Witness::Type(T::describe())
     }
 
+    /// For a struct or variant that the code makes. A kernel would not run its `Drop`.
+    pub fn made(self) -> Witness
+    where
+        T: Holdable,
+    {
+        if std::mem::needs_drop::<T>() { Witness::Holds(false) } else { T::witness() }
+    }
+
     pub fn callee(self) -> Witness
     where
         T: Source,
     {
         T::witness()
+    }
+}
+
+impl<T> Slot<Option<T>> {
+    /// For a variable that starts as `None`.
+    pub fn vacant(self) -> Witness
+    where
+        T: Holdable,
+    {
+        T::witness()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop cannot hold a `{Self}`\nhelp: put `#[derive(Clone, Copy, GpuType)]` on your own type, or `#[derive(GpuData)]` if it is a struct that holds references",
+    label = "not a `GpuType`"
+)]
+pub trait Holdable {
+    fn witness() -> Witness;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Capture> Holdable for T {
+    fn witness() -> Witness {
+        Witness::Made(T::data_type())
     }
 }
 

@@ -85,6 +85,10 @@ pub trait Concrete {}
 
 impl<T: Concrete> Concrete for &T {}
 impl<T: Concrete> Concrete for &mut T {}
+// A user's `From` may give these.
+impl<T: Concrete, const N: usize> Concrete for [T; N] {}
+impl<A: Concrete, B: Concrete> Concrete for (A, B) {}
+impl<A: Concrete, B: Concrete, C: Concrete> Concrete for (A, B, C) {}
 
 pub trait Primitive {}
 

@@ -114,6 +114,11 @@ impl Linker {
                 }
                 Ok(Val::Scalar(inside))
             }
+            // Its bounds may be floats.
+            ("is_empty", Val::Range(Range { start: Some(start), end: Some(end), inclusive })) => {
+                let has_any = self.b.op(if inclusive { Op::Le } else { Op::Lt }, &[start, end]);
+                Ok(Val::Scalar(self.b.not(has_any)))
+            }
             ("len" | "is_empty", items @ (Val::Range(_) | Val::Iter(_))) => {
                 let Some(len) = self.iterator(items.into())?.len() else {
                     return self.no_method(call);

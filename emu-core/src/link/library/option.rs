@@ -19,6 +19,7 @@ pub(crate) const OPTION_METHODS: &[Signature] = &[
     ("or_else", 1),
     ("filter", 1),
     ("zip", 1),
+    ("as_ref", 0),
     ("copied", 0),
     ("cloned", 0),
 ];
@@ -59,6 +60,7 @@ impl Linker {
                 self.insist(is_some, call, "called `Option::unwrap()` on a `None` value")?;
                 Ok(content)
             }
+            "as_ref" => Ok(Val::option(is_some, self.borrow(content.into(), false))),
             "copied" | "cloned" => {
                 let place = self.deref(content.into());
                 Ok(Val::option(is_some, self.read(&place)?))

@@ -131,7 +131,7 @@ impl Lowerer<'_> {
             _ if is_item_name(function) => {
                 let fields =
                     (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();
-                Expr::Construct { ty: self.see_type(expr), name, fields, rest: None }
+                Expr::Construct { ty: self.see_for("made", expr), name, fields, rest: None }
             }
             _ if let Some(lowered) =
                 primitive.and_then(|ty| self.primitive_function(expr, ty, &name)) =>

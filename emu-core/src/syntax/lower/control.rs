@@ -75,9 +75,10 @@ impl Lowerer<'_> {
                 let option = self.expr(&mut attempt.expr);
                 let none = self.give_back(attempt.question_token, |lowerer, ty| {
                     let ty = ty?;
-                    let (slot, _) =
-                        lowerer.constant(quote!(::core::convert::identity::<#ty>(None)));
-                    Some(Expr::Constant(slot))
+                    let (private, none) =
+                        (private(ty.span()), quote!(::core::convert::identity::<#ty>(None)));
+                    lowerer.out.answers.push(quote!((&#private::Slot::of(&#none)).none(&#none)));
+                    Some(Expr::Constant(Slot::new(lowerer.out.answers.len() - 1)))
                 });
                 self.unwrap_or(option, none)
             }
@@ -170,9 +171,11 @@ impl Lowerer<'_> {
             return Expr::Block(declared);
         };
         let origin = self.origin(&init.expr);
-        // A variable gets its layout from its first value, so that must be data.
+        // A variable gets its layout from its first value, so here from its type.
         let (kind, value) = match super::expr::is_none(&init.expr) {
-            true => (Kind::Unknown, Box::new(self.host_value(&mut init.expr))),
+            true => {
+                (Kind::Unknown, Box::new(Expr::Constant(self.see_for("vacant", &mut init.expr))))
+            }
             false => self.scrutinee(&mut init.expr, &[&local.pat]),
         };
         let otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.boxed(otherwise));

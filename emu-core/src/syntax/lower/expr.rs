@@ -87,7 +87,7 @@ impl Lowerer<'_> {
                 });
                 let (fields, name) = (fields.collect(), last_name(&literal.path));
                 let rest = literal.rest.as_mut().map(|rest| self.boxed(rest));
-                Expr::Construct { ty: self.see_type(expr), name, fields, rest }
+                Expr::Construct { ty: self.see_for("made", expr), name, fields, rest }
             }
             Syn::Assign(assign) => {
                 self.note_assigned(&assign.left);

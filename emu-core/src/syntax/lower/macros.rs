@@ -73,7 +73,12 @@ impl Lowerer<'_> {
                 let field =
                     |value: &mut Syn| (value.to_token_stream().to_string(), self.expr(value));
                 let fields = making.args.iter_mut().map(field).collect();
-                Expr::Construct { ty: self.see_type(expr), name: String::new(), fields, rest: None }
+                Expr::Construct {
+                    ty: self.see_for("made", expr),
+                    name: String::new(),
+                    fields,
+                    rest: None,
+                }
             }),
             "matches" => call.parse_body_with(matches_as_match).map(|choice| {
                 *expr = choice;

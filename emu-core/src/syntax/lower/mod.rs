@@ -151,8 +151,14 @@ impl<'a> Lowerer<'a> {
 
     /// Passes `expr` through a new slot, which learns its type.
     fn see_type(&mut self, expr: &mut syn::Expr) -> Slot {
+        self.see_for("ty", expr)
+    }
+
+    /// The same, with this method of the slot's for its answer.
+    fn see_for(&mut self, answer: &str, expr: &mut syn::Expr) -> Slot {
         let span = expr.span();
-        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.ty()));
+        let answer = syn::Ident::new(answer, span);
+        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.#answer()));
         *expr = syn::Expr::Verbatim(quote_spanned!(span=> #name.see(#expr)));
         slot
     }
