@@ -2,7 +2,7 @@
 
 use crate::device::Context;
 use crate::future::offload;
-use crate::gpu::{Gpu, GpuError, Pipeline};
+use crate::gpu::{Gpu, GpuError, Pipeline, Source};
 use crate::inspect;
 use crate::lock::lock;
 use crate::pieces::Divided;
@@ -213,7 +213,13 @@ impl Loaded {
             kernel.warnings().for_each(|why| log::warn!("in the loop at {}, {why}", self.location));
             let writable: Vec<bool> = kernel.bindings().map(|(_, written)| written).collect();
             let (label, started) = (self.location.to_string(), Instant::now());
-            let mut pipeline = gpu.compile(&label, kernel.wgsl(), &writable, kernel.can_fail())?;
+            let source = Source {
+                wgsl: kernel.wgsl(),
+                writable: &writable,
+                has_fault_record: kernel.can_fail(),
+                may_not_end: kernel.has_open_loops,
+            };
+            let mut pipeline = gpu.compile_source(&label, source)?;
             pipeline.account = self.account.inspect(|account| account.compiled(started));
             Ok(Arc::new(pipeline))
         };

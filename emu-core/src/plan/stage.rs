@@ -107,7 +107,7 @@ pub struct Kernel {
     pub id: usize,
     /// Its schedule, and the reasons for that.
     pub explanation: String,
-    /// Whether it has a loop that made-up data could keep running.
+    /// Whether it has a loop that some data could keep running for ever.
     pub has_open_loops: bool,
     shader: Shader,
     purpose: Option<Purpose>,

@@ -34,7 +34,7 @@ pub(crate) use convert::{Inbound, Outbound};
 pub(crate) use error::{GpuError, within_limit};
 pub(crate) use exit::before_exit;
 pub(crate) use fill::MAX_PATTERN_BYTES;
-pub(crate) use pipeline::Pipeline;
+pub(crate) use pipeline::{Pipeline, Source};
 pub(crate) use receipt::Receipt;
 pub(crate) use transfer::Span;
 
@@ -58,6 +58,7 @@ pub(crate) struct Gpu {
     driver: String,
     target: Target,
     is_discrete: bool,
+    is_vulkan: bool,
     max_array_bytes: u64,
     maps_storage: bool,
     /// From this size on, the driver's own clear is faster than a kernel.
@@ -109,6 +110,7 @@ impl Gpu {
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
             target,
             is_discrete,
+            is_vulkan: info.backend == wgpu::Backend::Vulkan,
             max_array_bytes: settings.memory_bytes.min(memory::most(is_discrete)),
             maps_storage,
             least_cleared_bytes: if is_software { 64 << 10 } else { 64 << 20 },
@@ -125,6 +127,10 @@ impl Gpu {
         // `from_wgpu` could not wait for a probe in a browser.
         gpu.target.cuts_loops = !IS_BROWSER && is_software && probe::cuts_loops(&gpu)?;
         gpu.target.native.fused_fma = !IS_BROWSER && probe::fuses_fma(&gpu)?;
+        if gpu.target.subgroup > 1 && !probe::has_plain_subgroups(&gpu)? {
+            log::warn!("{} lays out its subgroups oddly, so kernels do without them", gpu.name);
+            gpu.target.subgroup = 1;
+        }
         gpu.spoils_shaders = settings.spoils_shaders;
         // After the probes: a software driver's compiler adds exit handlers when it first runs.
         exit::come_first();
@@ -224,8 +230,8 @@ impl Gpu {
         Ok(())
     }
 
-    /// Compiles a shader laid out as [`Pipeline`] says. It runs with none of wgpu's checks, and
-    /// its workgroup memory starts undefined.
+    /// Compiles a shader laid out as [`Pipeline`] says, whose loops all end. It runs with none of
+    /// wgpu's checks, and its workgroup memory starts undefined.
     pub fn compile(
         &self,
         label: &str,
@@ -233,8 +239,19 @@ impl Gpu {
         writable: &[bool],
         has_fault_record: bool,
     ) -> Result<Pipeline, GpuError> {
-        let wgsl = if self.spoils_shaders { &wgsl[..wgsl.len() / 2] } else { wgsl };
-        let compile = || pipeline::compile(self, label, wgsl, writable, has_fault_record);
+        self.compile_source(label, Source { wgsl, writable, has_fault_record, may_not_end: false })
+    }
+
+    /// The same for any shader.
+    pub fn compile_source(
+        &self,
+        label: &str,
+        mut source: Source<'_>,
+    ) -> Result<Pipeline, GpuError> {
+        if self.spoils_shaders {
+            source.wgsl = &source.wgsl[..source.wgsl.len() / 2];
+        }
+        let compile = || pipeline::compile(self, label, source);
         let (pipeline, verdict) = verdict::Verdict::on(&self.stream.driver.device, compile);
         Ok(Pipeline { verdict, ..pipeline? })
     }

@@ -88,12 +88,19 @@ impl Shared {
     }
 }
 
+/// What a [`Pipeline`] is made from.
+pub(crate) struct Source<'a> {
+    pub wgsl: &'a str,
+    pub writable: &'a [bool],
+    pub has_fault_record: bool,
+    /// Whether it has a `while` or a `loop` of the user's.
+    pub may_not_end: bool,
+}
+
 pub(super) fn compile(
     gpu: &super::Gpu,
     label: &str,
-    wgsl: &str,
-    writable: &[bool],
-    has_fault_record: bool,
+    Source { wgsl, writable, has_fault_record, may_not_end }: Source<'_>,
 ) -> Result<Pipeline, GpuError> {
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
     let driver = &gpu.stream.driver;
@@ -105,10 +112,16 @@ pub(super) fn compile(
     let module = driver.attempt(|| {
         let source = wgpu::ShaderSource::Wgsl(wgsl.into());
         let descriptor = wgpu::ShaderModuleDescriptor { label: Some(label), source };
-        let checks = wgpu::ShaderRuntimeChecks::unchecked();
+        // Safe Rust may loop for ever, and a driver may drop such a loop. What the compiler has
+        // proved from its ending is then false, so wgpu clamps every index. Metal's and Direct3D's
+        // compilers could drop those clamps too, unless wgpu also counts each loop's passes.
+        let checks = wgpu::ShaderRuntimeChecks {
+            bounds_checks: may_not_end,
+            force_loop_bounding: may_not_end && !gpu.is_vulkan,
+            ..wgpu::ShaderRuntimeChecks::unchecked()
+        };
         // SAFETY: all shaders come from Emu's compiler, which proves or checks every index and
-        // divisor itself, but for loads that the device checks, and whose loops end whenever the
-        // user's Rust loops do.
+        // divisor itself, but for loads that the device checks.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         // The error itself says only that parsing failed.
         if !IS_BROWSER {

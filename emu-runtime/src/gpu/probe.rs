@@ -52,6 +52,21 @@ pub(super) fn fuses_fma(gpu: &Gpu) -> Result<bool, GpuError> {
     Ok(run(gpu, &probe, bytemuck::cast_slice(&[1u32, 1]))? == 1)
 }
 
+/// Whether each subgroup has the next threads of its workgroup in order, and at least as many as the
+/// adapter says. Kernels take that for granted, and neither WGSL nor Vulkan promises it.
+pub(super) fn has_plain_subgroups(gpu: &Gpu) -> Result<bool, GpuError> {
+    const PROBE: &str = "
+        @group(1) @binding(0) var<uniform> least: u32;
+        @group(1) @binding(1) var<storage, read_write> record: array<atomic<u32>>;
+        @compute @workgroup_size(128) fn main(@builtin(local_invocation_index) thread: u32) {
+            for (var bit = 1u; bit < least; bit *= 2u) {
+                atomicOr(&record[1], subgroupShuffleXor(thread, bit) ^ thread ^ bit);
+            }
+            atomicStore(&record[0], 1u);
+        }";
+    Ok(run(gpu, PROBE, &gpu.target.subgroup.to_le_bytes())? == 0)
+}
+
 /// The second word that a probe leaves in its record.
 fn run(gpu: &Gpu, wgsl: &str, parameters: &[u8]) -> Result<u32, GpuError> {
     let pipeline = gpu.compile("a probe", wgsl, &[], true)?;

@@ -87,3 +87,28 @@ fn a_lost_device_fails_every_wait_and_still_wakes_its_tasks() {
     assert!(failures.iter().all(|e| matches!(e, Some(GpuError::Lost(_)))), "{failures:?}");
     assert_eq!(before.wait(&gpu), Ok(None));
 }
+
+#[test]
+fn a_shader_that_may_not_end_has_its_indices_clamped() {
+    // As if the driver had dropped `while x[0] >= 4u {}`.
+    let wgsl = "
+        @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        var<workgroup> own: array<u32, 4>;
+        @compute @workgroup_size(1) fn main() { own[3] = 0u; own[x[0]] = 7u; x[0] = own[3]; }";
+    let source = Source { wgsl, writable: &[true], has_fault_record: false, may_not_end: true };
+    let (pipeline, x) = (gpu().compile_source("", source).unwrap(), buffer_of(gpu(), &[9u32]));
+    gpu().dispatch(&pipeline, &[&x], &[], [1, 1, 1]).unwrap();
+    assert_eq!(try_read::<u32>(gpu(), &x, 0, 1), Ok(vec![7]));
+}
+
+#[test]
+fn subgroups_are_not_used_if_they_are_smaller_than_is_claimed() {
+    let overstate =
+        |target: &mut Target| target.subgroup *= if target.subgroup > 1 { 16 } else { 1 };
+    assert_eq!(
+        open_with(Settings { narrow: overstate, ..Settings::default() }).target().subgroup,
+        1
+    );
+    let is_known = ["llvmpipe", "NVIDIA"].iter().any(|name| gpu().name().contains(name));
+    assert!(!is_known || gpu().target().subgroup > 1);
+}
