@@ -2,10 +2,12 @@
 //!
 //! `cargo run --release --example blur -- photo.jpg`
 
+mod picture;
+
 use clap::Parser;
 use emu::prelude::*;
-use image::{DynamicImage, ImageDecoder, ImageReader, RgbaImage};
-use std::path::{Path, PathBuf};
+use image::{DynamicImage, RgbaImage};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -56,9 +58,7 @@ fn main() -> ExitCode {
 
 fn run(Options { input, output }: &Options) -> Result<(), String> {
     let picture = match input {
-        Some(path) => {
-            read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?
-        }
+        Some(path) => picture::read(path)?,
         None => test_picture(),
     };
     let (has_alpha, picture) = (picture.has_alpha(), picture.into_rgba8());
@@ -93,15 +93,6 @@ fn run(Options { input, output }: &Options) -> Result<(), String> {
     println!("host:       {host_ms:.1} ms, with the same result");
     println!("wrote {} ({width} x {height})", output.display());
     Ok(())
-}
-
-/// The picture, turned the way up that its camera recorded.
-fn read(path: &Path) -> image::ImageResult<DynamicImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-    let orientation = decoder.orientation()?;
-    let mut picture = DynamicImage::from_decoder(decoder)?;
-    picture.apply_orientation(orientation);
-    Ok(picture)
 }
 
 /// Coloured rings that get finer towards the edges, so that the blur shows.

@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --features image --example kmeans -- photo.jpg`
 
+mod picture;
 mod timing;
 
 use clap::Parser;
@@ -114,9 +115,7 @@ fn main() -> ExitCode {
 
 fn run(Options { colours, input, output }: &Options) -> Result<(), String> {
     let picture = match input {
-        Some(path) => image::open(path)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()))?
-            .into_rgb8(),
+        Some(path) => picture::read(path)?.into_rgb8(),
         None => test_picture(3000, 2000),
     };
     let result = compare(&picture, *colours)?;

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use timing::milliseconds;
 
-/// With more, the last column is hardly a class.
+/// With more, or with one for every other row, the last column is hardly a class.
 const MAX_CLASSES: usize = 100;
 
 /// The sum of each row's weight times its likeness to `point`.
@@ -99,7 +99,13 @@ fn read(path: &Path, width: Option<usize>, options: &Options) -> Result<Vec<Row>
     reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(options.delimiter[0]);
     let records: Result<Vec<_>, _> = reader.from_reader(text.as_bytes()).records().collect();
     let mut records = records.map_err(|error| format!("{}: {error}", path.display()))?;
-    records.retain(|record| record.iter().any(|field| !field.is_empty()));
+    // Spreadsheets save empty rows, and empty columns on the right.
+    let used = |record: &csv::StringRecord| {
+        record.iter().rev().skip_while(|field| field.is_empty()).count()
+    };
+    records.retain(|record| used(record) > 0);
+    let most = records.iter().map(used).max().unwrap_or(0);
+    records.iter_mut().for_each(|record| record.truncate(most));
 
     let columns = width.or(records.first().map(csv::StringRecord::len)).unwrap_or(0);
     let numbers = width.unwrap_or(columns.saturating_sub(1));
@@ -155,9 +161,9 @@ fn classify<'a>(
     options: &Options,
 ) -> Result<Vec<&'a str>, String> {
     let classes = BTreeSet::from_iter(training.iter().map(|row| row.class.as_str()));
-    if !(2..=MAX_CLASSES).contains(&classes.len()) {
-        let count = classes.len();
-        return Err(format!("the last column must have 2 to {MAX_CLASSES} classes, not {count}"));
+    let (count, most) = (classes.len(), MAX_CLASSES.min(training.len() / 2));
+    if !(2..=most).contains(&count) {
+        return Err(format!("the last column must have 2 to {most} classes, not {count}"));
     }
     let [rows, points] = [training, unknown].map(|own| scaled(own, training, options.gamma));
     let (mut best, mut weights) = (vec![(f32::MIN, ""); unknown.len()], Vec::new());

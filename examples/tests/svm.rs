@@ -40,6 +40,7 @@ fn the_rings_are_told_apart_however_the_file_is_saved() {
     let bare = RINGS.split_once('\n').unwrap().1;
     let spreadsheet = format!("\u{feff}{},,\r\n", bare.replace('\n', "\r\n").replace(',', ", "));
     assert_eq!(run_on(&[&spreadsheet], &[]).unwrap(), usual);
+    assert_eq!(run_on(&[&RINGS.replace('\n', ",\n")], &[]).unwrap(), usual);
     let numbered = format!("0;1;2\n{}", bare.replace(',', ";"));
     assert_eq!(run_on(&[&numbered], &["--header", "--delimiter", ";"]).unwrap(), usual);
     let found = run_on(&[RINGS, "x,y\n0,3\n0.5,-0.5\n-2,0\n"], &[]).unwrap();
@@ -57,6 +58,7 @@ fn a_bad_row_is_named_by_its_line() {
         ("1;2;a\n", "line 1: it has one column"),
         ("", "fewer than 5 rows"),
         (&"1,a\n".repeat(9), "classes, not 1"),
+        ("1,0.1\n2,0.2\n3,0.3\n4,0.4\n5,0.5\n6,0.6\n7,0.7\n", "2 to 3 classes, not 6"),
     ] {
         let message = run_on(&[text], &[]).unwrap_err();
         assert!(message.contains(problem), "{message}");
