@@ -53,4 +53,15 @@ fn vouching_for_another_slice(x: &[f32], out: &mut [f32], place: &[usize]) {
     }
 }
 
+#[gpu_use]
+fn a_maximum_and_its_position(keys: &[usize], x: &[f32], high: &mut [f32], at: &mut [usize]) {
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] > high[keys[i]] {
+            high[keys[i]] = x[i];
+            at[keys[i]] = i;
+        }
+    }
+}
+
 fn main() {}

@@ -48,6 +48,7 @@ mod matrices;
 mod meaning;
 mod nests;
 mod passes;
+mod picks;
 mod porting;
 mod printing;
 mod profile;

@@ -1,5 +1,6 @@
 //! The places that every iteration of a loop reaches, and how what it leaves there can be combined.
 
+use super::body::Body;
 use super::overlap::Pairs;
 use super::ranges::{Facts, Footprint, Ranges};
 use super::sharing::{Conflict, is_private};
@@ -55,7 +56,7 @@ struct Candidate {
 struct Finder<'a> {
     nest: &'a Nest,
     facts: &'a Facts,
-    body: &'a [Stmt],
+    body: Body<'a>,
     updates: &'a [Update],
     groups: Vec<Group<'a>>,
 }
@@ -70,8 +71,13 @@ impl Ranges {
         updates: &'a [Update],
     ) -> Result<Vec<Accumulator>, Conflict> {
         let atom = self.courses[&each.index].atom;
-        let mut finder =
-            Finder { nest, facts: &self.facts, body: &each.body, updates, groups: Vec::new() };
+        let mut finder = Finder {
+            nest,
+            facts: &self.facts,
+            body: Body { nest, statements: &each.body },
+            updates,
+            groups: Vec::new(),
+        };
         for first in footprints.iter().filter(|footprint| footprint.stores) {
             let is_fixed = |f: &&Footprint| {
                 [f.access.address, f.access.valid].iter().all(|v| is_invariant(nest, *v, each))
@@ -175,37 +181,16 @@ impl Finder<'_> {
         }
     }
 
-    fn uses(&self, value: Value) -> usize {
-        statements(self.body)
-            .flat_map(|stmt| self.nest.reads(stmt))
-            .filter(|read| *read == value)
-            .count()
-    }
-
-    /// Whether a store that `matters` can come between the definition of `from` and `until`.
-    fn is_stored_between(
-        &self,
-        from: Value,
-        until: impl Fn(&Stmt) -> bool,
-        matters: impl Fn(&Access) -> bool,
-    ) -> bool {
-        let stores = |stmt: &Stmt| matches!(stmt, Stmt::Store(access, _) if matters(access));
-        let after = statements(self.body).skip_while(|s| !matches!(s, Stmt::Let(v) if *v == from));
-        // A loop that opens in between may come round again, with stores from after `until`.
-        let mut between = after.take_while(|stmt| !until(stmt));
-        between.any(|stmt| stores(stmt) || (stmt.is_loop() && stmt.statements().any(stores)))
-    }
-
     /// Whether each result of a monoid replaces all of `groups` at once, and comes from what they held.
     fn are_replaced_whole(&self, groups: &[usize]) -> bool {
-        straight_runs(self.body).all(|run| {
+        straight_runs(self.body.statements).all(|run| {
             let stores = run.iter().filter_map(|stmt| {
                 let Stmt::Store(access, value) = stmt else { return None };
                 let part = groups.iter().position(|group| self.groups[*group].has(access))?;
                 let operands = self.nest.def(*value).operands();
                 let is_stale = operands.get(1 + part).is_none_or(|left| {
                     let group = &self.groups[groups[part]];
-                    self.is_stored_between(*left, |s| std::ptr::eq(s, stmt), |a| group.has(a))
+                    self.body.is_stored_between(*left, |s| std::ptr::eq(s, stmt), |a| group.has(a))
                 });
                 Some((operands, is_stale))
             });
@@ -236,7 +221,8 @@ impl Finder<'_> {
                 let (_, _, operands) =
                     combined(store).filter(|found| (found.0, found.1) == (monoid, part))?;
                 group.loads(operands[part]).then_some(())?;
-                is_scan |= self.uses(store.value) > 1 || self.uses(operands[part]) > parts;
+                is_scan |=
+                    self.body.uses(store.value) > 1 || self.body.uses(operands[part]) > parts;
                 own_loads.push(operands[part]);
                 inputs.push(operands[parts + part]);
             }
@@ -254,7 +240,7 @@ impl Finder<'_> {
     /// `if v > best { best = v; at = i }` and the like.
     fn bests(&self) -> Vec<Candidate> {
         let mut found: Vec<(Candidate, usize)> = Vec::new();
-        for one in statements(self.body).filter_map(|stmt| self.best(stmt)) {
+        for one in statements(self.body.statements).filter_map(|stmt| self.best(stmt)) {
             match found
                 .iter_mut()
                 .find(|(known, _)| (&known.groups, known.combiner) == (&one.groups, one.combiner))
@@ -284,7 +270,8 @@ impl Finder<'_> {
             Some((self.groups.iter().position(|group| group.loads(sides[side]))?, side))
         })?;
         let (held, rival) = (sides[side], sides[1 - side]);
-        if self.is_stored_between(held, |s| std::ptr::eq(s, stmt), |a| self.groups[key].has(a)) {
+        if self.body.is_stored_between(held, |s| std::ptr::eq(s, stmt), |a| self.groups[key].has(a))
+        {
             return None;
         }
         let op = if side == 1 { *op } else { op.mirrored() };
@@ -298,7 +285,7 @@ impl Finder<'_> {
                 && let Some(group) = self.groups.iter().position(|group| group.has(access))
             {
                 if group == key {
-                    self.are_equal(*value, rival).then_some(())?;
+                    self.body.are_equal(*value, rival).then_some(())?;
                 } else if self
                     .summed(&self.groups[group])
                     .is_none_or(|updates| updates[0].chain.len() == 1)
@@ -325,8 +312,8 @@ impl Finder<'_> {
         let is_scan = !otherwise.is_empty()
             || statements(then).filter(is_own).count() > groups.len()
             || statements(then).any(is_noticed)
-            || self.uses(held) > 1
-            || self.uses(*condition) > 1;
+            || self.body.uses(held) > 1
+            || self.body.uses(*condition) > 1;
         Some(Candidate {
             groups,
             combiner: Combiner::Best(op),
@@ -334,25 +321,6 @@ impl Finder<'_> {
             is_scan,
             inputs,
         })
-    }
-
-    /// Whether two values are the same expression, over memory that no store between them changes.
-    fn are_equal(&self, a: Value, b: Value) -> bool {
-        let (x, y) = (self.nest.def(a), self.nest.def(b));
-        let is_stable = |space: Space| {
-            let is_later = |stmt: &Stmt| matches!(stmt, Stmt::Let(v) if *v == a.max(b));
-            !self.is_stored_between(a.min(b), is_later, |access| access.space == space)
-        };
-        let has_same_operands = || {
-            x.map(|_| a) == y.map(|_| a)
-                && x.operands().into_iter().zip(y.operands()).all(|(a, b)| self.are_equal(a, b))
-        };
-        a == b
-            || match x {
-                Def::Op(..) => has_same_operands(),
-                Def::Load(access) => is_stable(access.space) && has_same_operands(),
-                _ => false,
-            }
     }
 
     /// A scan's first pass does not know the running values, so what it adds must not depend on them.
@@ -371,7 +339,7 @@ impl Finder<'_> {
         let scans = || candidates.iter().filter(|candidate| candidate.is_scan);
         let loads =
             scans().flat_map(groups).flat_map(|group| group.with(false)).map(|load| load.value);
-        let taint = Taint::of_one_iteration(self.nest, self.body, loads.collect());
+        let taint = Taint::of_one_iteration(self.nest, self.body.statements, loads.collect());
         for scan in scans() {
             // A best's stores each stand under their own comparison, and may under nothing else.
             let own_guards = usize::from(matches!(scan.combiner, Combiner::Best(_)));

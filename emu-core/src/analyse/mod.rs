@@ -6,6 +6,7 @@
 
 mod accumulators;
 mod affine;
+mod body;
 #[cfg(feature = "backend")]
 mod crew;
 mod equation;
@@ -13,6 +14,7 @@ mod equation;
 mod interior;
 mod interval;
 mod overlap;
+mod picks;
 mod places;
 mod ranges;
 #[cfg(feature = "backend")]

@@ -1,7 +1,9 @@
 //! What the iterations of one loop share, and whether they can still run in parallel.
 
 use super::accumulators::Accumulator;
+use super::body::Body;
 use super::overlap::Pairs;
+use super::picks::picks;
 use super::places::Places;
 use super::ranges::{Footprint, Ranges};
 use super::taint::Taint;
@@ -13,6 +15,7 @@ pub(crate) struct Sharing {
     pub accumulators: Vec<Accumulator>,
     pub histograms: Vec<Histogram>,
     /// The buffers that iterations store to at places that come from data. The last one wins.
+    /// So are those with a histogram by a comparison of floats, whose zeros have an order.
     pub scatters: Vec<BufferId>,
     /// The buffers whose accesses only the user vouches are apart.
     pub vouched: Vec<BufferId>,
@@ -32,6 +35,7 @@ pub(crate) struct Sharing {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Histogram {
     pub accesses: Vec<Access>,
+    /// A comparison keeps the new value if that holds of it and the old one.
     pub op: Op,
     pub ty: Scalar,
     /// The condition of each overflow check of its sums, and the element that it is about.
@@ -212,6 +216,14 @@ impl Ranges {
         };
         let racing: Vec<&Footprint> = footprints.iter().copied().filter(is_raced).collect();
         let Some(first) = racing.first() else { return Ok(()) };
+        let space = first.access.space;
+        let kind =
+            if let Space::Buffer(id) = space { Some(nest.buffers[id.index()].kind) } else { None };
+        // Only the iterations of an ordinary loop can hold a contest for their zeros.
+        let has_contests =
+            matches!(kind, Some(BufferKind::Argument(_))) && !matches!(each.role, Role::Marked(_));
+        let mut picks = picks(Body { nest, statements: &each.body }, &self.facts);
+        picks.retain(|pick| has_contests || !pick.op.is_comparison());
         let update_of = |footprint: &Footprint| {
             let end = |update: &Update| {
                 if footprint.stores {
@@ -221,13 +233,12 @@ impl Ranges {
                 }
             };
             let place = |access: &Access| (access.space, access.address);
-            updates.iter().find(|u| {
+            updates.iter().chain(&picks).find(|u| {
                 !u.is_seen
                     && end(u) == footprint.value
                     && place(&u.access) == place(&footprint.access)
             })
         };
-        let space = first.access.space;
         if !is_private(nest, each, space) {
             // An index from data may happen not to vary in this launch.
             let is_scattered = |f: &&Footprint| {
@@ -253,11 +264,6 @@ impl Ranges {
                 !results.is_empty()
                     && Taint::of(nest, &each.body, results, Vec::new()).steers(space)
             };
-            let kind = if let Space::Buffer(id) = space {
-                Some(nest.buffers[id.index()].kind)
-            } else {
-                None
-            };
             match (space, kind) {
                 (_, Some(BufferKind::Pushed { .. })) => return Ok(()),
                 (Space::Buffer(buffer), Some(BufferKind::Unique(elements, _))) => {
@@ -273,6 +279,21 @@ impl Ranges {
                     .collect::<Option<Vec<_>>>()
                     && let Some(histograms) = self.histograms(nest, each, &found)? =>
                 {
+                    if let (Space::Buffer(buffer), Some(BufferKind::Argument(elements))) =
+                        (space, kind)
+                        && histograms.iter().any(|own| own.op.is_comparison())
+                        && !is_raced()
+                    {
+                        let stores: Vec<_> =
+                            footprints.iter().copied().filter(|f| f.stores).collect();
+                        sharing.scatters.push(buffer);
+                        sharing.contested.push(self.places(
+                            nest,
+                            each,
+                            (buffer, elements),
+                            &stores,
+                        ));
+                    }
                     sharing.histograms.extend(histograms);
                     return Ok(());
                 }

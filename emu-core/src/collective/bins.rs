@@ -73,7 +73,14 @@ fn flush(b: &mut Builder, bins: &Bins, private: BufferId, address: Value) {
         let access =
             Access { offset: (copy * bins.bytes) as i32, ..slot(b, private, address, bins.ty) };
         let part = b.atomic(Change::Nothing, access, identity);
-        if copy == 0 { part } else { b.op(bins.op, &[total, part]) }
+        match copy {
+            0 => part,
+            _ if bins.op.is_comparison() => {
+                let wins = b.op(bins.op, &[part, total]);
+                b.op(Op::Select, &[wins, part, total])
+            }
+            _ => b.op(bins.op, &[total, part]),
+        }
     });
     // Slots past the real histogram's end are never used, so this also keeps inside it.
     let (own, empty, none) = (b.words(total), b.words(identity), b.bool(false));

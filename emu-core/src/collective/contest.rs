@@ -1,5 +1,8 @@
 //! Decides which iteration of a scatter stores to each place: the last that wants to.
 //!
+//! A histogram by a comparison of floats has a contest too, which only zeros enter: they alone are
+//! equal without being the same.
+//!
 //! Where an element has several places, their winners would take more than a word for each element.
 //! Such a contest is held in *rounds*, each for the window of places that the plan has room for.
 
@@ -80,13 +83,28 @@ impl Contest {
         names: &Renames,
         stmt: &Stmt,
     ) -> Option<(&'a Contest, Access, Access, Value)> {
-        let (access, stores) =
-            b.access_of(stmt).map(|(access, stores)| (names.access(access), stores))?;
+        let (access, stores, pick) = match stmt {
+            Stmt::Atomic(Atomic { change: Change::Combine(op), access, value, .. })
+                if op.is_comparison() =>
+            {
+                (access, true, Some((*op, names.value(*value))))
+            }
+            _ => b.access_of(stmt).map(|(access, stores)| (access, stores, None))?,
+        };
+        let access = names.access(access);
         let contest = all.iter().find(|contest| {
             contest.space() == access.space && (stores || contest.site.is_some())
         })?;
-        let iteration = b.builtin(Builtin::Iteration);
-        Some((contest, access, contest.word(b, &access), b.op_by(Op::Add, iteration, 1)))
+        let (iteration, mut word) = (b.builtin(Builtin::Iteration), contest.word(b, &access));
+        if let Some((_, value)) = pick {
+            let is_zero = b.op_by(Op::Eq, value, 0);
+            word.valid = b.and(word.valid, is_zero);
+        }
+        let ticket = match pick {
+            Some((Op::Lt | Op::Gt, _)) => b.op(Op::Not, &[iteration]),
+            _ => b.op_by(Op::Add, iteration, 1),
+        };
+        Some((contest, access, word, ticket))
     }
 
     pub fn enter(all: &[Contest], b: &mut Builder, names: &mut Renames, stmt: &Stmt) -> Option<()> {
@@ -118,6 +136,13 @@ impl Contest {
             (None, Stmt::Store(_, value)) => {
                 let valid = b.and(word.valid, wins);
                 b.store(Access { valid, ..access }, names.value(*value));
+                Some(())
+            }
+            (None, Stmt::Atomic(Atomic { change, value, .. })) => {
+                let is_unopposed = b.not(word.valid);
+                let may_update = b.op(Op::Or, &[wins, is_unopposed]);
+                let valid = b.and(access.valid, may_update);
+                b.atomic(*change, Access { valid, ..access }, names.value(*value));
                 Some(())
             }
             (site, _) => {

@@ -149,6 +149,9 @@ impl Writer<'_> {
         let [old, value, expected] =
             ["old", "value", "expected"].map(|own| self.bits_of(own, ty, unit));
         let new = match change {
+            Change::Combine(op) if op.is_comparison() => {
+                format!("select({old}, {value}, {}(value, old))", self.intrinsic(op, &[ty, ty]))
+            }
             Change::Combine(op) => {
                 let combined = format!("{}(old, value)", self.intrinsic(op, &[ty, ty]));
                 self.bits_of(&combined, ty, unit)
