@@ -265,3 +265,26 @@ fn growing(x: &[u32]) -> Vec<usize> {
 fn a_length_includes_what_loops_have_pushed() {
     assert_twins!(growing(&random(100, 1, |r| r % 10)));
 }
+
+#[twin]
+#[gpu_use]
+fn sized_between_loops(mut a: Vec<u32>) -> (Vec<u32>, String) {
+    #[gpu]
+    for i in 0..a.len() {
+        a[i] += 1;
+    }
+    let label = format!("{} and {}", a.len(), a.len() / 2);
+    let mut b = vec![0; a.len()];
+    assert_eq!(a.len(), b.len());
+    #[gpu]
+    for i in 0..a.len() {
+        b[i] = a[a.len() - 1 - i];
+    }
+    (b, label)
+}
+
+#[test]
+fn a_length_inside_a_macro_moves_no_data() {
+    let stats = assert_twins!(sized_between_loops(random(1000, 1, |r| r)));
+    assert_eq!((stats.bytes_uploaded, stats.bytes_downloaded), (4000, 4000));
+}

@@ -9,7 +9,7 @@ use super::collect;
 use super::gather::{Classic, Function, marker};
 use super::launch::{self, Awaiting, Guard};
 use super::steps::Steps;
-use super::usage::{Form, Usage, Use, measured, swap};
+use super::usage::{Form, Usage, Use, measured, measuring_arguments, swap};
 use crate::syntax::kind::filled_vec;
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, bindings};
@@ -390,6 +390,16 @@ impl VisitMut for Placer<'_> {
                 *expr = parse_quote!(#len);
             }
             _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        if let Some(arguments) = measuring_arguments(call).filter(|_| !self.active.is_empty()) {
+            let visited = arguments.into_iter().map(|(mut argument, mark)| {
+                self.visit_expr_mut(&mut argument);
+                quote!(#argument #mark)
+            });
+            call.tokens = visited.collect();
         }
     }
 

@@ -4,7 +4,7 @@ use super::gather::{Classic, Function, marker};
 use crate::syntax::lower::Borrow;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, last_name, mentions};
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Punct, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, Stmt};
@@ -12,6 +12,10 @@ use syn::{Expr, Stmt};
 /// The macros of std and of `log` that are known to hide no `return` or `break`.
 const STAYING_MACROS: &str = "print println eprint eprintln format dbg vec matches panic unreachable \
     assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne trace debug info warn error";
+
+/// The macros of std that only evaluate their arguments. `assert!` and `dbg!` also show their text.
+const PLAIN_MACROS: &str = "print println eprint eprintln format vec panic unreachable \
+    assert_eq assert_ne debug_assert_eq debug_assert_ne";
 
 /// How to take a mutable borrow of a place.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,6 +108,17 @@ pub(super) fn measured(expr: &Expr, function: &Function) -> Option<Path> {
     let path = Path::of(&call.receiver).filter(|_| call.method == "len" && call.args.is_empty())?;
     let mut captures = function.groups.iter().flat_map(|group| &group.lowered.captures);
     captures.any(|capture| capture.is_sequence && capture.path == path).then_some(path)
+}
+
+/// The arguments of such a macro, each with the mark after it, if they may ask for a length.
+pub(super) fn measuring_arguments(call: &syn::Macro) -> Option<Vec<(Expr, Option<Punct>)>> {
+    let is_plain = PLAIN_MACROS.split_whitespace().any(|name| call.path.is_ident(name));
+    (is_plain && mentions(&call.tokens, "len")).then_some(())?;
+    let arguments = |input: syn::parse::ParseStream| {
+        let next = || (!input.is_empty()).then(|| Ok((input.parse()?, input.parse().ok())));
+        std::iter::from_fn(next).collect()
+    };
+    call.parse_body_with(arguments).ok()
 }
 
 fn may_jump(tokens: TokenStream) -> bool {
@@ -228,7 +243,13 @@ impl Visit<'_> for Visitor<'_> {
         self.exit(!is_known || may_jump(call.tokens.clone()));
         self.usage.awaits |= mentions(&call.tokens, "await")
             || ["select", "join", "try_join"].contains(&last_name(&call.path).as_str());
-        call.tokens.to_tokens(&mut self.usage.macros);
+        match measuring_arguments(call) {
+            None => call.tokens.to_tokens(&mut self.usage.macros),
+            Some(arguments) => arguments.iter().for_each(|(argument, _)| match bare(argument) {
+                Expr::Lit(format) => format.to_tokens(&mut self.usage.macros),
+                _ => self.visit_expr(argument),
+            }),
+        }
         self.function.macros.to_tokens(&mut self.usage.macros);
     }
 
