@@ -88,4 +88,18 @@ fn closure_from_the_caller(x: &mut [f32], f: impl Fn(f32) -> f32) {
     }
 }
 
+impl Point {
+    fn abs(&self) -> f32 {
+        1.0
+    }
+}
+
+#[gpu_use]
+fn method_of_a_reference(points: &[Point], out: &mut [f32]) {
+    #[gpu]
+    for (point, own) in points.iter().zip(out) {
+        *own = point.radius() + point.abs();
+    }
+}
+
 fn main() {}

@@ -88,4 +88,72 @@ fn vector_that_is_not_mutable(x: &[f32]) -> Vec<f32> {
     out
 }
 
+#[gpu_use]
+fn literals_of_the_wrong_kind(x: &mut [f32], points: &[Point]) {
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] > 0 {
+            x[i] = 1;
+        } else {
+            x[i] = points[i].scaled(2) + square(3);
+        }
+    }
+}
+
+#[gpu_use]
+fn missing_methods(x: &mut [f32], points: &[Point]) {
+    #[gpu]
+    for i in 0..x.len() {
+        x[i] = points[i].scale(2.0) + points[i].0.pow(2);
+    }
+}
+
+#[gpu_use]
+fn missing_operators(x: &mut [f32], points: &[Point]) {
+    #[gpu]
+    for i in 0..x.len() {
+        if points[i] == points[0] {
+            x[i] = points[i][0];
+        }
+    }
+}
+
+#[gpu_use]
+fn index_of_the_wrong_type(keys: &[u32], counts: &mut [u32], len: usize) {
+    #[gpu]
+    for i in 0..keys.len() {
+        if keys[i] < len {
+            counts[keys[i]] += 1;
+        }
+    }
+}
+
+#[gpu_use]
+fn total_of_no_known_type(x: &[f32]) -> f32 {
+    let mut high = 0.0;
+    #[gpu]
+    for i in 0..x.len() {
+        high = high.max(x[i]);
+    }
+    high
+}
+
+#[gpu_use]
+fn writing_through_iter(x: &mut [f32]) {
+    #[gpu]
+    for own in x.iter() {
+        *own = 0.0;
+    }
+}
+
+#[gpu_use]
+fn greatest_float(x: &[f32]) -> Option<&f32> {
+    gpu!(x.iter().max())
+}
+
+#[gpu_use]
+fn least_by_a_float(x: &[u32]) -> Option<u32> {
+    gpu!(x.iter().copied().min_by_key(|own| *own as f32))
+}
+
 fn main() {}

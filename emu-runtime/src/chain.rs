@@ -2,7 +2,7 @@
 
 use crate::capture::Capture;
 use crate::{GpuType, GpuVec};
-use std::borrow::Borrow;
+use std::iter::{Product, Sum, once};
 use std::ops::{AddAssign, MulAssign};
 
 /// The result of a `sum` or a `product`.
@@ -85,14 +85,20 @@ pub fn units(len: usize) -> &'static [()] {
     &[(); usize::MAX][..len]
 }
 
+/// What `min`, `max` and their `_by_key` forms compare, which std wants to be [`Ord`].
+#[inline]
+pub fn ordered<T: Ord>(key: T) -> T {
+    key
+}
+
 /// One step of `sum`.
-pub fn sum<T: Total>(total: &mut T, item: impl Borrow<T>) {
-    *total += *item.borrow();
+pub fn sum<T: Total + Sum<I>, I>(total: &mut T, item: I) {
+    *total += once(item).sum();
 }
 
 /// One step of `product`.
-pub fn product<T: Total>(total: &mut T, item: impl Borrow<T>) {
-    *total *= *item.borrow();
+pub fn product<T: Total + Product<I>, I>(total: &mut T, item: I) {
+    *total *= once(item).product();
 }
 
 /// One step of `min_by` and its like, which the device may regroup.

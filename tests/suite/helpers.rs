@@ -124,3 +124,35 @@ each!(methods_with_std_s_names, random(99, 1, |r| Span(r % 99, r)), |x: Span, i|
     lent.skip(lent.len() % 9);
     (own, x[..=i].iter().filter(|span| span.get(1) > 50).count() as u32 + own.last())
 });
+
+#[derive(Clone, Copy, GpuType)]
+struct Tree(u32);
+
+#[gpu_fn]
+trait Count {
+    fn count(self) -> u32;
+}
+
+#[gpu_fn]
+impl Count for Tree {
+    fn count(self) -> u32 {
+        if self.0 < 2 { 1 } else { count_both(Tree(self.0 - 1), Tree(self.0 - 2)) }
+    }
+}
+
+#[gpu_fn]
+fn count_both<T: Count>(left: T, right: T) -> u32 {
+    left.count() + right.count()
+}
+
+#[test]
+fn recursion_through_a_trait_is_named_at_launch() {
+    #[gpu_use]
+    fn leaves(trees: &[Tree]) -> u32 {
+        gpu!(trees.iter().map(|tree| tree.count()).sum())
+    }
+
+    let demanded = emu::__private::device_with(Default::default(), true);
+    let message = demanded.install(|| panic_of(|| leaves(&[Tree(5)]))).message;
+    assert!(message.contains("`Tree::count` calls itself through `count_both`"), "{message}");
+}

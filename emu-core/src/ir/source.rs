@@ -21,6 +21,8 @@ handles! {
 pub(crate) struct Source {
     /// The variables that the loops use from outside.
     pub captures: Vec<Capture>,
+    /// A helper's name, for messages.
+    pub name: String,
     /// A helper's parameters.
     pub parameters: Vec<Pattern>,
     /// How a helper that is a method takes `self`.
@@ -71,6 +73,8 @@ pub(crate) enum Usage {
 pub(crate) enum TypeRef {
     Known(Scalar),
     Slot(Slot),
+    /// Of a literal: that of the other operand or bound, which is a primitive.
+    Neighbour,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -85,7 +89,8 @@ pub(crate) enum Expr {
     /// Stands for code that the macro has refused, while it checks the rest.
     Refused,
     Literal(Literal, TypeRef),
-    Local(Local),
+    /// With a spot if threads may race for it.
+    Local(Local, Option<Spot>),
     Capture(u32, Spot),
     /// A `const`, a `static` or a unit variant.
     Constant(Slot),

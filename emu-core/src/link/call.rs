@@ -7,7 +7,7 @@ use crate::ir::source::{Closure, Expr, Pattern, Receiver};
 pub const NO_CALL_STACK: &str = ", and a GPU has no call stack\nhelp: write it as a loop; if it must come back to earlier work, keep that in an array such as `[0; 32]`";
 
 /// The deepest that helpers may call each other. Only recursion gets near it.
-const MAX_DEPTH: u32 = 48;
+const MAX_DEPTH: usize = 48;
 /// The most values that a run of loops may grow to as its helpers are inlined.
 const MAX_VALUES: usize = 1 << 20;
 
@@ -109,21 +109,47 @@ impl Linker {
         if arguments.len() < parameters.len() {
             return self.unknown_or("a call has too few arguments");
         }
-        if self.depth == MAX_DEPTH {
-            return unsupported(format!("helpers recurse, or nest over {MAX_DEPTH} deep"));
+        if self.calls.len() == MAX_DEPTH {
+            return unsupported(self.why_too_deep());
         }
         if self.b.values.len() > MAX_VALUES {
             return unsupported(format!("with its helpers inlined it has over {MAX_VALUES} steps"));
         }
+        self.calls.push(frame.code.clone());
         let caller = std::mem::replace(&mut self.frame, frame);
-        self.depth += 1;
         let mut pairs = parameters.iter().zip(arguments);
         let bound =
             pairs.try_for_each(|(pattern, value)| self.bind(pattern, value.into()).map(drop));
         let result = bound.and_then(|()| self.eval(body));
-        self.depth -= 1;
+        self.calls.pop();
         self.frame = caller;
         result
+    }
+
+    /// Names the helpers that lead back to one that is still running, if there are any.
+    fn why_too_deep(&self) -> String {
+        // A closure runs in the code that has it, which is no new call of that.
+        let is_call = |(at, own): &(usize, &Rc<Code>)| {
+            own.identity.is_some() && !self.calls[..*at].iter().any(|other| Rc::ptr_eq(own, other))
+        };
+        let helpers: Vec<_> =
+            self.calls.iter().enumerate().filter(is_call).map(|own| own.1).collect();
+        let cycle = (0..helpers.len()).find_map(|end| {
+            let start =
+                helpers[..end].iter().position(|own| own.identity == helpers[end].identity)?;
+            helpers[start..end].split_first()
+        });
+        let Some((first, others)) = cycle else {
+            return format!("calls nest over {MAX_DEPTH} deep");
+        };
+        let others: Vec<String> =
+            others.iter().map(|own| format!("`{}`", own.source.name)).collect();
+        let lead = if others.is_empty() { "" } else { " through " };
+        format!(
+            "`{}` calls itself{lead}{}{NO_CALL_STACK}",
+            first.source.name,
+            others.join(", then ")
+        )
     }
 
     /// All that the macro knows of a call: the helper may write what it is lent with `&mut`.

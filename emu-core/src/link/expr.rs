@@ -12,7 +12,7 @@ impl Linker {
             Expr::Literal(literal, ty) => {
                 Val::Scalar(self.literal(*literal, self.scalar_type(*ty)))
             }
-            Expr::Local(_)
+            Expr::Local(..)
             | Expr::Capture(..)
             | Expr::Constant(_)
             | Expr::Field(..)
@@ -22,7 +22,10 @@ impl Linker {
                 self.read(&place)?
             }
             Expr::Apply(operator, operands) => {
-                let operands = self.eval_all(operands)?;
+                let operands = match &operands[..] {
+                    [left, right] => self.eval_pair(left, right)?.into(),
+                    _ => self.eval_all(operands)?,
+                };
                 self.apply(operator, operands)?
             }
             Expr::Payload(payload, arithmetic) => {
@@ -41,6 +44,10 @@ impl Linker {
             Expr::Borrow { place, mutable } => {
                 let place = if *mutable { self.mutable_place(place)? } else { self.place(place)? };
                 self.borrow(place, *mutable)
+            }
+            Expr::Range { start: Some(start), end: Some(end), inclusive } => {
+                let [start, end] = self.eval_pair(start, end)?.map(|bound| self.scalar(bound));
+                Val::Range(Range { start: Some(start?), end: Some(end?), inclusive: *inclusive })
             }
             Expr::Range { start, end, inclusive } => {
                 let start = start.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
@@ -198,6 +205,26 @@ impl Linker {
         exprs.iter().map(|expr| self.eval(expr)).collect()
     }
 
+    /// Two operands or bounds, of which either may take its type from the other.
+    fn eval_pair(&mut self, left: &Expr, right: &Expr) -> Eval<[Val; 2]> {
+        if is_like_neighbour(left) {
+            let right = self.eval(right)?;
+            return Ok([self.eval_beside(left, &right)?, right]);
+        }
+        let left = self.eval(left)?;
+        self.eval_beside(right, &left).map(|right| [left, right])
+    }
+
+    pub(super) fn eval_beside(&mut self, expr: &Expr, neighbour: &Val) -> Eval {
+        match expr {
+            Expr::Literal(literal, TypeRef::Neighbour) if !self.is_sketch() => {
+                let neighbour = self.scalar(neighbour.clone())?;
+                Ok(Val::Scalar(self.literal(*literal, self.b.ty(neighbour))))
+            }
+            _ => self.eval(expr),
+        }
+    }
+
     pub(super) fn eval_scalar(&mut self, expr: &Expr) -> Eval<Value> {
         let value = self.eval(expr)?;
         self.scalar(value)
@@ -219,7 +246,8 @@ impl Linker {
     /// The same, through `IndexMut` rather than `Index` if it is for `writing`.
     pub(super) fn place_for(&mut self, expr: &Expr, writing: bool) -> Eval<Place> {
         match expr {
-            Expr::Local(local) => Ok(self.frame.locals[local].clone()),
+            Expr::Local(local, None) => Ok(self.frame.locals[local].clone()),
+            Expr::Local(local, Some(spot)) => Ok(self.frame.locals[local].clone().at(*spot)),
             Expr::Capture(number, spot) => Ok(self.captures[*number as usize].clone().at(*spot)),
             Expr::Constant(slot) => Ok(self.constant(*slot)),
             Expr::Field(base, name) if let Some(place) = self.sketched_field(base, name) => {
@@ -258,7 +286,7 @@ impl Linker {
         let place = self.place_for(expr, true)?;
         let named = matches!(
             expr,
-            Expr::Local(_)
+            Expr::Local(..)
                 | Expr::Capture(..)
                 | Expr::Field(..)
                 | Expr::Index { .. }
@@ -422,4 +450,8 @@ impl Linker {
 fn is_array(expr: &Expr) -> bool {
     matches!(expr, Expr::Repeat(..))
         || matches!(expr, Expr::Method(call) if call.name == "array::from_fn")
+}
+
+pub(super) fn is_like_neighbour(expr: &Expr) -> bool {
+    matches!(expr, Expr::Literal(_, TypeRef::Neighbour))
 }

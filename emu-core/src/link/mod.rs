@@ -86,7 +86,7 @@ pub(crate) struct Sketch {
     pub nest: Nest,
     pub loops: Vec<Block>,
     /// Where each load (`false`) and store (`true`) stands in the user's text.
-    pub spots: HashMap<(Access, bool), Spot>,
+    pub spots: Spots,
     /// Where each ordering above `Relaxed` stands that is not between the explicit levels.
     pub stray_fences: Vec<Spot>,
 }
@@ -170,15 +170,15 @@ struct Linker {
     part: u32,
     /// That of the innermost marked loop.
     level: Option<Level>,
-    /// How many helpers are being inlined into each other.
-    depth: u32,
+    /// The code of the helpers and closures that are being inlined into each other.
+    calls: Vec<Rc<Code>>,
     /// How many stores to buffers have been linked.
     buffer_stores: usize,
     /// The monoid of each associative helper, by its identity and the loop that calls it.
     monoids: HashMap<(usize, u32), u32>,
     /// In a sketch, a number for each field name and each distinct launch value.
     interned: HashMap<String, u32>,
-    spots: HashMap<(Access, bool), Spot>,
+    spots: Spots,
     stray_fences: Vec<Spot>,
 }
 
@@ -198,7 +198,7 @@ impl Linker {
             part: 0,
             level: None,
             stray_fences: Vec::new(),
-            depth: 0,
+            calls: Vec::new(),
             buffer_stores: 0,
             monoids,
             interned,
@@ -265,7 +265,7 @@ impl Linker {
                 Some(Type::Scalar(ty)) => ty,
                 _ => Scalar::I64,
             },
-            TypeRef::Known(_) => Scalar::I64,
+            TypeRef::Known(_) | TypeRef::Neighbour => Scalar::I64,
         }
     }
 
@@ -297,3 +297,6 @@ impl Linker {
         Ok(())
     }
 }
+
+/// Where each load or store of a sketch stands in the text, with the number of values before it.
+type Spots = HashMap<(Access, bool), Vec<(usize, Spot)>>;

@@ -42,9 +42,11 @@ impl Linker {
             let operands = vec![Val::Ref(self.place_for(place, true)?, true), self.eval(value)?];
             return self.inline(Self::helper(describe)?, operands).map(drop);
         }
-        let (value, place) = (self.eval(value)?, self.place_for(place, true)?);
+        let early = (!expr::is_like_neighbour(value)).then(|| self.eval(value)).transpose()?;
+        let place = self.place_for(place, true)?;
         let place = self.peel(place);
         let old = self.read(&place)?;
+        let value = early.map_or_else(|| self.eval_beside(value, &old), Ok)?;
         if let Some(describe) = own_operator(&[&old, &value], operator.op, true).flatten() {
             return self
                 .inline(Self::helper(describe)?, vec![Val::Ref(place, true), value])

@@ -151,7 +151,10 @@ impl Linker {
                 }
             };
             let Some(part) = part.filter(|part| *part < count) else {
-                return unsupported(format!("`{name}` in a pattern has no field `{member}`"));
+                let unknown =
+                    self.unknown_or(format!("`{name}` in a pattern has no field `{member}`"))?;
+                self.test(pattern, unknown.into(), mode, out)?;
+                continue;
             };
             let part = self.part_of(&place, part);
             let holds = self.test(pattern, part, mode, out)?;

@@ -138,14 +138,19 @@ impl Linker {
         let (space, address, size) = match &stored.home {
             Home::Buffer(id) => (Space::Buffer(*id), stored.address, stored.ty.layout().size),
             Home::Vars(vars) if self.b.var(vars[0]).len == 1 => {
-                return Access { valid: stored.valid, ..self.b.whole(vars[0]) };
+                let access = Access { valid: stored.valid, ..self.b.whole(vars[0]) };
+                return self.blame(access, stores, stored.spot);
             }
             Home::Vars(vars) => (Space::Var(vars[0]), stored.address, 1),
             Home::Rows(_) => unreachable!("a row holds no primitive of its own"),
         };
         let access = Access { valid: stored.valid, ..self.b.access(space, address, size as u64) };
-        if let Some(spot) = stored.spot.filter(|_| self.is_sketch()) {
-            self.spots.entry((access, stores)).or_insert(spot);
+        self.blame(access, stores, stored.spot)
+    }
+
+    fn blame(&mut self, access: Access, stores: bool, spot: Option<Spot>) -> Access {
+        if let Some(spot) = spot.filter(|_| self.is_sketch()) {
+            self.spots.entry((access, stores)).or_default().push((self.b.values.len(), spot));
         }
         access
     }

@@ -425,6 +425,9 @@ impl Helper {
             Some(mut lowered) => {
                 (lowered.source.receiver, lowered.source.is_associative) =
                     (receiver, is_associative);
+                let owner =
+                    own_type.and_then(recursion::plain_name).map(|name| format!("{name}::"));
+                lowered.source.name = format!("{}{}", owner.unwrap_or_default(), original.ident);
                 let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
                 quote!({ #witnesses #unit })
             }

@@ -80,7 +80,7 @@ pub(super) fn probe(name: &str, arguments: usize, span: Span) -> syn::Ident {
     syn::Ident::new(&format!("__gpu_fn_{name}_{arguments}"), span)
 }
 
-/// The traits through which std's types answer probes.
+/// The traits through which std's types answer probes, and say which operators they have.
 pub fn std_method_probes() -> TokenStream {
     let method = |(name, arguments): (&str, usize), receiver: TokenStream| {
         let probe = probe(name, arguments, Span::call_site());
@@ -114,10 +114,12 @@ pub fn std_method_probes() -> TokenStream {
     numeric.sort_unstable();
     numeric.dedup();
     let numeric = numeric.into_iter().map(|signature| method(signature, quote!(&mut self)));
+    let operators = super::operators::has_impls();
     let inherent = library.clone().into_iter().map(by_reference);
     let library = library.into_iter().map(|signature| method(signature, quote!(&mut self)));
     let ordered = [("min", 1), ("max", 1), ("clamp", 2)].map(by_reference);
     quote! {
+        #operators
         #(#numbers)*
         pub trait Ordered { #(#ordered)* }
         impl<T: Ord> Ordered for T {}
@@ -126,6 +128,7 @@ pub fn std_method_probes() -> TokenStream {
         impl<T: ?Sized> Library for T {}
         // For a type parameter that is bounded by `num-traits`.
         pub trait Numeric { #(#numeric)* }
+        impl<T: IsNumeric + ?Sized> Numeric for T {}
         // It must not come before std's own methods, so on their types the call is ambiguous.
         pub trait Inherent { #(#inherent)* }
         impl<T: Primitive> Inherent for T {}

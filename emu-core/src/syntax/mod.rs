@@ -32,12 +32,20 @@ use std::panic::{self, AssertUnwindSafe};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 
+thread_local! {
+    /// Kept for one expansion, since each look at the manifest takes system calls.
+    static CRATE_NAME: std::cell::RefCell<Option<String>> = const { std::cell::RefCell::new(None) };
+}
+
 /// The path of the `emu` crate, which the user's manifest may have renamed.
 fn emu(span: Span) -> TokenStream {
-    let name = match proc_macro_crate::crate_name("emu") {
-        Ok(proc_macro_crate::FoundCrate::Name(name)) => syn::Ident::new(&name, span),
-        _ => syn::Ident::new("emu", span),
-    };
+    let name = CRATE_NAME.with_borrow_mut(|known| {
+        let name = known.get_or_insert_with(|| match proc_macro_crate::crate_name("emu") {
+            Ok(proc_macro_crate::FoundCrate::Name(name)) => name,
+            _ => "emu".to_owned(),
+        });
+        syn::Ident::new(name, span)
+    });
     quote_spanned!(span=> ::#name)
 }
 
@@ -100,6 +108,7 @@ pub fn keeping_item(
     item: TokenStream,
     expand: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
+    CRATE_NAME.set(None);
     panic::catch_unwind(AssertUnwindSafe(|| expand(item.clone()))).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let reason = text.or(payload.downcast_ref().copied()).unwrap_or("no reason was given");
@@ -187,6 +196,15 @@ fn mentions(tokens: impl ToTokens, word: &str) -> bool {
 /// Turns the invisible parentheses around a `macro_rules!` argument into real ones. rustc ignores
 /// them in a macro's output, so `t * $sum` would change its meaning on the way through.
 fn parenthesised(tokens: TokenStream) -> TokenStream {
+    fn has_invisible(tokens: TokenStream) -> bool {
+        tokens.into_iter().any(|tree| {
+            matches!(tree, TokenTree::Group(own) if own.delimiter() == Delimiter::None || has_invisible(own.stream()))
+        })
+    }
+    // A group that is made again no longer knows where each of its two brackets is.
+    if !has_invisible(tokens.clone()) {
+        return tokens;
+    }
     let parenthesise = |tree| {
         let TokenTree::Group(old) = tree else { return tree };
         let is_loose = |expr| match expr {
@@ -211,4 +229,16 @@ fn regrouped(group: &Group, contents: TokenStream) -> Group {
     let mut new = Group::new(group.delimiter(), contents);
     new.set_span(group.span());
     new
+}
+
+/// `tokens`, all standing at `span`.
+fn respanned(tokens: TokenStream, span: Span) -> TokenStream {
+    let respan = |mut tree| {
+        if let TokenTree::Group(group) = &mut tree {
+            *group = Group::new(group.delimiter(), respanned(group.stream(), span));
+        }
+        tree.set_span(span);
+        tree
+    };
+    tokens.into_iter().map(respan).collect()
 }

@@ -1,6 +1,8 @@
 //! Rust's operator traits.
 
 use crate::ir::Op;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
 use syn::BinOp;
 
 /// An operator trait. Generated code names it by its position in [`OperatorTrait::all`].
@@ -107,4 +109,21 @@ pub(super) fn looked_up(name: &str) -> Option<(usize, String)> {
     let operators = OperatorTrait::all().map(|(name, operator)| (name, operator.method()));
     let all = operators.chain(LOOKED_UP.map(|(name, method)| (name.to_owned(), method.to_owned())));
     all.enumerate().find(|(_, (its, _))| its == name).map(|(number, (_, method))| (number, method))
+}
+
+/// The `impl`s of the runtime's `Has`.
+pub(super) fn has_impls() -> TokenStream {
+    let names = OperatorTrait::all().map(|own| own.0).chain(LOOKED_UP.map(|own| own.0.to_owned()));
+    let impls = names.enumerate().map(|(number, name)| {
+        let own = format_ident!("{name}");
+        let bounds = match name.as_str() {
+            "Ord" => quote!(L: Ord),
+            "Neg" | "Not" => quote!(L: ::core::ops::#own),
+            "PartialEq" | "PartialOrd" => quote!(L: #own<R>),
+            "From" => quote!(L: Sized, R: Into<L>),
+            _ => quote!(L: ::core::ops::#own<R>, R: Sized),
+        };
+        quote!(impl<L: ?Sized, R: ?Sized> Has<#number, R> for L where #bounds {})
+    });
+    impls.collect()
 }

@@ -151,7 +151,7 @@ impl<'a> Calls<'a> {
     }
 }
 
-fn plain_name(ty: &syn::Type) -> Option<&syn::Ident> {
+pub(super) fn plain_name(ty: &syn::Type) -> Option<&syn::Ident> {
     let syn::Type::Path(syn::TypePath { qself: None, path, .. }) = ty else { return None };
     path.get_ident()
 }

@@ -107,7 +107,6 @@ pub mod methods {
     }
 
     #[gpu_fn]
-    #[expect(dead_code, reason = "only loops call these")]
     impl<P> Dense<'_, P> {
         #[track_caller]
         fn position(&self, x: u32, y: u32) -> usize {

@@ -1,8 +1,8 @@
 //! `num-traits`: generic numbers. The methods that std has too are linked as std's.
 
-use crate::witness::probes::Numeric;
+use crate::witness::IsNumeric;
 
-impl<T: num_traits::Num> Numeric for T {}
+impl<T: num_traits::Num> IsNumeric for T {}
 
 /// The linker makes any `from` between numbers a cast, and a checked one if it gives an `Option`.
 /// These let a body say so for any types.

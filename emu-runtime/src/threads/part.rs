@@ -4,7 +4,7 @@ use super::{Fold, Outlook, Spread, Stretch};
 use crate::GpuType;
 use emu_core::plan::{Lanes, Split};
 use std::any::{Any, type_name};
-use std::ops::{Deref, DerefMut, Range, RangeInclusive};
+use std::ops::{Index, IndexMut, Range, RangeInclusive};
 
 /// Neighbouring iterations often write one cache line of a spread slice.
 const LEAST_SPREAD_STRETCH: usize = 64;
@@ -265,17 +265,18 @@ impl<C: ?Sized> Frozen<'_, C> {
     }
 }
 
-impl<C: ?Sized> Deref for Frozen<'_, C> {
-    type Target = C;
+/// Unlike `*frozen`, `frozen[()]` binds as tightly as a name, so rustc suggests the same for both.
+impl<C: ?Sized> Index<()> for Frozen<'_, C> {
+    type Output = C;
 
     #[inline]
-    fn deref(&self) -> &C {
+    fn index(&self, (): ()) -> &C {
         self.0
     }
 }
 
-impl<C: ?Sized> DerefMut for Frozen<'_, C> {
-    fn deref_mut(&mut self) -> &mut C {
+impl<C: ?Sized> IndexMut<()> for Frozen<'_, C> {
+    fn index_mut(&mut self, (): ()) -> &mut C {
         unreachable!("such a loop runs as it was written")
     }
 }

@@ -74,6 +74,13 @@ impl<'a, T: ?Sized> Referent<'a, &mut T> {
 )]
 pub trait Marked {}
 
+/// Has std's numeric methods through `num-traits`. Any other type needs a marked method of that name.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only methods that are marked `#[gpu_fn]`, and those of std that Emu knows\nhelp: put `#[gpu_fn]` on the `impl` block that defines it",
+    label = "this is not marked"
+)]
+pub trait IsNumeric {}
+
 /// A [`Call`] that goes with a function whose result is `R`.
 pub trait Returns<R, S> {}
 
@@ -99,6 +106,14 @@ impl<R, S, const OPAQUE: bool, M> Call<R, S, OPAQUE, M> {
     }
 
     pub fn result(self) -> R {
+        never()
+    }
+
+    /// The result of the function's own call, which has gone through the slot.
+    pub fn own_result<Own>(self, _: Slot<Own>) -> Own
+    where
+        Self: Returns<Own, S>,
+    {
         never()
     }
 }

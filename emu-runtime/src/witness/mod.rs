@@ -7,6 +7,7 @@
 
 mod call;
 mod cycle;
+mod literal;
 mod operator;
 pub mod probes;
 
@@ -26,6 +27,16 @@ pub fn never() -> ! {
 
 /// A value for such code.
 pub fn conjure<T>() -> T {
+    never()
+}
+
+/// Gives a place without the `(*…)` of a reference, which would change what rustc underlines and
+/// suggests.
+pub struct Held<T: ?Sized> {
+    pub place: T,
+}
+
+pub fn held<T: ?Sized>(_: &T) -> &mut Held<T> {
     never()
 }
 
@@ -52,8 +63,8 @@ impl<T: ?Sized> Slot<T> {
         Slot::new()
     }
 
-    pub fn peek(self, place: &T) -> &T {
-        place
+    pub fn peek(self, place: &T) -> &mut Held<T> {
+        held(place)
     }
 
     pub fn data(self) -> Witness

@@ -1,6 +1,6 @@
 //! How an operator leads to the source of its `impl`.
 
-use super::{Slot, SumsExactly, never};
+use super::{Held, Slot, SumsExactly, held};
 use emu_core::link::{Describe, Witness};
 use half::f16;
 use std::any::type_name;
@@ -13,9 +13,8 @@ use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 pub struct Operands<L: ?Sized, R: ?Sized>(PhantomData<L>, PhantomData<R>);
 
 impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
-    pub fn left(self, operand: &L) -> &mut L {
-        _ = operand;
-        never()
+    pub fn left(self, operand: &L) -> &mut Held<L> {
+        held(operand)
     }
 
     pub fn converted(self, result: L) -> L
@@ -37,14 +36,14 @@ impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
         Witness::Holds(type_name::<R>() != "usize" || outside_brackets.contains("alloc::vec::Vec<"))
     }
 
-    pub fn right(self, operand: &R) -> &R {
-        operand
+    pub fn right(self, operand: &R) -> &mut Held<R> {
+        held(operand)
     }
 }
 
 impl<L: ?Sized> Slot<Operands<L, L>> {
-    pub fn only(self, operand: &L) -> &L {
-        operand
+    pub fn only(self, operand: &L) -> &mut Held<L> {
+        held(operand)
     }
 }
 
@@ -57,6 +56,9 @@ pub trait Overload<const OP: usize, R: ?Sized> {
     /// `None` for a primitive's operator or a derived one.
     const SOURCE: Option<Describe> = None;
 }
+
+/// Whether Rust itself has operator number `OP` for `Self` and `R`.
+pub trait Has<const OP: usize, R: ?Sized> {}
 
 pub struct Trying<const OP: usize, L: ?Sized, R: ?Sized>(Slot<Operands<L, R>>);
 

@@ -1,12 +1,14 @@
-//! What generated code imports. In each pair of traits, method lookup tries the first before the
-//! second, which needs one more `&`.
+//! What generated code imports. Of the traits that share a method, lookup tries each before the
+//! next, whose receiver must be borrowed.
 
 use super::*;
 use emu_core::ir::Op;
 use emu_core::link;
 use half::f16;
+use std::ops::Deref;
 
 pub use super::Pair as _;
+pub use super::literal::__emu_expected;
 #[allow(unused_imports, reason = "it is empty without Cargo features")]
 pub use crate::foreign::*;
 
@@ -17,70 +19,104 @@ pub fn __emu_raise(failure: &emu_core::fault::Failure) {
     failure.raise();
 }
 
-macro_rules! lookups {
-    ($($method:ident: $known:ident if $bound:ident else $other:ident;)*) => {$(
-        pub trait $known<L: ?Sized, R: ?Sized> {
-            fn $method<const OP: usize>(&self) -> Witness
-            where
-                L: Overload<OP, R>,
-            {
-                L::SOURCE.map_or(Witness::Std, Witness::Callee)
-            }
-        }
-
-        impl<L: $bound, R: ?Sized> $known<L, R> for Slot<Operands<L, R>> {}
-
-        pub trait $other {
-            fn $method<const OP: usize>(&self) -> Witness {
-                Witness::Std
-            }
-        }
-
-        impl<T: ?Sized> $other for &Slot<T> {}
-    )*};
+fn source<const OP: usize, L: Overload<OP, R> + ?Sized, R: ?Sized>() -> Witness {
+    L::SOURCE.map_or(Witness::Std, Witness::Callee)
 }
 
-lookups! {
-    operator: KnownOperator if Concrete else OtherOperator;
-    comparison: KnownComparison if UserType else OtherComparison;
+// These come first, and rustc quotes them in its errors. Where Rust itself lacks the operator, they
+// do not apply, so that its own error is the only one.
+
+pub trait KnownOperator<const OP: usize, L: ?Sized, R: ?Sized>: Sized {
+    fn operator(self) -> Witness
+    where
+        L: Overload<OP, R>,
+    {
+        source::<OP, L, R>()
+    }
 }
 
-pub trait KnownIndex<L: Indexed, R> {
-    fn indexing<const OP: usize>(&self) -> Witness
+impl<const OP: usize, L: Concrete + Has<OP, R> + ?Sized, R: ?Sized> KnownOperator<OP, L, R>
+    for Trying<OP, L, R>
+{
+}
+
+pub trait KnownComparison<const OP: usize, L: ?Sized, R: ?Sized>: Sized {
+    fn comparison(self) -> Witness
+    where
+        L: Overload<OP, R>,
+    {
+        source::<OP, L, R>()
+    }
+}
+
+impl<const OP: usize, L: UserType + Has<OP, R> + ?Sized, R: ?Sized> KnownComparison<OP, L, R>
+    for Trying<OP, L, R>
+{
+}
+
+pub trait KnownIndex<const OP: usize, L: Indexed + ?Sized, R: ?Sized>: Sized {
+    fn indexing(self) -> Witness
     where
         L::Base: Overload<OP, R>,
     {
-        L::Base::SOURCE.map_or(Witness::Std, Witness::Callee)
+        source::<OP, L::Base, R>()
     }
 }
 
-impl<L: Indexed, R> KnownIndex<L, R> for Slot<Operands<L, R>> {}
+impl<const OP: usize, L: Indexed<Base: Has<OP, R>> + ?Sized, R: ?Sized> KnownIndex<OP, L, R>
+    for Trying<OP, L, R>
+{
+}
 
-pub trait OtherIndex {
-    fn indexing<const OP: usize>(&self) -> Witness {
-        Witness::Std
+pub trait BorrowedIndex<const OP: usize, L: Indexed + ?Sized, R: ?Sized>: Sized {
+    fn indexing(self) -> Witness
+    where
+        L::Base: Overload<OP, R>,
+    {
+        source::<OP, L::Base, R>()
     }
 }
 
-impl<T: ?Sized> OtherIndex for &Slot<T> {}
-
-pub trait KnownIndexMut {
-    fn indexing_mutably(&self) -> Witness;
+impl<const OP: usize, L: Indexed<Base: Deref> + ?Sized, R: ?Sized> BorrowedIndex<OP, L, R>
+    for &Trying<OP, L, R>
+{
 }
 
-impl<const OP: usize, L: Indexed<Base: Overload<OP, R>>, R> KnownIndexMut for Trying<OP, L, R> {
-    fn indexing_mutably(&self) -> Witness {
-        L::Base::SOURCE.map_or(Witness::Std, Witness::Callee)
+pub trait KnownIndexMut<const OP: usize, L: Indexed + ?Sized, R: ?Sized>: Sized {
+    fn indexing_mutably(self) -> Witness
+    where
+        L::Base: Overload<OP, R>,
+    {
+        source::<OP, L::Base, R>()
     }
 }
 
-pub trait OtherIndexMut {
-    fn indexing_mutably(&self) -> Witness {
-        Witness::Std
-    }
+impl<const OP: usize, L: Indexed<Base: Overload<OP, R>> + ?Sized, R: ?Sized> KnownIndexMut<OP, L, R>
+    for Trying<OP, L, R>
+{
 }
 
-impl<const OP: usize, L: ?Sized, R: ?Sized> OtherIndexMut for &Trying<OP, L, R> {}
+macro_rules! otherwise {
+    ($($name:ident::$method:ident for $receiver:ty $(where L: $bound:ident)? => $witness:expr;)*) => {$(
+        pub trait $name: Sized {
+            fn $method(self) -> Witness {
+                $witness
+            }
+        }
+
+        impl<const OP: usize, L: ?Sized $(+ $bound)?, R: ?Sized> $name for $receiver {}
+    )*};
+}
+
+// If a missing operator compiles, an operand was coerced, and the launch says that it is not marked.
+otherwise! {
+    MissingOperator::operator for &Trying<OP, L, R> where L: Concrete => Witness::Callee(|| None);
+    MissingComparison::comparison for &Trying<OP, L, R> where L: UserType => Witness::Callee(|| None);
+    OtherOperator::operator for &mut Trying<OP, L, R> => Witness::Std;
+    OtherComparison::comparison for &mut Trying<OP, L, R> => Witness::Std;
+    OtherIndex::indexing for &mut Trying<OP, L, R> => Witness::Std;
+    OtherIndexMut::indexing_mutably for &Trying<OP, L, R> => Witness::Std;
+}
 
 pub trait NoData<T> {
     fn none(&self, none: &T) -> Witness;

@@ -219,7 +219,10 @@ const COPY: &str = "put `.copied()` after `.iter()`";
 fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, Problem> {
     let (name, source, some) =
         (call.method.to_string(), &call.receiver, quote!(::core::option::Option::Some));
-    let [earlier, later, a, b] = ["earlier", "later", "a", "b"].map(hidden);
+    let span = call.method.span();
+    let [earlier, later, a, b] = ["earlier", "later", "a", "b"].map(|name| hidden_at(name, span));
+    let (private, [ordering, key]) =
+        (private(span), ["ordering", "key"].map(|name| hidden_at(name, span)));
     let is_greater = match (&name[3..], call.args.first()) {
         (_, Some(f)) if mentions(f, "partial_cmp") && mentions(f, "unwrap_or") => {
             return Err((
@@ -230,13 +233,13 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         }
         ("_by", Some(f)) => {
             let order = applied(f, &[quote!(&#a), quote!(&#b)]);
-            quote!(#order.is_gt())
+            quote_spanned!(span=> ({ let #ordering: ::core::cmp::Ordering = #order; #ordering }).is_gt())
         }
         (_, Some(f)) => {
             let [a, b] = [&a, &b].map(|item| applied(f, &[quote!(&#item)]));
-            quote!(#a > #b)
+            quote_spanned!(span=> ({ let #key = #a; #private::chain::ordered(#key) }) > #b)
         }
-        _ => quote!(#a > #b),
+        _ => quote_spanned!(span=> #private::chain::ordered(#a) > #b),
     };
     // Of equals, `min` keeps the first and `max` the last.
     let (if_greater, otherwise) =

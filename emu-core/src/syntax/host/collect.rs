@@ -6,7 +6,7 @@ use super::header::is_simple;
 use crate::syntax::kind::Kind;
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Path, Scope, bindings};
-use crate::syntax::{bare, hidden, hidden_at, last_name, mentions, private};
+use crate::syntax::{bare, hidden_at, last_name, mentions, private};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
@@ -43,9 +43,12 @@ pub(super) fn extract(
     let start = parse_quote_spanned! {span=>
         #(#own_attributes)* let mut #name: #ty = #private::chain::#blank(#outline);
     };
-    let (position, item, span) = (hidden("position"), hidden("item"), call.method.span());
+    let span = call.method.span();
+    let [position, item] = ["position", "item"].map(|name| hidden_at(name, span));
+    let mut filled = name.clone();
+    filled.set_span(name.span().located_at(span));
     let mut each: syn::ExprForLoop =
-        parse_quote_spanned!(span=> for (#position, #item) in () { #name[#position] = #item; });
+        parse_quote_spanned!(span=> for (#position, #item) in () { #filled[#position] = #item; });
     *each.expr = parse_quote_spanned!(span=> #items.enumerate());
     let rest = (!is_free).then(|| parse_quote!(#(#attributes)* let #pattern = #name;));
     Some((Chain { start: Some(start), each }, rest))

@@ -8,10 +8,11 @@ use crate::syntax::kind::{Kind, filled_vec};
 use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, Scope};
-use crate::syntax::{Errors, atomic, bare, hidden, last_name, mentions, race};
+use crate::syntax::{Errors, atomic, bare, hidden, hidden_at, last_name, mentions, race};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, parse_quote};
 
@@ -131,7 +132,7 @@ impl Gatherer<'_> {
     /// Adds a `let` for `value` to `out`, and gives its name.
     fn hoist(&mut self, value: Expr, ty: Option<TokenStream>, out: &mut Vec<Stmt>) -> syn::Ident {
         self.hoisted += 1;
-        let name = hidden(format_args!("value{}", self.hoisted));
+        let name = hidden_at(format_args!("value{}", self.hoisted), value.span());
         let ty = ty.map(|ty| quote!(: #ty));
         let mut stmt = parse_quote!(let #name #ty = #value;);
         self.visit_stmt_mut(&mut stmt);

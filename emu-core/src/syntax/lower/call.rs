@@ -1,5 +1,6 @@
 //! Calls of functions and closures.
 
+use super::extent::last_token;
 use super::*;
 use crate::intrinsic::Method;
 use crate::ir::source::{Closure, MethodCall, Operator};
@@ -56,7 +57,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> Expr {
-        let first_local = Local::new(self.out.source.locals.len());
+        let (first_local, end) =
+            (Local::new(self.out.source.locals.len()), last_token(&closure.body));
         self.closures.push(OpenClosure { first_local, uses: Vec::new(), has_effects: false });
         let (parameters, body) = self.scoped(|lowerer| {
             let parameters = closure
@@ -70,7 +72,7 @@ impl Lowerer<'_> {
             )
         });
         let (never, copy) = (never(), &closure.body);
-        *closure.body = syn::parse_quote!({ #never #copy });
+        *closure.body = Syn::Verbatim(quote_spanned!(end=> { #never #copy }));
         let OpenClosure { uses, has_effects, .. } = self.closures.pop().expect("it was pushed");
         let moved = if closure.capture.is_some() { uses } else { Vec::new() };
         Expr::Closure(Closure { parameters, body, moved, has_effects }.into())
@@ -147,6 +149,9 @@ impl Lowerer<'_> {
 
     /// A call that stands for one step of an iterator chain's last method.
     fn chain_step(&mut self, name: &str, call: &mut syn::ExprCall) -> Expr {
+        if name == "ordered" {
+            return self.expr(&mut call.args[0]);
+        }
         let Syn::Reference(syn::ExprReference { expr: mut result, .. }) = call.args[0].clone()
         else {
             return Expr::Combine(self.exprs(&mut call.args));
@@ -237,14 +242,14 @@ impl Lowerer<'_> {
         let (span, number) = (expr.span(), looked_up("From").expect("it is listed").0);
         let (spot, (slot, name)) = (
             self.spot(&expr),
-            self.slot(span, |name| quote_spanned!(span=> (&#name).operator::<#number>())),
+            self.slot(span, |name| quote_spanned!(span=> #name.trying::<#number>().operator())),
         );
         let source = match expr {
             Syn::Call(call) => &mut call.args[0],
             Syn::MethodCall(call) => &mut *call.receiver,
             _ => unreachable!("the caller matched it"),
         };
-        *source = Syn::Verbatim(quote_spanned!(span=> (*#name.right(&(#source)))));
+        expr::through(&name, "right", source);
         *expr = Syn::Verbatim(quote_spanned!(span=> #name.converted(#expr)));
         self.library(expr, "From::from", vec![value], Some(slot), spot)
     }
@@ -275,7 +280,7 @@ impl Lowerer<'_> {
     }
 
     /// Passes the result of a call of a sibling through a slot, which learns where its source is.
-    pub(super) fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
+    fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
         let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
         *expr = Syn::Verbatim(quote_spanned!(span=> #expr.callee(#name).result()));
         slot

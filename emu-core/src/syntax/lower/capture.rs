@@ -41,7 +41,7 @@ impl Lowerer<'_> {
 
     pub(super) fn capture(&mut self, expr: &syn::Expr) -> Option<Expr> {
         let path = self.outside(expr)?;
-        let (number, spot) = (self.capture_number(&path), self.spot(expr));
+        let (number, spot) = (self.capture_number(&path), self.blamed(expr));
         self.out.captures[number].first_use.get_or_insert(spot);
         if path.fields.is_empty() && self.host.find(&path.root).is_some_and(|own| own.is_atomic) {
             self.note_atomic(expr);
@@ -240,9 +240,7 @@ impl Lowerer<'_> {
     pub(super) fn receiver_slot(&mut self, place: &syn::Expr, span: Span) -> Option<syn::Ident> {
         let place = if let syn::Expr::Reference(lent) = bare(place) { &lent.expr } else { place };
         let (capture, is_whole) = (self.root(place)?, Path::of(place).is_some());
-        let slot = hidden_at(format_args!("receiver{}", self.out.receivers.len()), span);
-        let capture = self.capture_number(&capture);
-        self.out.slots.push(slot.clone());
+        let (slot, capture) = (self.unanswered_slot(span), self.capture_number(&capture));
         self.out.receivers.push(unit::Receiver { capture, is_whole, slot: slot.clone() });
         Some(slot)
     }

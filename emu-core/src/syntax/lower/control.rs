@@ -108,7 +108,7 @@ impl Lowerer<'_> {
             name: "Some".to_owned(),
             fields: vec![(Member::Named("0".to_owned()), content)],
         };
-        let arms = [(some, Expr::Local(local)), (Pattern::Wild, otherwise)];
+        let arms = [(some, Expr::Local(local, None)), (Pattern::Wild, otherwise)];
         Expr::Match(
             Box::new(option),
             arms.map(|(pattern, body)| Arm { pattern, guard: None, body }).into(),

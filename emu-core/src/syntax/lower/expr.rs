@@ -6,13 +6,13 @@ use crate::ir::{Op, Scalar};
 use crate::syntax::kind::primitive;
 use crate::syntax::operators::{self, OperatorTrait};
 use crate::syntax::scope::{is_item_name, member_name};
-use crate::syntax::{bare, last_name};
+use crate::syntax::{bare, last_name, respanned};
 use syn::Expr as Syn;
 
 type Steps = Vec<Option<(Op, u8)>>;
 
-const NO_SUCH_TYPE: &str = "a `#[gpu]` loop cannot hold a value of this type";
-const OTHER_TYPES: &str =
+pub(super) const NO_SUCH_TYPE: &str = "a `#[gpu]` loop cannot hold a value of this type";
+pub(super) const OTHER_TYPES: &str =
     "use `bool`, a float, or an integer of up to 64 bits; for text use bytes, such as `b'a'`";
 
 impl Lowerer<'_> {
@@ -36,8 +36,14 @@ impl Lowerer<'_> {
 
     /// Lowers `expr` as part of a larger payload, or of an index, which needs none.
     pub(super) fn operand(&mut self, expr: &mut Syn) -> Expr {
-        let extent = Extent::of(expr);
+        let (extent, outer) = (Extent::of(expr), self.is_data);
+        self.is_data = match expr {
+            Syn::Path(_) | Syn::Paren(_) | Syn::Group(_) => outer && !self.is_argument,
+            Syn::Binary(_) | Syn::Unary(_) | Syn::Cast(_) | Syn::Range(_) => true,
+            _ => matches!(expr, Syn::Field(_) | Syn::Index(_) | Syn::MethodCall(_)),
+        };
         let lowered = self.by_form(expr);
+        self.is_data = outer;
         extent.cover(expr);
         lowered
     }
@@ -46,7 +52,7 @@ impl Lowerer<'_> {
         if let Some(capture) = self.capture(expr) {
             return capture;
         }
-        if let Some(literal) = self.literal(expr, None) {
+        if let Some(literal) = self.literal(expr, |_| None) {
             return literal;
         }
         match expr {
@@ -68,15 +74,7 @@ impl Lowerer<'_> {
                 }
                 Expr::Borrow { place: self.boxed(&mut reference.expr), mutable }
             }
-            Syn::Range(range) => {
-                let [start, end] = [&mut range.start, &mut range.end]
-                    .map(|bound| bound.as_mut().map(|bound| Box::new(self.operand(bound))));
-                Expr::Range {
-                    start,
-                    end,
-                    inclusive: matches!(range.limits, syn::RangeLimits::Closed(_)),
-                }
-            }
+            Syn::Range(range) => self.range(range),
             Syn::Tuple(tuple) => Expr::Tuple(self.exprs(&mut tuple.elems)),
             Syn::Array(array) => Expr::Array(self.exprs(&mut array.elems)),
             Syn::Repeat(repeat) => Expr::Repeat(self.boxed(&mut repeat.expr), self.see_array(expr)),
@@ -105,70 +103,16 @@ impl Lowerer<'_> {
         }
     }
 
-    /// A literal, with its sign. `cast_to` is the type that it is cast to at once.
-    fn literal(&mut self, expr: &mut Syn, cast_to: Option<Scalar>) -> Option<Expr> {
-        let (literal, ty) = self.literal_value(expr)?;
-        // rustc gives such a literal the cast's type, but would not through a slot.
-        let expected = cast_to.filter(|ty| match literal {
-            Literal::Integer(_) => ty.is_integer(),
-            Literal::Float(..) => ty.is_float(),
-        });
-        let ty = ty.or(expected).map_or_else(|| TypeRef::Slot(self.see_type(expr)), TypeRef::Known);
-        Some(Expr::Literal(literal, ty))
-    }
-
-    /// The value of a literal and the type that it spells out.
-    pub(super) fn literal_value(&mut self, expr: &Syn) -> Option<(Literal, Option<Scalar>)> {
-        let (sign, literal) = match bare(expr) {
-            Syn::Lit(literal) => (1, &literal.lit),
-            Syn::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. })
-                if let Syn::Lit(literal) = bare(expr) =>
-            {
-                (-1, &literal.lit)
-            }
-            _ => return None,
-        };
-        let ty = Scalar::named(literal.suffix());
-        let float = |digits: &str| {
-            Some(Literal::Float(
-                digits.parse::<f32>().ok()? * sign as f32,
-                digits.parse::<f64>().ok()? * sign as f64,
-            ))
-        };
-        let value = match literal {
-            _ if ty.is_none() && !literal.suffix().is_empty() => None,
-            syn::Lit::Bool(truth) => {
-                return Some((Literal::Integer(truth.value.into()), Some(Scalar::Bool)));
-            }
-            syn::Lit::Byte(byte) => {
-                return Some((Literal::Integer(byte.value().into()), Some(Scalar::U8)));
-            }
-            syn::Lit::Int(digits) if ty.is_some_and(Scalar::is_float) => {
-                float(digits.base10_digits())
-            }
-            syn::Lit::Int(digits) => {
-                digits.base10_parse::<i128>().ok().map(|number| Literal::Integer(number * sign))
-            }
-            syn::Lit::Float(digits) => float(digits.base10_digits()),
-            _ => None,
-        };
-        Some((
-            value.unwrap_or_else(|| {
-                self.errors.add(literal, NO_SUCH_TYPE, OTHER_TYPES);
-                Literal::Integer(0)
-            }),
-            ty,
-        ))
-    }
-
     fn name(&mut self, expr: &mut Syn) -> Expr {
         if let Syn::Path(path) = expr {
             if let Some(binding) = path.path.get_ident().and_then(|ident| self.binding(ident)) {
                 let (local, is_mutable) = (binding.local, binding.is_mutable);
                 self.closures.iter_mut().for_each(|closure| closure.note_use(local, is_mutable));
-                return Expr::Local(local);
+                let is_shared = is_mutable && self.level == Some(Level::Threads);
+                return Expr::Local(local, is_shared.then(|| self.blamed(&expr)));
             }
-            if !is_item_name(&path.path.segments.last().expect("a path has a segment").ident) {
+            let last = &path.path.segments.last().expect("a path has a segment").ident;
+            if !is_item_name(last) && !self.is_data {
                 return self.function_value(expr);
             }
         }
@@ -177,15 +121,24 @@ impl Lowerer<'_> {
         }
         let span = expr.span();
         let (slot, name) = self.slot(span, |name| quote_spanned!(span=> (&#name).none(&#expr)));
-        *expr = Syn::Verbatim(quote_spanned!(span=> (*#name.peek(&#expr))));
+        through(&name, "peek", expr);
         Expr::Constant(slot)
     }
 
     /// Leaves `expr` for the host to evaluate, once.
     pub(super) fn host_value(&mut self, expr: &mut Syn) -> Expr {
         let (slot, name) = self.constant(&expr);
-        *expr = Syn::Verbatim(quote_spanned!(expr.span()=> (*#name.peek(&#expr))));
+        through(&name, "peek", expr);
         Expr::Constant(slot)
+    }
+
+    fn range(&mut self, range: &mut syn::ExprRange) -> Expr {
+        let [start, end] = match [&mut range.start, &mut range.end] {
+            [Some(start), Some(end)] => self.pair([start, end], true, Self::operand).map(Some),
+            bounds => bounds.map(|bound| bound.as_mut().map(|bound| self.operand(bound))),
+        };
+        let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
+        Expr::Range { start: start.map(Box::new), end: end.map(Box::new), inclusive }
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
@@ -199,24 +152,27 @@ impl Lowerer<'_> {
         let (spot, is_std) =
             (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
         self.note_sequence(&index.expr);
-        let (base, at) = (self.boxed(&mut index.expr), Box::new(self.operand(&mut index.index)));
+        let base = self.boxed(&mut index.expr);
+        let at =
+            self.literal(&mut index.index, |_| is_std.then_some(TypeRef::Known(Scalar::Usize)));
+        let at = Box::new(at.unwrap_or_else(|| self.operand(&mut index.index)));
         let own = (!is_std).then(|| {
             let [shared, mutable] = ["Index", "IndexMut"]
                 .map(|name| operators::looked_up(name).expect("it is listed").0);
             let (slot, name) = self.see_operands(
-                quote!(indexing::<#shared>),
+                quote!(trying::<#shared>().indexing),
                 &mut index.expr,
                 Some(&mut index.index),
             );
             let span = name.span();
             self.out
                 .answers
-                .push(quote_spanned!(span=> (&#name.trying::<#mutable>()).indexing_mutably()));
+                .push(quote_spanned!(span=> #name.trying::<#mutable>().indexing_mutably()));
             [slot, Slot::new(self.out.answers.len() - 1)]
         });
         // A call of `Index` panics at the brackets, and built-in indexing where the expression starts.
         let open = index.bracket_token.span.open();
-        let is_later = !share_a_line(open, self.out.spots[spot.index()].first);
+        let is_later = !Extent::of(&index.expr).starts_beside(open);
         let brackets = is_later.then(|| {
             let (slot, _) =
                 self.see_operands(quote!(calls_index), &mut index.expr, Some(&mut index.index));
@@ -231,8 +187,16 @@ impl Lowerer<'_> {
             return self.refuse(&cast.ty, NO_SUCH_TYPE, OTHER_TYPES);
         }
         let known = primitive(&cast.ty);
+        // rustc gives a literal the cast's type, but would not through a slot.
+        let settled = |literal| {
+            let fits = |ty: &Scalar| match literal {
+                Literal::Integer(_) => ty.is_integer(),
+                Literal::Float(..) => ty.is_float(),
+            };
+            known.filter(fits).map(TypeRef::Known)
+        };
         let operand =
-            self.literal(&mut cast.expr, known).unwrap_or_else(|| self.expr(&mut cast.expr));
+            self.literal(&mut cast.expr, settled).unwrap_or_else(|| self.expr(&mut cast.expr));
         Expr::Cast(
             Box::new(operand),
             known.map_or_else(|| TypeRef::Slot(self.see_type(expr)), TypeRef::Known),
@@ -267,14 +231,11 @@ impl Lowerer<'_> {
         if assigns {
             self.note_assigned(&binary.left);
         }
-        let extents = [&binary.left, &binary.right].map(|side| Extent::of(side));
-        let [left, right] = [&mut binary.left, &mut binary.right]
-            .map(|side| if op.is_comparison() { self.expr(side) } else { self.operand(side) });
+        let are_alike = is_plain && !matches!(op, Op::Shl | Op::Shr);
+        let lower = if op.is_comparison() { Self::expr } else { Self::operand };
+        let [left, right] = self.pair([&mut binary.left, &mut binary.right], are_alike, lower);
         let overload = (!is_plain).then(|| {
-            let (left, right) = (&mut *binary.left, &mut *binary.right);
-            let (slot, _) = self.see_operands(lookup(op, assigns), left, Some(right));
-            extents.into_iter().zip([left, right]).for_each(|(extent, side)| extent.cover(side));
-            slot
+            self.see_operands(lookup(op, assigns), &mut binary.left, Some(&mut binary.right)).0
         });
         let operator = Operator { op, wrapping: false, overload, spot };
         if !assigns {
@@ -292,19 +253,10 @@ impl Lowerer<'_> {
         right: Option<&mut Syn>,
     ) -> (Slot, syn::Ident) {
         let span = first_token(left).span();
-        let lookup = lookup.into_iter().map(|mut tree| {
-            tree.set_span(span);
-            tree
-        });
-        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> (&#name).#(#lookup)*()));
-        // Going through a reference leaves a place a place, and moves nothing.
-        *left = Syn::Verbatim(match right {
-            Some(right) => {
-                *right = Syn::Verbatim(quote_spanned!(span=> (*#name.right(&(#right)))));
-                quote_spanned!(span=> (*#name.left(&(#left))))
-            }
-            None => quote_spanned!(span=> (*#name.only(&(#left)))),
-        });
+        let lookup = respanned(lookup, span);
+        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.#lookup()));
+        through(&name, if right.is_some() { "left" } else { "only" }, left);
+        right.into_iter().for_each(|right| through(&name, "right", right));
         (slot, name)
     }
 
@@ -333,7 +285,7 @@ impl Lowerer<'_> {
 
     fn name_of<'e>(&'e self, expr: &'e Expr) -> &'e str {
         match expr {
-            Expr::Local(local) => &self.out.source.locals[local.index()],
+            Expr::Local(local, _) => &self.out.source.locals[local.index()],
             Expr::Capture(number, _) => &self.out.source.captures[*number as usize].name,
             Expr::Field(_, name) => name,
             Expr::Index { base: inner, .. } | Expr::Deref(inner) | Expr::Cast(inner, _) => {
@@ -348,16 +300,20 @@ pub(super) fn is_none(expr: &Syn) -> bool {
     matches!(bare(expr), Syn::Path(name) if name.path.is_ident("None"))
 }
 
-/// Only rustc's own spans have lines.
-fn share_a_line(a: Span, b: Span) -> bool {
-    extern crate proc_macro;
-    !proc_macro::is_available() || a.unwrap().line() == b.unwrap().line()
+/// Passes `operand` through `method` of a slot. Going through a reference leaves a place a place, and
+/// moves nothing.
+pub(super) fn through(slot: &syn::Ident, method: &str, operand: &mut Syn) {
+    let (span, extent) = (slot.span(), Extent::of(operand));
+    let method = syn::Ident::new(method, span);
+    let copy = quote_spanned!(span=> #slot.#method(&(#operand)).place);
+    *operand = Syn::Verbatim(extent.stretched(copy));
 }
 
 /// The method that finds the source of an operator.
 fn lookup(op: Op, assigns: bool) -> TokenStream {
     let number = OperatorTrait::of(op, assigns).number();
-    if op.is_comparison() { quote!(comparison::<#number>) } else { quote!(operator::<#number>) }
+    let method = if op.is_comparison() { quote!(comparison) } else { quote!(operator) };
+    quote!(trying::<#number>().#method)
 }
 
 /// Tokens that start where `expr` does, found without printing all of it.

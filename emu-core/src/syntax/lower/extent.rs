@@ -4,17 +4,23 @@
 use super::expr::first_token;
 use crate::syntax::regrouped;
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 use syn::spanned::Spanned;
 
 /// The first and last tokens of an expression.
 #[derive(Clone, Copy)]
-pub(super) struct Extent(Span, Span);
+pub(in crate::syntax) struct Extent(Span, Span);
 
 impl Extent {
     pub fn of(expr: &Expr) -> Extent {
         Extent(first_token(expr).span(), last_token(expr))
+    }
+
+    /// Whether it starts on the line of `other`. Only rustc's own spans have lines.
+    pub fn starts_beside(self, other: Span) -> bool {
+        extern crate proc_macro;
+        !proc_macro::is_available() || self.0.unwrap().line() == other.unwrap().line()
     }
 
     /// Stretches `copy` over the extent, if it is generated code.
@@ -24,13 +30,22 @@ impl Extent {
         }
     }
 
+    /// A call that covers the extent, as does the path of its function.
+    pub fn call(self, function: TokenStream, arguments: TokenStream) -> TokenStream {
+        let function = self.stretched(function);
+        self.stretched(quote_spanned!(self.1=> #function(#arguments)))
+    }
+
     pub fn stretched(self, tokens: TokenStream) -> TokenStream {
         let mut trees: Vec<TokenTree> = tokens.into_iter().collect();
         match &mut trees[..] {
             // rustc ignores parentheses that do not reach around their contents.
             [TokenTree::Group(only)] => *only = regrouped(only, self.stretched(only.stream())),
-            [first, .., last] => {
-                first.set_span(first.span().located_at(self.0));
+            [front @ .., last] if !front.is_empty() => {
+                let is_joint = matches!(&front[0], TokenTree::Punct(mark) if mark.as_char() == ':');
+                for first in front.iter_mut().take(1 + usize::from(is_joint)) {
+                    first.set_span(first.span().located_at(self.0));
+                }
                 last.set_span(last.span().located_at(self.1));
             }
             _ => {}
@@ -39,7 +54,7 @@ impl Extent {
     }
 }
 
-fn last_token(expr: &Expr) -> Span {
+pub(super) fn last_token(expr: &Expr) -> Span {
     match expr {
         Expr::Binary(binary) => last_token(&binary.right),
         Expr::Call(call) => call.paren_token.span.close(),

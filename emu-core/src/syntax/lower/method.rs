@@ -7,6 +7,7 @@ use crate::link::methods::{SLICE_ITERATORS, changes_receiver};
 use crate::syntax::methods::{self, Meaning, meaning};
 use crate::syntax::{bare, last_name};
 use syn::Expr as Syn;
+use syn::visit::{self, Visit};
 
 impl Lowerer<'_> {
     pub(super) fn method_call(&mut self, expr: &mut Syn) -> Expr {
@@ -83,6 +84,8 @@ impl Lowerer<'_> {
         if let (Meaning::Library, Some(last)) = (&meaning, call.args.last_mut()) {
             self.wrap_function(last, &name);
         }
+        let written = ((is_helper || is_probed) && is_repeatable(call)).then(|| as_written(call));
+        let extent = Extent::of(&call.receiver);
         let parts = [&mut *call.receiver].into_iter().chain(&mut call.args);
         let operands = match meaning {
             Meaning::Operator { .. } => parts.map(|operand| self.operand(operand)).collect(),
@@ -92,24 +95,36 @@ impl Lowerer<'_> {
                 receiver.into_iter().chain(self.arguments(parts)).collect()
             }
         };
+        let (private, reference) = (private(span), hidden("receiver"));
+        let held = quote_spanned!(span=> #private::held(#reference));
+        let own_call = written.map(|rest| {
+            let receiver = extent.stretched(quote_spanned!(span=> #held.place));
+            quote!(#receiver #rest)
+        });
+        // rustc looks up no methods on a part of a tuple that has an error. So if Rust has no such
+        // method, its own error about `own_call` is the only one.
         if is_helper {
+            let (callee, name) = self.slot(span, |name| quote!(#name.callee()));
+            let mut result = quote_spanned!(span=> result());
+            if let Some(own_call) = own_call {
+                let (own, receiver) = (self.unanswered_slot(span), &call.receiver);
+                let checked = quote_spanned!(span=> (match &(#receiver) { #reference => (#own.see(#own_call), #held) }).1.place);
+                *call.receiver = Syn::Verbatim(extent.stretched(checked));
+                result = quote_spanned!(span=> own_result(#own));
+            }
             call.method = self.sibling(&call.method);
-            *expr = Syn::Verbatim(watched(expr.to_token_stream()));
-            return Expr::Call {
-                callee: self.see_callee(expr, span),
-                arguments: operands,
-                dotted: true,
-                spot,
-            };
+            let called = watched(expr.to_token_stream());
+            *expr = Syn::Verbatim(quote_spanned!(span=> #called.callee(#name).#result));
+            return Expr::Call { callee, arguments: operands, dotted: true, spot };
         }
         let overload = is_probed.then(|| {
-            let (probe, receiver, reference) = (methods::probe(&name, count, span), &call.receiver, hidden("receiver"));
+            let (probe, receiver) = (methods::probe(&name, count, span), &call.receiver);
             let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
-            let private = private(span);
-            // If the receiver has an error, the tuple has one too, and rustc looks up no methods on it.
-            let answer = watched(quote_spanned!(span=> (*(#private::Referent(#reference), #reference).0.__emu_peel().__emu_peel().0).#probe()));
-            let probed = quote_spanned!(span=> (*{ let #reference = &(#receiver); #answer.callee(#name); #reference }));
-            *call.receiver = Syn::Verbatim(probed);
+            // The others may need their result to infer types, and every type answers their probes.
+            let own_call = own_call.filter(|_| matches!(meaning, Meaning::Operator { .. }));
+            let answer = watched(quote_spanned!(span=> (*(#private::Referent(#reference), #reference, #own_call).0.__emu_peel().__emu_peel().0).#probe()));
+            let probed = quote_spanned!(span=> ({ let #reference = &(#receiver); #answer.callee(#name); #held }).place);
+            *call.receiver = Syn::Verbatim(extent.stretched(probed));
             slot
         });
         match meaning {
@@ -158,4 +173,39 @@ impl Lowerer<'_> {
             *argument = wrapped(function, count);
         }
     }
+}
+
+/// What follows the receiver.
+fn as_written(call: &syn::ExprMethodCall) -> TokenStream {
+    let syn::ExprMethodCall { dot_token, method, turbofish, .. } = call;
+    let mut tokens = quote!(#dot_token #method #turbofish);
+    call.paren_token.surround(&mut tokens, |tokens| call.args.to_tokens(tokens));
+    tokens
+}
+
+/// Whether a second copy of the arguments would have the same types, and need no lowering.
+fn is_repeatable(call: &syn::ExprMethodCall) -> bool {
+    struct Plain(bool);
+
+    impl Visit<'_> for Plain {
+        fn visit_expr(&mut self, expr: &Syn) {
+            match expr {
+                Syn::Closure(_) | Syn::Macro(_) => self.0 = false,
+                _ => visit::visit_expr(self, expr),
+            }
+        }
+
+        fn visit_stmt(&mut self, stmt: &syn::Stmt) {
+            match stmt {
+                syn::Stmt::Expr(value, None) if !matches!(value, Syn::ForLoop(_)) => {
+                    self.visit_expr(value)
+                }
+                _ => self.0 = false,
+            }
+        }
+    }
+
+    let mut plain = Plain(true);
+    call.args.iter().for_each(|argument| plain.visit_expr(argument));
+    plain.0
 }

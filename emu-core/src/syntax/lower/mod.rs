@@ -13,6 +13,7 @@ mod expr;
 mod extent;
 mod items;
 mod level;
+mod literal;
 mod macros;
 mod method;
 mod pattern;
@@ -20,9 +21,10 @@ mod unit;
 
 pub(super) use call::with_import;
 pub(super) use capture::{Borrow, Capture};
+pub(super) use extent::Extent;
 pub(super) use unit::Lowered;
 
-use extent::Extent;
+use unit::SpotInfo;
 
 use super::kind::Kind;
 use super::scope::{Name, Path, Scope};
@@ -39,6 +41,8 @@ pub(super) struct Lowerer<'a> {
     is_helper: bool,
     /// Whether the expression being lowered is a whole argument of a call, as a function may be.
     is_argument: bool,
+    /// Whether it is a direct part of something that takes data, and so no function.
+    is_data: bool,
     /// Whether an allocation has been refused, so that growing a local needs no error of its own.
     has_allocated: bool,
     /// That of the innermost marked loop, and the loop that the innermost `for` ends in.
@@ -69,6 +73,7 @@ impl<'a> Lowerer<'a> {
             host,
             is_helper: false,
             is_argument: false,
+            is_data: false,
             has_allocated: false,
             level: None,
             directly_nested: None,
@@ -130,6 +135,14 @@ impl<'a> Lowerer<'a> {
         }
         let lowered = lowerer.returnable(result, |lowerer| lowerer.block(&mut body));
         lowerer.out.source.bodies.push(lowered);
+        // rustc words the lack of a result differently for a closure.
+        if matches!(
+            body.stmts.last(),
+            None | Some(syn::Stmt::Expr(_, Some(_)) | syn::Stmt::Local(_))
+        ) && !super::mentions(result, "impl")
+        {
+            body.stmts.push(syn::Stmt::Expr(syn::Expr::Verbatim(never()), None));
+        }
         let (never, result) =
             (never(), Some(result).filter(|result| !super::mentions(result, "impl")));
         lowerer.out.copy = quote!(let _ = || #result { #never #declarations #body };);
@@ -147,6 +160,13 @@ impl<'a> Lowerer<'a> {
         self.out.answers.push(answer(&name));
         self.out.slots.push(name.clone());
         (Slot::new(number), name)
+    }
+
+    /// A slot that only the witness copy uses.
+    fn unanswered_slot(&mut self, span: Span) -> syn::Ident {
+        let name = hidden_at(format_args!("spare{}", self.out.slots.len()), span);
+        self.out.slots.push(name.clone());
+        name
     }
 
     /// Passes `expr` through a new slot, which learns its type.
@@ -171,10 +191,13 @@ impl<'a> Lowerer<'a> {
 
     /// A spot that covers `tokens`, where only std's own panics happen.
     fn spot(&mut self, tokens: impl ToTokens) -> Spot {
-        let mut trees = tokens.into_token_stream().into_iter();
-        let first = trees.next().map_or_else(Span::call_site, |tree| tree.span());
-        let last = trees.last().map_or(first, |tree| tree.span());
-        self.out.spots.push(unit::SpotInfo { first, last, panic: None });
+        self.out.spots.push(SpotInfo::over(tokens).raising());
+        Spot::new(self.out.spots.len() - 1)
+    }
+
+    /// A spot where nothing panics, for an error to point at.
+    fn blamed(&mut self, tokens: impl ToTokens) -> Spot {
+        self.out.spots.push(SpotInfo::over(tokens));
         Spot::new(self.out.spots.len() - 1)
     }
 

@@ -36,7 +36,9 @@ impl Lowerer<'_> {
                 let inner =
                     binding.subpat.as_mut().map(|(_, inner)| Box::new(self.subpattern(inner)));
                 // A constant in lower case would look like a binding. rustc refuses `constant @ _`.
-                binding.subpat.get_or_insert_with(|| (Default::default(), syn::parse_quote!(_)));
+                let span = binding.ident.span();
+                let wild = || Box::new(Pat::Verbatim(quote_spanned!(span=> _)));
+                binding.subpat.get_or_insert_with(|| (syn::Token![@](span), wild()));
                 Pattern::Bind {
                     local,
                     mutable: binding.mutability.is_some(),

@@ -37,8 +37,22 @@ pub(super) struct Receiver {
 pub(super) struct SpotInfo {
     pub first: Span,
     pub last: Span,
-    /// The user's own panic or print, over the values that the failure shows.
+    /// What the host runs if something fails here, over the values that the failure shows.
     pub panic: Option<TokenStream>,
+}
+
+impl SpotInfo {
+    pub fn over(tokens: impl ToTokens) -> SpotInfo {
+        let mut trees = tokens.into_token_stream().into_iter();
+        let first = trees.next().map_or_else(Span::call_site, |tree| tree.span());
+        SpotInfo { first, last: trees.last().map_or(first, |tree| tree.span()), panic: None }
+    }
+
+    /// The same, where one of std's own panics may happen.
+    pub fn raising(self) -> SpotInfo {
+        let failure = hidden("failure");
+        SpotInfo { panic: Some(quote_spanned!(self.first=> __emu_raise(#failure))), ..self }
+    }
 }
 
 impl Lowered {
@@ -60,7 +74,7 @@ impl Lowered {
             return false;
         };
         self.source.captures[number].usage = source::Usage::Unique(Spot::new(self.spots.len()));
-        self.spots.push(SpotInfo { first: path.span(), last: path.span(), panic: None });
+        self.spots.push(SpotInfo::over(path).raising());
         true
     }
 
@@ -88,13 +102,15 @@ impl Lowered {
         let unmarked = (!self.siblings.is_empty()).then(|| {
             let names = self.siblings.iter().map(|name| quote::format_ident!("{name}"));
             quote! {
-                trait __emu_Unmarked { #(fn #names(&self) {})* }
+                // With `&self`, rustc would word its own error for a receiver that is a reference.
+                trait __emu_Unmarked { #(fn #names(&mut self) {})* }
                 impl<__emu_T: ?Sized + #private::Marked> __emu_Unmarked for __emu_T {}
             }
         });
         quote! {
             use #private::probes::*;
-            #(let #slots = #private::Slot::new();)*
+            // With the macro's own `mut`, rustc asks for a missing type elsewhere than here.
+            #(let mut #slots = #private::Slot::new();)*
             if false {
                 #unmarked
                 #never
@@ -112,12 +128,8 @@ impl Lowered {
         let source = postcard::to_allocvec(&self.source).expect("a source tree is plain data");
         let source = proc_macro2::Literal::byte_string(&source);
         // A panic takes its file and line from the tokens of the call, so each spot needs its own.
-        let panics = self.spots.iter().zip(0u32..).map(|(spot, number)| {
-            let panic = spot
-                .panic
-                .clone()
-                .unwrap_or_else(|| quote_spanned!(spot.first=> __emu_raise(#failure)));
-            quote!(#number => #panic,)
+        let panics = (self.spots.iter().zip(0u32..)).filter_map(|(spot, number)| {
+            spot.panic.as_ref().map(|panic| quote!(#number => #panic,))
         });
         quote! {{
             #(#items)*

@@ -17,7 +17,8 @@ impl Checker<'_> {
 
     pub(super) fn spot(&self, (access, stores): (Access, bool)) -> Option<Spot> {
         let spots = &self.sketch.spots;
-        spots.get(&(access, stores)).or(spots.get(&(access, !stores))).copied()
+        let all = spots.get(&(access, stores)).or(spots.get(&(access, !stores)))?;
+        all.iter().find(|own| own.0 > self.outer.index.index()).or(all.first()).map(|own| own.1)
     }
 
     /// Tokens that stand where a load or store of a capture does.
@@ -39,17 +40,34 @@ impl Checker<'_> {
     }
 
     pub(super) fn recurrence(&self, errors: &mut Errors, access: Access) {
-        let (name, tokens) = match access.space {
-            Space::Buffer(id) => (self.name(id), self.at(id, (access, false))),
-            Space::Var(var) => {
-                (Some(self.sketch.nest.var(var).name.to_string()), self.keyword.clone())
-            }
+        let nest = &self.sketch.nest;
+        let name = match access.space {
+            Space::Buffer(id) => self.name(id),
+            Space::Var(var) => Some(nest.var(var).name.to_string()),
         };
+        let [read, write] = [false, true].map(|stores| {
+            let all = statements(&self.outer.body).filter_map(|stmt| nest.any_access_of(stmt));
+            let mut own = all.filter(|own| own.1 == stores && own.0.space == access.space);
+            own.find(|own| own.0.address == access.address)
+                .and_then(|own| self.spot((*own.0, stores)))
+        });
+        let tokens = match (read, access.space) {
+            (Some(spot), _) => self.lowered.tokens_at(spot),
+            (None, Space::Buffer(id)) => self.at(id, (access, false)),
+            (None, Space::Var(_)) => self.keyword.clone(),
+        };
+        let write = write.filter(|write| name.is_some() && Some(*write) != read);
         let (what, help) = match name {
             None => ("the total".to_owned(), "combine each item with one operation, as in `|total, x| total + x`, or with a `#[gpu_fn(associative)]` function".to_owned()),
             Some(name) => (format!("`{name}`"), format!("compute it from the loop's index, or change it by one operation whose amount and condition do not depend on it, as in `{name} += x`; to keep the least value, write `if x < {name} {{ {name} = x; }}`")),
         };
         errors.add(tokens, format!("each iteration needs the value of {what} that the one before left, so the loop cannot run in parallel"), help);
+        if let Some(write) = write {
+            errors.also(
+                self.lowered.tokens_at(write),
+                format!("the iteration before writes {what} here"),
+            );
+        }
     }
 
     /// Reports a scan or a push that depends on another scan.

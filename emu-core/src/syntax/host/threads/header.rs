@@ -1,9 +1,11 @@
 //! Makes a loop's iterator start and end with a stretch.
 
 use super::{Rewriter, Role};
+use crate::syntax::lower::Extent;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, mentions};
-use quote::quote;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, parse_quote};
 
@@ -38,9 +40,12 @@ impl Rewriter<'_> {
                 Some(self.adapted(call, receiver))
             }
             _ => {
+                let (extent, span) = (Extent::of(items), items.span());
                 let (stretch, own, items) =
                     (hidden("stretch"), hidden("items"), self.resumed(items)?);
-                Some(parse_quote!((match #items { #own => #stretch.confine(#own) })))
+                let confined =
+                    quote_spanned!(span=> (match #items { #own => #stretch.confine(#own) }));
+                syn::parse2(extent.stretched(confined)).ok()
             }
         }
     }

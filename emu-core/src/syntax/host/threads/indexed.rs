@@ -3,12 +3,12 @@
 use super::update::{Update, assigns};
 use super::{Rewriter, Role, spread};
 use crate::ir::FloatMode;
-use crate::syntax::lower::Borrow;
+use crate::syntax::lower::{Borrow, Extent};
 use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, mentions, private};
 use proc_macro2::Span;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, parse_quote};
 
@@ -82,10 +82,12 @@ impl Rewriter<'_> {
         let slice = self.slice(path).filter(|_| !is_open)?;
         slice.indices.push((*index.index).clone());
         let (first, name) = (slice.first(), self.name(path, Role::Indexed).0);
+        let (extent, span) = (Extent::of(&index.index), name.span());
         self.visit_expr_mut(&mut index.index);
-        let (own, private) = (&index.index, private(Span::call_site()));
-        (*index.expr, *index.index) =
-            (parse_quote!(#name), parse_quote!(#private::threads::shifted(#own, #first)));
+        let (own, private) = (&index.index, private(span));
+        let shifted =
+            extent.call(quote_spanned!(span=> #private::threads::shifted), quote!(#own, #first));
+        (*index.expr, *index.index) = (parse_quote!(#name), parse_quote!(#shifted));
         Some(())
     }
 

@@ -31,6 +31,8 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
         ..Rewriter::new(group)
     };
     copy.check_closures(&each)?;
+    // Such a loop only checks, or has a mistake that one copy is enough to report.
+    copy.captures.iter().any(|own| own.borrow != Borrow::Shared || own.is_atomic).then_some(())?;
     *each.expr = copy.header(&each.expr)?;
     copy.visit_pat_mut(&mut each.pat);
     copy.visit_block_mut(&mut each.body);
@@ -253,7 +255,7 @@ impl<'a> Rewriter<'a> {
         }
         self.folds.extend(may_lend.then(|| quote!(#name.fold())));
         let fields = &path.fields[whole.fields.len()..];
-        Some(parse_quote_spanned!(name.span()=> (*#name) #(.#fields)*))
+        Some(parse_quote_spanned!(name.span()=> #name[()] #(.#fields)*))
     }
 
     /// A closure that gives the runtime's `Seen` for each of the launch's arguments. Only the analysis
@@ -360,6 +362,7 @@ impl VisitMut for Rewriter<'_> {
                 Meaning::Library => self.is_flat &= call.method == "len",
                 Meaning::Operator { .. } => {}
             },
+            Expr::Call(call) if update::chain_step(call).is_some_and(|step| step == "ordered") => {}
             Expr::Call(call) => {
                 self.visit_expr_mut(&mut call.func);
                 return self.call(&mut call.args);

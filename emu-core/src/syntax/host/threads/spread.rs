@@ -5,10 +5,11 @@
 //! just assigns to elements and reads their values.
 
 use super::update::assigns;
+use crate::syntax::lower::Extent;
 use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::Path;
 use crate::syntax::{hidden, mentions, private};
-use quote::ToTokens;
+use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 
@@ -37,6 +38,7 @@ impl Router<'_> {
 
     /// Routes the element that `place` is or lies in, and gives whether there is one.
     fn route(&mut self, place: &mut Expr, writes: bool) -> bool {
+        let extent = matches!(place, Expr::Index(_)).then(|| Extent::of(place));
         match place {
             Expr::Index(syn::ExprIndex { expr, index, .. })
                 if let Some(Path { root: part, .. }) = Path::of(expr)
@@ -48,8 +50,17 @@ impl Router<'_> {
                     (private(span), if writes { "element_mut" } else { "element" });
                 let function = syn::Ident::new(name, span);
                 let mutable = writes.then(|| syn::Token![mut](span));
-                // With the slice's span, a panic has the line that it had.
-                *place = parse_quote_spanned!(span=> (*#private::threads::#function(#part, &#mutable #spread, #index)));
+                // rustc blames the call for an index of the wrong type, so it stands where that
+                // does, unless a panic would then have another line.
+                let function = quote_spanned!(span=> #private::threads::#function);
+                let arguments = quote_spanned!(span=> #part, &#mutable #spread, #index);
+                let call = match Extent::of(index) {
+                    at if at.starts_beside(span) => at.call(function, arguments),
+                    _ => quote_spanned!(span=> #function(#arguments)),
+                };
+                let element =
+                    extent.expect("it is indexed").stretched(quote_spanned!(span=> *(#call)));
+                *place = parse_quote_spanned!(span=> (#element));
                 self.routed += 1;
                 true
             }

@@ -2,6 +2,7 @@
 
 use super::update::{Update, chain_step, is_same};
 use super::{Rewriter, Role};
+use crate::syntax::kind::Kind;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, hidden_at, private};
 use proc_macro2::{Span, TokenStream};
@@ -46,7 +47,8 @@ impl Rewriter<'_> {
         );
         if is_new {
             let share = self.share(&name);
-            self.before.push(quote!(let #total = #private::threads::Total::<_, #op>::new(#place);));
+            let start = update.start(self.group.scope.kind(place) == Kind::Primitive);
+            self.before.push(quote!(let #total = #private::threads::Total::<_, #op>::new(#start);));
             self.starts.push(quote!(let mut #name = #total.blank();));
             self.merges.push(quote!(#place = #total.join(#place, #share);));
         }

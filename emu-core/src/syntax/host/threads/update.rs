@@ -75,6 +75,17 @@ impl<'a> Update<'a> {
         matches!(self.form, Form::Binary(_) | Form::Method(_))
     }
 
+    /// The place's value. If rustc refuses the method on a literal of no known type, then this has
+    /// that same error, which silences those about the rest of the copy.
+    pub fn start(&self, is_primitive: bool) -> TokenStream {
+        match (self.place, &self.form) {
+            (place @ Expr::Path(_), Form::Method(method)) if is_primitive => {
+                quote!(if false { #place.#method(#place) } else { #place })
+            }
+            (place, _) => quote!(#place),
+        }
+    }
+
     /// The same update of another place by another amount.
     pub fn applied(&self, place: &syn::Ident, amount: &Expr) -> TokenStream {
         match self.form {
