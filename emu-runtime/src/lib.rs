@@ -54,6 +54,9 @@ pub use view::{GpuSlice, GpuSliceMut};
 pub use wgpu;
 
 /// What generated code and Emu's own tests use. It may change in any release.
+///
+/// Kernels run without wgpu's checks, and trust what the macros say of code and types. So a `Unit` or
+/// a `Capture` that is written by hand can make one reach outside its buffers.
 #[doc(hidden)]
 pub mod private {
     pub use crate::awaited::{Lending, Local, Portable, Tied, spawn_job};

@@ -54,18 +54,22 @@ pub(super) fn meaning(name: &str, arguments: usize) -> Meaning {
     }
 }
 
-/// std's adaptors that the linker does not know.
-pub(super) const OTHER_ADAPTORS: [&str; 10] = [
+/// std's and rayon's adaptors that the linker does not know.
+pub(super) const OTHER_ADAPTORS: [&str; 14] = [
     "chain",
     "cycle",
     "flat_map",
+    "flat_map_iter",
     "flatten",
     "fuse",
     "inspect",
+    "map_init",
     "map_while",
+    "map_with",
     "peekable",
     "scan",
     "skip_while",
+    "zip_eq",
 ];
 
 pub(super) const ADAPTOR_HELP: &str = "loop over a range and compute the indices, or use `rev`, `step_by`, `zip`, `enumerate`, `skip`, `take`, `take_while`, `map`, `filter` or `filter_map`";

@@ -89,7 +89,10 @@ impl Linker {
             Some(Type::Scalar(ty)) => ty,
             None => Scalar::I64,
             _ => {
-                return unsupported(format!("`{}` gives something other than a number", call.name));
+                return unsupported(format!(
+                    "`{}` takes only primitives; write a `fold`",
+                    call.name
+                ));
             }
         };
         let op = if call.name == "sum" { Op::Add } else { Op::Mul };
