@@ -288,3 +288,52 @@ fn a_length_inside_a_macro_moves_no_data() {
     let stats = assert_twins!(sized_between_loops(random(1000, 1, |r| r)));
     assert_eq!((stats.bytes_uploaded, stats.bytes_downloaded), (4000, 4000));
 }
+
+#[twin]
+#[gpu_use]
+fn eliminate(table: &[u32], steps: usize) -> (Vec<u32>, u32) {
+    let (mut x, mut own, mut seen) = (vec![1u32; table.len()], table.to_vec(), 0);
+    let twos = vec![2u32; table.len()];
+    for step in 0..steps {
+        let pivot = table[step];
+        if twos[step] > 1 {
+            seen += table[twos[0] as usize] + own[step];
+        }
+        #[gpu]
+        for i in 0..table.len() {
+            x[i] = x[i] % 100 * pivot + table[i] * twos[i] + own[i];
+        }
+        own[step + 1] += 1;
+    }
+    (x, seen)
+}
+
+#[test]
+fn what_loops_only_read_stays_while_the_host_copies_its_elements() {
+    let table = random(10_000, 1, |r| r % 100);
+    let stats = assert_twins!(eliminate(&table, 10));
+    // Only `own`, which the host changes, goes up for each step.
+    assert!(stats.bytes_uploaded <= (10 + 3) * 40_000, "{stats:?}");
+}
+
+#[twin]
+#[gpu_use]
+fn drift(x: &mut [u32], by: &[u32], steps: u32) -> u32 {
+    use rayon::prelude::*;
+    let mut highest = 0;
+    for _ in 0..steps {
+        #[gpu]
+        x.par_iter_mut().zip(by.par_iter()).for_each(|(x, by)| *x += by);
+        highest ^= gpu!(x.par_iter().copied().max()).unwrap();
+    }
+    highest
+}
+
+#[test]
+fn rayon_s_chains_keep_their_data_on_the_device_too() {
+    let by = random(10_000, 1, |r| r % 100);
+    let (mut got, mut want) = (by.clone(), by.clone());
+    let (highest, stats) = on_device(|| drift(&mut got, &by, 10));
+    assert_eq!((highest, &got), (plain!(drift(&mut want, &by, 10)), &want));
+    assert!(stats.bytes_uploaded < 3 * 40_000 && stats.bytes_downloaded < 2 * 40_000, "{stats:?}");
+}

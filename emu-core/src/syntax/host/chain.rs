@@ -36,6 +36,12 @@ pub(super) fn is_result(expr: &Expr) -> bool {
     })
 }
 
+/// Whether the first branch is a rayon chain that has become a loop. It never runs, and borrows nothing.
+pub(super) fn is_kept_for_types(choice: &syn::ExprIf) -> bool {
+    let is_false = matches!(&*choice.cond, Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(own), .. }) if !own.value);
+    is_false && choice.then_branch.stmts.first().is_some_and(|first| mentions(first, "__private"))
+}
+
 const ENDINGS: &str = "start from a range or `iter()`, and end in `sum`, `product`, `count`, `min`, `max`, `min_by`, `max_by`, `any`, `all`, `position`, `find`, `fold`, `collect` or `for_each`";
 
 /// Where, what is wrong, and the way out.

@@ -77,12 +77,12 @@ impl Placer<'_> {
         self.is_async.then_some(Awaiting(&self.active))
     }
 
-    /// Whether a guard on `path` can live across a statement.
-    fn spans(&self, usage: &Usage, path: &Path) -> bool {
+    /// Whether a guard on `path` can live across a statement. Host code may read beside a shared one.
+    fn spans(&self, usage: &Usage, path: &Path, is_shared: bool) -> bool {
         // Behind a smart pointer, borrowing one field borrows them all.
         let has_plain_fields = self.parameters.contains(&Name::of(&path.root));
-        let is_reached =
-            usage.reaches(&if has_plain_fields { path.clone() } else { Path::root(&path.root) });
+        let held = if has_plain_fields { path.clone() } else { Path::root(&path.root) };
+        let is_reached = if is_shared { usage.may_change(&held) } else { usage.reaches(&held) };
         let mut others = usage.uses.iter().map(|each| &each.path).chain(&usage.measured);
         // On the way out, code may use what the place borrows from, which the guard would hold.
         let frees_owner =
@@ -151,9 +151,9 @@ impl Placer<'_> {
             .borrows
             .iter()
             .any(|(_, owner)| cluster.iter().any(|path| path.may_overlap(owner)));
+        let is_shared = (0..usages.len()).flat_map(own).all(|each| each.form.is_none());
         // A future must await what a guard writes back, so it needs a place for that on every way out.
-        let must_await =
-            self.is_async && (0..usages.len()).flat_map(own).any(|each| each.form.is_some());
+        let must_await = self.is_async && !is_shared;
         let has_no_end =
             |at: usize| usages[at].leaves || (at + 1 == block.len() && is_value(&block[at]));
         let (mut stretches, mut open, mut is_exclusive) =
@@ -163,8 +163,8 @@ impl Placer<'_> {
                 (own(at).next().is_some(), own(at).any(|each| each.form.is_some()));
             let is_launch = marker(&block[at]).is_some() && is_used;
             let is_barred = must_await && marker(&block[at]).is_none() && has_no_end(at);
-            let spans =
-                is_launch || (!is_barred && cluster.iter().all(|path| self.spans(usage, path)));
+            let spans = is_launch
+                || (!is_barred && cluster.iter().all(|path| self.spans(usage, path, is_shared)));
             // A shared borrow from earlier may still be alive until the first write.
             if !spans || (writes && !is_exclusive && is_aliased) {
                 stretches.extend(open.take());
@@ -206,10 +206,14 @@ impl Placer<'_> {
         let declares = |at: &usize| matches!(&block[*at], Stmt::Local(local) if single_name(&local.pat).is_some_and(|b| Path::root(&b.ident) == *path));
         let declaration = (0..first).rfind(|at| usages[*at].reaches(path)).filter(declares);
         let is_untouched = |at: &usize| {
-            (at + 1..first)
-                .all(|between| self.spans(&usages[between], path) && uses(between).next().is_none())
+            (at + 1..first).all(|between| {
+                self.spans(&usages[between], path, false) && uses(between).next().is_none()
+            })
         };
-        let filled = declaration.filter(|at| filling(&block[*at]).is_some() && is_untouched(at));
+        // Filling takes an exclusive guard.
+        let is_read = usages[first..=last].iter().any(|usage| usage.reaches(path));
+        let filled =
+            declaration.filter(|at| filling(&block[*at]).is_some() && is_untouched(at) && !is_read);
         let binds = |stmt: &Stmt| matches!(stmt, Stmt::Local(local) if bindings(&local.pat).iter().any(|b| Path::root(&b.ident) == *path));
         let is_local = block[..first].iter().any(binds)
             || (path.fields.is_empty() && own.contains(&Name::of(&path.root)));
@@ -420,7 +424,7 @@ fn borrows(body: &syn::Block, function: &Function) -> Vec<(Path, Path)> {
                 _ => {
                     let usage = Usage::of(&Stmt::Expr(value.clone(), None), self.0);
                     let pairs = variables.iter().flat_map(|variable| {
-                        usage.named().iter().map(|owner| (variable.clone(), owner.clone()))
+                        usage.named().map(|owner| (variable.clone(), owner.clone()))
                     });
                     self.1.extend(pairs);
                 }

@@ -3,7 +3,7 @@
 use super::gather::{Classic, Function, marker};
 use crate::syntax::lower::Borrow;
 use crate::syntax::scope::Path;
-use crate::syntax::{bare, last_name, mentions};
+use crate::syntax::{bare, last_name, mentions, operators};
 use proc_macro2::{Punct, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
@@ -43,6 +43,8 @@ pub(super) struct Usage {
     pub uses: Vec<Use>,
     /// The places that host code names or declares.
     named: Vec<Path>,
+    /// Those that it only copies elements out of, which are not among the others.
+    peeked: Vec<Path>,
     /// The places whose length it asks for.
     pub measured: Vec<Path>,
     /// The arguments of its macros.
@@ -65,6 +67,11 @@ impl Usage {
 
     /// Whether host code may reach `path`.
     pub fn reaches(&self, path: &Path) -> bool {
+        self.may_change(path) || self.peeked.iter().any(|peeked| peeked.may_overlap(path))
+    }
+
+    /// Whether it may do more with `path` than a shared borrow allows.
+    pub fn may_change(&self, path: &Path) -> bool {
         self.named.iter().any(|named| named.may_overlap(path))
             || mentions(&self.macros, &path.root.to_string().replace("r#", ""))
     }
@@ -82,8 +89,8 @@ impl Usage {
     }
 
     /// The variables that host code names.
-    pub fn named(&self) -> &[Path] {
-        &self.named
+    pub fn named(&self) -> impl Iterator<Item = &Path> {
+        self.named.iter().chain(&self.peeked)
     }
 }
 
@@ -144,6 +151,20 @@ impl Visitor<'_> {
         match self.is_deferred {
             true => self.usage.named.push(path),
             false => self.usage.uses.push(Use { path, form, partner }),
+        }
+    }
+
+    /// Visits an expression whose value is copied.
+    fn visit_value(&mut self, value: &Expr) {
+        match bare(value) {
+            Expr::Index(element) if !self.is_deferred => {
+                match Path::of(&element.expr) {
+                    Some(path) => self.usage.peeked.push(path),
+                    None => self.visit_value(&element.expr),
+                }
+                self.visit_value(&element.index);
+            }
+            _ => self.visit_expr(value),
         }
     }
 
@@ -231,6 +252,41 @@ impl Visit<'_> for Visitor<'_> {
         visit::visit_expr(self, expr);
         self.is_deferred = was_deferred;
         self.targets.truncate(outer);
+    }
+
+    fn visit_expr_binary(&mut self, both: &syn::ExprBinary) {
+        match operators::binary(&both.op) {
+            Some((_, true)) => self.visit_expr(&both.left),
+            _ => self.visit_value(&both.left),
+        }
+        self.visit_value(&both.right);
+    }
+
+    fn visit_expr_assign(&mut self, assign: &syn::ExprAssign) {
+        self.visit_expr(&assign.left);
+        self.visit_value(&assign.right);
+    }
+
+    fn visit_expr_cast(&mut self, cast: &syn::ExprCast) {
+        self.visit_value(&cast.expr);
+    }
+
+    fn visit_expr_if(&mut self, choice: &syn::ExprIf) {
+        self.visit_value(&choice.cond);
+        if !super::chain::is_kept_for_types(choice) {
+            self.visit_block(&choice.then_branch);
+        }
+        choice.else_branch.iter().for_each(|(_, otherwise)| self.visit_expr(otherwise));
+    }
+
+    fn visit_local(&mut self, local: &syn::Local) {
+        match &local.init {
+            Some(syn::LocalInit { expr, diverge: None, .. }) if !mentions(&local.pat, "ref") => {
+                self.visit_pat(&local.pat);
+                self.visit_value(expr);
+            }
+            _ => visit::visit_local(self, local),
+        }
     }
 
     fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
