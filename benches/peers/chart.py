@@ -27,7 +27,8 @@ def bar(x, y, width, colour):
 
 
 def legend():
-    yield text(8, 18, "Milliseconds, each loop on its own scale. Shorter is faster.", 'font-size="15"')
+    title = "Milliseconds, each loop on its own scale. Shorter is faster."
+    yield text(8, 18, title, 'font-size="15"')
     x = 8
     for label, _, colour in SERIES:
         yield bar(x, 33, 11, colour) + text(x + 17, 43, label)
