@@ -206,11 +206,8 @@ impl Run<'_, '_> {
             dispatch.kernel.bindings().map(|(binding, _)| find(binding)).collect();
         let mut parameters = SmallVec::<[u32; 32]>::new();
         dispatch.parameters(self.arguments, members, |word| parameters.push(word));
-        let copy = |Member { pack, argument, bytes, offset, .. }: &Member, is_back: bool| {
-            let own = (
-                find(Binding::Argument(*argument)),
-                bytes.start.wrapping_add(self.arguments[*argument].shift),
-            );
+        let copy = |member @ Member { pack, bytes, offset, .. }: &Member, is_back: bool| {
+            let own = (find(member.own), member.start(self.arguments));
             let (pack, bytes) = ((find(Binding::Pack(*pack)), *offset), bytes.end - bytes.start);
             match bytes {
                 0 => Ok(()),

@@ -1,19 +1,19 @@
-//! Puts arguments side by side in one buffer, for a kernel with more than the device can bind.
+//! Puts buffers side by side in one, for a kernel with more than the device can bind.
 
-use super::{Argument, Kernel, Stage};
+use super::{Argument, Binding, Kernel, Stage};
 use crate::ir::*;
 use crate::schedule::Scheduled;
 use crate::wgsl::Shader;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// One argument in a [`super::Binding::Pack`].
+/// One buffer in a [`Binding::Pack`].
 #[derive(Clone, Debug)]
 pub struct Member {
     /// The pack's number.
     pub pack: usize,
-    /// The argument's.
-    pub argument: usize,
+    /// An argument, or scratch memory.
+    pub own: Binding,
     /// The bytes of its extent that are copied in.
     pub bytes: Range<u64>,
     /// Where in the pack they go.
@@ -22,7 +22,17 @@ pub struct Member {
     pub is_written: bool,
 }
 
-/// The kernel with up to `excess` fewer buffers, and for each packed argument the first in its pack.
+impl Member {
+    /// The byte of its own buffer at which the copy starts.
+    pub fn start(&self, arguments: &[Argument]) -> u64 {
+        match self.own {
+            Binding::Argument(number) => self.bytes.start.wrapping_add(arguments[number].shift),
+            _ => self.bytes.start,
+        }
+    }
+}
+
+/// The kernel with up to `excess` fewer buffers, and for each packed one the first in its pack.
 pub(super) fn pack(
     kernel: &Scheduled,
     shader: &Shader,
@@ -30,13 +40,12 @@ pub(super) fn pack(
 ) -> (Scheduled, BTreeMap<BufferId, BufferId>) {
     let (mut firsts, mut leaders) = (BTreeMap::new(), BTreeMap::new());
     let mut bound: Vec<_> = shader.buffers.iter().zip(&shader.elements).collect();
+    let own = |id: BufferId| Binding::of(id, kernel.nest.buffers[id.index()].kind);
     // What is only read needs no copying back.
     bound.sort_by_key(|((_, is_written), _)| *is_written);
     for ((id, is_written), element) in bound {
-        if matches!(
-            kernel.nest.buffers[id.index()].kind,
-            BufferKind::Argument(_) | BufferKind::Unique(..)
-        ) {
+        // A tail's size is not known until the stage runs.
+        if !matches!(own(*id), Binding::Tail(_)) {
             let first = *firsts.entry((is_written, element)).or_insert(*id);
             if first != *id && excess > 0 {
                 leaders.extend([(first, first), (*id, first)]);
@@ -66,16 +75,21 @@ impl Rewrite for Redirect<'_> {
 }
 
 impl Stage {
-    /// The arguments that one of its kernels has in packs.
+    /// The buffers that one of its kernels has in packs.
     pub fn members(&self, kernel: &Kernel, arguments: &[Argument]) -> Vec<Member> {
         let mut sizes = BTreeMap::new();
         let members = kernel.leaders.iter().map(|(id, leader)| {
-            let (pack, argument) = (leader.index(), id.index());
-            let bytes = arguments[argument].window(&self.reach(argument, arguments).touched);
+            let (pack, own) = (leader.index(), kernel.own(*id));
+            let bytes = match own {
+                Binding::Argument(own) => {
+                    arguments[own].window(&self.reach(own, arguments).touched)
+                }
+                _ => 0..self.scratch[&id.index()].bytes,
+            };
             let size: &mut u64 = sizes.entry(pack).or_default();
             let offset =
                 std::mem::replace(size, (*size + bytes.end - bytes.start).next_multiple_of(16));
-            Member { pack, argument, bytes, offset, is_written: kernel.writes(*leader) }
+            Member { pack, own, bytes, offset, is_written: kernel.writes(*leader) }
         });
         members.collect()
     }

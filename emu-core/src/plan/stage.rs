@@ -113,7 +113,7 @@ pub struct Kernel {
     purpose: Option<Purpose>,
     /// What each of the stage's buffers is.
     kinds: Vec<BufferKind>,
-    /// For each argument that it has in a pack, the first one there.
+    /// For each buffer that it has in a pack, the first one there.
     pub(super) leaders: BTreeMap<BufferId, BufferId>,
 }
 
@@ -126,10 +126,20 @@ pub enum Binding {
     Tail(usize),
     /// One of [`Stage::scratch`].
     Scratch(usize),
-    /// Copies of several arguments: see [`Stage::members`].
+    /// Copies of several buffers: see [`Stage::members`].
     Pack(usize),
     /// [`LOG_WORDS`] words that start as zeros, for [`super::Program::print`].
     Log,
+}
+
+impl Binding {
+    pub(super) fn of(id: BufferId, kind: BufferKind) -> Binding {
+        match kind {
+            BufferKind::Argument(_) | BufferKind::Unique(..) => Binding::Argument(id.index()),
+            BufferKind::Pushed { .. } => Binding::Tail(id.index()),
+            _ => Binding::Scratch(id.index()),
+        }
+    }
 }
 
 /// A stage's kernels, and the byte of a workgroup's partial totals that counts each buffer's pushes.
@@ -156,10 +166,8 @@ impl Stage {
     pub fn bindings(&self) -> BTreeMap<Binding, bool> {
         let mut all = BTreeMap::new();
         for Dispatch { kernel, .. } in &self.dispatches {
-            let packed = kernel
-                .leaders
-                .iter()
-                .map(|(id, leader)| (Binding::Argument(id.index()), kernel.writes(*leader)));
+            let packed =
+                kernel.leaders.iter().map(|(id, leader)| (kernel.own(*id), kernel.writes(*leader)));
             for (binding, is_written) in kernel.bindings().chain(packed) {
                 *all.entry(binding).or_default() |= is_written;
             }
@@ -235,18 +243,18 @@ impl Kernels {
         let (mut stage, rows) = (Stage::default(), workgroups.div_ceil(target.max_workgroups));
         let scatters = self.scatters(arguments, target);
         for kernel in &self.all {
-            for (id, _) in &kernel.shader.buffers {
+            for id in kernel.buffers() {
                 let (bytes, is_zeroed) = match kernel.kinds[id.index()] {
                     BufferKind::Tally => (16, true),
                     BufferKind::Partials(each) => (u64::from(each) * u64::from(workgroups), false),
                     BufferKind::Winners { of, unit } => {
-                        let own = scatters.iter().find(|own| own.winners == *id);
+                        let own = scatters.iter().find(|own| own.winners == id);
                         (4 * own.map_or(places(&arguments[of.index()], unit), |own| own.each), true)
                     }
                     BufferKind::Spare(of) => (arguments[of.index()].extent.end, false),
                     BufferKind::Pushed { each, bytes, counter } => {
                         let count = each.map_or_else(
-                            || self.count(kernel, *id, counter),
+                            || self.count(kernel, id, counter),
                             |each| Count::Known(axes[0].0.saturating_mul(each.into())),
                         );
                         stage.growths.push(Growth { argument: id.index(), bytes, count });
@@ -402,15 +410,21 @@ impl Kernel {
     /// What each binding holds, and whether it is written.
     pub fn bindings(&self) -> impl Iterator<Item = (Binding, bool)> {
         let buffers = self.shader.buffers.iter().map(|(id, written)| {
-            let binding = match self.kinds[id.index()] {
-                _ if self.leaders.contains_key(id) => Binding::Pack,
-                BufferKind::Argument(_) | BufferKind::Unique(..) => Binding::Argument,
-                BufferKind::Pushed { .. } => Binding::Tail,
-                _ => Binding::Scratch,
-            };
-            (binding(id.index()), *written)
+            let is_packed = self.leaders.contains_key(id);
+            (if is_packed { Binding::Pack(id.index()) } else { self.own(*id) }, *written)
         });
         buffers.chain(self.shader.prints.then_some((Binding::Log, true)))
+    }
+
+    /// Those that it uses, packed or not.
+    pub(super) fn buffers(&self) -> impl Iterator<Item = BufferId> {
+        let bound = self.shader.buffers.iter().map(|(id, _)| id);
+        bound.filter(|id| !self.leaders.contains_key(id)).chain(self.leaders.keys()).copied()
+    }
+
+    /// Where a buffer is while it is not in a pack.
+    pub(super) fn own(&self, id: BufferId) -> Binding {
+        Binding::of(id, self.kinds[id.index()])
     }
 
     pub(super) fn writes(&self, buffer: BufferId) -> bool {
@@ -461,10 +475,9 @@ impl Dispatch {
             Param::PackedQuads(id) => {
                 let own = members
                     .iter()
-                    .find(|member| member.argument == id.index())
+                    .find(|member| member.own == self.kernel.own(id))
                     .expect("it is packed");
-                own.offset.wrapping_sub(own.bytes.start).wrapping_sub(arguments[id.index()].shift)
-                    / 16
+                own.offset.wrapping_sub(own.start(arguments)) / 16
             }
             _ => read(arguments, param, ty),
         }
