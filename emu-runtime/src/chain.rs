@@ -75,9 +75,14 @@ fn blank<T: GpuType>() -> T {
     T::decode(&vec![0; T::LAYOUT.size])
 }
 
-/// The length of an iterator over ranges and slices, whose hint is exact.
+/// The length of an iterator over ranges and slices, whose hint is exact if it has one.
 pub fn count(outline: impl Iterator) -> usize {
-    outline.size_hint().1.expect("capacity overflow")
+    match outline.size_hint() {
+        (_, Some(len)) => len,
+        (usize::MAX, None) => panic!("capacity overflow"),
+        // Steps through a range that is longer than `usize::MAX`.
+        (_, None) => outline.count(),
+    }
 }
 
 /// Stands in an outline for a slice of this length, whose elements may be on the device.

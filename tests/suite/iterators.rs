@@ -168,3 +168,15 @@ fn backwards(mut all: Vec<u32>, seen: &mut [u32]) -> (Vec<u32>, Vec<u32>) {
 fn into_iter_lends_the_items_of_a_mutable_slice() {
     assert_twins!(backwards(random(130, 1, |r| r % 99), &mut [3; 70]));
 }
+
+each!(ranges_longer_than_a_32_bit_usize, [7, 1 << 32, (1 << 40) + 2], |x: u64, i| -> [u64; 6] {
+    let end = x[i] + (1 << 32);
+    [
+        (x[i]..).zip(x).map(|(n, own)| n ^ own).sum(),
+        x.iter().zip((0..end).rev()).map(|(own, n)| n ^ own).sum(),
+        (0..end).rev().skip(2).enumerate().take(5).map(|(k, n)| n * k as u64).sum(),
+        (2..=end).filter(|n| n % 3 == 0).take(4).sum(),
+        (0..end).step_by(1 << 31).nth(2).unwrap_or(1),
+        (0..=u32::MAX).rev().take(i + 1).map(u64::from).sum(),
+    ]
+});

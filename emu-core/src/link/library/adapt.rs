@@ -29,6 +29,7 @@ type ItemAt = dyn Fn(&mut Linker, Value) -> Eval;
 
 #[derive(Clone)]
 pub(in crate::link) struct Iter {
+    /// A `usize`, as positions are. Where that has 32 bits, a range may need a `u64`.
     len: Value,
     item: Rc<ItemAt>,
     stages: Vec<Stage>,
@@ -65,6 +66,11 @@ impl Iter {
     pub fn len(&self) -> Option<Value> {
         self.stages.is_empty().then_some(self.len)
     }
+}
+
+/// `number`, in the type of `like`.
+fn typed_as(b: &mut Builder, number: Value, like: Value) -> Value {
+    if b.ty(number) == b.ty(like) { number } else { b.cast(number, b.ty(like)) }
 }
 
 impl Linker {
@@ -115,10 +121,13 @@ impl Linker {
         let (from, to) = (b.cast(start, wide), b.cast(end, wide));
         let gap = b.method("saturating_sub", &[to, from]);
         let gap = if ty.is_signed() { b.op_by(Op::Max, gap, 0) } else { gap };
-        let mut len = b.cast(gap, Scalar::Usize);
+        let is_long =
+            ty.bytes() > 4 || (range.inclusive && matches!(ty, Scalar::U32 | Scalar::I32));
+        let counter = if is_long && usize::BITS < 64 { Scalar::U64 } else { Scalar::Usize };
+        let mut len = b.cast(gap, counter);
         if range.inclusive {
             let holds_end = b.op(Op::Le, &[start, end]);
-            let one = b.cast(holds_end, Scalar::Usize);
+            let one = b.cast(holds_end, counter);
             len = b.method("saturating_add", &[len, one]);
         }
         Iter::new(len, move |linker, k| {
@@ -142,9 +151,16 @@ impl Linker {
                         "`zip` follows `filter`, or a closure that changes something",
                     );
                 };
-                return Ok(Val::Iter(Iter::new(self.b.op(Op::Min, &[a, b]), move |linker, k| {
-                    Ok(Val::tuple([(iter.item)(linker, k)?, (other.item)(linker, k)?]))
-                })));
+                let [narrow, wide] = if self.b.ty(a) == Scalar::U64 { [b, a] } else { [a, b] };
+                let lens = [a, b].map(|len| typed_as(&mut self.b, len, wide));
+                let len = self.b.op(Op::Min, &lens);
+                return Ok(Val::Iter(Iter::new(
+                    typed_as(&mut self.b, len, narrow),
+                    move |linker, k| {
+                        let [own, others] = [a, b].map(|len| typed_as(&mut linker.b, k, len));
+                        Ok(Val::tuple([(iter.item)(linker, own)?, (other.item)(linker, others)?]))
+                    },
+                )));
             }
             "step_by" => {
                 let step = self.scalar_argument(call, 0)?;
@@ -169,6 +185,7 @@ impl Linker {
         let Some(len) = iter.len() else {
             return unsupported("`nth` follows an adaptor that drops items");
         };
+        let position = typed_as(&mut self.b, position, len);
         let (exists, item) =
             (self.b.op(Op::Lt, &[position, len]), super::super::slots::Join::default());
         let fetch = self.block(|linker| {
@@ -208,12 +225,17 @@ impl Linker {
         Ok(match stage {
             Stage::Copy | Stage::Enumerate if direct => then(iter, stage),
             Stage::Map(ref f) if direct && !self.has_effects(&iter, f)? => then(iter, stage),
-            Stage::Take(count) if direct => Iter { len: self.b.op(Op::Min, &[len, count]), ..iter },
+            Stage::Take(count) if direct => {
+                let count = typed_as(&mut self.b, count, len);
+                Iter { len: self.b.op(Op::Min, &[len, count]), ..iter }
+            }
             Stage::Skip(count) if direct => {
+                let count = typed_as(&mut self.b, count, len);
                 let len = self.b.method("saturating_sub", &[len, count]);
                 iter.picked(len, move |b, k| b.op(Op::Add, &[count, k]))
             }
             Stage::StepBy(step) if direct => {
+                let step = typed_as(&mut self.b, step, len);
                 let len = self.b.method("div_ceil", &[len, step]);
                 iter.picked(len, move |b, k| b.op(Op::Mul, &[k, step]))
             }
@@ -248,7 +270,7 @@ impl Linker {
     fn transform(&mut self, stage: &Stage, item: Val, position: Value) -> Eval {
         match stage {
             Stage::Map(f) => self.invoke(f, vec![item]),
-            Stage::Enumerate => Ok(Val::tuple([Val::Scalar(position), item])),
+            Stage::Enumerate => Ok(Val::tuple([Val::Scalar(self.seen(&None, position)?), item])),
             _ => {
                 let place = self.deref(item.into());
                 self.read(&place)
@@ -297,7 +319,11 @@ impl Linker {
 
     /// How many items have reached a stage before the one at `position`.
     fn seen(&mut self, counter: &Option<Place>, position: Value) -> Eval<Value> {
-        counter.as_ref().map_or(Ok(position), |counter| Ok(self.read(counter)?.scalars()[0]))
+        Ok(match counter {
+            Some(counter) => self.read(counter)?.scalars()[0],
+            None if self.b.ty(position) == Scalar::U64 => self.b.cast(position, Scalar::Usize),
+            None => position,
+        })
     }
 
     /// Passes `item` through `stages`, and to `body` if none drops it.
