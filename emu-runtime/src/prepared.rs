@@ -56,6 +56,11 @@ impl Prepared {
         Prepared { plan, steps, needs, has_open_loops, launches: 1 }
     }
 
+    /// Whether a kernel binds the need with this number to write it.
+    pub fn writes(&self, need: usize) -> bool {
+        self.steps.iter().flat_map(|step| &step.writes).any(|(own, _)| *own == need)
+    }
+
     /// The same for arguments that are parts of variables, given the [`Need::source`] of each.
     pub fn drawing_on(mut self, sources: &[(usize, usize)]) -> Prepared {
         let moved = |elements: &mut Range<usize>, by: usize| {

@@ -101,7 +101,17 @@ impl Run<'_, '_> {
         for need in &prepared.needs {
             let (lent, first) = (&mut self.lent[need.source.0], need.source.1);
             lent.update(need).await?;
-            let (window, is_copy) = match lent.window_in_place(need) {
+            // Segments of a slice may share a buffer, which a browser does not let a kernel write twice.
+            let is_aliased = |window: &Window| {
+                IS_BROWSER
+                    && prepared.writes(buffers.windows.len())
+                    && buffers
+                        .windows
+                        .iter()
+                        .any(|(own, _)| Arc::ptr_eq(&own.buffer, &window.buffer))
+            };
+            let (window, is_copy) = match lent.window_in_place(need).filter(|own| !is_aliased(own))
+            {
                 Some(window) => (window, false),
                 None => (Box::pin(lent.copied_window(gpu, need)).await?, true),
             };

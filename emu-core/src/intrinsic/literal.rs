@@ -55,7 +55,11 @@ pub fn float(ty: Scalar, bits: u64) -> Option<String> {
         }
         _ => {
             let value = if ty == F16 { widen(bits as u32) } else { f32::from_bits(bits as u32) };
-            (value.is_normal() || bits == 0).then(|| format!("{value:?}f"))
+            (value.is_normal() || bits == 0).then(|| match value.abs() {
+                // Its shortest spelling is a little larger, which browsers take for an overflow.
+                f32::MAX => format!("{:?}f", f64::from(value)),
+                _ => format!("{value:?}f"),
+            })
         }
     }?;
     Some(if text.starts_with('-') { format!("({text})") } else { text })

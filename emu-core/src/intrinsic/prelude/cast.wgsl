@@ -54,6 +54,10 @@ fn cast_T_V(a: T) -> V { return V(a); }
 // Hidden on both sides, or the driver would drop the rounding of a cast there and back.
 #for float, float
 fn cast_T_V(a: T) -> V { return hide_V(V(hide_T(a))); }
+// WGSL lets a cast give either neighbour, and Chromium's software driver rounds twice from 2³¹ on.
+// These halves are exact, so only their sum is rounded.
+#for u32 !fused, f32
+fn cast_u32_f32(a: u32) -> f32 { return hide_f32(f32(a >> 16u) * 65536.0 + f32(a & 0xffffu)); }
 #for int, float
 fn cast_T_V(a: T) -> V { return hide_V(V(a)); }
 

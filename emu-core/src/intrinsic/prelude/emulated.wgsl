@@ -72,7 +72,7 @@ fn cast_u64_f32(a: T) -> f32 {
     let dropped = 32u - countLeadingZeros(a.y);
     let top = shr_T(a, dropped);
     let sticky = u32(ne_T(shl_T(top, dropped), a));
-    return hide_f32(f32(top.x | sticky) * power_of_two_f32(i32(dropped)));
+    return hide_f32(cast_u32_f32(top.x | sticky) * power_of_two_f32(i32(dropped)));
 }
 
 fn cast_i64_f32(a: T) -> f32 {
