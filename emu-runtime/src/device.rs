@@ -305,9 +305,14 @@ pub fn sync() {
 ///
 /// If the default device is the host.
 pub fn device_with(settings: Settings, is_demanded: bool) -> Device {
-    let source = Device::default().0.and_then(|default| default.source.clone());
+    block(open_with(settings, is_demanded))
+}
+
+/// The same without blocking.
+pub async fn open_with(settings: Settings, is_demanded: bool) -> Device {
+    let source = Device::request().await.0.and_then(|default| default.source.clone());
     let (adapter, _) = source.expect("the default device is a GPU");
-    let opened = block(Opened::new(&adapter, settings, is_demanded));
+    let opened = Opened::new(&adapter, settings, is_demanded).await;
     Device(Some(opened.unwrap_or_else(|error| panic!("{}: {error}", adapter.name()))))
 }
 

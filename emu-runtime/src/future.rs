@@ -64,7 +64,10 @@ pub(crate) async fn in_turn<T: Send + 'static>(
 ) -> T {
     static THREADS: Mutex<()> = Mutex::new(());
     static IS_TAKEN: AtomicBool = AtomicBool::new(false);
-    if IS_BROWSER {
+    if IS_BROWSER && is_blocking().await {
+        // It may find everything open, and have nothing to wait for.
+        return work.await;
+    } else if IS_BROWSER {
         // As a job, so that a caller that is never polled again does not keep the turn.
         let job = async {
             while IS_TAKEN.swap(true, Relaxed) {

@@ -61,9 +61,9 @@ pub use wgpu;
 pub mod private {
     pub use crate::awaited::{Lending, Local, Portable, Tied, spawn_job};
     pub use crate::capture::{Capture, Contents, ContentsMut, Lend};
-    pub use crate::device::{device_limited_to, device_with, lose, stall};
+    pub use crate::device::{device_limited_to, device_with, lose, open_with, stall};
     pub use crate::future::spawn;
-    pub use crate::gpu::Settings;
+    pub use crate::gpu::{Settings, imitate_webgpu};
     pub use crate::gpu_type::{GpuType, Reader, Writer};
     pub use crate::guard::Guard;
     pub use crate::inspect::{

@@ -439,7 +439,7 @@ fn a_container_in_a_future() {
     fn sendable<F: Send>(future: F) -> F {
         future
     }
-    let got = futures::executor::block_on(sendable(run(Matrix::random(50, 2, 1))));
+    let got = block_on(sendable(run(Matrix::random(50, 2, 1))));
     let want = whole_floats(100, 1).chunks(2).flat_map(|row| [row[0], 7.0]).collect::<Vec<_>>();
     assert_eq!(got, want);
 }

@@ -191,12 +191,12 @@ shares!(inner_iterations_keep_their_order_beside_a_scatter(x: &[u32] = |r| r % 8
     out
 });
 
-shares!(a_count_of_items_moves_once_for_an_inner_loop(x: &[u32] = |r| r % 100) -> usize {
+shares!(a_count_of_items_moves_once_for_an_inner_loop(x: &[u32] = |r| r % 100) -> u64 {
     let (width, mut sum) = (x.len() % 5 + 2, 0);
     #[gpu]
     for (k, _) in x.iter().filter(|v| **v > 50).enumerate() {
         for j in 0..width {
-            sum += k + j;
+            sum += (k + j) as u64;
         }
     }
     sum

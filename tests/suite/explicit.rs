@@ -1,7 +1,7 @@
 //! `#[gpu(workgroups)]` and `#[gpu(threads)]`.
 
 use crate::support::*;
-use emu::__private::{Dispatched, Settings, device_with, dispatches};
+use emu::__private::{Dispatched, Settings, device_with, dispatches, imitate_webgpu};
 use emu::Device;
 use std::sync::LazyLock;
 
@@ -13,14 +13,8 @@ mod examples {
 }
 
 /// A device with no more than WebGPU promises.
-pub static BASELINE: LazyLock<Device> = LazyLock::new(|| {
-    let narrow = |target: &mut emu_core::target::Target| {
-        (target.subgroup, target.max_threads, target.max_workgroup_bytes) = (1, 256, 16 << 10);
-        target.robust_loads = false;
-        (target.float_atomics, target.publishes, target.matrices) = (false, false, None);
-    };
-    device_with(Settings { narrow, ..Settings::default() }, true)
-});
+pub static BASELINE: LazyLock<Device> =
+    LazyLock::new(|| device_with(Settings { narrow: imitate_webgpu, ..Settings::default() }, true));
 
 /// Compares a function with its twin on this device and on a lesser one. Gives its first kernel,
 /// after checking that the threads share all its loops.

@@ -20,7 +20,10 @@ fn a_bad_index_panics_with_rust_s_message_and_the_user_s_line() {
     assert_eq!((panic.file.as_str(), panic.line), (file!(), 11));
     assert_twins_panic!(gather(&[], &[0]));
     // Its low 32 bits are in range.
-    assert_twins_panic!(gather(&[11, 22, 33], &[0, (1 << 32) + 1]));
+    assert_twins_panic!(gather(
+        &[11, 22, 33],
+        &[0, (1u64 << 32).try_into().unwrap_or(usize::MAX - 1) + 1]
+    ));
     assert_twins!(gather(&[11, 22, 33], &[2, 0]));
 }
 
@@ -46,11 +49,10 @@ fn a_future_resumes_the_panic_where_it_is_awaited() {
         })
     };
     let line = line!() - 5;
-    let (out, stats) = on_device(|| futures::executor::block_on(async { start(vec![2, 0]).await }));
+    let (out, stats) = on_device(|| block_on(async { start(vec![2, 0]).await }));
     assert_eq!((out, stats.dispatches), (vec![33, 11], 1));
 
-    let (panic, stats) =
-        on_device(|| panic_of(|| futures::executor::block_on(async { start(vec![2, 9]).await })));
+    let (panic, stats) = on_device(|| panic_of(|| block_on(async { start(vec![2, 9]).await })));
     assert_eq!(
         (panic.message.as_str(), stats.dispatches),
         ("index out of bounds: the len is 3 but the index is 9", 1)

@@ -306,7 +306,7 @@ async fn largest(x: &[u32]) -> Option<u32> {
 
 #[device_test]
 fn a_loop_is_awaited() {
-    assert_eq!(futures::executor::block_on(largest(&[4, 9, 2])), Some(9));
+    assert_eq!(block_on(largest(&[4, 9, 2])), Some(9));
 }
 
 #[test]

@@ -93,7 +93,7 @@ mod shadowed {
 
     #[test]
     fn a_plain_function_that_shadows_a_marked_one_never_gets_its_body() {
-        match std::panic::catch_unwind(|| acted(vec![10])) {
+        match catch_unwind(|| acted(vec![10])) {
             Ok(on_the_host) => assert_eq!(on_the_host, [12]),
             Err(refusal) => {
                 assert!(refusal.downcast_ref::<String>().unwrap().contains("has no `#[gpu_fn]`"))
@@ -110,11 +110,11 @@ each!(paths_to_functions, [4.0, 2.25], |x: f32, i| -> (f32, u32) {
 
 each!(cfg_inside_the_loop, [1, 2], |x: u32, i| -> u32 {
     let mut y = x[i];
-    #[cfg(not(test))]
+    #[cfg(not(target_endian = "little"))]
     {
         y = no_such_function(y);
     }
-    #[cfg(test)]
+    #[cfg(target_endian = "little")]
     {
         y *= 10;
     }

@@ -321,7 +321,7 @@ fn a_capped_index_stays_in_its_row() {
 fn filled_by_a_quotient(mut rows: Vec<[f32; 3]>, values: &[f32], width: usize) -> Vec<[f32; 3]> {
     #[gpu]
     for (i, row) in rows.iter_mut().enumerate() {
-        let half = ((3 * i) << (values[i] as u32 % 64)) / 2;
+        let half = ((3 * i) << (values[i] as u32 % usize::BITS)) / 2;
         for (cell, _) in row[..width].iter_mut().zip(i % 3..half.wrapping_sub(1) % 7) {
             *cell = values[i];
         }
@@ -354,7 +354,7 @@ fn low_bytes_after_rounding(x: &[usize]) -> (i32, Vec<(u16, i8)>) {
 
 #[device_test]
 fn a_narrowing_cast_wraps_after_a_saturating_one() {
-    assert_twins!(low_bytes_after_rounding(&random(150, 1, |r| (r as usize) << (r % 33))));
+    assert_twins!(low_bytes_after_rounding(&random(150, 1, |r| (r as usize).wrapping_shl(r % 33))));
 }
 
 each!(a_narrowing_cast_wraps_after_one_to_32_bits, random(999, 2, |r| r << (r % 9)), |x: u32,

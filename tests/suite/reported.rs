@@ -427,7 +427,7 @@ fn out_of_bounds_panics_every_time() {
     assert_eq!(gather(&table, &[2, 0]), [33, 11]);
     // The last index would be valid if it were cut down to 32 bits.
     for bad in [3, 3, usize::MAX, usize::MAX / 2 + 2] {
-        let result = std::panic::catch_unwind(|| gather(&table, &[0, bad, 1]));
+        let result = catch_unwind(|| gather(&table, &[0, bad, 1]));
         assert!(result.is_err(), "index {bad} gave {result:?}");
         assert_eq!(gather(&table, &[1, 2, 0]), [22, 33, 11]);
     }

@@ -85,6 +85,10 @@ fn every_device_draws_the_host_s_bits() {
     // A quarter of the draws for this bound are rejected.
     assert_twins!(singles(generators(), 3 << 30));
     BARE.install(|| assert_twins!(singles(generators(), 3 << 30)));
+}
+
+#[test]
+fn every_device_with_f64_draws_the_host_s_doubles() {
     assert_twins!(doubles(2, 20_000));
     UNFUSED.install(|| assert_twins!(doubles(2, 20_000)));
 }

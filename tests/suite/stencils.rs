@@ -2,7 +2,6 @@
 
 use crate::support::*;
 use emu::__private::{Schedule, Settings, Tiling, device_with, dispatches, with_schedule};
-use futures::executor::block_on;
 use std::mem::swap;
 
 /// Runs `check` with the region that Emu chooses, and with small ones that put tiles' edges

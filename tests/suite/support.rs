@@ -3,7 +3,13 @@
 pub use emu::prelude::*;
 pub use emu_twin::{device_test, plain, twin};
 
+#[cfg(target_family = "wasm")]
+pub use crate::harness::{block_on, catch_unwind};
+#[cfg(not(target_family = "wasm"))]
+pub use {futures::executor::block_on, std::panic::catch_unwind};
+
 use emu::Stats;
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, Once};
 use std::thread::{self, ThreadId};
@@ -114,14 +120,26 @@ pub struct Panic {
     pub line: u32,
 }
 
-/// The panic of `work`, which may have started on another thread.
-#[track_caller]
-pub fn panic_of<T>(work: impl FnOnce() -> T) -> Panic {
-    static SEEN: Mutex<Vec<(ThreadId, Panic)>> = Mutex::new(Vec::new());
+static SEEN: Mutex<Vec<(ThreadId, Panic)>> = Mutex::new(Vec::new());
+thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
+
+/// The value of `work` or the message of its panic, which is not printed: tables make thousands.
+pub fn outcome<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    IS_QUIET.set(true);
+    let outcome = caught(work);
+    IS_QUIET.set(false);
+    outcome
+}
+
+fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
+            // In a browser, only the usual hook can pass the message on.
+            if IS_QUIET.get() && cfg!(panic = "unwind") {
+                return;
+            }
             let (location, message) =
                 (info.location().expect("a panic has one"), info.payload_as_str());
             let seen = Panic {
@@ -133,10 +151,16 @@ pub fn panic_of<T>(work: impl FnOnce() -> T) -> Panic {
             usual(info);
         }));
     });
-    let payload = panic::catch_unwind(AssertUnwindSafe(work)).err().expect("it did not panic");
-    let message = payload
-        .downcast_ref::<String>()
-        .map_or_else(|| *payload.downcast_ref().unwrap_or(&""), String::as_str);
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<String>() {
+        Ok(message) => *message,
+        Err(payload) => payload.downcast_ref::<&str>().unwrap_or(&"").to_string(),
+    })
+}
+
+/// The panic of `work`, which may have started on another thread.
+#[track_caller]
+pub fn panic_of<T>(work: impl FnOnce() -> T) -> Panic {
+    let message = caught(work).err().expect("it did not panic");
     let mut seen = SEEN.lock().unwrap();
     let alike = (0..seen.len()).filter(|at| seen[*at].1.message == message);
     let at = alike.max_by_key(|at| seen[*at].0 == thread::current().id());

@@ -4,11 +4,9 @@ use crate::support::*;
 use emu::__private::device_limited_to;
 use emu::Device;
 use emu_core::intrinsic::NativeTypes;
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{LazyLock, Once};
+use std::sync::LazyLock;
 
 /// The default device, as if it had no 64-bit types and did not fuse `fma`.
 pub static BARE: LazyLock<Device> = LazyLock::new(|| device_limited_to(NativeTypes::NONE));
@@ -110,27 +108,4 @@ impl<I: Copy + Debug, O: Copy + Debug + PartialEq> Table<I, O> {
 /// Each of `firsts` with each of `seconds`.
 pub fn pairs<A: Copy, B: Copy>(firsts: &[A], seconds: &[B]) -> Vec<(A, B)> {
     firsts.iter().flat_map(|a| seconds.iter().map(move |b| (*a, *b))).collect()
-}
-
-/// The value of `work` or the message of its panic, which is not printed: tables make thousands.
-fn outcome<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        // This sets its own hook first. Two threads that did so at once could lose one.
-        panic_of(|| panic!("on purpose"));
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !IS_EXPECTED.get() {
-                usual(info);
-            }
-        }));
-    });
-    IS_EXPECTED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_EXPECTED.set(false);
-    outcome.map_err(|payload| match payload.downcast::<String>() {
-        Ok(message) => *message,
-        Err(payload) => payload.downcast_ref::<&str>().expect("a message").to_string(),
-    })
 }

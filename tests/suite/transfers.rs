@@ -142,7 +142,7 @@ fn what_a_failed_loop_wrote_is_not_written_back() {
     let (mut at, mut out) = (vec![1; 5000], vec![9; 5000]);
     at[4000] = 2;
     let (_, stats) = on_device(|| panic_of(|| look_up(&[3, 4], &at, &mut out)));
-    assert_eq!((moved(stats), out), ((8 + 8 * 5000, 0), vec![9; 5000]));
+    assert_eq!((moved(stats), out), ((8 + size_of_val(&at[..]) as u64, 0), vec![9; 5000]));
 }
 
 #[gpu_use]

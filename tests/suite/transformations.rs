@@ -68,7 +68,7 @@ fn checks_leave_inner_loops_and_still_fail_where_they_did() {
     );
     assert_chosen("checks hoisted", || assert_twins!(strided_sums(&spans, &x)));
     // The last two are in range at both ends, once their indices have wrapped.
-    for bad in [(3, 200, 4), (-1, 5, 1), (0, 4, 1 << 62), (0, 4, 1 << 30)] {
+    for bad in [(3, 200, 4), (-1, 5, 1), (0, 4, 1 << (usize::BITS - 2)), (0, 4, 1 << 30)] {
         spans[77] = bad;
         under_every_schedule(|| _ = assert_twins_panic!(strided_sums(&spans, &x)));
     }

@@ -275,9 +275,13 @@ fn a_marked_trait_is_still_ordinary_rust() {
 
 each!(
     wide_and_narrow_values_keep_their_width,
-    [(1usize << 40, -3i8, true), (usize::MAX, i8::MIN, false)],
+    [(1usize << (usize::BITS - 24), -3i8, true), (usize::MAX, i8::MIN, false)],
     |x: (usize, i8, bool), i| -> (usize, i16, [bool; 3]) {
         let (big, small, flag) = x[i];
-        (big.wrapping_add(i << 33), i16::from(small) * 200, [flag, !flag, big > 1 << 41])
+        (
+            big.wrapping_add(i << (usize::BITS / 2 + 1)),
+            i16::from(small) * 200,
+            [flag, !flag, big > 1 << (usize::BITS - 23)],
+        )
     }
 );

@@ -1,6 +1,7 @@
 //! Installs conda-forge's packages in the user's cache.
 
 use crate::shell::{Result, command, run};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,6 +11,12 @@ pub fn prefix(name: &str) -> Result<PathBuf> {
     let default = || Some(env::home_dir()?.join(".cache"));
     let cache = chosen.or_else(default).ok_or("there is no home directory to keep packages in")?;
     Ok(cache.join("emu").join(name))
+}
+
+/// `PATH`, with the programs of the environment at `prefix` first.
+pub fn path_with(prefix: &Path) -> Result<OsString> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([prefix.join("bin")].into_iter().chain(env::split_paths(&inherited)))?)
 }
 
 /// Replaces whatever is at `prefix`.

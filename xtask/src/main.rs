@@ -1,6 +1,7 @@
 //! Emu's development commands. `.ci/run` lists those that CI runs.
 
 mod adapter;
+mod chromium;
 mod conda;
 mod debian;
 mod fuzz;
@@ -9,6 +10,7 @@ mod mpi;
 mod outside;
 mod platform;
 mod shell;
+mod web;
 
 use fuzz::sharing::{self, Mode};
 use shell::{Result, cargo, command, run};
@@ -38,7 +40,10 @@ usage: cargo xtask <command>
   platform vulkan|webgpu|apple|dx12 [test filters and options]
       Runs the suite with only that platform's features and limits; a test may fail only at a loop
       that the platform refuses. Then translates each shader to the platform's languages, and
-      checks SPIR-V with spirv-val.
+      checks SPIR-V with spirv-val. WebGPU's shaders also go through Chromium's compiler.
+  web-test [test filters]
+      Builds the example page and the suite for WebAssembly, and runs them in headless
+      Chromium, which CHROMIUM may name. Installs what is missing.
   lint
       Checks formatting, clippy, the documentation and the Python.";
 
@@ -54,6 +59,7 @@ fn main() -> ExitCode {
         ["install", "packages"] => install::install(install::Source::Packages),
         ["mpi"] => mpi::check(),
         ["platform", name, rest @ ..] => platform::check(name, rest),
+        ["web-test", rest @ ..] => web::test(rest),
         ["lint"] => lint(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
@@ -98,6 +104,6 @@ fn lint() -> Result {
     if !shell::exists("ruff") {
         return Err("ruff is not on PATH\nhelp: install it with `pip install ruff`".into());
     }
-    run(&mut command("ruff", &["check", "--no-cache", "benches"]))?;
-    run(&mut command("ruff", &["format", "--no-cache", "--check", "benches"]))
+    run(&mut command("ruff", &["check", "--no-cache", "benches", "tests"]))?;
+    run(&mut command("ruff", &["format", "--no-cache", "--check", "benches", "tests"]))
 }

@@ -1,16 +1,16 @@
 //! Runs the suite on a device that imitates a platform, and translates its shaders for that platform.
 
 use crate::shell::{Result, cargo, command, exists, run, target_directory};
-use crate::{adapter, conda, debian, outside};
+use crate::{adapter, chromium, conda, debian, outside};
 use std::ffi::OsString;
-use std::process::Stdio;
-use std::{env, fs};
+use std::fs;
+use std::process::{Command, Stdio};
 
-struct Platform {
+pub struct Platform {
     name: &'static str,
     /// The reasons for which it may refuse a loop, and so end a test early.
     refusals: &'static [&'static str],
-    /// Tests that assert a schedule which it does not get.
+    /// Tests that cannot pass there, such as those that assert a schedule which it does not get.
     skipped: &'static [&'static str],
 }
 
@@ -24,13 +24,37 @@ const PLATFORMS: [Platform; 4] = [
     Platform { name: "apple", refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS], skipped: &[] },
     Platform {
         name: "webgpu",
-        refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS, "buffers, and the device binds 8"],
+        refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS],
         skipped: &[
             "stencils::two_loops_update_each_other_in_place_in_three_dimensions",
             "transformations::overlapping_windows_go_through_workgroup_memory",
         ],
     },
 ];
+
+/// The real thing, for `web-test`.
+pub const BROWSER: Platform = Platform {
+    name: "a browser",
+    refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS],
+    skipped: &[
+        // They need destructors to run in a panic, or a job to outlive one.
+        "faults::a_future_resumes_the_panic_where_it_is_awaited",
+        "faults::a_loop_that_writes_only_gpu_vecs_panics_later_and_once",
+        "faults::fused_loops_before_a_panic_finish_and_those_after_it_never_ran",
+        "residency::a_host_panic_leaves_what_earlier_loops_wrote",
+        "transfers::nor_is_it_when_earlier_loops_have_written_other_parts",
+        // They need threads, files, the environment or std's clock.
+        "containers::a_field_that_stays_on_the_host_is_named",
+        "containers::the_host_s_threads_share_a_loop_that_reads_a_container",
+        "explicit::the_examples_run_with_all_their_threads",
+        "manual::every_",
+        "reported::same_loop_from_eight_threads",
+        "rows::writing",
+        // They assume that `usize` has 64 bits.
+        "explicit::nested_loops_make_grids_and_a_square_is_padded",
+        "sizes::an_absurd_vector_is_refused_at_once",
+    ],
+};
 
 pub fn check(name: &str, test_arguments: &[&str]) -> Result {
     let platform = PLATFORMS.iter().find(|platform| platform.name == name);
@@ -45,13 +69,15 @@ pub fn check(name: &str, test_arguments: &[&str]) -> Result {
 
     let mut suite = cargo(&["test", "--workspace", "--all-features", "--test", "suite", "--"]);
     // The macros' errors are the same on every device.
-    suite.args(["ui::"].iter().chain(platform.skipped).flat_map(|test| ["--skip", test]));
-    suite.args(test_arguments).envs(adapter::environment()?).env("EMU_SAVE_SHADERS", &shaders);
+    suite.args(["--skip", "ui::"]).envs(adapter::environment()?).env("EMU_SAVE_SHADERS", &shaders);
     suite.env("EMU_IMITATE", if name == "vulkan" { "" } else { name });
-    let output = suite.stderr(Stdio::inherit()).output()?;
-    let tested = platform.judge(&String::from_utf8_lossy(&output.stdout));
+    let tested = platform.test(&mut suite, test_arguments);
     // The shaders of a suite that fails are still worth checking.
-    run(command(translate, &[name]).arg(shaders).env("PATH", search_path)).and(tested)
+    run(command(translate, &[name]).arg(&shaders).env("PATH", search_path))?;
+    if name == "webgpu" {
+        run(chromium::drive("shaders")?.arg(shaders))?;
+    }
+    tested
 }
 
 /// `PATH`, with a `spirv-val` of 2024 first. Debian 12's does not know cooperative matrices, and later
@@ -65,11 +91,17 @@ fn path_with_validator() -> Result<OsString> {
             debian::install(&["spirv-tools"])?;
         }
     }
-    let inherited = env::var_os("PATH").unwrap_or_default();
-    Ok(env::join_paths([prefix.join("bin")].into_iter().chain(env::split_paths(&inherited)))?)
+    conda::path_with(&prefix)
 }
 
 impl Platform {
+    /// Runs a `suite` that takes libtest's arguments and reports as that does.
+    pub fn test(&self, suite: &mut Command, arguments: &[&str]) -> Result {
+        suite.args(self.skipped.iter().flat_map(|test| ["--skip", test])).args(arguments);
+        let output = suite.stderr(Stdio::inherit()).output()?;
+        self.judge(&String::from_utf8_lossy(&output.stdout))
+    }
+
     /// Accepts what the suite printed if every failure is a loop that this platform may refuse.
     fn judge(&self, printed: &str) -> Result {
         let summary = printed.trim_end().lines().next_back().unwrap_or_default();
@@ -78,6 +110,7 @@ impl Platform {
         wrong.iter().for_each(|failure| eprintln!("---- {failure}"));
         println!("{summary}\n{} failed at a loop that {} refuses", refused.len(), self.name);
         if summary.starts_with("test result")
+            && !summary.contains(" 0 passed; 0 failed")
             && summary.contains(&format!("; {} failed", refused.len()))
         {
             Ok(())

@@ -15,7 +15,7 @@ pub(super) fn as_asked(target: &mut Target) {
 }
 
 /// No more than WebGPU promises.
-fn webgpu(target: &mut Target) {
+pub fn webgpu(target: &mut Target) {
     beyond_vulkan(target);
     limit(target, 256, 16 << 10, 8, 128 << 20);
     target.matrices = None;

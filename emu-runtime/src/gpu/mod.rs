@@ -34,6 +34,7 @@ pub(crate) use convert::{Inbound, Outbound};
 pub(crate) use error::{GpuError, within_limit};
 pub(crate) use exit::before_exit;
 pub(crate) use fill::MAX_PATTERN_BYTES;
+pub use imitate::webgpu as imitate_webgpu;
 pub(crate) use pipeline::{Pipeline, Source};
 pub(crate) use receipt::Receipt;
 pub(crate) use transfer::Span;

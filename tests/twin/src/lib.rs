@@ -29,6 +29,23 @@ pub fn device_test(_: TokenStream, function: TokenStream) -> TokenStream {
         .collect()
 }
 
+/// What `#[test]` is in a browser: an export with the test's path as its name.
+#[proc_macro_attribute]
+pub fn test(_: TokenStream, function: TokenStream) -> TokenStream {
+    let trees: Vec<TokenTree> = function.into_iter().collect();
+    let at = trees.iter().position(|tree| is_word(tree, "fn")).expect("a function");
+    let (name, is_async) = (&trees[at + 1], trees[..at].iter().any(|tree| is_word(tree, "async")));
+    let run =
+        if is_async { format!("run_async({name}())") } else { format!("run_blocking({name})") };
+    let export = format!(
+        r#"const _: () = {{
+            #[unsafe(export_name = concat!(module_path!(), "::{name}"))]
+            extern "C" fn export() {{ crate::harness::{run} }}
+        }};"#
+    );
+    trees.into_iter().chain(export.parse::<TokenStream>().expect("it is Rust")).collect()
+}
+
 /// Turns `function(arguments)` into a call of the function's twin.
 #[proc_macro]
 pub fn plain(call: TokenStream) -> TokenStream {
