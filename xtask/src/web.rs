@@ -10,16 +10,20 @@ use std::{env, fs};
 const TARGET: &str = "wasm32-unknown-unknown";
 
 pub fn test(filters: &[&str]) -> Result {
-    let for_web = |subcommand| -> Result<Command> {
-        let mut cargo = cargo_with_target()?;
-        cargo.args([subcommand, "--target", TARGET]);
+    let for_web = |mut cargo: Command| {
+        cargo.args(["--target", TARGET]);
         cargo.args(["--package", "emu-web-example", "--package", "emu-web-tests"]);
         // Debugging information would make the suite several times as large.
         cargo.env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", "-Cdebuginfo=0");
-        Ok(cargo)
+        cargo
     };
-    run(for_web("clippy")?.args(["--", "--deny", "warnings"]))?;
-    run(&mut for_web("build")?)?;
+    if has_target()? {
+        run(for_web(cargo(&["clippy"])).args(["--", "--deny", "warnings"]))?;
+        run(&mut for_web(cargo(&["build"])))?;
+    } else {
+        // No clippy, since another version's has other lints.
+        run(&mut for_web(conda_build()?))?;
+    }
 
     let (bindgen, site) = (outside::build("xtask/bindgen", "emu-bindgen")?, chromium::site()?);
     let (built, example) = (target_directory()?.join(TARGET).join("debug"), site.join("example"));
@@ -31,14 +35,15 @@ pub fn test(filters: &[&str]) -> Result {
     BROWSER.test(&mut chromium::drive("tests")?, filters)
 }
 
-/// This toolchain's if it has the target or rustup can add it, and else conda-forge's.
-fn cargo_with_target() -> Result<Command> {
+/// Whether this toolchain has the target, or rustup could add it.
+fn has_target() -> Result<bool> {
     let libraries = command("rustc", &["--print", "target-libdir", "--target", TARGET]).output()?;
-    if Path::new(String::from_utf8(libraries.stdout)?.trim_end()).exists()
-        || run(&mut command("rustup", &["target", "add", TARGET])).is_ok()
-    {
-        return Ok(cargo(&[]));
-    }
+    Ok(Path::new(String::from_utf8(libraries.stdout)?.trim_end()).exists()
+        || run(&mut command("rustup", &["target", "add", TARGET])).is_ok())
+}
+
+/// `cargo build` in conda-forge's toolchain.
+fn conda_build() -> Result<Command> {
     let prefix = conda::prefix("rust-wasm")?;
     if !prefix.join("lib/rustlib").join(TARGET).exists() {
         if !exists("micromamba") {
@@ -47,7 +52,7 @@ fn cargo_with_target() -> Result<Command> {
         let rust = format!("rust>={}", env!("CARGO_PKG_RUST_VERSION"));
         conda::install(&prefix, &[&rust, &format!("rust-std-{TARGET}")])?;
     }
-    let mut cargo = command(prefix.join("bin/cargo"), &[]);
+    let mut cargo = command(prefix.join("bin/cargo"), &["build"]);
     cargo.env("PATH", conda::path_with(&prefix)?).env_remove("CARGO");
     Ok(cargo)
 }

@@ -27,6 +27,7 @@ mod suite {
     pub mod containers;
     pub mod devices;
     pub mod entangled;
+    pub mod everyday;
     pub mod explicit;
     pub mod faults;
     pub mod floats;
@@ -41,6 +42,7 @@ mod suite {
     pub mod meaning;
     pub mod nests;
     pub mod passes;
+    pub mod picks;
     pub mod porting;
     pub mod regressions;
     pub mod reported;
