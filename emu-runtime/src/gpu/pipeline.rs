@@ -89,6 +89,7 @@ impl Shared {
 }
 
 /// What a [`Pipeline`] is made from.
+#[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub wgsl: &'a str,
     pub writable: &'a [bool],
@@ -98,6 +99,31 @@ pub(crate) struct Source<'a> {
 }
 
 pub(super) fn compile(
+    gpu: &super::Gpu,
+    label: &str,
+    source: Source<'_>,
+) -> Result<Pipeline, GpuError> {
+    // Unoptimised, naga takes 45 KiB of stack for each block inside another.
+    #[cfg(not(target_family = "wasm"))]
+    {
+        let mut depths = source.wgsl.bytes().scan(0, |depth, byte| {
+            *depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+            Some(*depth)
+        });
+        if depths.any(|depth| depth > 20) {
+            let roomy = std::thread::Builder::new().stack_size(16 << 20);
+            let compiled = std::thread::scope(|scope| {
+                roomy.spawn_scoped(scope, || compile_here(gpu, label, source)).map(|own| own.join())
+            });
+            if let Ok(outcome) = compiled {
+                return outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            }
+        }
+    }
+    compile_here(gpu, label, source)
+}
+
+fn compile_here(
     gpu: &super::Gpu,
     label: &str,
     Source { wgsl, writable, has_fault_record, may_not_end }: Source<'_>,
