@@ -73,6 +73,16 @@ fn shared_atomics(bins: &[AtomicU32], total: Arc<AtomicU32>) {
 }
 
 #[gpu_use]
+fn counting_in_a_shared_atomic(x: &[u32], zeros: &AtomicU32) {
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] == 0 {
+            zeros.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+#[gpu_use]
 fn plain_and_atomic(bins: &mut [AtomicU32], keys: &[usize]) {
     #[gpu]
     for i in 0..keys.len() {

@@ -46,3 +46,21 @@ fn a_race_beside_an_unmarked_call(x: &mut [u32]) {
 fn main() {
     in_two_loops(&mut [in_one_loop(&mut [])], &mut []);
 }
+
+fn unmarked(v: u32) -> u32 {
+    v + 1
+}
+
+#[gpu_use]
+fn refused_and_unmarked(x: &mut [u32]) {
+    #[gpu]
+    for i in 0..x.len() {
+        let row = vec![x[i]; 2];
+        x[i] = unmarked(row[0]);
+    }
+}
+
+#[gpu_fn]
+fn refused_helper(v: u32) -> u32 {
+    unmarked(*Box::new(v))
+}

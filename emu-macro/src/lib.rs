@@ -2,7 +2,7 @@
 //!
 //! Each passes its tokens to `emu_core::syntax`, where ordinary tests can reach the code.
 
-use emu_core::syntax;
+use emu_core::syntax::{self, Input, guarded};
 use proc_macro::{Span, TokenStream};
 
 /// Lets a function have `#[gpu]` loops.
@@ -24,7 +24,7 @@ use proc_macro::{Span, TokenStream};
 /// ```
 #[proc_macro_attribute]
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::keeping_item(item.into(), |item| syntax::gpu_use(arguments.into(), item)).into()
+    guarded(item.into(), Input::Kept, |item| syntax::gpu_use(arguments.into(), item)).into()
 }
 
 /// Lets `#[gpu]` loops call a function, or the functions of a trait or an `impl` block.
@@ -46,7 +46,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::keeping_item(item.into(), |item| syntax::gpu_fn(arguments.into(), item)).into()
+    guarded(item.into(), Input::Kept, |item| syntax::gpu_fn(arguments.into(), item)).into()
 }
 
 /// Runs a `for` loop or an iterator chain on the GPU, inside a `#[gpu_use]` function.
@@ -71,7 +71,7 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn gpu(_: TokenStream, item: TokenStream) -> TokenStream {
-    syntax::stray_gpu(item.into()).into()
+    guarded(item.into(), Input::Kept, syntax::stray_gpu).into()
 }
 
 /// The classic form of `#[gpu]`, inside a `#[gpu_use]` function.
@@ -109,7 +109,7 @@ pub fn gpu_do(_: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro]
 pub fn gpu_async(closure: TokenStream) -> TokenStream {
-    syntax::gpu_async(closure.into()).into()
+    guarded(closure.into(), Input::Dropped, syntax::gpu_async).into()
 }
 
 /// Lets loops use a `Copy` struct or enum, in locals and in slices.
@@ -140,7 +140,8 @@ pub fn gpu_async(closure: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_derive(GpuType)]
 pub fn derive_gpu_type(item: TokenStream) -> TokenStream {
-    syntax::derive_gpu_type(item.into(), &derived_beside().unwrap_or_default()).into()
+    let derived = derived_beside().unwrap_or_default();
+    guarded(item.into(), Input::Dropped, |item| syntax::derive_gpu_type(item, &derived)).into()
 }
 
 /// Lets loops use a struct that holds vectors, through its `#[gpu_fn]` methods and `Index`.
@@ -173,13 +174,13 @@ pub fn derive_gpu_type(item: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_derive(GpuData)]
 pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
-    syntax::derive_gpu_data(item.into()).into()
+    guarded(item.into(), Input::Dropped, syntax::derive_gpu_data).into()
 }
 
 #[doc(hidden)]
 #[proc_macro]
 pub fn __gpu_chain(chain: TokenStream) -> TokenStream {
-    syntax::gpu_chain(chain.into()).into()
+    guarded(chain.into(), Input::Dropped, syntax::gpu_chain).into()
 }
 
 #[doc(hidden)]

@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 #[twin]
 #[gpu_use]
@@ -260,6 +261,98 @@ fn classic() -> Vec<f32> {
     data
 }
 
+#[twin]
+#[gpu_use]
+fn written_once(x: &[f32], mut out: Vec<f32>) -> Vec<f32> {
+    #[gpu]
+    for i in 0..=x.len() {
+        out[i] = if i < x.len() { x[i] } else { 0.0 };
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn topped_up(x: &[u32], mut out: Vec<u32>) -> Vec<u32> {
+    let room = 10usize.saturating_sub(out.len());
+    #[gpu]
+    for i in 0..x.len().min(room) {
+        out.push(x[i]);
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn exact_terms(x: &[f32]) -> f32 {
+    let mut terms = vec![0.0; x.len()];
+    #[gpu(exact)]
+    for i in 0..x.len() {
+        terms[i] = x[i] / 3.0;
+    }
+    terms.iter().sum()
+}
+
+#[twin]
+#[gpu_use]
+fn chosen(a: &[u32], b: &[u32], mut out: Vec<u32>) -> Vec<u32> {
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = if i % 2 == 0 { b[i] } else { a[i] };
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn fresh_closure(mut x: Vec<u32>) -> Vec<u32> {
+    let factor = 2;
+    let scaled = move |v: u32| v * factor;
+    let scale = factor + 1;
+    #[gpu]
+    for i in 0..x.len() {
+        x[i] = scaled(x[i]) + scale;
+    }
+    x
+}
+
+#[twin]
+#[gpu_use]
+fn large_table(mut y: Vec<f32>) -> Vec<f32> {
+    let table = vec![1.0; 100_000];
+    #[gpu]
+    for i in 0..y.len() {
+        y[i] = table[i];
+    }
+    y
+}
+
+#[twin]
+#[gpu_use]
+fn first_above(x: &[u32]) -> Option<u32> {
+    gpu!(x.iter().copied().find(|v| *v > 1))
+}
+
+#[twin]
+#[gpu_use]
+fn greatest(x: &[f32]) -> Option<f32> {
+    gpu!(x.iter().copied().max_by(|a, b| a.total_cmp(b)))
+}
+
+#[twin]
+#[gpu_use]
+fn counted_zeros(x: &[u32], zeros: &AtomicU32) -> u32 {
+    let mut count = 0;
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] == 0 {
+            count += 1;
+        }
+    }
+    zeros.fetch_add(count, Relaxed);
+    zeros.load(Relaxed)
+}
+
 #[test]
 fn every_rewrite_runs_on_the_device() {
     assert_twins!(smooth(whole_floats(300, 1)));
@@ -281,6 +374,15 @@ fn every_rewrite_runs_on_the_device() {
     assert_twins!(looked_up(&HashMap::from([(3, 1.5), (900, 2.5)]), &[900, 3], vec![0.0; 2]));
     assert_twins!(areas(&[Shape::Square(3.0), Shape::Oblong(2.0, 4.0)], vec![0.0; 2]));
     assert_twins!(classic());
+    assert_twins!(written_once(&whole_floats(300, 1), vec![1.0; 301]));
+    assert_twins!(topped_up(&random(300, 1, |r| r % 7), vec![1, 2]));
+    assert_twins!(exact_terms(&whole_floats(300, 1)));
+    assert_twins!(chosen(&random(300, 1, |r| r % 7), &[9; 300], vec![0; 300]));
+    assert_twins!(fresh_closure(random(300, 1, |r| r % 7)));
+    assert_twins!(large_table(vec![0.0; 300]));
+    assert_twins!(first_above(&random(300, 1, |r| r % 7)));
+    assert_twins!(greatest(&whole_floats(300, 1)));
+    assert_twins!(counted_zeros(&random(300, 1, |r| r % 7), &AtomicU32::new(1)));
 }
 
 #[twin]

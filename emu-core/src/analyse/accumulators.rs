@@ -370,12 +370,16 @@ impl Finder<'_> {
 
 /// Whether `value` can be computed before `each`.
 fn is_invariant(nest: &Nest, value: Value, each: &For) -> bool {
-    let all_are =
-        |def: &Def| def.operands().into_iter().all(|operand| is_invariant(nest, operand, each));
-    match nest.def(value) {
-        def if value < each.index || def.floats() => true,
-        def @ Def::Op(..) => all_are(def),
-        def @ Def::Load(access) => nest.is_read_only(access.space) && all_are(def),
-        _ => false,
+    let (mut open, mut seen) = (vec![value], foldhash::HashSet::default());
+    while let Some(value) = open.pop() {
+        match nest.def(value) {
+            def if value < each.index || def.floats() => {}
+            Def::Load(access) if !nest.is_read_only(access.space) => return false,
+            def @ (Def::Op(..) | Def::Load(_)) => {
+                open.extend(def.operands().into_iter().filter(|operand| seen.insert(*operand)))
+            }
+            _ => return false,
+        }
     }
+    true
 }

@@ -33,20 +33,24 @@ impl Body<'_> {
 
     /// Whether two values are the same expression, over memory that no store between them changes.
     pub fn are_equal(&self, a: Value, b: Value) -> bool {
-        let (x, y) = (self.nest.def(a), self.nest.def(b));
-        let is_stable = |space: Space| {
-            let is_later = |stmt: &Stmt| matches!(stmt, Stmt::Let(v) if *v == a.max(b));
-            !self.is_stored_between(a.min(b), is_later, |access| access.space == space)
-        };
-        let has_same_operands = || {
-            x.map(|_| a) == y.map(|_| a)
-                && x.operands().into_iter().zip(y.operands()).all(|(a, b)| self.are_equal(a, b))
-        };
-        a == b
-            || match x {
-                Def::Op(..) => has_same_operands(),
-                Def::Load(access) => is_stable(access.space) && has_same_operands(),
-                _ => false,
+        let (mut open, mut seen) = (vec![(a, b)], foldhash::HashSet::default());
+        while let Some((a, b)) = open.pop() {
+            if a == b || !seen.insert((a, b)) {
+                continue;
             }
+            let (x, y) = (self.nest.def(a), self.nest.def(b));
+            let is_later = |stmt: &Stmt| matches!(stmt, Stmt::Let(v) if *v == a.max(b));
+            let is_stable = match x {
+                Def::Load(own) => {
+                    !self.is_stored_between(a.min(b), is_later, |other| other.space == own.space)
+                }
+                _ => matches!(x, Def::Op(..)),
+            };
+            if !is_stable || x.map(|_| a) != y.map(|_| a) {
+                return false;
+            }
+            open.extend(x.operands().into_iter().zip(y.operands()));
+        }
+        true
     }
 }

@@ -195,11 +195,24 @@ impl Builder {
     /// Computes `value` again here, outside the loop that defined it. Values older than the loop's
     /// `index` are in scope as they are.
     pub fn recompute(&mut self, value: Value, index: Value) -> Value {
+        self.recompute_once(value, index, &mut foldhash::HashMap::default())
+    }
+
+    fn recompute_once(
+        &mut self,
+        value: Value,
+        index: Value,
+        done: &mut foldhash::HashMap<Value, Value>,
+    ) -> Value {
         if value < index || self.def(value).floats() {
             return value;
         }
-        let def = self.def(value).clone().map(|operand| self.recompute(operand, index));
-        self.define(def, self.ty(value))
+        if !done.contains_key(&value) {
+            let def =
+                self.def(value).clone().map(|operand| self.recompute_once(operand, index, done));
+            done.insert(value, self.define(def, self.ty(value)));
+        }
+        done[&value]
     }
 
     pub fn new_var(&mut self, name: Arc<str>, ty: Scalar, len: usize) -> Var {

@@ -150,6 +150,16 @@ impl Layout {
         Layout { size: end.next_multiple_of(align), align }
     }
 
+    /// Where each of a record's parts ends.
+    pub const fn ends<const N: usize>(parts: [Layout; N]) -> [usize; N] {
+        let (mut ends, mut end, mut next) = ([0; N], 0, 0);
+        while next < N {
+            ends[next] = parts[next].place(&mut end).end;
+            next += 1;
+        }
+        ends
+    }
+
     /// The layout of an array of `len` of these.
     pub const fn repeat(self, len: usize) -> Layout {
         Layout { size: self.size * len, align: self.align }

@@ -11,7 +11,21 @@ const MAX_DEPTH: usize = 48;
 /// The most values that a run of loops may grow to as its helpers are inlined.
 const MAX_VALUES: usize = 1 << 20;
 
+/// The most steps that linking may take, and that a sketch may take in the macro.
+const MAX_STEPS: [usize; 2] = [1 << 25, 1 << 18];
+
 impl Linker {
+    /// Counts work that need not make values, such as that of closures that each call the last twice.
+    pub(super) fn spend(&mut self, steps: usize) -> Eval<()> {
+        self.steps += steps;
+        match MAX_STEPS[usize::from(self.is_sketch())] {
+            most if self.steps > most => {
+                unsupported(format!("written out in full it has over {most} steps"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn helper(describe: Describe) -> Eval<Rc<Code>> {
         let reason = "a function or `impl` that the loop reaches has no `#[gpu_fn]`";
         let code = describe().map(|unit| Code::load(unit, Some(describe as usize)));

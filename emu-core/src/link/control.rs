@@ -4,6 +4,11 @@ use super::slots::Join;
 use super::*;
 use crate::ir::source::{Arm, Expr, Target};
 
+/// The most blocks inside each other that the macro accepts. WGSL allows 127, of which a kernel needs some for itself.
+const MAX_BLOCKS: usize = 120;
+/// The most arms of a `match` that are each inside the one before, if it can be halved instead.
+const MAX_CHAINED_ARMS: usize = 16;
+
 /// The end of a block that can be left early.
 pub(super) struct Exit {
     label: Label,
@@ -16,8 +21,13 @@ pub(super) type Each<'a, T> = &'a mut dyn FnMut(&mut Linker, T) -> Eval<()>;
 impl Linker {
     /// The statements that `fill` adds. Diverging only ends the block.
     pub(super) fn block(&mut self, fill: impl FnOnce(&mut Linker) -> Eval<()>) -> Eval<Block> {
+        if self.blocks == MAX_BLOCKS && self.is_sketch() {
+            return unsupported(format!("its branches and loops nest over {MAX_BLOCKS} deep"));
+        }
         self.b.open();
+        self.blocks += 1;
         let outcome = fill(self);
+        self.blocks -= 1;
         let block = self.b.close();
         match outcome {
             Ok(()) | Err(Stop::Diverged) => Ok(block),
@@ -79,6 +89,17 @@ impl Linker {
     }
 
     pub(super) fn arms(&mut self, scrutinee: &Place, arms: &[Arm]) -> Eval {
+        let (front, back) = arms.split_at(arms.len() / 2);
+        if arms.len() > MAX_CHAINED_ARMS && front.iter().all(|arm| arm.guard.is_none()) {
+            let mut is_in_front = self.b.bool(false);
+            for arm in front {
+                let matches = self.bind(&arm.pattern, scrutinee.clone())?;
+                is_in_front = self.b.op(Op::Or, &[is_in_front, matches]);
+            }
+            return self.branch(is_in_front, |linker, truth| {
+                linker.arms(scrutinee, if truth { front } else { back })
+            });
+        }
         let Some((arm, later)) = arms.split_first() else { return Err(Stop::Diverged) };
         let matches = self.bind(&arm.pattern, scrutinee.clone())?;
         // rustc has checked that the arms are exhaustive.

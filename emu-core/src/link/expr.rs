@@ -6,12 +6,91 @@ use super::*;
 use crate::ir::source::{Expr, Literal, Local, Pattern};
 
 impl Linker {
+    /// In a debug build a function's frame has room for all its arms, and this recurses as deep as the
+    /// user's code and its helpers go. So the arms are divided between several.
     pub(super) fn eval(&mut self, expr: &Expr) -> Eval {
+        self.spend(1)?;
+        match expr {
+            Expr::Local { .. }
+            | Expr::Capture { .. }
+            | Expr::Constant { .. }
+            | Expr::Field { .. }
+            | Expr::Index { .. }
+            | Expr::Deref { .. }
+            | Expr::Apply { .. }
+            | Expr::Payload { .. }
+            | Expr::Cast { .. }
+            | Expr::ShortCircuit { .. }
+            | Expr::Borrow { .. } => self.eval_operation(expr),
+            Expr::Block { .. }
+            | Expr::Labelled { .. }
+            | Expr::Leave { .. }
+            | Expr::If { .. }
+            | Expr::Match { .. }
+            | Expr::For { .. }
+            | Expr::Loop { .. } => self.eval_control(expr),
+            Expr::Assign { .. }
+            | Expr::Update { .. }
+            | Expr::Let { .. }
+            | Expr::Declare { .. }
+            | Expr::Filled { .. }
+            | Expr::Push { .. }
+            | Expr::Fence { .. }
+            | Expr::Panic { .. }
+            | Expr::Print { .. } => self.eval_statement(expr),
+            Expr::Call { .. }
+            | Expr::Method { .. }
+            | Expr::Invoke { .. }
+            | Expr::Combine { .. }
+            | Expr::Atomic { .. } => self.eval_call(expr),
+            _ => self.eval_value(expr),
+        }
+    }
+
+    fn eval_value(&mut self, expr: &Expr) -> Eval {
         Ok(match expr {
             Expr::Refused => self.unknown(),
             Expr::Literal(literal, ty) => {
                 Val::Scalar(self.literal(*literal, self.scalar_type(*ty)))
             }
+            Expr::Range { start: Some(start), end: Some(end), inclusive } => {
+                let [start, end] = self.eval_pair(start, end)?.map(|bound| self.scalar(bound));
+                Val::Range(Range { start: Some(start?), end: Some(end?), inclusive: *inclusive })
+            }
+            Expr::Range { start, end, inclusive } => {
+                let start = start.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
+                let end = end.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
+                Val::Range(Range { start, end, inclusive: *inclusive })
+            }
+            Expr::Tuple(parts) => Val::tuple(self.eval_all(parts)?),
+            Expr::Array(elements) => Val::Array(self.eval_all(elements)?),
+            Expr::Repeat(element, ty) => {
+                let element = self.eval(element)?;
+                let Some(ty @ Type::Array(_, len)) = self.slot_type(*ty) else {
+                    return Ok(self.unknown());
+                };
+                storage::fits_in_thread(&ty)?;
+                Val::Array(vec![element; len])
+            }
+            Expr::NewAtomic(value) if self.is_sketch() => self.eval(value)?,
+            Expr::NewAtomic(value) => Val::Record(Shape::atomic(), vec![self.eval(value)?]),
+            Expr::Some(content) => {
+                let content = self.eval(content)?;
+                Val::option(self.b.bool(true), content)
+            }
+            Expr::Construct { ty, name, fields, rest } => {
+                self.construct(*ty, name, fields, rest.as_deref())?
+            }
+            Expr::Closure(closure) => self.closure(closure)?,
+            Expr::Function(slot) => {
+                self.overload(Some(*slot)).map_or_else(|| self.unknown(), Val::Function)
+            }
+            _ => unreachable!("`eval` chose this function"),
+        })
+    }
+
+    fn eval_operation(&mut self, expr: &Expr) -> Eval {
+        Ok(match expr {
             Expr::Local(..)
             | Expr::Capture(..)
             | Expr::Constant(_)
@@ -45,72 +124,12 @@ impl Linker {
                 let place = if *mutable { self.mutable_place(place)? } else { self.place(place)? };
                 self.borrow(place, *mutable)
             }
-            Expr::Range { start: Some(start), end: Some(end), inclusive } => {
-                let [start, end] = self.eval_pair(start, end)?.map(|bound| self.scalar(bound));
-                Val::Range(Range { start: Some(start?), end: Some(end?), inclusive: *inclusive })
-            }
-            Expr::Range { start, end, inclusive } => {
-                let start = start.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
-                let end = end.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
-                Val::Range(Range { start, end, inclusive: *inclusive })
-            }
-            Expr::Tuple(parts) => Val::tuple(self.eval_all(parts)?),
-            Expr::Array(elements) => Val::Array(self.eval_all(elements)?),
-            Expr::Repeat(element, ty) => {
-                let element = self.eval(element)?;
-                let Some(ty @ Type::Array(_, len)) = self.slot_type(*ty) else {
-                    return Ok(self.unknown());
-                };
-                storage::fits_in_thread(&ty)?;
-                Val::Array(vec![element; len])
-            }
-            Expr::Filled(local, value, len) => {
-                self.filled(*local, value, len).map(|()| Val::unit())?
-            }
-            Expr::NewAtomic(value) if self.is_sketch() => self.eval(value)?,
-            Expr::NewAtomic(value) => Val::Record(Shape::atomic(), vec![self.eval(value)?]),
-            Expr::Atomic(call) => self.atomic(call)?,
-            Expr::Fence(fence, spot) => {
-                self.fence(*fence, *spot);
-                Val::unit()
-            }
-            Expr::Some(content) => {
-                let content = self.eval(content)?;
-                Val::option(self.b.bool(true), content)
-            }
-            Expr::Construct { ty, name, fields, rest } => {
-                self.construct(*ty, name, fields, rest.as_deref())?
-            }
-            Expr::Assign { place, value } if is_captured(place) => {
-                self.assign_in_branches(place, value, self.b.values.len())?;
-                Val::unit()
-            }
-            Expr::Assign { place, value } => {
-                let value = self.eval(value)?;
-                self.assign(place, value)?;
-                Val::unit()
-            }
-            Expr::Update { place, operator, value, payload } => {
-                self.update(place, operator, value, *payload)?;
-                Val::unit()
-            }
-            Expr::Let(Pattern::Bind { local, inner: None, .. }, array)
-                if self.is_sketch() && self.level == Some(Level::Workgroups) && is_array(array) =>
-            {
-                self.eval(array)?;
-                self.sketch_array(*local);
-                Val::Scalar(self.b.bool(true))
-            }
-            Expr::Let(pattern, value) => {
-                let place = self.place(value)?;
-                Val::Scalar(self.bind(pattern, place)?)
-            }
-            Expr::Declare(local, ty) => {
-                let ty = self.slot_type(*ty).unwrap_or(Type::Unknown(place::UNKNOWN_BYTES));
-                let stored = self.allocate(ty, &self.local_name(*local))?;
-                self.frame.locals.insert(*local, Place::Stored(stored));
-                Val::unit()
-            }
+            _ => unreachable!("`eval` chose this function"),
+        })
+    }
+
+    fn eval_control(&mut self, expr: &Expr) -> Eval {
+        Ok(match expr {
             Expr::Block(exprs) => exprs.iter().try_fold(Val::unit(), |_, expr| self.eval(expr))?,
             Expr::Labelled(target, body) => self.labelled(*target, body)?,
             Expr::Leave(target, value) => {
@@ -146,30 +165,53 @@ impl Linker {
                 self.b.push(Stmt::Loop(body));
                 return Err(Stop::Diverged);
             }
-            Expr::Call { callee, arguments, dotted, spot } => {
-                self.call(*callee, arguments, *dotted, *spot)?
+            _ => unreachable!("`eval` chose this function"),
+        })
+    }
+
+    fn eval_statement(&mut self, expr: &Expr) -> Eval {
+        Ok(match expr {
+            Expr::Filled(local, value, len) => {
+                self.filled(*local, value, len).map(|()| Val::unit())?
             }
-            Expr::Method(call) => self.method(call)?,
-            Expr::Closure(closure) => self.closure(closure)?,
-            Expr::Function(slot) => {
-                self.overload(Some(*slot)).map_or_else(|| self.unknown(), Val::Function)
+            Expr::Fence(fence, spot) => {
+                self.fence(*fence, *spot);
+                Val::unit()
             }
-            Expr::Invoke(callee, arguments) => {
-                let (callee, arguments) = (self.eval(callee)?, self.eval_all(arguments)?);
-                self.invoke(&callee, arguments)?
+            Expr::Assign { place, value } if is_captured(place) => {
+                self.assign_in_branches(place, value, self.b.values.len())?;
+                Val::unit()
+            }
+            Expr::Assign { place, value } => {
+                let value = self.eval(value)?;
+                self.assign(place, value)?;
+                Val::unit()
+            }
+            Expr::Update { place, operator, value, payload } => {
+                self.update(place, operator, value, *payload)?;
+                Val::unit()
+            }
+            Expr::Let(Pattern::Bind { local, inner: None, .. }, array)
+                if self.is_sketch() && self.level == Some(Level::Workgroups) && is_array(array) =>
+            {
+                self.eval(array)?;
+                self.sketch_array(*local);
+                Val::Scalar(self.b.bool(true))
+            }
+            Expr::Let(pattern, value) => {
+                let place = self.place(value)?;
+                Val::Scalar(self.bind(pattern, place)?)
+            }
+            Expr::Declare(local, ty) => {
+                let ty = self.slot_type(*ty).unwrap_or(Type::Unknown(place::UNKNOWN_BYTES));
+                let stored = self.allocate(ty, &self.local_name(*local))?;
+                self.frame.locals.insert(*local, Place::Stored(stored));
+                Val::unit()
             }
             Expr::Push(capture, value) => {
                 let value = self.eval(value)?;
                 self.push(*capture, value)?;
                 Val::unit()
-            }
-            Expr::Combine(_) if self.is_sketch() => self.unknown(),
-            Expr::Combine(operands) => {
-                let mut operands = self.eval_all(operands)?;
-                let closure = operands.pop().expect("the macro wrote it");
-                self.associative(None, operands, |linker, operands| {
-                    linker.invoke(&closure, operands)
-                })?
             }
             Expr::Panic(spot, shown) | Expr::Print(spot, shown) => {
                 let shown = self.eval_all(shown)?.into_iter().map(|value| self.peeled(value));
@@ -183,6 +225,30 @@ impl Linker {
                     Err(Stop::Diverged)
                 };
             }
+            _ => unreachable!("`eval` chose this function"),
+        })
+    }
+
+    fn eval_call(&mut self, expr: &Expr) -> Eval {
+        Ok(match expr {
+            Expr::Atomic(call) => self.atomic(call)?,
+            Expr::Call { callee, arguments, dotted, spot } => {
+                self.call(*callee, arguments, *dotted, *spot)?
+            }
+            Expr::Method(call) => self.method(call)?,
+            Expr::Invoke(callee, arguments) => {
+                let (callee, arguments) = (self.eval(callee)?, self.eval_all(arguments)?);
+                self.invoke(&callee, arguments)?
+            }
+            Expr::Combine(_) if self.is_sketch() => self.unknown(),
+            Expr::Combine(operands) => {
+                let mut operands = self.eval_all(operands)?;
+                let closure = operands.pop().expect("the macro wrote it");
+                self.associative(None, operands, |linker, operands| {
+                    linker.invoke(&closure, operands)
+                })?
+            }
+            _ => unreachable!("`eval` chose this function"),
         })
     }
 

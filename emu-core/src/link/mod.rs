@@ -27,6 +27,8 @@ pub use call::NO_CALL_STACK;
 #[cfg(feature = "syntax")]
 pub(crate) use library::{Signature, methods};
 pub use rows::RowForm;
+#[cfg(feature = "syntax")]
+pub(crate) use storage::MAX_LOCAL_SCALARS;
 pub use witness::{DataType, Describe, Overload, Parts, Unit, Witness};
 
 use crate::fault::{Cause, Raise, SHOWN_WORDS, Site};
@@ -172,6 +174,9 @@ struct Linker {
     level: Option<Level>,
     /// The code of the helpers and closures that are being inlined into each other.
     calls: Vec<Rc<Code>>,
+    /// How many expressions have been evaluated and values copied, and how many blocks are open.
+    steps: usize,
+    blocks: usize,
     /// How many stores to buffers have been linked.
     buffer_stores: usize,
     /// The monoid of each associative helper, by its identity and the loop that calls it.
@@ -199,6 +204,8 @@ impl Linker {
             level: None,
             stray_fences: Vec::new(),
             calls: Vec::new(),
+            steps: 0,
+            blocks: 0,
             buffer_stores: 0,
             monoids,
             interned,

@@ -4,7 +4,7 @@ use super::place::UNKNOWN_BYTES;
 use super::*;
 
 /// The most primitives in a value that a thread holds for itself.
-const MAX_LOCAL_SCALARS: usize = 1 << 14;
+pub(crate) const MAX_LOCAL_SCALARS: usize = 1 << 14;
 /// The longest array of one repeated value that is filled without a loop.
 const MAX_UNROLLED_FILL: usize = 32;
 /// From this many primitives up, a workgroup's threads fill one together.
@@ -13,7 +13,7 @@ const MIN_SHARED_FILL: usize = 16;
 impl Linker {
     pub(super) fn read(&mut self, place: &Place) -> Eval {
         Ok(match place {
-            Place::Value(value) => Val::clone(value),
+            Place::Value(value) => self.spend(value.size()).map(|()| Val::clone(value))?,
             Place::Stored(Stored { home: Home::Rows(_), .. }) => {
                 Val::Ref(self.opened_row(place.clone()), false)
             }

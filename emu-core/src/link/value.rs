@@ -87,6 +87,16 @@ impl From<Val> for Place {
 }
 
 impl Val {
+    /// How many values it is made of, itself among them.
+    pub fn size(&self) -> usize {
+        match self {
+            Val::Record(_, parts) | Val::Array(parts) => {
+                1 + parts.iter().map(Val::size).sum::<usize>()
+            }
+            _ => 1,
+        }
+    }
+
     pub fn unit() -> Val {
         Val::tuple([])
     }

@@ -61,7 +61,11 @@ fn gpu_type(
     // rustc's lists of the types that have a trait should not depend on Cargo features.
     let hidden_from_errors = constructor.is_some().then(|| quote!(#[diagnostic::do_not_recommend]));
     let (encode, decode) = match constructor {
-        None => (encode(&cases, &tag), decode(&cases, &tag)),
+        None => {
+            let ends = (cases.len() > 1).then(|| quote!(let __emu_ends = const { &#private::Layout::ends([#(#parts::LAYOUT),*]) };));
+            let (encode, decode) = (encode(&cases, &tag), decode(&cases, &tag));
+            (quote!(#ends #encode), quote!(#ends #decode))
+        }
         Some(constructor) => {
             let (types, members) = (cases[0].types(), cases[0].fields.members());
             let puts = types.iter().zip(members).map(|(ty, member)| put(ty, quote!(self.#member)));
@@ -107,6 +111,8 @@ fn gpu_type(
 struct Case<'a> {
     path: TokenStream,
     fields: &'a Fields,
+    /// How many fields the variants before it have.
+    earlier: usize,
 }
 
 impl Case<'_> {
@@ -137,11 +143,14 @@ fn cases<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Case<'a>> {
         );
     }
     match &input.data {
-        Data::Struct(data) => vec![Case { path: quote!(Self), fields: &data.fields }],
+        Data::Struct(data) => vec![Case { path: quote!(Self), fields: &data.fields, earlier: 0 }],
         Data::Enum(data) if !data.variants.is_empty() => data
             .variants
             .iter()
-            .map(|syn::Variant { ident, fields, .. }| Case { path: quote!(Self::#ident), fields })
+            .scan(0, |count, syn::Variant { ident, fields, .. }| {
+                let earlier = std::mem::replace(count, *count + fields.len());
+                Some(Case { path: quote!(Self::#ident), fields, earlier })
+            })
             .collect(),
         Data::Enum(_) => {
             errors.add(&input.ident, "a `GpuType` must have values", "give the enum a variant");
@@ -178,15 +187,15 @@ fn shape(input: &DeriveInput, cases: &[Case]) -> TokenStream {
     let (mut fields, mut variants) = (quote!(&[]), Vec::new());
     if let Data::Enum(data) = &input.data {
         let is_plain = cases.iter().all(|case| matches!(case.fields, Fields::Unit));
-        let mut next = quote!(0);
+        let (mut base, mut offset) = (quote!(0), 0i128);
         for (variant, case) in data.variants.iter().zip(cases) {
             let (name, names, path) = (variant.ident.to_string(), case.names(), &case.path);
-            let discriminant = match &variant.discriminant {
-                _ if is_plain => quote!(#path as i128),
-                Some((_, value)) => quote!((#value) as i128),
-                None => next,
-            };
-            next = quote!(#discriminant + 1);
+            if let Some((_, value)) = &variant.discriminant {
+                (base, offset) = (quote!((#value) as i128), 0);
+            }
+            let discriminant =
+                if is_plain { quote!(#path as i128) } else { quote!(#base + #offset) };
+            offset += 1;
             variants.push(quote!(#private::Variant { name: #name, fields: #names, discriminant: #discriminant }));
         }
     } else {
@@ -219,7 +228,7 @@ fn encode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
     let arms = cases.iter().enumerate().map(|(number, case)| {
         let (pattern, names) = case.with_fields(number);
         let tag = tag.as_ref().map(|ty| put(ty, quote!(#number as #ty)));
-        let (skipped, types) = (skip(&cases[..number]), case.types());
+        let (skipped, types) = (skip(case), case.types());
         let fields = types.iter().zip(names).map(|(ty, name)| put(ty, quote!(#name)));
         quote!(#pattern => { #tag #skipped #(#fields)* })
     });
@@ -231,8 +240,7 @@ fn decode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {
     let arms = cases.iter().enumerate().map(|(number, case)| {
         let (value, names) = case.with_fields(number);
         let pattern = if number + 1 == cases.len() { quote!(_) } else { quote!(#number) };
-        let (skipped, fields) =
-            (skip(&cases[..number]), case.types().into_iter().map(|ty| take(&ty)));
+        let (skipped, fields) = (skip(case), case.types().into_iter().map(|ty| take(&ty)));
         quote!(#pattern => { #skipped #(let #names = #fields;)* #value })
     });
     let tag = tag.as_ref().map_or(quote!(0usize), take);
@@ -256,7 +264,7 @@ fn take(ty: &TokenStream) -> TokenStream {
     quote!(#ty::decode(&bytes[#ty::LAYOUT.place(&mut __emu_end)]))
 }
 
-fn skip(cases: &[Case]) -> TokenStream {
-    let types = cases.iter().flat_map(Case::types).map(|ty| as_gpu_type(&ty));
-    quote!(#(#types::LAYOUT.place(&mut __emu_end);)*)
+/// Moves past the tag and the fields of the variants before.
+fn skip(&Case { earlier, .. }: &Case) -> Option<TokenStream> {
+    (earlier > 0).then(|| quote!(__emu_end = __emu_ends[#earlier];))
 }

@@ -2,12 +2,12 @@
 //! its return type leads to the function's source, for whatever generic arguments a call infers.
 
 use super::closures::Closures;
-use super::lower::Lowerer;
+use super::lower::{Lowered, Lowerer};
 use super::operators::looked_up;
 use super::scope::single_name;
 use super::{
-    Errors, allow_everything, cfg, hidden, hidden_at, last_name, mentions, methods, private, race,
-    recursion,
+    Errors, allow_everything, cfg, hidden, hidden_at, last_name, limits, mentions, methods,
+    private, race, recursion,
 };
 use crate::ir::source::Receiver;
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -51,15 +51,9 @@ pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => super::unreadable(item, error),
     };
     let has_no_marks = errors.is_empty() && !mentions(&expansion, "threads");
-    let expansion = if has_no_marks { expansion } else { without_marks(expansion) };
+    // The marks of loops in helpers have been lowered or reported.
+    let expansion = if has_no_marks { expansion } else { super::unmarked(expansion) };
     quote!(#expansion #errors)
-}
-
-/// Removes the `#[gpu]`s of loops in helpers, which have been lowered or reported.
-fn without_marks(items: TokenStream) -> TokenStream {
-    syn::parse2::<syn::File>(items.clone()).map_or(items, |file| {
-        file.items.iter().map(|item| super::unmarked(item.to_token_stream())).collect()
-    })
 }
 
 fn is_associative(arguments: TokenStream, errors: &mut Errors) -> bool {
@@ -299,6 +293,9 @@ fn steps(signature: &Signature, body: &syn::Block) -> bool {
     if !matches!(kind, Some(syn::ReceiverKind::Reference(_, _, Some(_)))) {
         return false;
     }
+    if !limits::check_body(&signature.ident, body, &mut Errors::default()) {
+        return false;
+    }
     let patterns = signature
         .inputs
         .iter()
@@ -416,11 +413,14 @@ impl Helper {
             errors.add(&original.ident, "an `associative` function takes two values of one type", "put `#[gpu_fn(associative)]` only on a function such as `fn merge(a: T, b: T) -> T`");
         }
         let body = body
+            .filter(|body| limits::check_body(&original.ident, body, errors))
             .and_then(|body| syn::parse2::<syn::Block>(rename_self(body.to_token_stream())).ok());
         let lowered = body.map(|body| {
             Lowerer::helper(parameters, &original.output, &body, tracks_caller, errors)
         });
-        let callees = lowered.as_ref().map(recursion::callees).unwrap_or_default();
+        let callees = lowered.as_ref().map(Lowered::plain_callees).unwrap_or_default();
+        let checks =
+            lowered.as_ref().filter(|_| errors.0.len() > before).map(Lowered::check_callees);
         let unit = match lowered.filter(|_| errors.0.len() == before) {
             Some(mut lowered) => {
                 (lowered.source.receiver, lowered.source.is_associative) =
@@ -431,7 +431,7 @@ impl Helper {
                 let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
                 quote!({ #witnesses #unit })
             }
-            None => quote!(::core::option::Option::None),
+            None => quote!({ #checks ::core::option::Option::None }),
         };
         let effect = if receiver == Receiver::Mutable { "Changes" } else { "Reads" };
         let bounds = closures.other_bounds();

@@ -56,6 +56,19 @@ impl Kind {
     }
 
     pub fn of(expr: &Expr, variable: &dyn Fn(&syn::Ident) -> Kind) -> Kind {
+        // Each `let t = (t, t);` would double it.
+        Some(Kind::of_any_size(expr, variable)).filter(|kind| kind.size() <= 64).unwrap_or_default()
+    }
+
+    fn size(&self) -> usize {
+        1 + match self {
+            Kind::Sequence(inner) | Kind::Items(inner) => inner.size(),
+            Kind::Tuple(parts) => parts.iter().map(Kind::size).sum(),
+            _ => 0,
+        }
+    }
+
+    fn of_any_size(expr: &Expr, variable: &dyn Fn(&syn::Ident) -> Kind) -> Kind {
         let of = |expr: &Expr| Kind::of(expr, variable);
         let primitive_if = |holds: bool| if holds { Kind::Primitive } else { Kind::Unknown };
         let sequence = |element: &Expr| Kind::Sequence(Box::new(of(element)));

@@ -11,6 +11,7 @@ mod foreign;
 mod helper;
 mod host;
 mod kind;
+mod limits;
 mod lower;
 mod methods;
 mod operators;
@@ -30,7 +31,6 @@ use quote::{ToTokens, quote, quote_spanned};
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 use syn::ext::IdentExt;
-use syn::visit_mut::VisitMut;
 
 thread_local! {
     /// Kept for one expansion, since each look at the manifest takes system calls.
@@ -102,23 +102,39 @@ pub fn stray_gpu(target: TokenStream) -> TokenStream {
     }
 }
 
-/// What `expand` gives for `item`. If it has a bug and panics, the item is still emitted, so that
-/// the code that uses it has no errors of its own.
-pub fn keeping_item(
-    item: TokenStream,
+/// What becomes of a macro's input when it cannot be expanded.
+#[derive(Clone, Copy)]
+pub enum Input {
+    /// It is still emitted, so that the code that uses it has no errors of its own.
+    Kept,
+    /// Only the error stands in its place.
+    Dropped,
+}
+
+/// What `expand` gives for `input`, or an error if that is past Emu's limits or meets a bug.
+pub fn guarded(
+    input: TokenStream,
+    fate: Input,
     expand: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
     CRATE_NAME.set(None);
-    panic::catch_unwind(AssertUnwindSafe(|| expand(item.clone()))).unwrap_or_else(|payload| {
+    let mut errors = Errors::default();
+    limits::check_item(&input, &mut errors);
+    if errors.is_empty() {
+        let payload = match panic::catch_unwind(AssertUnwindSafe(|| expand(input.clone()))) {
+            Ok(output) => return output,
+            Err(payload) => payload,
+        };
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let reason = text.or(payload.downcast_ref().copied()).unwrap_or("no reason was given");
-        let message = format!(
-            "Emu failed on this item: {reason}\nhelp: this is a bug in Emu; please report it with the item's code"
+        errors.add(
+            quote!(_),
+            format!("Emu failed on this item: {reason}"),
+            "this is a bug in Emu; please report it with the item's code",
         );
-        let error = syn::Error::new(Span::call_site(), message).into_compile_error();
-        let item = unmarked(item);
-        quote!(#item #error)
-    })
+    }
+    let kept = matches!(fate, Input::Kept).then(|| unmarked(input));
+    quote!(#kept #errors)
 }
 
 /// `item` as it is, with the reason that it could not be parsed.
@@ -130,12 +146,47 @@ fn unreadable(item: TokenStream, error: syn::Error) -> TokenStream {
     quote!(#item #error)
 }
 
-/// `item` without its `#[gpu]`s, about which rustc would complain once more.
+/// `item` without its `#[gpu]`s, `gpu!`s and `gpu_do!`s, about which rustc would complain once more.
 fn unmarked(item: TokenStream) -> TokenStream {
-    syn::parse2::<syn::Item>(item.clone()).map_or(item, |mut item| {
-        host::Unmark.visit_item_mut(&mut item);
-        item.into_token_stream()
-    })
+    fn strip(tokens: TokenStream, room: usize) -> TokenStream {
+        let is_mark = |group: &Group| {
+            let words = group.stream().into_iter().filter_map(|tree| match tree {
+                TokenTree::Ident(word) => Some(word.to_string()),
+                _ => None,
+            });
+            matches!(words.collect::<Vec<_>>().join("::").as_str(), "gpu" | "emu::gpu")
+        };
+        let (trees, mut kept) = (Vec::from_iter(tokens), Vec::new());
+        let mut rest = &trees[..];
+        while let [first, others @ ..] = rest {
+            rest = match (first, others) {
+                (TokenTree::Punct(hash), [TokenTree::Group(group), after @ ..])
+                    if hash.as_char() == '#' && is_mark(group) =>
+                {
+                    after
+                }
+                (
+                    TokenTree::Ident(name),
+                    [TokenTree::Punct(bang), TokenTree::Group(group), after @ ..],
+                ) if bang.as_char() == '!' && (name == "gpu" || name == "gpu_do") && room > 0 => {
+                    // With the macro's own span, the parentheses get no warning.
+                    let value = (name == "gpu").then(|| strip(group.stream(), room - 1));
+                    kept.extend(quote!((#value)));
+                    after
+                }
+                (TokenTree::Group(group), _) if room > 0 => {
+                    kept.push(regrouped(group, strip(group.stream(), room - 1)).into());
+                    others
+                }
+                _ => {
+                    kept.push(first.clone());
+                    others
+                }
+            };
+        }
+        kept.into_iter().collect()
+    }
+    strip(item, limits::MAX_DEPTH)
 }
 
 #[derive(Default)]

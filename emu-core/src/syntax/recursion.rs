@@ -2,23 +2,15 @@
 //! item at a time, so it leaves cycles of free functions to a constant that rustc evaluates. Other
 //! cycles show only when a loop is linked.
 
-use super::lower::{Lowered, with_import};
+use super::lower::with_import;
 use super::{Errors, bare, mentions, private};
 use crate::link::NO_CALL_STACK;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-
-/// The functions that a helper calls by name, once each. Its own imports would hide which they are.
-pub(super) fn callees(helper: &Lowered) -> Vec<syn::Path> {
-    let (mut seen, has_imports) =
-        (BTreeSet::new(), helper.items.iter().any(|item| matches!(item, syn::Item::Use(_))));
-    let is_new = |path: &&syn::Path| seen.insert(path.to_token_stream().to_string());
-    helper.callees.iter().filter(|_| !has_imports).filter(is_new).cloned().collect()
-}
 
 /// The items that fail to compile if a free function is on a cycle, and the part of its
 /// `impl GpuFn` through which its callers find them.
@@ -55,52 +47,58 @@ pub(super) fn check_function(signature: &syn::Signature, body: &syn::Block, erro
     }
 }
 
-/// The methods of an `impl` block, with what each calls.
-pub(super) struct Methods<'a>(Vec<(&'a syn::ImplItemFn, Calls<'a>)>);
+/// The methods of an `impl` block.
+pub(super) struct Methods<'a> {
+    items: Vec<&'a syn::ImplItemFn>,
+    /// For each, its calls of the others, with their numbers.
+    calls: Vec<Vec<(&'a syn::Ident, usize)>>,
+}
 
 impl<'a> Methods<'a> {
     pub fn of(block: &'a syn::ItemImpl) -> Methods<'a> {
-        let methods = block.items.iter().filter_map(|item| {
-            let syn::ImplItem::Fn(method) = item else { return None };
-            let is_skip = |own: &syn::Attribute| mentions(own, "gpu_fn") && mentions(own, "skip");
-            let calls = || Calls::of(&method.sig, &method.block, Some(block));
-            (!method.attrs.iter().any(is_skip)).then(|| (method, calls()))
+        let items = block.items.iter().filter_map(|item| match item {
+            syn::ImplItem::Fn(method) => Some(method),
+            _ => None,
         });
-        Methods(methods.collect())
+        let items: Vec<_> = items.collect();
+        let numbers: HashMap<String, usize> =
+            items.iter().map(|own| own.sig.ident.to_string()).zip(0..).collect();
+        let calls = items.iter().map(|method| {
+            let names = Calls::of(&method.sig, &method.block, Some(block)).own.into_iter();
+            names.filter_map(|name| Some((name, *numbers.get(&name.to_string())?))).collect()
+        });
+        Methods { calls: calls.collect(), items }
     }
 
     /// Reports each cycle once, in the first of its methods.
     pub fn check(&self, errors: &mut Errors) {
-        for (at, (_, calls)) in self.0.iter().enumerate() {
-            let leads_back = |call: &&&'a syn::Ident| self.reached(call, at).contains(&calls.name);
-            if let Some(call) = calls.own.iter().find(leads_back) {
-                report(calls.name, call, errors);
+        for (at, calls) in self.calls.iter().enumerate() {
+            if let Some((call, _)) =
+                calls.iter().find(|call| self.leads(call.1, at, |own| own == at))
+            {
+                report(&self.items[at].sig.ident, call, errors);
             }
         }
     }
 
     /// The names of the methods that are `wanted`, or lead to one that is.
     pub fn reaching(&self, wanted: impl Fn(&syn::ImplItemFn) -> bool) -> Vec<syn::Ident> {
-        let goals: Vec<_> =
-            self.0.iter().filter(|own| wanted(own.0)).map(|own| own.1.name).collect();
-        let names = self.0.iter().map(|own| own.1.name);
-        names
-            .filter(|name| self.reached(name, 0).iter().any(|own| goals.contains(own)))
-            .cloned()
-            .collect()
+        let goals: Vec<bool> = self.items.iter().map(|own| wanted(own)).collect();
+        let found = (0..goals.len()).filter(|at| self.leads(*at, 0, |own| goals[own]));
+        found.map(|at| self.items[at].sig.ident.clone()).collect()
     }
 
-    /// `start`, and what it leads to through the methods from number `first` on.
-    fn reached(&self, start: &'a syn::Ident, first: usize) -> Vec<&'a syn::Ident> {
-        let (mut reached, mut done) = (vec![start], 0);
-        while let Some(name) = reached.get(done).copied() {
-            let callees =
-                self.0[first..].iter().filter(|own| own.1.name == name).flat_map(|own| &own.1.own);
-            let new: Vec<_> = callees.filter(|callee| !reached.contains(callee)).collect();
-            reached.extend(new);
-            done += 1;
+    /// Whether `start` is a goal, or leads to one through the methods from number `first` on.
+    fn leads(&self, start: usize, first: usize, is_goal: impl Fn(usize) -> bool) -> bool {
+        let (mut open, mut seen) = (vec![start], vec![false; self.items.len()]);
+        while let Some(next) = open.pop() {
+            if is_goal(next) {
+                return true;
+            } else if next >= first && !std::mem::replace(&mut seen[next], true) {
+                open.extend(self.calls[next].iter().map(|call| call.1));
+            }
         }
-        reached
+        false
     }
 }
 

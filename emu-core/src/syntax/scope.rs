@@ -58,7 +58,9 @@ impl Path {
 
     /// Whether `other` is this place or a part of it.
     pub fn holds(&self, other: &Path) -> bool {
-        Name::of(&self.root) == Name::of(&other.root) && self.leads_to(other)
+        self.may_overlap(other)
+            && self.leads_to(other)
+            && Name::of(&self.root) == Name::of(&other.root)
     }
 
     /// Whether the two may share memory. Variables that are spelled alike are taken to be the same.

@@ -50,6 +50,8 @@ enum Stage {
 
 impl Iter {
     pub fn new(len: Value, item: impl Fn(&mut Linker, Value) -> Eval + 'static) -> Iter {
+        // Iterators that each zip the last with itself make no values.
+        let item = move |linker: &mut Linker, at| linker.spend(1).and_then(|()| item(linker, at));
         Iter { len, item: Rc::new(item), stages: Vec::new() }
     }
 

@@ -5,6 +5,7 @@ use super::options::{Options, is_gpu};
 use super::{chain, collect};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
+use crate::syntax::limits::{self, MAX_LOOPS};
 use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, Scope};
@@ -71,7 +72,8 @@ pub(super) fn marker(stmt: &Stmt) -> Option<usize> {
 }
 
 pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -> Function {
-    let mut gatherer = Gatherer { scope, errors, function: Function::default(), hoisted: 0 };
+    let mut gatherer =
+        Gatherer { scope, errors, function: Function::default(), hoisted: 0, loops: 0 };
     gatherer.visit_block_mut(body);
     gatherer.function
 }
@@ -114,12 +116,32 @@ pub(super) fn make_mutable_for_guard(
     }
 }
 
+fn may_need_mutable(stmt: &Stmt) -> bool {
+    struct Finder(bool);
+
+    impl syn::visit::Visit<'_> for Finder {
+        fn visit_macro(&mut self, call: &syn::Macro) {
+            self.0 |= last_name(&call.path) == "gpu_do";
+        }
+
+        fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+            self.0 |= atomic::is_atomic_call(call);
+            syn::visit::visit_expr_method_call(self, call);
+        }
+    }
+
+    let mut finder = Finder(false);
+    syn::visit::Visit::visit_stmt(&mut finder, stmt);
+    finder.0
+}
+
 struct Gatherer<'a> {
     scope: Scope,
     errors: &'a mut Errors,
     function: Function,
     /// How many expressions have been moved out of loops.
     hoisted: usize,
+    loops: usize,
 }
 
 impl Gatherer<'_> {
@@ -148,15 +170,31 @@ impl Gatherer<'_> {
     }
 
     fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
+        self.loops += 1;
+        if self.loops == MAX_LOOPS + 1 {
+            let problem = format!("Emu takes at most {MAX_LOOPS} loops and chains in one function");
+            self.errors.add(each.for_token, problem, "move the rest into another function");
+        }
+        if self.loops > MAX_LOOPS || !limits::check_body(each.for_token, &each, self.errors) {
+            Unmark.visit_expr_for_loop_mut(&mut each);
+            return out.push(Stmt::Expr(Expr::ForLoop(each), None));
+        }
+        self.checked_loop(each, options, out);
+    }
+
+    fn checked_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
         let mut inner = super::locks::reborrows(&each, &self.scope);
         if !inner.is_empty() {
             self.scoped(|gatherer| {
                 inner.iter_mut().for_each(|stmt| gatherer.visit_stmt_mut(stmt));
-                gatherer.gpu_loop(each, options, &mut inner);
+                gatherer.checked_loop(each, options, &mut inner);
             });
             return out.push(parse_quote!({ #(#inner)* }));
         }
-        let when = options.when.map(|condition| self.hoist(condition, Some(quote!(bool)), out));
+        let when = options.when.map(|condition| {
+            let ty = quote::quote_spanned!(condition.span()=> bool);
+            self.hoist(condition, Some(ty), out)
+        });
         self.hoist_bounds(&mut each.expr, is_simple, out);
         let before = self.errors.0.len();
         each.attrs.extend(options.has_workgroups.then(|| parse_quote!(#[gpu(workgroups)])));
@@ -188,6 +226,7 @@ impl Gatherer<'_> {
             out.extend(is_complete.then(|| parse_quote! {
                 const { ::core::panic!("a `#[gpu]` loop writes to something that is not `mut`") };
             }));
+            out.push(Stmt::Expr(Expr::Verbatim(lowered.check_callees()), None));
             return out.push(Stmt::Expr(Expr::ForLoop(each), None));
         }
         let exact_sums = sums
@@ -340,6 +379,10 @@ fn named_result(stmt: &Stmt) -> Option<&syn::Ident> {
 impl VisitMut for Gatherer<'_> {
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
         let outer = self.scope.variables.len();
+        // Only these statements can make an earlier variable `mut`.
+        let wanted = block.stmts.iter().rev().enumerate().filter(|own| may_need_mutable(own.1));
+        let (distances, users): (Vec<usize>, Vec<Stmt>) =
+            wanted.map(|(distance, stmt)| (distance, stmt.clone())).unzip();
         let mut rest = std::collections::VecDeque::from(std::mem::take(&mut block.stmts));
         while let Some(mut stmt) = rest.pop_front() {
             match (Classic::of(&stmt), rest.front_mut()) {
@@ -405,7 +448,7 @@ impl VisitMut for Gatherer<'_> {
                     &mut local.pat,
                     value,
                     &mut local.attrs,
-                    rest.make_contiguous(),
+                    &users[..distances.partition_point(|distance| *distance < rest.len())],
                 );
             }
             self.visit_stmt_mut(&mut stmt);
@@ -516,7 +559,7 @@ impl VisitMut for Gatherer<'_> {
 }
 
 /// Removes `#[gpu]` from code that was refused.
-pub(in crate::syntax) struct Unmark;
+struct Unmark;
 
 impl VisitMut for Unmark {
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {

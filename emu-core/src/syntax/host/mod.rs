@@ -16,7 +16,6 @@ mod steps;
 mod threads;
 mod usage;
 
-pub(super) use gather::Unmark;
 pub(super) use options::is_gpu;
 
 use super::kind::Kind;

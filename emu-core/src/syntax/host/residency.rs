@@ -161,6 +161,9 @@ impl Placer<'_> {
         for (at, usage) in usages.iter().enumerate() {
             let (is_used, writes) =
                 (own(at).next().is_some(), own(at).any(|each| each.form.is_some()));
+            if !is_used && open.is_none() {
+                continue;
+            }
             let is_launch = marker(&block[at]).is_some() && is_used;
             let is_barred = must_await && marker(&block[at]).is_none() && has_no_end(at);
             let spans = is_launch

@@ -65,6 +65,7 @@ impl Lowerer<'_> {
         let path = self.wholes.iter().find(|whole| whole.holds(path)).unwrap_or(path);
         self.out.captures.iter().position(|capture| capture.path == *path).unwrap_or_else(|| {
             let span = path.span();
+            self.count_variables(path, self.out.captures.len());
             if self.host.find(&path.root).is_some_and(|variable| variable.kind.has_objects()) {
                 self.errors.add(
                     path,
@@ -93,6 +94,15 @@ impl Lowerer<'_> {
         })
     }
 
+    /// Notes that the loops use `name` from outside, after so many `others`.
+    fn count_variables(&mut self, name: impl ToTokens, others: usize) {
+        if others == MAX_CAPTURES {
+            let problem =
+                format!("a `#[gpu]` loop can use at most {MAX_CAPTURES} variables from outside");
+            self.give_up(name, problem, "gather them in an array or a `GpuType` struct");
+        }
+    }
+
     /// A `let` for each of the function's closures that `each` calls. The loop gets its own copy,
     /// which must see the same variables with the same values.
     pub(super) fn host_closures(&mut self, each: &syn::ExprForLoop) -> Vec<syn::Stmt> {
@@ -107,9 +117,10 @@ impl Lowerer<'_> {
                 continue;
             };
             let (pattern, closure) = &**definition;
-            if !mentions(&users, name) {
+            if self.has_given_up || !mentions(&users, name) {
                 continue;
             }
+            self.count_variables(pattern, closures.len());
             let copied = earlier.iter().filter(|v| v.is_mutable && closure.capture.is_some());
             let is_own = |name: &str| closure.inputs.iter().any(|input| mentions(input, name));
             if let Some(changed) = later

@@ -116,6 +116,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn block(&mut self, block: &mut syn::Block) -> Expr {
+        self.deeper(block.brace_token.span.open(), |lowerer| lowerer.statements(block))
+    }
+
+    fn statements(&mut self, block: &mut syn::Block) -> Expr {
         self.scoped(|lowerer| {
             let has_value = match block.stmts.last() {
                 Some(Stmt::Expr(_, semicolon)) => semicolon.is_none(),
@@ -142,11 +146,14 @@ impl Lowerer<'_> {
                 self.out.items.push(item.clone());
                 Expr::UNIT
             }
-            Stmt::Item(item) => self.refuse(
-                item,
-                "this item cannot be declared in a `#[gpu]` loop",
-                "move it out of the loop, and put `#[gpu_fn]` on a function that the loop calls",
-            ),
+            Stmt::Item(item) => {
+                self.out.items.push(item.clone());
+                self.refuse(
+                    item,
+                    "this item cannot be declared in a `#[gpu]` loop",
+                    "move it out of the loop, and put `#[gpu_fn]` on a function that the loop calls",
+                )
+            }
         }
     }
 

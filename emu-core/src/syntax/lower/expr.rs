@@ -3,6 +3,7 @@
 use super::*;
 use crate::ir::source::{Literal, Operator, TypeRef};
 use crate::ir::{Op, Scalar};
+use crate::link::MAX_LOCAL_SCALARS;
 use crate::syntax::kind::primitive;
 use crate::syntax::operators::{self, OperatorTrait};
 use crate::syntax::scope::{is_item_name, member_name};
@@ -42,7 +43,7 @@ impl Lowerer<'_> {
             Syn::Binary(_) | Syn::Unary(_) | Syn::Cast(_) | Syn::Range(_) => true,
             _ => matches!(expr, Syn::Field(_) | Syn::Index(_) | Syn::MethodCall(_)),
         };
-        let lowered = self.by_form(expr);
+        let lowered = self.deeper(extent.first(), |lowerer| lowerer.by_form(expr));
         self.is_data = outer;
         extent.cover(expr);
         lowered
@@ -77,6 +78,13 @@ impl Lowerer<'_> {
             Syn::Range(range) => self.range(range),
             Syn::Tuple(tuple) => Expr::Tuple(self.exprs(&mut tuple.elems)),
             Syn::Array(array) => Expr::Array(self.exprs(&mut array.elems)),
+            Syn::Repeat(repeat) if is_too_long(&repeat.len) => {
+                let problem = format!(
+                    "an array in a `#[gpu]` loop can hold at most {MAX_LOCAL_SCALARS} numbers"
+                );
+                let help = "make a vector before the loop, and give each iteration a part of it";
+                self.refuse(&repeat.len, problem, help)
+            }
             Syn::Repeat(repeat) => Expr::Repeat(self.boxed(&mut repeat.expr), self.see_array(expr)),
             Syn::Struct(literal) => {
                 let fields = literal.fields.iter_mut().map(|field| {
@@ -294,6 +302,12 @@ impl Lowerer<'_> {
             _ => "",
         }
     }
+}
+
+/// Whether an array's length is a number that no local can have.
+fn is_too_long(len: &Syn) -> bool {
+    matches!(bare(len), Syn::Lit(syn::ExprLit { lit: syn::Lit::Int(digits), .. })
+        if digits.base10_parse().is_ok_and(|len: usize| len > MAX_LOCAL_SCALARS))
 }
 
 pub(super) fn is_none(expr: &Syn) -> bool {

@@ -17,6 +17,10 @@ impl Extent {
         Extent(first_token(expr).span(), last_token(expr))
     }
 
+    pub fn first(self) -> Span {
+        self.0
+    }
+
     /// Whether it starts on the line of `other`. Only rustc's own spans have lines.
     pub fn starts_beside(self, other: Span) -> bool {
         extern crate proc_macro;

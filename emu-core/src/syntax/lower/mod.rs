@@ -27,6 +27,7 @@ pub(super) use unit::Lowered;
 use unit::SpotInfo;
 
 use super::kind::Kind;
+use super::limits::{MAX_CAPTURES, MAX_EXPRESSION_DEPTH, NAME_THE_PARTS, TOO_DEEP};
 use super::scope::{Name, Path, Scope};
 use super::{Errors, hidden, hidden_at, private};
 use crate::ir::Level;
@@ -43,6 +44,10 @@ pub(super) struct Lowerer<'a> {
     is_argument: bool,
     /// Whether it is a direct part of something that takes data, and so no function.
     is_data: bool,
+    /// How many expressions and blocks are open.
+    depth: usize,
+    /// Whether it has passed a limit, after which nothing more is lowered.
+    has_given_up: bool,
     /// Whether an allocation has been refused, so that growing a local needs no error of its own.
     has_allocated: bool,
     /// That of the innermost marked loop, and the loop that the innermost `for` ends in.
@@ -74,6 +79,8 @@ impl<'a> Lowerer<'a> {
             is_helper: false,
             is_argument: false,
             is_data: false,
+            depth: 0,
+            has_given_up: false,
             has_allocated: false,
             level: None,
             directly_nested: None,
@@ -231,6 +238,26 @@ impl<'a> Lowerer<'a> {
             Some(binding) => binding.kind.clone(),
             None => self.host.find(ident).map(|variable| variable.kind.clone()).unwrap_or_default(),
         })
+    }
+
+    fn give_up(&mut self, tokens: impl ToTokens, problem: impl std::fmt::Display, help: &str) {
+        if !std::mem::replace(&mut self.has_given_up, true) {
+            self.errors.add(tokens, problem, help);
+        }
+    }
+
+    /// Runs `lower` one level deeper, unless that passes the limit at `span`.
+    fn deeper(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Expr) -> Expr {
+        if self.depth == MAX_EXPRESSION_DEPTH {
+            self.give_up(quote_spanned!(span=> _), TOO_DEEP, NAME_THE_PARTS);
+        }
+        if self.has_given_up {
+            return Expr::Refused;
+        }
+        self.depth += 1;
+        let lowered = lower(self);
+        self.depth -= 1;
+        lowered
     }
 
     /// Runs `lower`, then forgets the bindings that it made.

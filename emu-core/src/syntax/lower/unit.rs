@@ -19,7 +19,7 @@ pub(in crate::syntax) struct Lowered {
     /// Items declared inside the code, which its constants may name.
     pub items: Vec<syn::Item>,
     /// The free functions that it calls.
-    pub callees: Vec<syn::Path>,
+    pub(super) callees: Vec<syn::Path>,
     pub(super) targets: u32,
     pub(super) receivers: Vec<Receiver>,
     /// The siblings of the methods and associated functions that it calls.
@@ -83,6 +83,25 @@ impl Lowered {
         self.is_explicit
             || self.captures.iter().any(|capture| capture.is_atomic)
             || self.source.captures.iter().any(|capture| capture.usage != source::Usage::Plain)
+    }
+
+    /// The functions that it calls by name, once each. Its own items would hide which they are.
+    pub fn plain_callees(&self) -> Vec<syn::Path> {
+        let hides = |item: &syn::Item| !matches!(item, syn::Item::Const(_) | syn::Item::Static(_));
+        let (mut seen, is_plain) = (BTreeSet::new(), !self.items.iter().any(hides));
+        let is_new = |path: &&syn::Path| seen.insert(path.to_token_stream().to_string());
+        self.callees.iter().filter(|_| is_plain).filter(is_new).cloned().collect()
+    }
+
+    /// Statements that have rustc report the unmarked among those, for code that has been refused and
+    /// so has no witness copy.
+    pub fn check_callees(&self) -> TokenStream {
+        let allow = crate::syntax::allow_everything();
+        let checks = self.plain_callees().into_iter().map(|callee| {
+            let check = with_import(&callee, "ThisFunction", |_, marked| quote!(#marked::CALLEE));
+            quote!(#allow let _ = #check;)
+        });
+        checks.collect()
     }
 
     /// Declares the slots, and has rustc infer their types.

@@ -16,6 +16,7 @@ use crate::ir::*;
 use crate::link::{Sketch, sketch};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
+use std::cell::{Cell, LazyCell};
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -26,6 +27,11 @@ const LONG: u64 = 10_007;
 const SAMPLES: u64 = 128;
 /// With a larger size, no buffer that is long enough has addresses that fit.
 const MAX_SIZE: i128 = 1 << 26;
+
+/// The most pairs of accesses that are compared, for one set of sizes and for one loop. Past that, the
+/// loop is left to its launches, whose code is optimised and needs only one set.
+const MAX_PAIRS: usize = 128 * 128;
+const BUDGET: usize = 300_000;
 
 /// What the iterations of a loop share.
 #[derive(Default)]
@@ -59,13 +65,12 @@ pub(super) fn check(
         Ok(sketch) => sketch,
         Err(_) if !is_complete => return Findings::default(),
         Err(reason) => {
-            let help = match reason.0.contains("follows") {
-                true => {
-                    "move it before `filter` and before closures that change variables, or test the condition inside the loop"
-                }
-                false => {
-                    "make the choice where the data is used, as in `if near { a[i] } else { b[i] }`"
-                }
+            let help = if reason.0.contains("follows") {
+                "move it before `filter` and before closures that change variables, or test the condition inside the loop"
+            } else if reason.0.contains(" over ") {
+                "write what repeats as a loop or a `const` table, or divide this into several loops"
+            } else {
+                "make the choice where the data is used, as in `if near { a[i] } else { b[i] }`"
             };
             errors.add(each.for_token, format!("this loop cannot run on a GPU: {reason}"), help);
             return Findings::default();
@@ -110,6 +115,7 @@ pub(super) fn check(
         sketch: &sketch,
         outer,
         serial: None,
+        budget: &Cell::new(BUDGET),
         lowered,
         keyword: each.for_token.to_token_stream(),
     };
@@ -185,6 +191,8 @@ struct Checker<'a> {
     /// Where an error goes that has no better place.
     keyword: TokenStream,
     lowered: &'a Lowered,
+    /// What is left of [`BUDGET`].
+    budget: &'a Cell<usize>,
     /// The values that come from helpers.
     unknown: HashSet<Value>,
     /// For each capture that is a host loop's index, the capture that it stays below.
@@ -288,6 +296,13 @@ impl Checker<'_> {
     /// What the iterations share of `spaces`, with the sizes that suit them best.
     fn verdict(&self, spaces: &[Space]) -> Result<Sharing, (Box<Ranges>, Conflict)> {
         let nest = &self.sketch.nest;
+        let spend = |pairs: usize| {
+            let left = self.budget.get().checked_sub(pairs + nest.values.len() / 2);
+            left.filter(|_| pairs <= MAX_PAIRS).map(|left| self.budget.set(left)).is_some()
+        };
+        if !spend(0) {
+            return Ok(Sharing::default());
+        }
         let accesses: Vec<(&Access, bool)> = statements(&nest.body)
             .filter_map(|stmt| nest.access_of(stmt))
             .filter(|(access, _)| spaces.contains(&access.space))
@@ -310,10 +325,14 @@ impl Checker<'_> {
                 || self.is_left_to_launch(access)
         };
         let mut best: Option<(usize, Result<_, _>)> = None;
-        let suggested = self.suggested_sizes();
+        let suggested = LazyCell::new(|| self.suggested_sizes());
         for sample in 0..3 * SAMPLES {
+            if !spend(accesses.len().pow(2)) {
+                let verdict = best.map(|(_, verdict)| verdict).filter(Result::is_ok);
+                return verdict.unwrap_or_else(|| Ok(Sharing::default()));
+            }
             let is_usual = sample < SAMPLES;
-            let sizes = if is_usual { &SIZES[..] } else { &suggested };
+            let sizes = if is_usual { &SIZES[..] } else { &suggested[..] };
             let long = LONG.max(39 * sizes.iter().max().expect("there are sizes"));
             let ranges = Ranges::of(nest, &|param, _| match param {
                 Param::Len(id) if spaces.contains(&Space::Buffer(id)) => long,
