@@ -73,6 +73,7 @@ impl<A: Sample, B: Sample, R: Figure> Forms<A, B, R> {
         for interface in interfaces {
             let run = if *interface == Interface::Async { self.awaited } else { self.resident };
             (_, times.scratch) = on_device(self.name, || run(&x, &mut y));
+            crate::clocks::raise();
             times.seconds.insert(*interface, seconds(|| _ = run(&x, &mut y)));
         }
     }
@@ -121,11 +122,12 @@ pub fn seconds(mut call: impl FnMut()) -> f64 {
         emu::sync();
         start.elapsed().as_secs_f64() / f64::from(count)
     };
+    emu::sync();
     let first = batch(1);
     if first > SLOW {
         return first;
     }
-    let count = ((0.004 / batch(1)) as u32).clamp(1, 100);
+    let count = ((0.01 / batch(1)) as u32).clamp(1, 100);
     let mut times = [(); 5].map(|()| batch(count));
     times.sort_by(f64::total_cmp);
     times[2]

@@ -23,6 +23,7 @@ macro_rules! passes {
 fn time<A: ?Sized, B: Clone>(run: fn(&A, &mut B, u32), x: &A, fresh: &B) -> ([f64; 2], B) {
     let (mut first, mut y) = (fresh.clone(), fresh.clone());
     on_device("a container's loop", || run(x, &mut first, 1));
+    crate::clocks::raise();
     let mut least = |passes| {
         (0..5).map(|_| 1e3 * seconds(|| run(x, &mut y, passes))).fold(f64::INFINITY, f64::min)
     };
@@ -108,7 +109,8 @@ fn arrays(both: [&Vec<f32>; 2], flat: [f64; 2], want: &[f32]) {
         }
     });
     let by_rows = both.map(|own| Array2::from_shape_fn((SIDE, SIDE), |(r, c)| own[r * SIDE + c]));
-    let by_columns = by_rows.each_ref().map(|own| own.t().as_standard_layout().into_owned().reversed_axes());
+    let by_columns =
+        by_rows.each_ref().map(|own| own.t().as_standard_layout().into_owned().reversed_axes());
     for (name, [a, b]) in [("`Array2`", by_rows), ("`Array2`, transposed", by_columns)] {
         let (own, got) = time(indexed, &a, &b);
         report(name, error(&got.into_iter().collect::<Vec<_>>(), want), own, flat);

@@ -5,16 +5,19 @@
 #[macro_use]
 mod case;
 mod chains;
+mod clocks;
 mod containers;
 mod data;
 mod elements;
 mod explicit;
 mod grids;
 mod sharing;
+#[path = "../workloads/variant.rs"]
+mod variant;
 
 use case::{Case, Interface, Times};
 use clap::{Parser, ValueEnum};
-use std::time::Instant;
+use emu::__private::with_schedule;
 
 const GROUPS: &[(&str, &[Case])] = &[
     ("types", elements::TYPES),
@@ -38,13 +41,16 @@ struct Options {
     /// The numbers of elements, as powers of ten.
     #[arg(long, value_delimiter = ',', default_values_t = [3, 6, 7, 8])]
     powers: Vec<u32>,
+    /// A schedule for the resident interfaces, as `benches/workloads/variant.rs` spells it.
+    #[arg(long)]
+    variant: Option<String>,
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 fn main() {
-    let Options { names, only, powers, .. } = Options::parse();
+    let Options { names, only, powers, variant, .. } = Options::parse();
     let is_wanted = |name: &str| names.is_empty() || names.iter().any(|own| name.starts_with(own));
     let cases = GROUPS.iter().flat_map(|(group, cases)| {
         cases.iter().filter(move |case| is_wanted(group) || is_wanted(case.name))
@@ -53,10 +59,15 @@ fn main() {
         .flat_map(|case| powers.iter().map(move |power| (case, *power, Times::default())))
         .collect();
     let (resident, others): (Vec<_>, Vec<_>) = only.iter().partition(|own| own.is_resident());
-    let copy = copy_rate(powers.iter().copied().max().unwrap_or_default());
+    let largest = powers.iter().copied().max().filter(|_| !resident.is_empty());
+    let copy = largest.map_or(f64::NAN, copy_rate);
     // These come first and together, since a GPU lowers its clocks while the host works.
     for (case, power, times) in &mut rows {
-        (case.time)(10usize.pow(*power), &resident, times);
+        let mut time = || (case.time)(10usize.pow(*power), &resident, times);
+        match variant.clone() {
+            Some(text) => with_schedule(move |own| variant::change(own, &text), time),
+            None => time(),
+        }
     }
 
     println!("The device copies at {:.0} GB/s. Times are in µs.\n", copy / 1e9);
@@ -80,12 +91,9 @@ fn rate(case: &Case, power: u32, times: &Times) -> Option<f64> {
     Some(case.bytes * 10f64.powi(power as i32) / times.seconds.get(&Interface::Resident)?)
 }
 
-/// Takes long enough for a GPU to raise its clocks.
 fn copy_rate(power: u32) -> f64 {
-    let (copy, start, mut times) = (&elements::COPY[0], Instant::now(), Times::default());
-    while start.elapsed().as_secs() < 2 {
-        (copy.time)(10usize.pow(power), &[Interface::Resident], &mut times);
-    }
+    let (copy, mut times) = (&elements::COPY[0], Times::default());
+    (copy.time)(10usize.pow(power), &[Interface::Resident], &mut times);
     rate(copy, power, &times).expect("it was timed")
 }
 

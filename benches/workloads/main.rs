@@ -7,6 +7,7 @@
 mod harness;
 mod loops;
 mod sharing;
+mod variant;
 
 use emu::prelude::*;
 use emu_twin::plain;

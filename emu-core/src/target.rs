@@ -77,6 +77,11 @@ impl Target {
         self.max_buffer_bytes.min(MAX_BYTES)
     }
 
+    /// The workgroup memory that is left beside what exchanges between threads need.
+    pub(crate) fn spare_workgroup_bytes(&self) -> u32 {
+        self.max_workgroup_bytes - (4 << 10)
+    }
+
     /// Refuses `what` if it takes more than that.
     pub fn check_size(&self, what: impl std::fmt::Display, bytes: u64) -> Result<(), Refusal> {
         let limit = self.max_bytes();

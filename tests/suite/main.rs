@@ -70,3 +70,4 @@ mod transformations;
 mod types;
 mod ui;
 mod vectors;
+mod walks;

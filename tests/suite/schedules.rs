@@ -42,6 +42,7 @@ pub fn under_every_schedule(check: impl Fn()) {
                 peels: true,
                 hoists: number % 2 == 0,
                 batch: [1, 2, 3][number % 3],
+                walk: [4, 1, 2, 16, 1, 1, 1][number],
                 kept_row: None,
                 rounds: [0, 1, 1, 2, 0, 0, 0][number],
             };

@@ -357,6 +357,35 @@ fn a_histogram_panics_as_the_plain_loop_does() {
     }
 }
 
+#[test]
+fn private_bins_count_what_they_carry() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[(usize, i32)], bins: usize) -> Vec<i32> {
+        let mut sums = vec![1; bins];
+        #[gpu]
+        for &(bin, amount) in x {
+            sums[bin] += amount;
+        }
+        sums
+    }
+    // Each bin's terms cancel in turn, but a share of them may wrap.
+    let terms =
+        |len: usize, bins| (0..len).map(move |k| (k / 2 % bins, [1 << 30, -1 << 30][k % 2]));
+    let most = emu::__private::target().unwrap().max_workgroup_bytes as usize / 8 - 90;
+    let most = most.min(4000);
+    for (len, bins) in [(40_000, 3), (40_000, 500), (1 << 21, most)] {
+        let mut x: Vec<_> = terms(len, bins).collect();
+        crate::transformations::assert_chosen("histograms in workgroup", || {
+            assert_twins!(run(&x, bins))
+        });
+        if cfg!(debug_assertions) {
+            x[1].1 = 1 << 30;
+            assert_twins_panic!(run(&x, bins));
+        }
+    }
+}
+
 #[twin]
 #[gpu_use]
 fn running_total(x: &[f32]) -> Vec<f32> {

@@ -6,7 +6,7 @@ use emu::__private::{Dispatched, dispatches};
 
 /// Asserts that Emu's own schedule for `check` mentions `what`.
 #[track_caller]
-fn assert_chosen<T>(what: &str, check: impl FnOnce() -> T) -> Vec<Dispatched> {
+pub fn assert_chosen<T>(what: &str, check: impl FnOnce() -> T) -> Vec<Dispatched> {
     let (_, seen) = dispatches(check);
     let all: Vec<&str> = seen.iter().map(|dispatch| dispatch.explanation.as_str()).collect();
     assert!(all.iter().any(|own| own.contains(what)), "{all:#?}");
@@ -485,4 +485,59 @@ fn a_workgroup_scans_and_counts_along_a_row() {
         let x = random(height * width, 1, |r| r as u8);
         assert_chosen("a workgroup shares each row", || assert_twins!(along_rows(&x, width)));
     }
+}
+
+#[test]
+fn tables_are_shared_by_a_workgroup() {
+    static SQUARES: [(u8, i64); 100] = {
+        let (mut all, mut at) = ([(0, 0); 100], 0);
+        while at < 100 {
+            all[at] = (at as u8 * 2, -((at * at) as i64) << 30);
+            at += 1;
+        }
+        all
+    };
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u8], gains: [i16; 40]) -> Vec<i64> {
+        let mut out = vec![0; x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            let (double, square) = SQUARES[x[i] as usize];
+            out[i] = square + gains[double as usize % 40] as i64 * [3, -5, 7][i % 3];
+        }
+        out
+    }
+    let (mut x, gains) =
+        (random(5000, 1, |r| (r % 100) as u8), std::array::from_fn(|k| 9 - k as i16));
+    let seen = assert_chosen("copies a table", || assert_twins!(run(&x, gains)));
+    assert!(seen[0].wgsl.contains("var<workgroup> gains"), "{}", seen[0].wgsl);
+    under_every_schedule(|| _ = assert_twins!(run(&x, gains)));
+    x[4321] = 100;
+    assert_twins_panic!(run(&x, gains));
+}
+
+#[test]
+fn a_store_covers_its_padding_and_nothing_else() {
+    type Padded = (u8, u8, f32, i16, u8, u16, bool, u64);
+    #[twin]
+    #[gpu_use]
+    fn run(mut all: Vec<Padded>, mut flags: Vec<(bool, f32)>) -> (Vec<Padded>, Vec<(bool, f32)>) {
+        #[gpu]
+        for (i, own) in all.iter_mut().enumerate() {
+            (own.4, own.6) = (i as u8, i % 3 == 0);
+            *if i % 2 == 0 { &mut own.1 } else { &mut own.0 } = 200;
+        }
+        assert!(!all.is_empty());
+        #[gpu]
+        for flag in &mut flags {
+            flag.0 = flag.1 > 0.0;
+        }
+        (all, flags)
+    }
+    let all = random(999, 1, |r| (1, 2, r as f32, -4, 5, 6, true, u64::MAX));
+    let flags = random(999, 2, |r| (false, (r % 5) as f32));
+    let (_, seen) = dispatches(|| assert_twins!(run(all.clone(), flags.clone())));
+    assert!(!seen[1].wgsl.contains("atomic"), "{}", seen[1].wgsl);
+    under_every_schedule(|| _ = assert_twins!(run(all.clone(), flags.clone())));
 }

@@ -178,13 +178,25 @@ impl Survey {
         places.fold(0, u64::saturating_add)
     }
 
-    /// The stores that every iteration of the axes makes.
-    pub fn certain_stores(&self, nest: &Nest) -> Vec<Access> {
-        let body = self.axes.iter().try_fold(&nest.body, |body, axis| match body.last()? {
+    /// The first loop in the last axis, if its iterations can run in any order.
+    pub fn first_inner(&self, nest: &Nest) -> Option<Parallel> {
+        let Stmt::For(each) = self.body(nest)?.iter().find(|stmt| stmt.is_loop())? else {
+            return None;
+        };
+        self.parallel(nest, each, &|_| false).ok()
+    }
+
+    /// What each iteration of the axes runs, unless one of them is in a branch.
+    fn body<'a>(&self, nest: &'a Nest) -> Option<&'a Block> {
+        self.axes.iter().try_fold(&nest.body, |body, axis| match body.last()? {
             Stmt::For(each) if each.index == axis.index => Some(&each.body),
             _ => None,
-        });
-        let stores = body.into_iter().flatten().filter_map(|stmt| {
+        })
+    }
+
+    /// The stores that every iteration of the axes makes.
+    pub fn certain_stores(&self, nest: &Nest) -> Vec<Access> {
+        let stores = self.body(nest).into_iter().flatten().filter_map(|stmt| {
             if let Stmt::Store(access, _) = stmt { Some(*access) } else { None }
         });
         stores.filter(|access| !self.ranges.facts.unproved.contains(&access.valid)).collect()
@@ -309,7 +321,8 @@ impl Survey {
                     stride,
                 }
             });
-            let (steps, size, stores) = (steps.collect(), footprint.access.size, footprint.stores);
+            let (steps, size, stores) =
+                (steps.collect(), footprint.access.padded_size(), footprint.stores);
             let (first, is_indirect, is_linear) =
                 (rest.constant, opaque.is_some(), rest.terms.is_empty());
             let Footprint { access, value, .. } = *footprint;

@@ -1,11 +1,11 @@
 //! Keeps a small histogram in workgroup memory, where atomics are many times faster, and adds it to
 //! the real one when the workgroup is done.
 
+use super::privatise::{CARRIES, tally};
+use super::totals::carry;
 use crate::analyse::Survey;
 use crate::ir::*;
 
-/// The workgroup memory that every device has, less what exchanges need.
-const ROOM: u64 = 16_384 - 4 * 1024;
 /// A histogram smaller than this is kept several times over, so that threads collide less.
 const CROWDED_BYTES: u64 = 512;
 
@@ -15,28 +15,29 @@ pub(crate) struct Bins {
     op: Op,
     ty: Scalar,
     /// The size of one copy; a power of two, so that one kernel serves many sizes.
-    bytes: u32,
+    pub bytes: u32,
     copies: u32,
+    /// Whether its sums count how often they wrap.
+    is_checked: bool,
 }
 
-/// The histograms that fit, given each buffer's size and the threads in a workgroup.
-pub(crate) fn private(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, threads: u32) -> Vec<Bins> {
-    let (histograms, mut room) =
-        (&survey.axes[0].sharing.histograms, ROOM + 4 * u64::from(1024 - threads.min(1024)));
+/// The histograms that fit, given each buffer's size and the workgroup's `room` in bytes.
+pub(crate) fn private(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, room: u32) -> Vec<Bins> {
+    let (histograms, mut room) = (&survey.axes[0].sharing.histograms, u64::from(room));
     let bins = histograms.iter().filter_map(|histogram| {
         let space @ Space::Buffer(buffer) = histogram.accesses[0].space else { return None };
         let is_alone =
             histograms.iter().filter(|other| other.accesses[0].space == space).count() == 1;
         let bytes = bytes(buffer).max(8).next_power_of_two();
         let copies = (CROWDED_BYTES / bytes).clamp(1, 32);
-        room =
-            room.checked_sub(bytes * copies).filter(|_| is_alone && histogram.checks.is_empty())?;
+        room = room.checked_sub(bytes * copies).filter(|_| is_alone)?;
         Some(Bins {
             buffer,
             op: histogram.op,
             ty: histogram.ty,
             bytes: bytes as u32,
             copies: copies as u32,
+            is_checked: !histogram.checks.is_empty(),
         })
     });
     bins.collect()
@@ -68,7 +69,17 @@ pub(crate) fn privatise(nest: Nest, bins: &[Bins], threads: u32) -> Nest {
 }
 
 fn flush(b: &mut Builder, bins: &Bins, private: BufferId, address: Value) {
-    let identity = b.identity(bins.op, bins.ty);
+    let (identity, start) =
+        (b.identity(bins.op, bins.ty), b.param(Param::Start(bins.buffer), Scalar::U32));
+    let place = b.op(Op::Add, &[start, address]);
+    let real = slot(b, bins.buffer, place, bins.ty);
+    let is_word = |buffer: &Buffer| buffer.kind == BufferKind::Tally && buffer.name == CARRIES;
+    let word = b.buffers.iter().position(is_word).filter(|_| bins.is_checked).map(BufferId::new);
+    let count = |b: &mut Builder, held, added| {
+        let Some(word) = word else { return };
+        let carry = carry(b, false, held, added);
+        tally(b, word, &real, carry);
+    };
     let total = (0..bins.copies).fold(identity, |total, copy| {
         let access =
             Access { offset: (copy * bins.bytes) as i32, ..slot(b, private, address, bins.ty) };
@@ -79,7 +90,10 @@ fn flush(b: &mut Builder, bins: &Bins, private: BufferId, address: Value) {
                 let wins = b.op(bins.op, &[part, total]);
                 b.op(Op::Select, &[wins, part, total])
             }
-            _ => b.op(bins.op, &[total, part]),
+            _ => {
+                count(b, total, part);
+                b.op(bins.op, &[total, part])
+            }
         }
     });
     // Slots past the real histogram's end are never used, so this also keeps inside it.
@@ -88,10 +102,8 @@ fn flush(b: &mut Builder, bins: &Bins, private: BufferId, address: Value) {
         let differs = b.op(Op::Ne, &[own, empty]);
         b.op(Op::Or, &[is_used, differs])
     });
-    let start = b.param(Param::Start(bins.buffer), Scalar::U32);
-    let address = b.op(Op::Add, &[start, address]);
-    let access = Access { valid: is_used, ..slot(b, bins.buffer, address, bins.ty) };
-    b.atomic(Change::Combine(bins.op), access, total);
+    let held = b.atomic(Change::Combine(bins.op), Access { valid: is_used, ..real }, total);
+    count(b, held, total);
 }
 
 fn slot(b: &mut Builder, buffer: BufferId, address: Value, ty: Scalar) -> Access {
@@ -106,14 +118,9 @@ fn each_slot(
     threads: u32,
     body: impl FnOnce(&mut Builder, Value),
 ) {
-    let (thread, turns) =
-        (b.builtin(Builtin::Thread), b.int(Scalar::U32, (bytes / ty.bytes()).div_ceil(threads)));
-    b.count_to(turns, |b, turn| {
-        let first = b.op_by(Op::Mul, turn, threads);
-        let number = b.op(Op::Add, &[first, thread]);
+    b.share_out(bytes / ty.bytes(), threads, |b, number| {
         let address = b.op_by(Op::Mul, number, ty.bytes());
-        let exists = b.op_by(Op::Lt, address, bytes);
-        b.when(exists, |b| body(b, address));
+        body(b, address)
     });
 }
 
@@ -124,7 +131,7 @@ impl Rewrite for Redirect {
         let found = |access: &Access| {
             self.0.iter().find(|(bins, _)| Space::Buffer(bins.buffer) == access.space)
         };
-        let Stmt::Atomic(Atomic { change, access, value, .. }) = stmt else {
+        let Stmt::Atomic(atomic @ Atomic { access, .. }) = stmt else {
             return self.copy(b, names, stmt);
         };
         let Some((bins, private)) = found(access) else { return self.copy(b, names, stmt) };
@@ -136,10 +143,6 @@ impl Rewrite for Redirect {
         let (within, first) =
             (b.op(Op::Sub, &[access.address, start]), b.op_by(Op::Mul, copy, bins.bytes));
         let address = b.op(Op::Add, &[first, within]);
-        b.atomic(
-            *change,
-            Access { space: Space::Buffer(*private), address, ..access },
-            names.value(*value),
-        );
+        names.atomic(b, atomic, Access { space: Space::Buffer(*private), address, ..access });
     }
 }

@@ -21,8 +21,16 @@ pub(crate) struct Pass {
     pub purpose: Purpose,
     /// The outermost loop's slice that computes what its scans add, if it has scans.
     pub scanned: Option<For>,
-    /// The word that holds the complement of the first iteration that breaks.
-    pub end: Option<BufferId>,
+    pub end: Option<End>,
+}
+
+/// The first iteration that breaks.
+#[derive(Clone, Copy)]
+pub(crate) struct End {
+    /// Holds its complement.
+    pub word: BufferId,
+    /// Whether the pass may leave out the iterations before it.
+    pub is_alone: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +73,7 @@ pub(crate) fn split(
 
     let (mut passes, mut end) = (Vec::new(), None);
     for round in &rounds {
-        end = Some(round.tally);
+        end = Some(End { word: round.tally, is_alone: false });
         let marked = replace(nest.clone(), &mut |b, _, stmt| {
             matches!(stmt, Stmt::Break).then(|| round.note_stop(b))
         });
@@ -90,6 +98,7 @@ pub(crate) fn split(
     let cleared = in_rounds().next().map(|_| {
         replace(nest.clone(), &mut |b, names, stmt| Contest::clear(&contests, b, names, stmt))
     });
+    let end = end.map(|end| End { is_alone: super::search::acts_only_at_end(&nest), ..end });
     retain(&mut nest.body, &mut |stmt| !matches!(stmt, Stmt::Break));
     let main = replace(nest, &mut |b, names, stmt| Contest::obey(&contests, b, names, stmt));
     let stored = cleared.is_some().then(|| main.clone());
@@ -115,7 +124,7 @@ fn with_totals(
     slicer: &Slicer,
     nest: Nest,
     purpose: Purpose,
-    end: Option<BufferId>,
+    end: Option<End>,
 ) -> Result<(Option<Pass>, Pass), Entangled> {
     let Some(totals) = slicer.totals(&nest)? else {
         return Ok((None, Pass { nest, purpose, scanned: None, end }));

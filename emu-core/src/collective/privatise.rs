@@ -8,6 +8,9 @@ use super::totals::carry;
 use crate::analyse::{Accumulator, Histogram, Sharing, Survey};
 use crate::ir::*;
 
+/// The name of the buffer that holds that word.
+pub(super) const CARRIES: &str = "carries";
+
 /// A loop that will run in parallel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Assignment {
@@ -38,7 +41,7 @@ pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
     let (mut b, body) = Builder::reopen(nest);
     let mut all = loops.iter().flat_map(|each| &each.sharing.histograms);
     let is_checked = all.any(|histogram| !histogram.checks.is_empty());
-    let tally = is_checked.then(|| b.add_buffer("carries", BufferKind::Tally));
+    let tally = is_checked.then(|| b.add_buffer(CARRIES, BufferKind::Tally));
     let (histograms, open, checks, tallied, has_state) = Default::default();
     let mut pass = Privatiser { loops, histograms, tally, open, checks, tallied, has_state };
     pass.statements(&mut b, body);
@@ -154,7 +157,7 @@ impl<'a> Privatiser<'a> {
             let old = b.atomic(Change::Combine(histogram.op), *access, value);
             if !histogram.checks.is_empty() {
                 let carry = carry(b, false, old, value);
-                self.tally(b, access, carry);
+                tally(b, self.tally.expect("checked histograms have one"), access, carry);
             }
         } else {
             return false;
@@ -182,36 +185,11 @@ impl<'a> Privatiser<'a> {
             let new = b.op(Op::Add, &[old, carry]);
             b.set(counter, new);
         } else if let Some(element) = element {
-            self.tally(b, &element, carry);
+            tally(b, self.tally.expect("checked histograms have one"), &element, carry);
             self.tallied.get_or_insert_with(|| check.clone());
         }
         self.checks.push(check.clone());
         true
-    }
-
-    fn tally(&self, b: &mut Builder, element: &Access, carry: Value) {
-        let wraps = b.op_by(Op::Ne, carry, 0);
-        let counts = b.and(wraps, element.valid);
-        b.when(counts, |b| {
-            let salt = match element.space {
-                Space::Buffer(buffer) => buffer.0 + 1,
-                Space::Var(var) => !var.0,
-            };
-            let address = b.cast(element.address, Scalar::U32);
-            let hash = [0x9e37_79b9u32, 0x85eb_ca6b].into_iter().fold(address, |hash, factor| {
-                let salted = b.op_by(Op::Add, hash, salt);
-                let (product, mixed) =
-                    (b.op_by(Op::Mul, salted, factor), b.op_by(Op::Shr, salted, 13));
-                b.op(Op::Xor, &[product, mixed])
-            });
-            let odd = b.op_by(Op::Or, hash, 1);
-            let (odd, word) = (
-                b.cast(odd, Scalar::I32),
-                b.first_word(self.tally.expect("checked histograms have one")),
-            );
-            let weighted = b.op(Op::Mul, &[odd, carry]);
-            b.atomic(Change::Combine(Op::Add), word, weighted);
-        });
     }
 
     fn parallel(&mut self, b: &mut Builder, mut each: For, parallel: &'a Assignment) {
@@ -272,7 +250,10 @@ impl<'a> Privatiser<'a> {
             });
             let model = place.accesses[0];
             let address = b.recompute(model.address, index);
-            (b.and(runs, valid), b.access(model.space, address, model.size))
+            (
+                b.and(runs, valid),
+                Access { padding: model.padding, ..b.access(model.space, address, model.size) },
+            )
         });
         places.collect()
     }
@@ -295,6 +276,28 @@ fn declare(b: &mut Builder, accumulator: &Accumulator, slot: u32) -> Reduction {
     let is_counted = |buffer: &Buffer| matches!(buffer.kind, BufferKind::Pushed { counter, .. } if Space::Buffer(counter) == places[0].accesses[0].space);
     let counts = b.buffers.iter().position(is_counted).map(BufferId::new);
     Reduction { combiner: *combiner, vars, is_scan: *is_scan, is_ranked: false, slot, counts }
+}
+
+/// Counts a `carry` out of a histogram's `element` in the `word` for that.
+pub(super) fn tally(b: &mut Builder, word: BufferId, element: &Access, carry: Value) {
+    let wraps = b.op_by(Op::Ne, carry, 0);
+    let counts = b.and(wraps, element.valid);
+    b.when(counts, |b| {
+        let salt = match element.space {
+            Space::Buffer(buffer) => buffer.0 + 1,
+            Space::Var(var) => !var.0,
+        };
+        let address = b.cast(element.address, Scalar::U32);
+        let hash = [0x9e37_79b9u32, 0x85eb_ca6b].into_iter().fold(address, |hash, factor| {
+            let salted = b.op_by(Op::Add, hash, salt);
+            let (product, mixed) = (b.op_by(Op::Mul, salted, factor), b.op_by(Op::Shr, salted, 13));
+            b.op(Op::Xor, &[product, mixed])
+        });
+        let odd = b.op_by(Op::Or, hash, 1);
+        let (odd, word) = (b.cast(odd, Scalar::I32), b.first_word(word));
+        let weighted = b.op(Op::Mul, &[odd, carry]);
+        b.atomic(Change::Combine(Op::Add), word, weighted);
+    });
 }
 
 fn check_is_zero(b: &mut Builder, carries: Value, check: &Check) {

@@ -24,6 +24,25 @@ pub(super) fn may_run_on(nest: &Nest) -> bool {
     outer(&nest.body).is_some_and(|each| statements(&each.body).any(|stmt| is_open(nest, stmt)))
 }
 
+/// Whether the iterations that do not break have no effect, as in `any` or `position`.
+pub(super) fn acts_only_at_end(nest: &Nest) -> bool {
+    outer(&nest.body).is_some_and(|each| {
+        let own: Vec<Space> = declared(&each.body).map(Space::Var).collect();
+        breaks_if_it_acts(&each.body, &own)
+    })
+}
+
+/// Stores to the iteration's `own` variables do not count.
+fn breaks_if_it_acts(block: &[Stmt], own: &[Space]) -> bool {
+    let first_run = straight_runs(block).next().unwrap_or_default();
+    first_run.iter().any(|stmt| matches!(stmt, Stmt::Break))
+        || block.iter().all(|stmt| match stmt {
+            Stmt::Store(access, _) => own.contains(&access.space),
+            Stmt::Atomic(_) | Stmt::Check(_) => false,
+            _ => stmt.blocks().iter().all(|inner| breaks_if_it_acts(inner, own)),
+        })
+}
+
 fn is_open(nest: &Nest, stmt: &Stmt) -> bool {
     match stmt {
         Stmt::For(For { role: Role::Serial, start, end, .. }) => {

@@ -237,7 +237,7 @@ impl Builder {
 
     /// An access that is known to be in range.
     pub fn access(&mut self, space: Space, address: Value, size: u64) -> Access {
-        Access { space, address, offset: 0, size, valid: self.bool(true), iteration: 0 }
+        Access { space, address, offset: 0, size, padding: 0, valid: self.bool(true), iteration: 0 }
     }
 
     pub fn first_word(&mut self, buffer: BufferId) -> Access {
@@ -336,6 +336,18 @@ impl Builder {
         let (start, index) = (self.int(self.ty(end), 0), self.value(Def::Index, self.ty(end)));
         let body = self.block(|b| fill(b, index));
         self.push(Stmt::For(For::serial(index, start, end, body)));
+    }
+
+    /// Deals the numbers below `count` to a workgroup's `threads`.
+    pub fn share_out(&mut self, count: u32, threads: u32, fill: impl FnOnce(&mut Builder, Value)) {
+        let (thread, turns) = (self.builtin(Builtin::Thread), count.div_ceil(threads));
+        let turns = self.int(Scalar::U32, turns);
+        self.count_to(turns, |b, turn| {
+            let first = b.op_by(Op::Mul, turn, threads);
+            let number = b.op(Op::Add, &[first, thread]);
+            let exists = b.op_by(Op::Lt, number, count);
+            b.when(exists, |b| fill(b, number));
+        });
     }
 
     /// Adds `body` so that an exit to `label` leaves it. Exits become branches where they can.

@@ -18,7 +18,7 @@ pub(crate) use fold::{evaluate, fold};
 pub(crate) use nest::*;
 pub use op::{FloatMode, Op};
 pub(crate) use query::*;
-pub(crate) use rewrite::{Renames, Rewrite};
+pub(crate) use rewrite::{Given, Renames, Rewrite};
 pub use scalar::Scalar;
 pub use types::{Layout, Shape, Type, Variant};
 pub(crate) use verify::checked;

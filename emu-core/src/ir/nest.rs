@@ -225,6 +225,8 @@ pub(crate) struct Access {
     pub offset: i32,
     /// The size, in the space's unit.
     pub size: u64,
+    /// The bytes after it in its word that belong to nothing, so that a store may overwrite them.
+    pub padding: u8,
     /// Where this is false the address may be anything: a store does nothing, and a load gives an
     /// arbitrary value.
     pub valid: Value,

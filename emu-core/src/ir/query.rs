@@ -218,6 +218,11 @@ impl Position {
 }
 
 impl Access {
+    /// The bytes that a store to it may cover.
+    pub fn padded_size(&self) -> u64 {
+        self.size + u64::from(self.padding)
+    }
+
     /// Whether the two may touch the same memory, judging by their fields alone.
     pub fn may_overlap(&self, other: &Access) -> bool {
         if self.space != other.space {

@@ -1,7 +1,7 @@
 //! The skeleton of a pass: copy every statement, and do something else for some.
 
 use super::*;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// What the handles of the old code stand for in the new. Those not listed stand for themselves.
 #[derive(Clone, Default)]
@@ -229,3 +229,15 @@ fn run(mut pass: impl Rewrite, nest: Nest, mut names: Renames) -> Nest {
 }
 
 impl Rewrite for () {}
+
+/// Leaves out the definitions of these values, for which the names already have something.
+#[derive(Default)]
+pub(crate) struct Given(pub HashSet<Value>);
+
+impl Rewrite for Given {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        if !matches!(stmt, Stmt::Let(value) if self.0.contains(value)) {
+            self.copy(b, names, stmt);
+        }
+    }
+}

@@ -232,7 +232,7 @@ impl Linker {
     }
 
     fn stored(&mut self, ty: Type, home: Home, address: Value) -> Stored {
-        Stored { ty, home, address, valid: self.b.bool(true), spot: None, or: None }
+        Stored { ty, home, address, valid: self.b.bool(true), padding: 0, spot: None, or: None }
     }
 
     fn is_sketch(&self) -> bool {

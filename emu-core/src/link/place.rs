@@ -13,10 +13,14 @@ impl Linker {
     pub(super) fn part(&mut self, stored: &Stored, k: usize) -> Stored {
         let Type::Record(_, parts) = &stored.ty else { unreachable!("only records have parts") };
         let (ty, offset) = (&parts[k], Type::offsets(parts).nth(k).expect("the part exists"));
+        let next = Type::offsets(parts).nth(k + 1).unwrap_or_else(|| stored.ty.layout().size);
         stored.map(&mut |whole| {
             let mut part = Stored { ty: ty.clone(), ..whole.clone() };
             match &whole.home {
                 Home::Buffer(_) => {
+                    if let Type::Scalar(own) = ty {
+                        part.padding = ((next - offset - own.bytes() as usize) % 4) as u8;
+                    }
                     part.address = self.b.op_by(Op::Add, whole.address, offset as u64)
                 }
                 Home::Vars(vars) => {

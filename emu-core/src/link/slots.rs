@@ -116,6 +116,7 @@ impl Linker {
                         *known = Stored {
                             address,
                             valid,
+                            padding: 0,
                             or: Some(Rc::new(known.clone())),
                             ..choice.clone()
                         };

@@ -144,7 +144,8 @@ impl Linker {
             Home::Vars(vars) => (Space::Var(vars[0]), stored.address, 1),
             Home::Rows(_) => unreachable!("a row holds no primitive of its own"),
         };
-        let access = Access { valid: stored.valid, ..self.b.access(space, address, size as u64) };
+        let whole = self.b.access(space, address, size as u64);
+        let access = Access { valid: stored.valid, padding: stored.padding, ..whole };
         self.blame(access, stores, stored.spot)
     }
 

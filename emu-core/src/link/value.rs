@@ -53,6 +53,8 @@ pub(super) struct Stored {
     pub address: Value,
     /// Whether every index on the way here was in range.
     pub valid: Value,
+    /// See [`Access::padding`].
+    pub padding: u8,
     pub spot: Option<Spot>,
     /// Where it is instead if this is not valid, when a run-time condition chose between variables.
     pub or: Option<Rc<Stored>>,
@@ -158,6 +160,8 @@ impl Place {
             old.map(&mut |old| Stored {
                 address: f(old.address),
                 valid: f(old.valid),
+                // Another address may be that of another field.
+                padding: 0,
                 ..old.clone()
             })
         };

@@ -18,7 +18,8 @@ impl Program {
     fn product(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         let Run { nest, survey, .. } = run;
         let units = self.target.matrices.filter(|_| survey.axes.len() > 1)?;
-        let major = || schedule::choose(nest, survey, &|id| size(arguments, id)).0.major;
+        let major =
+            || schedule::choose(nest, survey, &|id| size(arguments, id), &self.target).0.major;
         let (own, terms) = Contraction::find(nest, survey, &major, units)?;
         let counts = survey.counts();
         let ([rows, columns], batch) = own.shape(&counts);
@@ -36,15 +37,22 @@ impl Program {
 
     fn partials(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         let Run { nest, survey, .. } = run;
-        let (inner, iterations) = (schedule::long_reduction(survey)?, survey.iterations());
+        let (inner, iterations) =
+            (&schedule::long_accumulation(nest, survey)?, survey.iterations());
         let own = Partials::of(nest, survey, inner, |bytes| {
             schedule::stretch(inner.trips, bytes * iterations)
         })?;
         let kernels = [
-            (Inner::Stretches(own.clone()), own.stretches(nest)),
+            (Inner::Stretches(own.clone()), own.stretches(nest, false)),
             (Inner::Rest(own.clone()), own.rest(nest)),
         ];
-        self.joined(run, kernels, own.buffers(iterations, inner.trips), arguments)
+        let last = own.is_scan.then(|| (Inner::Resumed(own.clone()), own.stretches(nest, true)));
+        self.joined(
+            run,
+            kernels.into_iter().chain(last),
+            own.buffers(iterations, inner.trips),
+            arguments,
+        )
     }
 
     /// Marks the axes as workgroups and the last one's loops for their threads, as an expert would.
@@ -64,7 +72,7 @@ impl Program {
             .then_some(())?;
         let mut nest = Nest::clone(nest);
         mark(&mut nest.body, survey.axes.len());
-        let run = surveyed(Origin { inner: Some(Inner::Crew), ..origin.clone() }, nest, arguments)?;
+        let run = surveyed(Origin { is_crewed: true, ..origin.clone() }, nest, arguments)?;
         let (loops, is_shared) = (run.survey.crew.as_ref()?, |own: &ThreadsLoop| own.grid.is_ok());
         let needs_it = |own: &ThreadsLoop| {
             own.grid.iter().flatten().any(|each| {
@@ -93,7 +101,9 @@ impl Program {
             let own =
                 surveyed(Origin { inner: Some(inner), ..run.origin.clone() }, nest, arguments)
                     .filter(is_orderless)?;
-            let made = self.stage(&own, arguments, None).ok()?;
+            let is_resumed = matches!(own.origin.inner, Some(Inner::Resumed(_)));
+            let crewed = is_resumed.then(|| self.crewed(&own, arguments)).flatten();
+            let made = crewed.or_else(|| self.stage(&own, arguments, None).ok())?;
             // A stage has one tail for each vector.
             stage.growths.is_empty().then_some(())?;
             stage.dispatches.extend(made.dispatches);

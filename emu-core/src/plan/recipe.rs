@@ -13,9 +13,6 @@ use std::ops::Range;
 /// The most threads in a team whose iteration may fail, so that the fault record has room for all.
 const MAX_CHECKED_TEAM: u32 = 32;
 
-/// The workgroup memory that rows leave for totals.
-const EXCHANGE_BYTES: u32 = 4 << 10;
-
 /// What a set of kernels is made from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
@@ -32,7 +29,7 @@ impl Program {
     ) -> Result<Stage, Refusal> {
         let Run { nest, survey, origin } = stage;
         let sharing = &survey.axes[0].sharing;
-        let (schedule, reasons, interior) = Self::schedule(stage, arguments, change);
+        let (schedule, reasons, interior) = self.schedule(stage, arguments, change);
         let (counts, iterations) = (survey.counts(), survey.iterations());
         if iterations >= u32::MAX.into()
             && (sharing.searches || !sharing.scatters.is_empty() || !sharing.vouched.is_empty())
@@ -83,6 +80,7 @@ impl Program {
 
     /// A schedule that may not be legal yet, the reasons for it, and the interior if it peels one.
     fn schedule(
+        &self,
         Run { nest, survey, origin }: &Run,
         arguments: &[Argument],
         change: Option<Override>,
@@ -96,8 +94,12 @@ impl Program {
         let interior = (schedule::peels(survey) || change.is_some())
             .then(|| survey.interior(nest, &|param, ty| read(arguments, param, ty)));
         let (interior, usual) = interior.flatten().unzip();
-        let (mut schedule, reasons) =
-            schedule::choose(nest, usual.as_ref().unwrap_or(survey), &|id| size(arguments, id));
+        let (mut schedule, reasons) = schedule::choose(
+            nest,
+            usual.as_ref().unwrap_or(survey),
+            &|id| size(arguments, id),
+            &self.target,
+        );
         schedule.peels = true;
         change.inspect(|change| change(&mut schedule));
         schedule.peels &= interior.is_some();
@@ -139,7 +141,7 @@ impl Program {
                     .clone(),
             )
         };
-        let room = self.target.max_workgroup_bytes - EXCHANGE_BYTES;
+        let room = self.target.spare_workgroup_bytes();
         let rows = schedule::rows::find(nest, survey, &schedule, &extent, room, planned);
         let taken: u32 = rows.iter().map(|rows| rows.bytes()).sum();
         schedule
@@ -180,7 +182,7 @@ impl Program {
             rows,
             interior: interior.filter(|_| schedule.peels),
             bins: match schedule.private_bins {
-                true => bins::private(survey, &|id| size(arguments, id), schedule.threads()),
+                true => bins::private(survey, &|id| size(arguments, id), room),
                 false => Vec::new(),
             },
             schedule,

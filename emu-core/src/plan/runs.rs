@@ -3,7 +3,7 @@
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Contraction, Partials, Split};
+use crate::schedule::{self, Contraction, Partials, Short, Split};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,12 +14,13 @@ const MAX_STENCILS: usize = 5;
 pub(super) type Shape = (Range<usize>, usize);
 
 /// How a nest came from the program's loops.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Origin {
     pub loops: Range<usize>,
     /// How many of their loops are fused.
     pub depth: usize,
     pub splits: Vec<Split>,
+    pub short: Option<Short>,
     /// How many of the outermost loops have moved inside the others.
     pub sunk: usize,
     /// The last axis, and the statements in it that this nest was given by distribution.
@@ -27,6 +28,8 @@ pub(super) struct Origin {
     /// The axes that there were before an interchange.
     pub interchanged: Option<usize>,
     pub inner: Option<Inner>,
+    /// Whether its loops have been marked for the explicit level.
+    pub is_crewed: bool,
 }
 
 /// What was done about an inner loop, and which of the kernels for it this is.
@@ -36,7 +39,7 @@ pub(super) enum Inner {
     Product(Contraction),
     Stretches(Partials),
     Rest(Partials),
-    Crew,
+    Resumed(Partials),
 }
 
 impl Inner {
@@ -48,7 +51,7 @@ impl Inner {
                 "this totals stretches of an inner loop that is long for so few iterations"
             }
             Inner::Rest(_) => "this combines the totals of those stretches",
-            Inner::Crew => "a workgroup shares each row, which has a scan or a histogram",
+            Inner::Resumed(_) => "this scans each stretch from the total before it",
         }
     }
 }
@@ -59,12 +62,14 @@ impl Origin {
         let all = [
             (self.loops.len() > 1, "adjacent loops over the same iterations are fused"),
             (!self.splits.is_empty(), "an index that the body takes apart is split into axes"),
+            (self.short.is_some(), "an axis of a few iterations is written out inside the others"),
             (self.sunk > 0, "outer loops that only add to the same elements have moved inside"),
             (
                 self.part.is_some(),
                 "this is one part of a body, distributed so that a part gains an axis",
             ),
             (self.interchanged.is_some(), "an inner loop has moved outwards, to become an axis"),
+            (self.is_crewed, "a workgroup shares each row, which has a scan or a histogram"),
         ];
         all.into_iter()
             .filter_map(|(holds, reason)| holds.then_some(reason))
@@ -97,7 +102,7 @@ impl Program {
         }
         runs.retain(|run| !run.survey.axes.is_empty());
         for run in runs.iter_mut().filter(|run| run.survey.crew.is_none()) {
-            for reshape in [split, sunk] {
+            for reshape in [split, shortened, sunk] {
                 reshape(run, arguments).into_iter().for_each(|new| *run = new);
             }
         }
@@ -161,19 +166,9 @@ impl Program {
             .nest(loops.clone(), depth)
             .ok_or_else(|| Refusal::InOrder("the loops differ".to_owned()))?;
         match Survey::of(&nest, &|param, ty| read(arguments, param, ty)) {
-            Ok(survey) => Ok(Run {
-                origin: Origin {
-                    loops,
-                    depth,
-                    splits: Vec::new(),
-                    sunk: 0,
-                    part: None,
-                    interchanged: None,
-                    inner: None,
-                },
-                nest,
-                survey,
-            }),
+            Ok(survey) => {
+                Ok(Run { origin: Origin { loops, depth, ..Origin::default() }, nest, survey })
+            }
             Err(obstacle) => Err(explain::obstacle(&nest, obstacle)),
         }
     }
@@ -265,6 +260,18 @@ fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
     (is_whole && !has_order(&new)).then_some(new)
 }
 
+/// `run` without an axis of only a few iterations.
+fn shortened(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let level = schedule::short_axis(nest, survey).filter(|_| pushed(run).next().is_none())?;
+    let short =
+        Short::of(nest, survey, level).filter(|own| own.is_innermost() || is_orderless(run))?;
+    let nest = short.apply(nest).filter(|_| !survey.axes[0].sharing.is_ordered())?;
+    let new = surveyed(Origin { short: Some(short), ..origin.clone() }, nest, arguments)?;
+    let is_whole = new.survey.iterations() * survey.axes[level].trips == survey.iterations();
+    (is_whole && !new.survey.axes[0].sharing.is_ordered()).then_some(new)
+}
+
 /// `run` with the loops over which it adds to the same elements moved inside the others.
 fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let Survey { axes, traffic, .. } = &run.survey;
@@ -284,7 +291,7 @@ fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
             return schedule::sinks(
                 &run.survey,
                 &|id| size(arguments, id),
-                new.survey.iterations(),
+                (&new.nest, &new.survey),
             )
             .then_some(new);
         }

@@ -17,15 +17,18 @@ const MAX_OFFSET: u32 = crate::target::ADDRESS_SLACK / 2;
 
 /// The coefficient of each product of values, modulo 2³². Factors are sorted newest first, so the
 /// terms that change least come first.
-type Polynomial = BTreeMap<Vec<Value>, u32>;
+pub(super) type Polynomial = BTreeMap<Vec<Value>, u32>;
 
 pub(super) fn normalise(nest: Nest) -> Nest {
     Normalise::default().revise(nest)
 }
 
 #[derive(Default)]
+pub(super) struct Polynomials(HashMap<Value, Polynomial>);
+
+#[derive(Default)]
 struct Normalise {
-    polynomials: HashMap<Value, Polynomial>,
+    polynomials: Polynomials,
     paces: HashMap<Value, Pace>,
 }
 
@@ -39,7 +42,7 @@ enum Pace {
 
 impl Rewrite for Normalise {
     fn redirect(&mut self, b: &mut Builder, access: Access) -> Access {
-        let mut terms = self.polynomial(b, access.address);
+        let mut terms = self.polynomials.of(b, access.address);
         let constant =
             terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
         let offset = if constant.unsigned_abs() < MAX_OFFSET { constant } else { constant & 15 };
@@ -86,9 +89,11 @@ impl Normalise {
             _ => Pace::Pass,
         }
     }
+}
 
-    fn polynomial(&mut self, nest: &Nest, value: Value) -> Polynomial {
-        if let Some(known) = self.polynomials.get(&value) {
+impl Polynomials {
+    pub fn of(&mut self, nest: &Nest, value: Value) -> Polynomial {
+        if let Some(known) = self.0.get(&value) {
             return known.clone();
         }
         let expanded = self.expand(nest, value).filter(|terms| {
@@ -96,7 +101,7 @@ impl Normalise {
         });
         let mut terms = expanded.unwrap_or_else(|| [(vec![value], 1)].into());
         terms.retain(|_, coefficient| *coefficient != 0);
-        self.polynomials.insert(value, terms.clone());
+        self.0.insert(value, terms.clone());
         terms
     }
 
@@ -111,7 +116,7 @@ impl Normalise {
         if !keeps_low_bits(value) || !keeps_low_bits(operands[0]) {
             return None;
         }
-        let mut operand = |k: usize| self.polynomial(nest, operands[k]);
+        let mut operand = |k: usize| self.of(nest, operands[k]);
         Some(match op {
             Op::Cast(_) => operand(0),
             Op::Add => sum(operand(0), operand(1)),

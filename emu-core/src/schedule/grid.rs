@@ -6,6 +6,7 @@ use super::rows::Rows;
 use super::staging::{Tile, stage};
 use super::team::Team;
 use super::{Schedule, Sweep};
+use crate::collective::passes::End;
 use crate::ir::*;
 
 /// A schedule, and what it has led to for one nest.
@@ -29,8 +30,8 @@ pub(super) struct Grid<'a> {
     ty: Scalar,
     /// For each axis, what stands for an iteration's number, and how many there are.
     axes: Vec<(Value, Value)>,
-    /// The word that holds the complement of the last iteration to run.
-    end: Option<BufferId>,
+    /// The last iteration to run.
+    end: Option<End>,
     /// Whether this pass is the one that finds that iteration.
     searches: bool,
 }
@@ -39,7 +40,7 @@ impl<'a> Grid<'a> {
     pub fn new(
         b: &mut Builder,
         Layout { schedule, margins, tables, product }: Layout<'a>,
-        end: Option<BufferId>,
+        end: Option<End>,
         searches: bool,
     ) -> Grid<'a> {
         let ty = if schedule.wide { Scalar::U64 } else { Scalar::U32 };
@@ -65,8 +66,8 @@ impl<'a> Grid<'a> {
         })
     }
 
-    fn last_iteration(&self, b: &mut Builder, end: BufferId) -> Value {
-        let (word, unused) = (b.first_word(end), b.int(Scalar::U32, 0));
+    fn last_iteration(&self, b: &mut Builder, end: End) -> Value {
+        let (word, unused) = (b.first_word(end.word), b.int(Scalar::U32, 0));
         let complement = if self.searches {
             b.atomic(Change::Nothing, word, unused)
         } else {
@@ -88,7 +89,18 @@ impl<'a> Grid<'a> {
             b.op(Op::Mul, &[all, tiles])
         });
         let workgroups = b.param(Param::Workgroups, self.ty);
-        let (first, step, turns) = if in_order {
+        let only = self.end.filter(|end| end.is_alone && self.axes.len() == 1);
+        let (first, step, turns) = if let Some(end) = only {
+            let (last, tiling) = (self.last_iteration(b, end), self.schedule.axes[0]);
+            let last = b.cast(last, self.ty);
+            let ([lead, tile], count) =
+                ([tiling.lead, tiling.tile()].map(|own| b.int(self.ty, own)), self.axes[0].1);
+            let place = b.op(Op::Add, &[last, lead]);
+            let (is_found, is_first) =
+                (b.op(Op::Lt, &[last, count]), b.op_by(Op::Eq, workgroup, 0));
+            let runs = b.and(is_found, is_first);
+            (b.op(Op::Div, &[place, tile]), one, b.cast(runs, self.ty))
+        } else if in_order {
             let each = b.method("div_ceil", &[tiles, workgroups]);
             (b.op(Op::Mul, &[workgroup, each]), one, each)
         } else {

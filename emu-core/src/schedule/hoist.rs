@@ -82,7 +82,10 @@ pub(super) fn unchecked(b: &mut Builder, names: &Renames, each: &For) -> Option<
     }
     let mut assumed = Renames::default();
     assumed.values.extend(hoisted.iter().map(|ok| (*ok, b.bool(true))));
-    match Assume(&hoisted).block(b, &mut assumed, &[Stmt::For(each.clone())]).pop() {
+    match Given(hoisted.into_iter().collect())
+        .block(b, &mut assumed, &[Stmt::For(each.clone())])
+        .pop()
+    {
         Some(Stmt::For(copy)) => Some((holds, copy)),
         _ => None,
     }
@@ -135,15 +138,4 @@ fn is_exact(b: &mut Builder, result: Value, value: Value, names: &Renames) -> Va
     let signs = [result, operands[0]].map(|own| b.op_by(Op::Lt, own, 0));
     let (has_bits, has_sign) = (b.op(Op::Eq, &[back, operands[0]]), b.op(Op::Eq, &signs));
     b.and(has_bits, has_sign)
-}
-
-/// Leaves out the definitions of conditions that stand for `true`.
-struct Assume<'a>(&'a BTreeSet<Value>);
-
-impl Rewrite for Assume<'_> {
-    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        if !matches!(stmt, Stmt::Let(value) if self.0.contains(value)) {
-            self.copy(b, names, stmt);
-        }
-    }
 }

@@ -22,6 +22,7 @@ mod product;
 pub(crate) mod prune;
 mod regroup;
 pub(crate) mod rows;
+mod short;
 mod span;
 mod specialise;
 mod speculate;
@@ -29,13 +30,15 @@ mod split;
 mod staging;
 mod stencils;
 mod stop;
+mod tables;
 mod team;
 mod tiling;
 mod unroll;
+mod walk;
 
 pub(crate) use choose::{
-    choose, choose_crew, choose_region, distributes, explicit_schedule, long_reduction, peels,
-    sinks, stretch, uses_matrix_units, wants_crew,
+    choose, choose_crew, choose_region, distributes, explicit_schedule, long_accumulation, peels,
+    short_axis, sinks, stretch, uses_matrix_units, wants_crew,
 };
 pub(crate) use crew::Crew;
 pub(crate) use fission::fission;
@@ -44,6 +47,7 @@ pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use partials::Partials;
 pub(crate) use product::Contraction;
+pub(crate) use short::Short;
 pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};
 pub(crate) use stencils::Region;
@@ -131,6 +135,7 @@ pub(crate) fn apply(
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     let nest = checked("batch", batch::batch(nest, schedule.batch));
     let nest = checked("conditions", conditions::flatten(nest));
+    let nest = checked("walk", walk::walk(nest, schedule.walk));
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =
         reductions.filter_map(|reduction| Some((reduction.counts?, reduction.slot))).collect();
@@ -169,7 +174,7 @@ fn finish(
     } else {
         checked("bins", bins::privatise(nest, private, threads))
     };
-    let nest = tidy(nest, &[]);
+    let nest = tidy(tables::share(nest, threads), &[]);
     let nest = match crew {
         Some(crew) => tidy(checked("pad", crew::pad(nest, crew)), &[]),
         None => nest,

@@ -47,12 +47,17 @@ fn is_owned(survey: &Survey, schedule: &Schedule, stores: &[&Traffic]) -> Option
     }
     for (axis, tiling) in survey.axes.iter().zip(&schedule.axes).filter(|(axis, _)| axis.trips > 1)
     {
-        let stride = |store: &Traffic| store.step(axis.index)?.stride.filter(|stride| *stride > 0);
+        let stride = |store: &Traffic| store.step(axis.index)?.stride.filter(|stride| *stride != 0);
         let common = stride(stores[0])
             .filter(|first| stores.iter().all(|store| stride(store) == Some(*first)))?;
         axes.push((common, axis.trips, *tiling));
     }
-    axes.sort_by_key(|axis| axis.0);
+    axes.sort_by_key(|axis| axis.0.abs());
+    // Seen in a mirror, which keeps words whole, a walk backwards goes forwards.
+    if axes.first()?.0 < 0 {
+        (low, high) = (-high, -low);
+    }
+    axes.iter_mut().for_each(|axis| axis.0 = axis.0.abs());
     let ((stride, trips, tiling), rows) = axes.split_first()?;
     let element = low - (low - i128::from(tiling.lead) * stride).rem_euclid(WORD);
     (high <= element + stride && i128::from(tiling.adjacent) * stride % WORD == 0).then_some(())?;

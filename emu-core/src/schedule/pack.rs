@@ -14,7 +14,7 @@ const QUAD: i32 = 16;
 /// In the `owned` buffers, no two threads store to one word.
 pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
     let partial = statements(&nest.body).filter_map(|stmt| nest.access_of(stmt));
-    let partial = partial.filter(|(access, stores)| *stores && access.size < WORD as u64);
+    let partial = partial.filter(|(access, stores)| *stores && access.padded_size() < WORD as u64);
     let is_shared = |space: &Space| matches!(space, Space::Buffer(id) if !owned.contains(id));
     let updated = atomics(&nest.body).map(|atomic| atomic.access.space);
     let atomic = partial.map(|(access, _)| access.space).filter(is_shared).chain(updated).collect();
@@ -90,7 +90,7 @@ fn is_aligned(nest: &Nest, access: &Access, unit: i32) -> bool {
 
 /// The `size` bytes at `offset` from the base of `model`, which several iterations may share.
 fn merged(model: &Access, offset: i32, size: i32, valid: Value) -> Access {
-    Access { offset, size: size as u64, valid, iteration: 0, ..*model }
+    Access { offset, size: size as u64, padding: 0, valid, iteration: 0, ..*model }
 }
 
 impl Pack {
@@ -134,7 +134,8 @@ impl Pack {
         for (word, k) in b.words(value).into_iter().zip(0..) {
             let mut piece = Access {
                 offset: access.offset + k * WORD,
-                size: access.size.min(WORD as u64),
+                size: access.padded_size().min(WORD as u64),
+                padding: 0,
                 ..access
             };
             let place = |held: &Access| (held.space, held.address, held.offset, held.size);

@@ -1,11 +1,14 @@
-//! Cuts a long inner reduction into stretches, where there are too few iterations around it to fill
+//! Cuts a long inner reduction or scan into stretches, where there are too few iterations around it to fill
 //! the device.
 //!
 //! A first kernel has the stretches as a new outermost axis, and stores their totals. In the loop's own
 //! kernel, the reduction then takes those totals, and the passes that are left over.
+//!
+//! For a scan, that kernel also leaves the running value at the start of each stretch. A third then
+//! runs the stretches in full.
 
 use super::span::{Span, find_loop};
-use crate::analyse::{Parallel, Survey, mark_accumulations};
+use crate::analyse::{Parallel, Sharing, Survey, mark_accumulations};
 use crate::ir::*;
 
 /// Such a reduction. Many launches share one.
@@ -16,6 +19,7 @@ pub(crate) struct Partials {
     totals: Vec<Total>,
     /// The passes in a stretch.
     stretch: u32,
+    pub is_scan: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,8 +32,8 @@ struct Total {
 }
 
 impl Partials {
-    /// `None` unless the loop `inner` of the last axis only accumulates, and can run without the
-    /// stores and loops before it. `stretch` is given the bytes of an iteration's totals.
+    /// `None` unless the loop `inner` of the last axis only accumulates or only scans, and can run
+    /// without the stores and loops before it. `stretch` is given the bytes of an iteration's totals.
     pub fn of(
         nest: &Nest,
         survey: &Survey,
@@ -77,9 +81,16 @@ impl Partials {
             },
         );
         let is_first = before().filter(|stmt| stmt.is_loop()).count() == axes.len();
-        (reads_no_store && only_accumulates && is_first && !totals.is_empty()).then_some(())?;
+        let Sharing { accumulators, .. } = &inner.sharing;
+        let is_scan = accumulators.first()?.is_scan;
+        let is_simple = inner.sharing
+            == Sharing { accumulators: accumulators.clone(), ..Sharing::default() }
+            && accumulators.iter().all(|own| own.is_scan == is_scan);
+        let is_alone =
+            if is_scan { has_own_buffers(nest, each, &inner.sharing) } else { only_accumulates };
+        (reads_no_store && is_alone && is_first && is_simple).then_some(())?;
         let stretch = stretch(totals.iter().map(|own| u64::from(own.ty.bytes())).sum());
-        Some(Partials { index: inner.index, axes, totals, stretch })
+        Some(Partials { index: inner.index, axes, totals, stretch, is_scan })
     }
 
     /// The buffer for each total, and its bytes.
@@ -88,13 +99,13 @@ impl Partials {
         self.totals.iter().map(move |own| (own.buffer, count * u64::from(own.ty.bytes())))
     }
 
-    /// The nest that totals the stretches.
-    pub fn stretches(&self, nest: &Nest) -> Nest {
-        let (mut b, body) = self.reopen(nest, true);
+    /// The nest that totals the stretches, or else runs them in full from the values in the cells.
+    pub fn stretches(&self, nest: &Nest, is_full: bool) -> Nest {
+        let (mut b, body) = self.reopen(nest, !is_full);
         let (outer, header) = body.split_last().expect("it has a loop");
         let (mut names, mut pass) = (
             Renames::default(),
-            Stretches { own: self, nest, number: None, cells: Vec::new(), is_done: false },
+            Stretches { own: self, nest, number: None, cells: Vec::new(), is_full, is_done: false },
         );
         pass.statements(&mut b, &mut names, header);
         let count = self.count(&mut b, nest);
@@ -107,7 +118,7 @@ impl Partials {
 
     /// The nest that does the rest.
     pub fn rest(&self, nest: &Nest) -> Nest {
-        let (mut b, body) = self.reopen(nest, false);
+        let (mut b, body) = self.reopen(nest, self.is_scan);
         Rest { own: self, nest }.statements(&mut b, &mut Renames::default(), &body);
         finished(b)
     }
@@ -151,6 +162,28 @@ impl Partials {
     }
 }
 
+/// Whether nothing but `each` uses the buffers that it writes, and it reads them before it does so.
+/// The `sharing` is its own.
+fn has_own_buffers(nest: &Nest, each: &For, sharing: &Sharing) -> bool {
+    let accesses = |block| {
+        let all = statements(block).filter_map(|stmt| nest.any_access_of(stmt));
+        all.filter(|(own, _)| {
+            matches!(own.space, Space::Buffer(_))
+                && !nest.is_read_only(own.space)
+                && !sharing.covers(own)
+        })
+        .map(|(own, stores)| (own.space, stores))
+    };
+    let inside: Vec<_> = accesses(&each.body).collect();
+    let is_reread = |(at, (space, stores)): (usize, &(Space, bool))| {
+        !stores && inside[..at].contains(&(*space, true))
+    };
+    let uses = accesses(&nest.body).filter(|(space, _)| inside.iter().any(|own| own.0 == *space));
+    uses.count() == inside.len()
+        && !inside.iter().enumerate().any(is_reread)
+        && !statements(&each.body).any(Stmt::is_loop)
+}
+
 fn finished(b: Builder) -> Nest {
     let nest = super::prune(checked("partials", b.finish()), super::Roots::AllBut(&[]));
     mark_accumulations(nest)
@@ -162,6 +195,7 @@ struct Stretches<'a> {
     number: Option<Value>,
     /// Empty before the loop.
     cells: Vec<Access>,
+    is_full: bool,
     is_done: bool,
 }
 
@@ -175,12 +209,17 @@ impl Rewrite for Stretches<'_> {
             _ if self.is_done => {}
             (Stmt::Let(value), Some(cell), _) => names.redefine(b, *value, Def::Load(cell)),
             (Stmt::Store(_, value), Some(cell), _) => b.store(cell, names.value(*value)),
-            (Stmt::Store(Access { space: Space::Buffer(_), .. }, _), ..) => {}
+            (Stmt::Store(Access { space: Space::Buffer(_), .. }, _), ..)
+                if !self.is_full || self.cells.is_empty() => {}
             (Stmt::For(each), _, Some(number)) if each.index == own.index => {
                 self.cells = own.cells(b, names, nest, number);
-                for (total, cell) in own.totals.iter().zip(&self.cells) {
-                    let identity = b.identity(total.op, total.ty);
-                    b.store(*cell, identity);
+                for (total, cell) in own.totals.iter().zip(&mut self.cells) {
+                    let mut first = b.identity(total.op, total.ty);
+                    if self.is_full {
+                        let running = b.declare("running", total.ty);
+                        (first, *cell) = (b.define(Def::Load(*cell), total.ty), b.whole(running));
+                    }
+                    b.store(*cell, first);
                 }
                 let (start, passes) =
                     (own.start(b, nest, number), b.int(b.ty(each.index), own.stretch));
@@ -217,6 +256,9 @@ impl Rewrite for Rest<'_> {
                 let both = [place, cell].map(|access| b.define(Def::Load(access), total.ty));
                 let sum = b.op(total.op, &both);
                 b.store(place, sum);
+                if own.is_scan {
+                    b.store(cell, both[0]);
+                }
             }
         });
         let start = own.start(b, nest, count);

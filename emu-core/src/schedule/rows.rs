@@ -218,7 +218,7 @@ impl Rows {
                 let moved = b.op_by(Op::Mul, count, self.apart(distance));
                 b.op(Op::Add, &[address, moved])
             });
-            Some(b.access(Space::Buffer(table), address, access.size))
+            Some(b.access(Space::Buffer(table), address, access.padded_size()))
         });
         (b.finish(), table)
     }

@@ -18,7 +18,7 @@ pub(crate) struct Residue {
 pub(crate) fn residues(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residue> {
     let tilings = schedule.axes.iter().chain([&schedule.team]);
     // At the explicit level, it is the user who makes a thread's accesses adjacent.
-    let least = if survey.crew.is_some() { 4 } else { 1 };
+    let least = if survey.crew.is_some() { 4 } else { schedule.walk.div_ceil(4) };
     let adjacent = tilings.map(|tiling| tiling.adjacent.next_power_of_two()).fold(least, u32::max);
     let mut open: Vec<Value> = Vec::new();
     for stmt in statements(&nest.body) {

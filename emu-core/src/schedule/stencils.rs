@@ -238,7 +238,7 @@ impl<'a> Region<'a> {
             let tap = loops.iter().flat_map(|each| &each.taps).find(|tap| tap.access == *access)?;
             let mark = b
                 .int(Scalar::U32, MARK * offsets.iter().position(|own| *own == tap.offset)? as i32);
-            Some(b.access(Space::Buffer(tables[tap.plane]), mark, access.size))
+            Some(b.access(Space::Buffer(tables[tap.plane]), mark, access.padded_size()))
         });
         let axes = loops.iter().flat_map(|each| each.axes.iter().zip((0..).map(Role::Axis)));
         let axes: Vec<_> = axes

@@ -43,6 +43,8 @@ pub struct Schedule {
     pub hoists: bool,
     /// The passes of a short loop between the tests for its exit.
     pub batch: u32,
+    /// The passes of a serial inner loop that make their loads together; a power of two.
+    pub walk: u32,
     /// Set if a team covers each shared loop at once, so that several passes over a row share their
     /// loads and arithmetic: the iterations that its threads' runs fill. That follows from its tiling.
     pub kept_row: Option<u32>,
@@ -127,6 +129,7 @@ impl Schedule {
             peels: false,
             hoists: false,
             batch: 1,
+            walk: 1,
             kept_row: None,
             rounds: 0,
         }
@@ -213,6 +216,9 @@ impl Schedule {
             self.team.threads == 1 && !sharing.is_ordered() && sharing.vouched.is_empty();
         self.copies_rows &= is_simple && !self.private_bins && !sharing.has_atomics;
         self.peels &= is_simple && self.staging.is_none();
+        if self.team.threads > 1 || self.staging.is_some() {
+            self.walk = 1;
+        }
         while self.threads() > target.max_threads {
             let outermost =
                 self.axes.iter_mut().chain([&mut self.team]).find(|tiling| tiling.threads > 1);
@@ -270,6 +276,9 @@ impl fmt::Display for Schedule {
         }
         if self.batch > 1 {
             write!(f, "short loops test their exit every {} passes; ", self.batch)?;
+        }
+        if self.walk > 1 {
+            write!(f, "inner loops load for up to {} passes at once; ", self.walk)?;
         }
         for (is_on, what) in [
             (self.kept_row.is_some(), "rows kept in registers"),

@@ -43,7 +43,13 @@ pub(crate) fn choose_crew(
         let best = fitting.min_by_key(|product| {
             (product.next_power_of_two().ilog2().abs_diff(THREADS.ilog2()), !product)
         });
-        Some((own.weight, best.unwrap_or(THREADS.min(most))))
+        // In fewer threads, each has several loads in flight. Turns that must meet do not overlap.
+        let width = match best.unwrap_or(THREADS.min(most)) {
+            width if width <= THREADS || grid.len() > 1 => width,
+            _ if grid[0].sharing.is_ordered() || !grid[0].sharing.scattered.is_empty() => THREADS,
+            width => width.div_ceil(4).max(THREADS / 2),
+        };
+        Some((own.weight, width))
     });
     let width = widths.max().map_or(1, |(_, width)| width);
     let threads = width.next_power_of_two() as u32;

@@ -4,14 +4,17 @@ mod crew;
 mod stencils;
 mod team;
 mod tile;
+mod walk;
 
 pub(crate) use crew::{choose_crew, explicit_schedule};
 pub(crate) use stencils::choose_region;
 
 use super::tiling::SUBGROUP;
-use super::{Schedule, Staging, Sweep, Tiling};
+use super::{Schedule, Staging, Sweep, Tiling, tables};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
+use crate::collective::bins;
 use crate::ir::*;
+use crate::target::Target;
 
 /// The threads in a workgroup.
 const THREADS: u64 = 256;
@@ -39,14 +42,18 @@ const REDUCING_WORKGROUPS: u32 = 1024;
 /// A reduction of this few iterations is done sooner by one workgroup than by two kernels.
 const SMALL_REDUCTION: u64 = 1 << 14;
 
+/// The bytes of bins that leave room for many workgroups.
+const SMALL_HISTOGRAM: u32 = 12 << 10;
+
 /// The schedule, and the reasons for it.
 pub(crate) fn choose(
     nest: &Nest,
     survey: &Survey,
     bytes: &dyn Fn(BufferId) -> u64,
+    target: &Target,
 ) -> (Schedule, Vec<&'static str>) {
     let iterations = survey.iterations();
-    let mut chooser = Chooser { nest, survey, bytes, iterations, reasons: Vec::new() };
+    let mut chooser = Chooser { nest, survey, bytes, target, iterations, reasons: Vec::new() };
     let schedule = chooser.schedule();
     chooser.reasons.dedup();
     (schedule, chooser.reasons)
@@ -69,16 +76,28 @@ fn is_contiguous(survey: &Survey, inner: Value) -> bool {
     moving.peek().is_some() && moving.all(|(stride, size)| stride <= 2 * i128::from(size))
 }
 
-/// The first inner loop, if one team for each iteration would leave most of the device idle.
-pub(crate) fn long_reduction(survey: &Survey) -> Option<&Parallel> {
-    let (inner, iterations) = (survey.shareable.first()?, survey.iterations());
+/// The first inner loop, if it accumulates and would leave most of the device idle: with one team for
+/// each iteration, or with one thread if it is a scan.
+pub(crate) fn long_accumulation(nest: &Nest, survey: &Survey) -> Option<Parallel> {
+    let iterations =
+        Some(survey.iterations()).filter(|all| *all <= BUSY / 4 || !survey.shareable.is_empty())?;
+    let inner = survey.shareable.first().cloned().or_else(|| survey.first_inner(nest))?;
+    let scans = inner.sharing.accumulators.iter().any(|own| own.is_scan);
     // A team is widest along a row.
-    let (least, most_teams) = if is_contiguous(survey, inner.index) {
-        (1 << 18, 128)
-    } else {
-        (1 << 13, inner.trips / 8)
+    let (least, most) = match (is_contiguous(survey, inner.index), scans) {
+        (true, false) => (1 << 18, 128),
+        (true, true) => (1 << 15, 256),
+        (false, false) => (1 << 13, inner.trips / 8),
+        (false, true) => (1 << 10, BUSY / 4),
     };
-    (inner.has_fixed_trips && inner.trips >= least && iterations <= most_teams).then_some(inner)
+    (inner.has_fixed_trips && inner.trips >= least && iterations <= most).then_some(inner)
+}
+
+/// The axis that is better written out inside the others than dealt to threads.
+pub(crate) fn short_axis(nest: &Nest, survey: &Survey) -> Option<usize> {
+    let loops = statements(&nest.body).filter(|stmt| stmt.is_loop()).count();
+    let level = survey.axes.iter().rposition(|axis| (2..=4).contains(&axis.trips))?;
+    (loops == survey.axes.len() && survey.iterations() >= BUSY).then_some(level)
 }
 
 /// The passes in each stretch of such a loop, if the totals of one stretch take so many `bytes`.
@@ -109,14 +128,21 @@ pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
     loops > 0 && (loops > survey.shareable.len() || survey.iterations() < BUSY / THREADS)
 }
 
-/// Whether to sum each element of a histogram by itself, which leaves `after` iterations. Too few
-/// cannot fill the device, and do better in workgroup memory if they fit.
-pub(crate) fn sinks(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, after: u64) -> bool {
-    after >= BUSY / 64 || survey.iterations() <= BUSY || !has_small_histogram(survey, bytes)
+/// Whether to sum each element of a histogram by itself, which gives the nest that is `after`. A few
+/// short sums cannot fill the device, and do better in workgroup memory if they fit.
+pub(crate) fn sinks(
+    survey: &Survey,
+    bytes: &dyn Fn(BufferId) -> u64,
+    (nest, after): (&Nest, &Survey),
+) -> bool {
+    after.iterations() >= BUSY / 64
+        || survey.iterations() <= BUSY
+        || !has_small_histogram(survey, bytes)
+        || long_accumulation(nest, after).is_some()
 }
 
 fn has_small_histogram(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64) -> bool {
-    !crate::collective::bins::private(survey, bytes, THREADS as u32).is_empty()
+    !bins::private(survey, bytes, SMALL_HISTOGRAM).is_empty()
 }
 
 struct Chooser<'a> {
@@ -124,6 +150,7 @@ struct Chooser<'a> {
     survey: &'a Survey,
     /// The size of each buffer.
     bytes: &'a dyn Fn(BufferId) -> u64,
+    target: &'a Target,
     iterations: u64,
     reasons: Vec<&'static str>,
 }
@@ -133,6 +160,9 @@ impl Chooser<'_> {
         let axes = &self.survey.axes;
         let cost = |axis: &usize| self.cost(self.survey.traffic.iter(), |_| axes[*axis].index);
         let long = (0..axes.len()).rev().filter(|axis| axes[*axis].trips > 1);
+        let bins = bins::private(self.survey, self.bytes, self.target.spare_workgroup_bytes());
+        let bin_bytes: u64 = bins.iter().map(|own| u64::from(own.bytes)).sum();
+        let has_many_bins = bin_bytes > SMALL_HISTOGRAM.into();
         let mut schedule = Schedule {
             major: long
                 .min_by_key(cost)
@@ -145,8 +175,9 @@ impl Chooser<'_> {
             } else {
                 0
             },
-            private_bins: self.iterations > SMALL_REDUCTION
-                && has_small_histogram(self.survey, self.bytes),
+            private_bins: bin_bytes > 0
+                && self.iterations
+                    > SMALL_REDUCTION.max(if has_many_bins { 64 * bin_bytes } else { 0 }),
             ..Schedule::plain(axes.len())
         };
         let may_fail = |each: &Stmt| self.survey.ranges.facts.may_fail(each.blocks()[0]);
@@ -163,6 +194,7 @@ impl Chooser<'_> {
         if schedule.team.threads == 1
             && !self.choose_window(&mut schedule)
             && !self.choose_rows(&mut schedule)
+            && !self.choose_walk(&mut schedule)
         {
             self.choose_lanes(&mut schedule);
         }
@@ -172,6 +204,7 @@ impl Chooser<'_> {
             let is_small =
                 self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
             let mut workgroups = if is_small { 1 } else { REDUCING_WORKGROUPS };
+            let others = schedule.threads() / schedule.axes[schedule.major].threads;
             let major = &mut schedule.axes[schedule.major];
             if !is_small
                 && axes[0].sharing.folds_in_order()
@@ -181,9 +214,24 @@ impl Chooser<'_> {
                 self.reasons.push("small workgroups combine each tile's totals with no barrier");
                 (major.threads, workgroups) = (SUBGROUP, 4 * workgroups);
             }
+            if schedule.private_bins && has_many_bins {
+                self.reasons.push("few large workgroups keep the bins, which each must add up");
+                major.threads = major.threads.max(MAX_THREADS as u32 / others);
+                workgroups = (self.iterations / bin_bytes).min(256) as u32;
+            }
             schedule.sweep = Sweep::Strided(workgroups);
+        } else if self.has_large_table() {
+            self.reasons.push("each workgroup copies a table, so it takes several tiles");
+            schedule.sweep = Sweep::Strided(8 * REDUCING_WORKGROUPS);
         }
         schedule
+    }
+
+    fn has_large_table(&self) -> bool {
+        let mut read =
+            statements(&self.nest.body).filter_map(|own| tables::looked_up(self.nest, own));
+        self.inner_loops().next().is_none()
+            && read.any(|var| self.nest.var(var).len > tables::SMALL)
     }
 
     fn has_totals(&self) -> bool {

@@ -109,7 +109,7 @@ impl Chooser<'_> {
         let linear = || traffic.iter().filter(|own| own.is_linear && own.size >= 4);
         if self.iterations < BUSY
             || axes[schedule.major].trips < THREADS
-            || self.inner_loops().next().is_some()
+            || (self.inner_loops().next().is_some() && !self.has_short_rows(major))
             || axes[0].sharing.is_ordered()
         {
             return false;
@@ -140,7 +140,9 @@ impl Chooser<'_> {
             schedule.axes[schedule.major].threads = 64;
             schedule.axes[axis] = Tiling { threads: 4, adjacent: 8, ..Tiling::ONE };
         } else if linear().any(is_scattered) {
-            schedule.axes[schedule.major].threads = THREADS as u32;
+            let widest = linear().filter_map(|own| own.stride(major)).max();
+            let is_wide = widest > Some(LINE / 2) && self.inner_loops().next().is_some();
+            schedule.axes[schedule.major].threads = THREADS as u32 >> u32::from(is_wide);
         } else {
             return false;
         }
@@ -149,12 +151,23 @@ impl Chooser<'_> {
         true
     }
 
+    /// Whether inner loops only go once over a line or less, of each iteration's own.
+    fn has_short_rows(&self, major: Value) -> bool {
+        let mut inside =
+            self.survey.traffic.iter().filter(|own| self.inner_steps(own).next().is_some());
+        self.revisited() == 1
+            && inside.all(|own| {
+                own.is_linear
+                    && own.size >= 4
+                    && own.stride(major).is_some_and(|stride| (1..=LINE).contains(&stride))
+            })
+    }
+
     /// The adjacent iterations, and the lead, that turn a loop's accesses into aligned vectors.
     pub(super) fn vector(&self, index: Value) -> Option<(u32, u32)> {
         let dense = self.survey.traffic.iter().filter_map(|traffic| {
-            let stride =
-                traffic.step(index)?.stride.filter(|stride| (1..VECTOR).contains(stride))?;
-            (!traffic.is_indirect).then_some((traffic, stride))
+            let stride = traffic.stride(index)?.abs();
+            (!traffic.is_indirect && (1..VECTOR).contains(&stride)).then_some((traffic, stride))
         });
         let dense: Vec<(&Traffic, i128)> = dense.collect();
         let fill = |unit: i128, stride: i128| unit >> stride.trailing_zeros().min(unit.ilog2());
@@ -169,8 +182,12 @@ impl Chooser<'_> {
                 .clone()
                 .all(|step| step.stride.is_some_and(|stride| stride % width == 0))
                 .then_some(())?;
-            let lead = (0..adjacent)
-                .find(|lead| (main.first - lead * stride).rem_euclid(width) < *stride)?;
+            // The lowest address of a run, which is its last if it goes backwards.
+            let lowest = |lead: i128| match main.stride(index) > Some(0) {
+                true => main.first - lead * stride,
+                false => main.first + (lead + 1) * stride,
+            };
+            let lead = (0..adjacent).find(|lead| lowest(*lead).rem_euclid(width) < *stride)?;
             Some((adjacent as u32, lead as u32))
         })
     }
@@ -201,6 +218,8 @@ impl Chooser<'_> {
             true if self.iterations < 8 * BUSY => BUSY / 4,
             true => BUSY / 2,
             false if is_shared && self.nest.floats == FloatMode::Fast => BUSY / 2,
+            // What counts is the loads in flight.
+            false if schedule.walk > 1 => BUSY / 4,
             false => BUSY,
         };
         let most = if self.revisited() > 1 {
@@ -267,7 +286,14 @@ impl Chooser<'_> {
             * u64::from(lanes);
         if !has_loops {
             // A scan's lanes must be adjacent, and its stores coalesce only if they fill one vector.
-            let wanted = if self.has_totals() && !self.scans() { 64 } else { 16 };
+            let totals = axes[0].sharing.accumulators.len();
+            let wanted = if !self.has_totals() || self.scans() {
+                16
+            } else if totals > 2 {
+                32
+            } else {
+                64
+            };
             schedule.axes[schedule.major].spread *= take(wanted / bytes, schedule.major);
         }
     }
@@ -283,6 +309,7 @@ impl Chooser<'_> {
         };
         // A square workgroup shares more cache lines, and its threads' loops end closer together.
         let is_square = schedule.team.threads == 1
+            && schedule.walk == 1
             && (has_loops || schedule.order().skip(1).any(is_transposed));
         // In three dimensions, as wide as leaves few threads idle.
         let is_filled =
@@ -303,9 +330,17 @@ impl Chooser<'_> {
             match (gathers, is_uneven || (self.is_product() && self.iterations < 8 * BUSY)) {
                 // With the most, one register too many halves the threads that run at once.
                 (true, _) => MAX_THREADS / 2,
+                // A few walkers need every core's cache.
+                _ if schedule.walk > 1 && self.iterations < BUSY / 2 => SUBGROUP.into(),
+                _ if schedule.walk > 1 && self.iterations < 4 * BUSY => THREADS / 4,
                 (false, true) => THREADS / 2,
                 (false, false) => THREADS,
             };
+        let threads = if schedule.copies_rows && schedule.threads() > 1 && axes.len() == 1 {
+            1
+        } else {
+            threads
+        };
         let mut left = (threads / u64::from(schedule.threads())).max(1);
         let order: Vec<usize> = schedule.order().collect();
         for most in [width, THREADS] {

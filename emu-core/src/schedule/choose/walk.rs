@@ -1,0 +1,48 @@
+//! How many passes of a serial inner loop make their loads together.
+
+use super::*;
+
+/// With fewer passes, most would be left over.
+const MIN_TRIPS: u64 = 24;
+/// The bytes that a cache moves at once.
+const SECTOR: u64 = 32;
+
+impl Chooser<'_> {
+    /// Gives whether each thread walks along a row of its own, which leaves no use for lanes.
+    pub(super) fn choose_walk(&mut self, schedule: &mut Schedule) -> bool {
+        let Survey { axes, traffic, .. } = self.survey;
+        // Staging does better with loads that iterations have in common.
+        if self.is_product()
+            || axes
+                .iter()
+                .any(|axis| self.shared_trips(axis).is_some() && self.iterations >= BUSY / 8)
+        {
+            return false;
+        }
+        let major = axes[schedule.major].index;
+        let walks = traffic.iter().filter_map(|own| {
+            let step = self.inner_steps(own).last().filter(|step| step.trips >= MIN_TRIPS)?;
+            Some((own, step.stride.filter(|stride| *stride != 0)?.abs(), step.trips))
+        });
+        let walks: Vec<_> = walks.collect();
+        let rows = walks.iter().filter(|(own, stride, _)| {
+            *stride <= VECTOR && own.stride(major).is_none_or(|apart| apart.abs() > VECTOR)
+        });
+        let bytes = if rows.clone().any(|(own, ..)| own.stores) { SECTOR } else { 2 * SECTOR };
+        let row = rows.map(|(_, stride, trips)| (bytes / *stride as u64).min(trips / 3)).max();
+        let passes = match row {
+            Some(passes) => {
+                self.reasons.push("each thread walks along a row of its own");
+                passes.clamp(4, 32)
+            }
+            None if walks.is_empty() => return false,
+            None if self.iterations < BUSY / 2 => 16,
+            None if self.iterations < 4 * BUSY => 8,
+            // A driver moves no load ahead of a store.
+            None if walks.iter().any(|(own, ..)| own.stores) && self.iterations < 16 * BUSY => 4,
+            None => return false,
+        };
+        schedule.walk = 1 << passes.ilog2();
+        row.is_some()
+    }
+}
