@@ -130,6 +130,28 @@ fn histogram_rayon(x: &[f32], _: &mut [f32]) {
     black_box(x.par_chunks(1 << 14).map(count).reduce(|| [0; 256], join));
 }
 
+#[twin]
+#[gpu_use]
+fn least(x: &[f32], _: &mut [f32]) {
+    black_box(gpu!(x.iter().copied().enumerate().min_by_key(|(_, v)| v.to_bits() ^ 77)));
+}
+
+fn least_rayon(x: &[f32], _: &mut [f32]) {
+    black_box(x.par_iter().copied().enumerate().min_by_key(|(_, v)| v.to_bits() ^ 77));
+}
+
+/// It runs in order, and rayon has no scan.
+#[twin]
+#[gpu_use]
+fn scan(x: &[f32], y: &mut [f32]) {
+    let mut sum = 0.0;
+    #[gpu]
+    for i in 0..x.len() {
+        sum += x[i];
+        y[i] = sum;
+    }
+}
+
 pub fn compare() {
     type Loop = fn(&[f32], &mut [f32]);
     let all: &[(&str, [Loop; 3])] = &[
@@ -140,6 +162,8 @@ pub fn compare() {
         ("heat", [heat, plain!(heat), heat_rayon]),
         ("transpose", [transpose, plain!(transpose), transpose_rayon]),
         ("histogram", [histogram, plain!(histogram), histogram_rayon]),
+        ("least", [least, plain!(least), least_rayon]),
+        ("scan", [scan, plain!(scan), plain!(scan)]),
     ];
     println!("µs on {} threads: Emu, the plain loop, rayon", rayon::current_num_threads());
     for ((name, loops), power) in

@@ -98,7 +98,7 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 
     /// Calls `swap` on the two variables. If it is std's, their device copies change places too.
     pub fn swap<F: FnOnce(&mut C, &mut C)>(swap: F, a: &mut Guard<'_, C>, b: &mut Guard<'_, C>) {
-        if is_std_swap::<F>() {
+        if is_std_swap(&swap) {
             std::mem::swap(&mut a.mirror, &mut b.mirror);
         } else {
             launch::write_back(a.argument(false));
@@ -244,6 +244,7 @@ impl<C: Capture + ?Sized> Variable for Place<'_, C> {
     }
 }
 
-pub(crate) fn is_std_swap<F>() -> bool {
+/// Whether a function that is named `swap` is std's.
+pub fn is_std_swap<F>(_: &F) -> bool {
     std::any::type_name::<F>().starts_with("core::mem::swap<")
 }

@@ -65,7 +65,7 @@ pub mod private {
     pub use crate::future::spawn;
     pub use crate::gpu::{Settings, imitate_webgpu};
     pub use crate::gpu_type::{GpuType, Reader, Writer};
-    pub use crate::guard::Guard;
+    pub use crate::guard::{Guard, is_std_swap};
     pub use crate::inspect::{
         Dispatched, dispatches, kernels_for, sharing_eagerly, target, with_schedule,
     };

@@ -37,7 +37,7 @@ impl Steps {
 
     /// Notes that `swap` is about to be called on two arguments.
     pub fn swap<F>(&mut self, swap: F, a: usize, b: usize) -> F {
-        self.is_refused |= !is_std_swap::<F>();
+        self.is_refused |= !is_std_swap(&swap);
         if self.made == 1 {
             self.successors.swap(a, b);
         }

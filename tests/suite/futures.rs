@@ -62,6 +62,22 @@ awaits!(so_are_pushes(x: Vec<u32> = random(1000, 1, |r| r)) -> Vec<u32> {
     gpu!(x.iter().copied().filter(|own| own % 3 == 0).collect())
 });
 
+awaits!(so_is_what_a_swap_of_ones_own_looks_at(steps: u32 = 3) -> Vec<u32> {
+    fn swap(a: &mut Vec<u32>, b: &mut Vec<u32>) {
+        b[0] += a[1];
+        std::mem::swap(a, b)
+    }
+    let (mut a, mut b) = (vec![1; 16], vec![2; 16]);
+    for step in 0..steps {
+        #[gpu]
+        for i in 0..a.len() {
+            b[i] = a[15 - i] + step;
+        }
+        swap(&mut a, &mut b);
+    }
+    a
+});
+
 awaits!(so_is_a_host_that_is_far_ahead(steps: u32 = 3000) -> Vec<u32> {
     let (mut a, mut b) = (vec![1; 16], vec![2; 16]);
     for step in 0..steps {

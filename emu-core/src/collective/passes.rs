@@ -131,7 +131,9 @@ fn with_totals(
     };
     let scanned = outer(&totals.body).cloned();
     // The slice may have added to the tables.
-    let nest = Nest { body: nest.body, buffers: nest.buffers, ..totals.clone() };
+    let mut nest = Nest { body: nest.body, buffers: nest.buffers, ..totals.clone() };
+    // It runs in that pass too, whose loads of its copies must not be taken for constants.
+    nest.buffers.iter_mut().zip(&totals.buffers).for_each(|(own, its)| own.written |= its.written);
     let totals = Pass { nest: totals, purpose: Purpose::Totals, scanned: None, end };
     Ok((Some(totals), Pass { nest, purpose, scanned, end }))
 }

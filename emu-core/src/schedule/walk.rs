@@ -211,7 +211,10 @@ impl Groups<'_> {
                 return all;
             }
             let both = [0, 1].map(|ordinal| self.address(b, names, access, ordinal));
-            let gap = b.method("abs_diff", &both);
+            let gap = match self.strides[&access.address].bytes {
+                Some(bytes) => b.int(Scalar::U32, bytes.unsigned_abs()),
+                None => b.method("abs_diff", &both),
+            };
             let is_apart = b.op_by(Op::Ge, gap, access.size);
             b.and(all, is_apart)
         })

@@ -151,11 +151,13 @@ pub(super) fn launch<'a>(
         lasting.iter().map(|g| &g.name),
         lasting.iter().map(|g| g.acquire()),
     );
-    let loops =
-        loops.iter().enumerate().map(|(number, each)| match threads::shared(group, number, &ran) {
+    let loops = (0..loops.len()).map(|number| {
+        let each = in_order(group, number);
+        match threads::shared(group, number, &ran) {
             Some(shared) => quote_spanned!(Span::mixed_site()=> if !#shared { #each }),
-            None => quote!(#each),
-        });
+            None => each,
+        }
+    });
     quote_spanned! {Span::mixed_site()=> {
         #start
         #(#ended)*
@@ -164,5 +166,24 @@ pub(super) fn launch<'a>(
             #(#loops)*
             #(#names = #acquired;)*
         }
+    }}
+}
+
+/// The group's loop with this number, as it was written. It works on copies of the variables that it
+/// assigns to: the runtime has seen their addresses, so LLVM would keep them in memory.
+fn in_order(group: &Group, number: usize) -> TokenStream {
+    let assigned = group.captures[number].iter().filter(|Capture { path, is_assigned, .. }| {
+        let variable = group.scope.find(&path.root);
+        *is_assigned && path.fields.is_empty() && variable.is_some_and(|own| own.is_mutable)
+    });
+    let (each, allow) = (&group.loops[number], allow_everything());
+    let names: Vec<_> = assigned.map(|capture| &capture.path.root).collect();
+    if names.is_empty() {
+        return quote!(#each);
+    }
+    let results = hidden("results");
+    quote! {{
+        let #results = { #allow let (#(mut #names,)*) = (#(#names,)*); #each (#(#names,)*) };
+        #allow { (#(#names,)*) = #results; }
     }}
 }

@@ -259,8 +259,14 @@ impl Placer<'_> {
                 self.steps.as_ref().map_or(quote!(#function), |steps| steps.swap(function, &a, &b));
             let (a, b) = (self.guard(&a)?, self.guard(&b)?);
             let (first, second) = (a.lent(), b.lent());
-            let swap = a.call("swap", quote!(#function, #first, #second));
-            quote!(#swap;)
+            let own = hidden("function");
+            let swap = a.call("swap", quote!(#own, #first, #second));
+            // A function of the user's own looks at the data, which a future must await.
+            let waits = self.awaiting().map(|awaiting| {
+                let (private, waits) = (private(Span::call_site()), awaiting.write_back(&[a, b]));
+                quote!(if !#private::is_std_swap(&#own) { #waits })
+            });
+            quote!(let #own = #function; #waits #swap;)
         };
         Some(Stmt::Expr(Expr::Verbatim(tokens), None))
     }
