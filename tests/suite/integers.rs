@@ -234,3 +234,43 @@ fn bool_is_rust_s() {
     };
     table.assert_equal(&pairs(&[false, true], &[false, true]));
 }
+
+#[device_test]
+fn division_by_constants() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u64]) -> Vec<([u64; 8], [i64; 6], [f32; 2], f64)> {
+        let mut out = vec![([0; 8], [0; 6], [0.0; 2], 0.0); x.len()];
+        #[gpu]
+        for (own, &v) in out.iter_mut().zip(x) {
+            let (signed, float) = (v as i64, v as i32 as f32);
+            *own = (
+                [
+                    v / 2 + 5,
+                    v % 8,
+                    v / 3,
+                    v / 7,
+                    v % 86_400,
+                    v / u64::MAX,
+                    v / (1 << 63 | 1),
+                    v % 1_000_000_007,
+                ],
+                [
+                    signed / 2,
+                    signed % 4,
+                    signed / 7,
+                    signed % 1_000_003,
+                    signed / i64::MAX,
+                    signed / -3,
+                ],
+                [float / 4.0, float / -0.125 + float / 3.0],
+                signed as f64 / 1024.0,
+            );
+        }
+        out
+    }
+    let edges = [0, 1, 6, 7, 86_399, 86_400, 1 << 63, 1 << 63 | 1, i64::MAX as u64];
+    let mut x = random(2000, 1, |r| u64::from(r).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (r % 64));
+    x.extend(edges.into_iter().flat_map(|edge| [edge, !edge, edge.wrapping_neg()]));
+    assert_twins!(run(&x));
+}

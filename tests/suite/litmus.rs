@@ -34,9 +34,14 @@ macro_rules! programs {
                     if g % 2 == 0 {
                         data[scattered(round)].store(1, Relaxed);
                         flags[round].store(1, $release);
-                    } else if flags[round].load($acquire) == 1 {
-                        received += 1;
-                        stale += 1 - data[scattered(round)].load(Relaxed);
+                    } else {
+                        // A first look is nearly always too early, and a later one sees the flag fresh.
+                        let mut flag = 0;
+                        for _ in 0..4 {
+                            flag |= flags[round].load($acquire);
+                        }
+                        received += flag;
+                        stale += flag & !data[scattered(round)].load(Relaxed);
                     }
                 }
                 (stale, received)
@@ -158,5 +163,6 @@ fn coherence() -> (u32, u32) {
 
 #[device_test]
 fn loads_of_one_atomic_never_go_back() {
-    never("coherence", coherence, coherence);
+    let (backwards, seen) = coherence();
+    assert!(backwards == 0 && seen > 0);
 }

@@ -3,7 +3,7 @@
 
 use crate::support::*;
 use crate::transformations::assert_chosen;
-use emu::__private::with_schedule;
+use emu::__private::{dispatches, with_schedule};
 
 fn in_groups(check: impl Fn()) {
     for passes in [2, 8, 32] {
@@ -188,4 +188,59 @@ fn bytes_stored_backwards() {
     for shape in [[1 << 20, 0], [1 << 20, 5], [1024, 2], [1023, 0]] {
         assert_twins!(run(&x, shape));
     }
+}
+
+#[twin]
+#[gpu_use]
+fn look_up(sorted: &[u32], keys: &[u32], slack: usize) -> Vec<(usize, usize, u32)> {
+    let mut out = vec![(0, 0, 0); keys.len()];
+    #[gpu]
+    for (own, &key) in out.iter_mut().zip(keys) {
+        let (mut low, mut high) = (0, sorted.len() + slack);
+        while low < high {
+            let middle = (low + high) / 2;
+            if sorted[middle] < key { low = middle + 1 } else { high = middle }
+        }
+        let (mut at, mut count, mut kept) = (0, 0, [0; 40]);
+        for k in 0..40 + slack {
+            if sorted[k] ^ key > sorted[at] ^ key {
+                at = k;
+            }
+            if sorted[k] < key {
+                kept[count] = sorted[k];
+                count += 1;
+            }
+        }
+        *own = (low, at, kept[count / 2]);
+    }
+    out
+}
+
+#[test]
+fn indices_that_a_loop_carries_are_proved_only_if_they_fit() {
+    let sorted: Vec<u32> = (0..500).map(|k| 3 * k).collect();
+    let keys = random(300, 1, |r| r % 1600);
+    let (_, seen) = dispatches(|| assert_twins!(look_up(&sorted, &keys, 0)));
+    assert!(!seen[0].wgsl.contains("note_fault"), "{}", seen[0].wgsl);
+    assert_twins_panic!(look_up(&sorted, &[1599], 1));
+    assert_twins_panic!(look_up(&sorted, &[700], 1));
+}
+
+#[test]
+fn an_inclusive_window() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32], width: usize) -> Vec<u32> {
+        let mut out = vec![0u32; x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            for k in (i + 3).saturating_sub(width)..=i {
+                out[i] = out[i].rotate_left(1) ^ x[k];
+            }
+        }
+        out
+    }
+    in_groups(|| {
+        [0, 3, 77].iter().for_each(|width| _ = assert_twins!(run(&random(300, 1, |r| r), *width)))
+    });
 }

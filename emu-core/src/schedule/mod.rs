@@ -7,6 +7,7 @@ mod choose;
 mod conditions;
 mod crew;
 mod distribute;
+mod divide;
 mod fission;
 mod forward;
 mod fuse;
@@ -132,6 +133,7 @@ pub(crate) fn apply(
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
+    let nest = checked("divide", divide::by_constants(nest));
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     let nest = checked("batch", batch::batch(nest, schedule.batch));
     let nest = checked("conditions", conditions::flatten(nest));

@@ -59,7 +59,6 @@ impl Rewrite for Walk {
 impl Walk {
     fn groups<'a>(&mut self, nest: &Nest, each: &'a For) -> Option<Groups<'a>> {
         let is_plain = each.role == Role::Serial
-            && !each.inclusive
             && escapes(&each.body).is_empty()
             && !statements(&each.body).any(|stmt| stmt.is_loop() || nest.waits(stmt));
         let room = MAX_STATEMENTS / statements(&each.body).count().max(1);
@@ -163,14 +162,22 @@ fn remainder(terms: &Polynomial, modulus: u32) -> Option<u32> {
 
 impl Groups<'_> {
     fn run(&self, b: &mut Builder, names: &Renames, polynomials: &mut Polynomials) {
-        let count = super::grid::iterations(b, names, self.each);
+        // The last pass of an inclusive range is left over, so that this cannot wrap.
+        let header =
+            For { inclusive: false, body: Vec::new(), reductions: Vec::new(), ..*self.each };
+        let count = super::grid::iterations(b, names, &header);
         let (none, head) = (b.int(b.ty(count), 0), self.head(b, names, polynomials));
         let head = b.cast(head, b.ty(count));
         let head = if head == none { none } else { b.op(Op::Min, &[head, count]) };
         let rest = b.op(Op::Sub, &[count, head]);
         let (whole, is_safe) = (b.op_by(Op::Div, rest, self.passes), self.are_apart(b, names));
         let groups = b.op(Op::Select, &[is_safe, whole, none]);
-        self.singly(b, names, none, head);
+        if head != none {
+            b.count_to(head, |b, ordinal| {
+                let mut names = self.at(b, names, ordinal);
+                ().statements(b, &mut names, &self.each.body)
+            });
+        }
         b.count_to(groups, |b, group| {
             let passed = b.op_by(Op::Mul, group, self.passes);
             let first = b.op(Op::Add, &[head, passed]);
@@ -178,7 +185,10 @@ impl Groups<'_> {
         });
         let grouped = b.op_by(Op::Mul, groups, self.passes);
         let done = b.op(Op::Add, &[head, grouped]);
-        self.singly(b, names, done, count);
+        let (start, mut names) = (self.at(b, names, done).value(self.each.index), names.clone());
+        let header = For { start, ..names.header(b, self.each) };
+        let body = ().block(b, &mut names, &self.each.body);
+        b.push(Stmt::For(For { body, ..header }));
     }
 
     /// The names for the pass with this `ordinal`.
@@ -191,17 +201,6 @@ impl Groups<'_> {
     fn address(&self, b: &mut Builder, names: &Renames, access: &Access, ordinal: u32) -> Value {
         let ordinal = b.int(Scalar::U32, ordinal);
         self.at(b, names, ordinal).recompute(b, access.address)
-    }
-
-    fn singly(&self, b: &mut Builder, names: &Renames, from: Value, to: Value) {
-        if from != to {
-            let ordinal = b.value(Def::Index, b.ty(to));
-            let body = b.block(|b| {
-                let mut names = self.at(b, names, ordinal);
-                ().statements(b, &mut names, &self.each.body)
-            });
-            b.push(Stmt::For(For::serial(ordinal, from, to, body)));
-        }
     }
 
     /// Whether each pass updates places of its own, which a stride of nothing would not give.

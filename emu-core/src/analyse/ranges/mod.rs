@@ -1,5 +1,6 @@
 //! Walks a nest with one launch's values, finding the range and affine form of every integer.
 
+mod carried;
 mod decisions;
 mod keys;
 mod lanes;
@@ -172,8 +173,7 @@ impl Walk<'_> {
                 Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise),
                 Stmt::For(each) => self.count(each),
                 Stmt::Loop(body) => {
-                    self.forget(body);
-                    self.enclosed(|walk| walk.block(body));
+                    self.repeat(body, None, |walk| walk.block(body));
                     self.vars = None;
                 }
                 Stmt::Scope(label, body) => {
@@ -227,30 +227,20 @@ impl Walk<'_> {
         if gap.hi <= 0 {
             return;
         }
-        self.forget(&each.body);
-        let (before, first) = (self.vars.clone(), self.out.footprints.len());
+        let first = self.out.footprints.len();
         let atom = self.out.atoms.add(gap.hi - 1, true);
         let index = self.form(each.start).plus(1, &Affine::atom(atom));
         let range = Interval::new(start.range.lo, end.range.hi - i128::from(!each.inclusive));
         self.record(each.index, Known::new(range, Some(index.clone())));
-        self.enclosed(|walk| {
+        self.repeat(&each.body, Some((range, gap.hi)), |walk| {
             walk.assume_not_negative(last.plus(-1, &index));
             walk.block(&each.body);
         });
-        self.vars = before;
         let trips = Interval::new(gap.lo.max(0), gap.hi);
         self.out.courses.insert(
             each.index,
             Course { atom, trips, footprints: first..self.out.footprints.len() },
         );
-    }
-
-    /// Drops what is known of the variables that a loop's `body` changes.
-    fn forget(&mut self, body: &[Stmt]) {
-        let stored = self.nest.stored(body);
-        if let Some(vars) = &mut self.vars {
-            vars.retain(|var, _| !stored.contains(&Space::Var(*var)));
-        }
     }
 
     fn assign(&mut self, var: Var, known: Known) {

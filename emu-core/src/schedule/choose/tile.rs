@@ -248,8 +248,19 @@ impl Chooser<'_> {
                             && self.inner_loops().count() > 1
                     })
             };
-            if let Some((adjacent, lead)) =
-                self.vector(axes[axis].index).filter(|_| !traffic.iter().any(slips))
+            // Stores that cannot merge fill whole sectors only if neighbouring threads make them.
+            let strays = |own: &Traffic| {
+                own.stores
+                    && own.size >= 4
+                    && !own.is_linear
+                    && !has_loops
+                    && own.stride(axes[axis].index) != Some(0)
+                    && axes[0].sharing.histograms.is_empty()
+                    && !axes[0].sharing.folds_in_order()
+            };
+            if let Some((adjacent, lead)) = self
+                .vector(axes[axis].index)
+                .filter(|_| !traffic.iter().any(|own| slips(own) || strays(own)))
             {
                 // A stencil needs registers for its other rows too.
                 tiling.adjacent =

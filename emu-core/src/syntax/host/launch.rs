@@ -79,10 +79,10 @@ impl Awaiting<'_> {
         quote!(#before #waits #after)
     }
 
-    /// Statements that await `method` of the runtime's `Lending` of `guards`.
-    pub fn on(self, method: &str, guards: &[&Guard]) -> TokenStream {
+    /// Statements that await `method` of the runtime's `Lending` of `guards`, which may `end` there.
+    pub fn on(self, method: &str, guards: &[&Guard], end: bool) -> TokenStream {
         let (method, lending) =
-            (syn::Ident::new(method, Span::call_site()), lending(guards, &|_| true));
+            (syn::Ident::new(method, Span::call_site()), lending(guards, &|_| end));
         self.around(quote!(#[allow(unreachable_code)] let () = #lending.#method().await;))
     }
 
@@ -90,7 +90,7 @@ impl Awaiting<'_> {
     pub fn write_back(self, guards: &[&Guard]) -> TokenStream {
         let written: Vec<&Guard> =
             guards.iter().copied().filter(|guard| guard.form.is_some()).collect();
-        if written.is_empty() { TokenStream::new() } else { self.on("write_back", &written) }
+        if written.is_empty() { TokenStream::new() } else { self.on("write_back", &written, true) }
     }
 }
 

@@ -246,7 +246,7 @@ impl Placer<'_> {
             )
         } else if let Some(Ok(Classic::Load(path) | Classic::Read(path))) = Classic::of(stmt) {
             match (self.guard(&path), self.awaiting()) {
-                (Some(guard), Some(awaiting)) => awaiting.on("load", &[guard]),
+                (Some(guard), Some(awaiting)) => awaiting.on("load", &[guard], false),
                 (Some(guard), None) => {
                     let load = guard.call("load", guard.lent());
                     quote!(#load;)
@@ -263,7 +263,8 @@ impl Placer<'_> {
             let swap = a.call("swap", quote!(#own, #first, #second));
             // A function of the user's own looks at the data, which a future must await.
             let waits = self.awaiting().map(|awaiting| {
-                let (private, waits) = (private(Span::call_site()), awaiting.write_back(&[a, b]));
+                let (private, waits) =
+                    (private(Span::call_site()), awaiting.on("write_back", &[a, b], false));
                 quote!(if !#private::is_std_swap(&#own) { #waits })
             });
             quote!(let #own = #function; #waits #swap;)
