@@ -8,7 +8,8 @@ use emu::__private::{dispatches, with_schedule};
 fn in_groups(check: impl Fn()) {
     for passes in [2, 8, 32] {
         let force = move |schedule: &mut emu::__private::Schedule| {
-            (schedule.walk, schedule.team.threads, schedule.staging) = (passes, 1, None)
+            (schedule.walk, schedule.team.threads, schedule.staging) = (passes, 1, None);
+            schedule.axes.iter_mut().for_each(|axis| (axis.adjacent, axis.lead) = (1, 0));
         };
         with_schedule(force, &check);
     }
@@ -243,4 +244,38 @@ fn an_inclusive_window() {
     in_groups(|| {
         [0, 3, 77].iter().for_each(|width| _ = assert_twins!(run(&random(300, 1, |r| r), *width)))
     });
+}
+
+#[twin]
+#[gpu_use]
+fn in_windows(x: &[u32], [width, reach, past]: [usize; 3]) -> Vec<[u32; 2]> {
+    let (height, mut out) = (x.len() / width, vec![[0u32; 2]; x.len()]);
+    #[gpu]
+    for r in 0..height {
+        for c in 0..width {
+            let (mut near, mut behind) = (0u32, 0u32);
+            for y in r.saturating_sub(1)..(r + 2).min(height + past) {
+                for k in (c as i32 - 1).max(0) as usize..=(c + 2).min(width - 1) {
+                    near = near.rotate_left(3) ^ x[y * width + k];
+                }
+            }
+            for k in c.saturating_sub(reach)..=c {
+                if x[r * width + k] % 16 == 0 {
+                    continue;
+                }
+                behind = behind.wrapping_mul(3).wrapping_add(x[r * width + k]);
+            }
+            out[r * width + c] = [near, behind];
+        }
+    }
+    out
+}
+
+#[test]
+fn windows_that_borders_cut_short() {
+    let x = random(401 * 50, 1, |r| r);
+    for reach in [2, 40] {
+        assert_chosen("windows count from zero", || assert_twins!(in_windows(&x, [401, reach, 0])));
+    }
+    assert_twins_panic!(in_windows(&x, [401, 2, 1]));
 }

@@ -6,7 +6,7 @@ use crate::ir::*;
 use std::collections::BTreeMap;
 
 /// The widths of border that are tried.
-const MARGINS: [u64; 5] = [1, 2, 4, 8, 16];
+const MARGINS: [u64; 7] = [1, 2, 4, 8, 16, 64, 256];
 /// A border takes at most this part of its axis, at each end.
 const SHARE: u64 = 8;
 
@@ -69,7 +69,7 @@ impl Survey {
                 traffic.first -= traffic.stride(axis.index).unwrap_or(0) * i128::from(*margin);
             }
         }
-        survey.axes.clone_from(&self.axes);
+        (survey.axes, survey.is_interior) = (self.axes.clone(), true);
         Some((interior, survey))
     }
 

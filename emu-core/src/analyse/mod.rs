@@ -36,7 +36,7 @@ pub(crate) use crew::{Owner, ThreadsLoop};
 pub(crate) use interior::Interior;
 pub(crate) use places::Places;
 pub use ranges::Keys;
-pub(crate) use ranges::{Decision, Facts, Fit, Ranges};
+pub(crate) use ranges::{Decision, Facts, Fit, Ranges, Sliding};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
 #[cfg(feature = "backend")]
 pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};

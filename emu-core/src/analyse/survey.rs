@@ -23,6 +23,8 @@ pub(crate) struct Survey {
     pub crew: Option<Vec<ThreadsLoop>>,
     /// Whether some axis is inside a branch.
     pub is_guarded: bool,
+    /// Whether it is of the iterations clear of the borders, so that the others may differ.
+    pub is_interior: bool,
     /// Each access to a buffer.
     pub traffic: Vec<Traffic>,
 }
@@ -111,6 +113,7 @@ impl Survey {
             shareable: Vec::new(),
             crew: None,
             is_guarded: false,
+            is_interior: false,
             traffic: Vec::new(),
         };
         let Some(outer) = outer.filter(|outer| survey.ranges.courses.contains_key(&outer.index))

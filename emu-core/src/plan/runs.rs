@@ -3,7 +3,7 @@
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Contraction, Partials, Short, Split};
+use crate::schedule::{self, Contraction, Partials, Short, Split, Windows};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ pub(super) struct Origin {
     /// How many of their loops are fused.
     pub depth: usize,
     pub splits: Vec<Split>,
+    pub windows: Windows,
     pub short: Option<Short>,
     /// How many of the outermost loops have moved inside the others.
     pub sunk: usize,
@@ -62,6 +63,7 @@ impl Origin {
         let all = [
             (self.loops.len() > 1, "adjacent loops over the same iterations are fused"),
             (!self.splits.is_empty(), "an index that the body takes apart is split into axes"),
+            (!self.windows.is_empty(), "inner loops over windows count from zero"),
             (self.short.is_some(), "an axis of a few iterations is written out inside the others"),
             (self.sunk > 0, "outer loops that only add to the same elements have moved inside"),
             (
@@ -102,7 +104,7 @@ impl Program {
         }
         runs.retain(|run| !run.survey.axes.is_empty());
         for run in runs.iter_mut().filter(|run| run.survey.crew.is_none()) {
-            for reshape in [split, shortened, sunk] {
+            for reshape in [split, windowed, shortened, sunk] {
                 reshape(run, arguments).into_iter().for_each(|new| *run = new);
             }
         }
@@ -258,6 +260,15 @@ fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let is_whole = new.survey.axes.len() > run.survey.axes.len()
         && new.survey.iterations() == run.survey.iterations();
     (is_whole && !has_order(&new)).then_some(new)
+}
+
+/// `run` with the same passes in each iteration's windows.
+fn windowed(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let windows = Some(survey).filter(|own| schedule::peels(own)).map(|own| Windows::of(nest, own));
+    let windows = windows.filter(|all| !all.is_empty())?;
+    let nest = windows.apply(nest);
+    surveyed(Origin { windows, ..origin.clone() }, nest, arguments)
 }
 
 /// `run` without an axis of only a few iterations.

@@ -16,6 +16,7 @@ mod grid;
 mod hoist;
 mod interchange;
 mod jam;
+mod lift;
 mod ownership;
 mod pack;
 mod partials;
@@ -36,6 +37,7 @@ mod team;
 mod tiling;
 mod unroll;
 mod walk;
+mod window;
 
 pub(crate) use choose::{
     choose, choose_crew, choose_region, distributes, explicit_schedule, long_accumulation, peels,
@@ -53,6 +55,7 @@ pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};
 pub(crate) use stencils::Region;
 pub use tiling::{Schedule, Staging, Sweep, Tiling};
+pub(crate) use window::Windows;
 
 use crate::analyse::{Facts, Interior, mark_accumulations};
 use crate::collective::bins::{self, Bins};
@@ -104,6 +107,11 @@ pub(crate) fn prepare(nest: Nest) -> Nest {
     mark_accumulations(checked("atomics", atomics::simplify(nest)))
 }
 
+/// Unrolls the short loops of a prepared nest whose bounds have become constants.
+fn written_out(nest: Nest) -> Nest {
+    mark_accumulations(prune(checked("unroll", unroll::unroll(nest)), Roots::AllBut(&[])))
+}
+
 /// The stage's kernels, in order, and the slot of the total that counts each buffer's pushes.
 pub(crate) fn apply(
     mut nest: Nest,
@@ -137,7 +145,8 @@ pub(crate) fn apply(
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     let nest = checked("batch", batch::batch(nest, schedule.batch));
     let nest = checked("conditions", conditions::flatten(nest));
-    let nest = checked("walk", walk::walk(nest, schedule.walk));
+    let nest = if schedule.lifts { checked("lift", lift::lift(nest)) } else { nest };
+    let nest = checked("walk", walk::walk(nest, schedule));
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =
         reductions.filter_map(|reduction| Some((reduction.counts?, reduction.slot))).collect();

@@ -1,10 +1,9 @@
 //! Writes out an axis of a few iterations, such as an image's channels, inside the other axes. Its
 //! length becomes a constant, and so do the strides that are made of it.
 
-use super::prune::{Roots, prune};
 use super::span::find_loop;
-use super::{interchange, unroll};
-use crate::analyse::{Survey, mark_accumulations};
+use super::{interchange, written_out};
+use crate::analyse::Survey;
 use crate::ir::*;
 
 /// Such an axis. Many launches share one.
@@ -42,7 +41,6 @@ impl Short {
         Given(names.values.keys().copied().collect()).statements(&mut b, &mut names, &body);
         let mut levels = self.level..self.axes - 1;
         let nest = levels.try_fold(b.finish(), |nest, level| interchange(&nest, level))?;
-        let nest = checked("short", unroll::unroll(nest));
-        Some(mark_accumulations(prune(nest, Roots::AllBut(&[]))))
+        Some(written_out(checked("short", nest)))
     }
 }

@@ -4,6 +4,7 @@
 //! Where it walks along a row, a few single passes first bring it to an aligned address, so that the
 //! accesses of the others merge.
 
+use super::Schedule;
 use super::address::{Polynomial, Polynomials};
 use crate::ir::*;
 use foldhash::HashSet;
@@ -13,10 +14,11 @@ const QUAD: u32 = 16;
 /// The most statements that the passes may add up to.
 const MAX_STATEMENTS: usize = 800;
 
-/// `passes` is a power of two.
-pub(super) fn walk(nest: Nest, passes: u32) -> Nest {
+pub(super) fn walk(nest: Nest, schedule: &Schedule) -> Nest {
+    // Lanes would fall out of step, and their runs are aligned already.
+    let (passes, aligns) = (schedule.walk, schedule.axes.iter().all(|axis| axis.adjacent == 1));
     if passes > 1 {
-        Walk { passes, polynomials: Polynomials::default() }.rewrite(nest)
+        Walk { passes, aligns, polynomials: Polynomials::default() }.rewrite(nest)
     } else {
         nest
     }
@@ -24,6 +26,7 @@ pub(super) fn walk(nest: Nest, passes: u32) -> Nest {
 
 struct Walk {
     passes: u32,
+    aligns: bool,
     polynomials: Polynomials,
 }
 
@@ -91,7 +94,8 @@ impl Walk {
             let unit = strides.get(&access.address)?.unit()?;
             Some(((!stores, unit), (**access, QUAD.min(unit * passes))))
         });
-        let lead = leads.min_by_key(|(rank, _)| *rank).map(|(_, lead)| lead);
+        let lead =
+            leads.min_by_key(|(rank, _)| *rank).map(|(_, lead)| lead).filter(|_| self.aligns);
         (lead.is_some() || !early.is_empty()).then_some(Groups {
             each,
             passes,

@@ -78,9 +78,12 @@ impl Walk<'_> {
         let limits = statements(body).filter_map(|stmt| {
             let Stmt::Let(value) = stmt else { return None };
             let Def::Op(op, both) = nest.def(*value) else { return None };
+            let is_check = |own: &Stmt| matches!(own, Stmt::Check(check) if check.ok == *value);
+            (op.is_comparison() && index.is_none() && !statements(body).any(is_check))
+                .then_some(())?;
             let at =
                 both.iter().position(|own| indices.iter().any(|var| is_load_of(nest, *own, *var)));
-            let other = both[1 - at.filter(|_| op.is_comparison())?];
+            let other = both[1 - at?];
             Some(self.out.known[other.index()].as_ref()?.range)
         });
         let all = indices.iter().map(|var| starts[var]).chain(index).chain(limits);

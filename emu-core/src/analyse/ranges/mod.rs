@@ -4,10 +4,12 @@ mod carried;
 mod decisions;
 mod keys;
 mod lanes;
+mod sliding;
 mod values;
 
 pub(crate) use decisions::Decision;
 pub use keys::Keys;
+pub(crate) use sliding::Sliding;
 
 use super::affine::{Affine, Atom, Atoms, Confined};
 use super::equation::multiples;
@@ -85,6 +87,7 @@ pub(super) struct Course {
     /// Counts its iterations.
     pub atom: Atom,
     pub trips: Interval,
+    sliding: Option<Sliding>,
     /// The footprints inside it.
     pub footprints: Range<usize>,
 }
@@ -227,7 +230,7 @@ impl Walk<'_> {
         if gap.hi <= 0 {
             return;
         }
-        let first = self.out.footprints.len();
+        let (first, sliding) = (self.out.footprints.len(), self.sliding(each, gap.lo));
         let atom = self.out.atoms.add(gap.hi - 1, true);
         let index = self.form(each.start).plus(1, &Affine::atom(atom));
         let range = Interval::new(start.range.lo, end.range.hi - i128::from(!each.inclusive));
@@ -239,7 +242,7 @@ impl Walk<'_> {
         let trips = Interval::new(gap.lo.max(0), gap.hi);
         self.out.courses.insert(
             each.index,
-            Course { atom, trips, footprints: first..self.out.footprints.len() },
+            Course { atom, trips, sliding, footprints: first..self.out.footprints.len() },
         );
     }
 

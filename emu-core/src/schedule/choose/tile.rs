@@ -12,7 +12,7 @@ const LARGE_WINDOW: u64 = 32;
 impl Chooser<'_> {
     /// The most elements that an iteration reads again at each pass of a loop. Each lane's must stay
     /// in registers or in the cache.
-    fn revisited(&self) -> u64 {
+    pub(super) fn revisited(&self) -> u64 {
         let elements = self.survey.traffic.iter().filter_map(|traffic| {
             let mut steps = self.inner_steps(traffic);
             steps.next().filter(|step| step.stride == Some(0))?;
@@ -91,7 +91,11 @@ impl Chooser<'_> {
             None if major.trips >= BUSY / 16 => {
                 schedule.axes[schedule.major] = Tiling {
                     threads: THREADS as u32,
-                    adjacent: if self.iterations >= 16 * BUSY { 12 } else { 4 },
+                    adjacent: if self.iterations >= 16 * BUSY && !self.survey.is_interior {
+                        12
+                    } else {
+                        4
+                    },
                     ..Tiling::ONE
                 }
             }
@@ -99,6 +103,7 @@ impl Chooser<'_> {
         }
         self.reasons.push("neighbouring iterations read windows that overlap");
         (schedule.copies_rows, schedule.unrolled) = (true, WINDOW_TRIPS);
+        schedule.walk = if self.inner_loops().count() == 1 { 8 } else { 1 };
         true
     }
 

@@ -26,7 +26,10 @@ impl Chooser<'_> {
         });
         let walks: Vec<_> = walks.collect();
         let rows = walks.iter().filter(|(own, stride, _)| {
-            *stride <= VECTOR && own.stride(major).is_none_or(|apart| apart.abs() > VECTOR)
+            *stride <= VECTOR && {
+                let share = (self.bytes)(own.buffer) / self.iterations;
+                own.stride(major).map_or(share.into(), i128::abs) > VECTOR
+            }
         });
         let bytes = if rows.clone().any(|(own, ..)| own.stores) { SECTOR } else { 2 * SECTOR };
         let row = rows.map(|(_, stride, trips)| (bytes / *stride as u64).min(trips / 3)).max();
