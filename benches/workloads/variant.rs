@@ -14,7 +14,6 @@ pub fn change(schedule: &mut Schedule, variant: &str) {
             Some(("rounds", rounds)) => schedule.rounds = rounds,
             Some(("batch", passes)) => schedule.batch = passes,
             Some(("walk", passes)) => schedule.walk = passes,
-            Some(("lift", is_on)) => schedule.lifts = is_on > 0,
             Some(("major", axis)) => schedule.major = axis as usize,
             Some(("rows", is_on)) => schedule.copies_rows = is_on > 0,
             Some(("peel", is_on)) => schedule.peels = is_on > 0,

@@ -43,7 +43,6 @@ pub fn under_every_schedule(check: impl Fn()) {
                 hoists: number % 2 == 0,
                 batch: [1, 2, 3][number % 3],
                 walk: [4, 1, 2, 16, 1, 1, 1][number],
-                lifts: number % 3 == 0,
                 kept_row: None,
                 rounds: [0, 1, 1, 2, 0, 0, 0][number],
             };

@@ -90,6 +90,13 @@ impl Survey {
 
     /// About how many statements `block` runs.
     pub fn work(&self, block: &[Stmt]) -> u64 {
+        self.work_within(block, 1)
+    }
+
+    /// The same inside inner loops of so many `passes`. The more those are, the shorter a loop of
+    /// unknown length tends to be.
+    fn work_within(&self, block: &[Stmt], passes: u64) -> u64 {
+        let usual = (USUAL_TRIPS / passes.max(1)).max(USUAL_TRIPS / 64);
         let each = block.iter().map(|stmt| {
             let trips = match stmt {
                 Stmt::For(each) => self.ranges.courses.get(&each.index).map_or(0, |course| {
@@ -98,13 +105,15 @@ impl Survey {
                     if is_known {
                         course.trips.hi.try_into().unwrap_or(u64::MAX)
                     } else {
-                        USUAL_TRIPS
+usual
                     }
                 }),
-                Stmt::Loop(_) => USUAL_TRIPS,
+                Stmt::Loop(_) => usual,
                 _ => 1,
             };
-            let [first, second] = stmt.blocks().map(|block| self.work(block));
+            let is_axis = matches!(stmt, Stmt::For(each) if self.axes.iter().any(|own| own.index == each.index));
+let inside = if is_axis { passes } else { passes.saturating_mul(trips) };
+let [first, second] = stmt.blocks().map(|block| self.work_within(block, inside));
             first.max(second).saturating_add(1).saturating_mul(trips)
         });
         each.fold(0, u64::saturating_add)

@@ -104,6 +104,9 @@ impl Program {
         }
         runs.retain(|run| !run.survey.axes.is_empty());
         for run in runs.iter_mut().filter(|run| run.survey.crew.is_none()) {
+            let is_large = schedule::peels(&run.survey) || schedule.is_some();
+            let windowed: fn(&Run, &[Argument]) -> _ =
+                if is_large { windowed } else { |_, _| None };
             for reshape in [split, windowed, shortened, sunk] {
                 reshape(run, arguments).into_iter().for_each(|new| *run = new);
             }
@@ -265,8 +268,7 @@ fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
 /// `run` with the same passes in each iteration's windows.
 fn windowed(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let Run { origin, nest, survey } = run;
-    let windows = Some(survey).filter(|own| schedule::peels(own)).map(|own| Windows::of(nest, own));
-    let windows = windows.filter(|all| !all.is_empty())?;
+    let windows = Some(Windows::of(nest, survey)).filter(|all| !all.is_empty())?;
     let nest = windows.apply(nest);
     surveyed(Origin { windows, ..origin.clone() }, nest, arguments)
 }

@@ -16,7 +16,6 @@ mod grid;
 mod hoist;
 mod interchange;
 mod jam;
-mod lift;
 mod ownership;
 mod pack;
 mod partials;
@@ -145,7 +144,6 @@ pub(crate) fn apply(
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     let nest = checked("batch", batch::batch(nest, schedule.batch));
     let nest = checked("conditions", conditions::flatten(nest));
-    let nest = if schedule.lifts { checked("lift", lift::lift(nest)) } else { nest };
     let nest = checked("walk", walk::walk(nest, schedule));
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =

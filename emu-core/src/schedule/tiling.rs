@@ -41,8 +41,6 @@ pub struct Schedule {
     pub peels: bool,
     /// Whether inner loops get a copy without the checks that can be made before them.
     pub hoists: bool,
-    /// Whether serial inner loops load beforehand what is the same at each pass.
-    pub lifts: bool,
     /// The passes of a short loop between the tests for its exit.
     pub batch: u32,
     /// The passes of a serial inner loop that make their loads together; a power of two.
@@ -130,7 +128,6 @@ impl Schedule {
             copies_rows: false,
             peels: false,
             hoists: false,
-            lifts: false,
             batch: 1,
             walk: 1,
             kept_row: None,
@@ -288,7 +285,6 @@ impl fmt::Display for Schedule {
             (self.copies_rows, "rows copied through workgroup memory"),
             (self.peels, "borders peeled"),
             (self.hoists, "checks hoisted out of inner loops"),
-            (self.lifts, "steady loads made before inner loops"),
             (self.private_bins, "small histograms in workgroup memory"),
         ] {
             if is_on {

@@ -27,7 +27,6 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
     schedule.copies_rows = rng.one_in(2);
     schedule.hoists = rng.one_in(2);
     schedule.batch = rng.pick(&[1, 2, 3]);
-    schedule.lifts = rng.one_in(2);
     schedule.walk = rng.pick(&[1, 2, 4]);
     schedule.rounds = rng.pick(&[0, 1, 2]);
 }

@@ -200,8 +200,6 @@ impl Chooser<'_> {
         }
         self.choose_threads(&mut schedule);
         schedule.staging = self.staging(&schedule);
-        // Lanes would each keep their own.
-        schedule.lifts = self.revisited() > 1 && schedule.axes.iter().all(|own| own.lanes() == 1);
         if self.has_totals() || schedule.private_bins {
             let is_small =
                 self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();

@@ -12,7 +12,7 @@ const LARGE_WINDOW: u64 = 32;
 impl Chooser<'_> {
     /// The most elements that an iteration reads again at each pass of a loop. Each lane's must stay
     /// in registers or in the cache.
-    pub(super) fn revisited(&self) -> u64 {
+    fn revisited(&self) -> u64 {
         let elements = self.survey.traffic.iter().filter_map(|traffic| {
             let mut steps = self.inner_steps(traffic);
             steps.next().filter(|step| step.stride == Some(0))?;
@@ -103,7 +103,7 @@ impl Chooser<'_> {
         }
         self.reasons.push("neighbouring iterations read windows that overlap");
         (schedule.copies_rows, schedule.unrolled) = (true, WINDOW_TRIPS);
-        schedule.walk = if self.inner_loops().count() == 1 { 8 } else { 1 };
+        schedule.walk = if self.inner_loops().count() == 1 { 16 } else { 1 };
         true
     }
 
