@@ -75,7 +75,7 @@ pub(crate) fn straight_to_host(
     let add = |all: usize, lent: &Lent<'_>| Some(all.wrapping_add(lent.len_on_host()?));
     let elements = lent.iter().try_fold(0, add)?;
     note_host_run(&Reason::Chosen(if is_wanted { NO_GPU } else { UNWANTED }), site, loops);
-    Some(Outcome(if is_wanted { Fate::Shared(site, elements) } else { Fate::InOrder }, None))
+    Some(Outcome(if is_wanted { Fate::Shared(site, elements) } else { Fate::InOrder(site) }, None))
 }
 
 pub(crate) async fn start(
@@ -105,8 +105,8 @@ pub(crate) async fn start(
     }
     pending.raise().await;
     let fate = match reason {
-        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Fate::InOrder,
-        _ if !is_wanted => Fate::InOrder,
+        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Fate::InOrder(site),
+        _ if !is_wanted => Fate::InOrder(site),
         _ => {
             let lengths = lent.iter().map(|lent| lent.view().len());
             Fate::Shared(site, lengths.fold(0, usize::wrapping_add))

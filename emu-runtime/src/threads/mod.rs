@@ -39,8 +39,8 @@ pub struct Outcome(
 
 pub(crate) enum Fate {
     Started,
-    /// The caller must run the loops as they were written.
-    InOrder,
+    /// The calling thread runs the loops, in order.
+    InOrder(Site),
     /// It may use threads. Its arguments have this many elements together.
     Shared(Site, usize),
 }
@@ -99,7 +99,7 @@ impl Stretch {
     pub fn confine<I: Iterator>(&mut self, items: I) -> impl Iterator<Item = I::Item> + use<I> {
         let (least, most) = items.size_hint();
         self.available = if most == Some(least) { least } else { 0 };
-        let takes_all = self.available < self.takes_all_below;
+        let takes_all = self.available.min(usize::MAX - 1) < self.takes_all_below;
         let len = if takes_all { usize::MAX } else { self.iterations.len() };
         (0..len).zip(items).map(|(_, item)| item)
     }
@@ -112,12 +112,6 @@ impl Outcome {
     #[inline]
     pub fn has_started(&self) -> bool {
         matches!(self.0, Fate::Started)
-    }
-
-    /// Whether it is worth calling [`Outcome::share`].
-    #[inline]
-    pub fn may_share(&self) -> bool {
-        matches!(self.0, Fate::Shared(..))
     }
 
     /// Runs a loop, and hands the totals of its stretches back in order. `None` if nothing has run,
@@ -133,9 +127,16 @@ impl Outcome {
         parts: P,
         run: F,
     ) -> Option<impl Iterator<Item = T> + use<Kind, P, T, F>> {
-        let Fate::Shared(site, elements) = self.0 else { return None };
+        // In one stretch the closure keeps the order too. It is the faster: the runtime has seen where
+        // the loop's own vectors are, so LLVM must assume that any store may change them.
+        let (site, elements, least) = match self.0 {
+            Fate::Started => return None,
+            Fate::InOrder(site) => (site, 0, usize::MAX),
+            Fate::Shared(site, elements) => (site, elements, profile.least_trips()),
+        };
         (profile.fold != Fold::InOrder && parts.are_usable()).then_some(())?;
-        let (first, rest) = Kind::share(Launch { site, elements, profile, arguments }, parts, run)?;
+        let launch = Launch { site, elements, least, profile, arguments };
+        let (first, rest) = Kind::share(launch, parts, run)?;
         Some(std::iter::once(first).chain(rest.into_iter().map(|(_, total)| total)))
     }
 }
@@ -148,6 +149,8 @@ type Totals<T> = (T, Vec<(usize, T)>);
 pub struct Launch<'a> {
     site: Site,
     elements: usize,
+    /// With fewer iterations it runs as one stretch.
+    least: usize,
     profile: Profile,
     arguments: Arguments<'a>,
 }
@@ -167,12 +170,14 @@ impl<P: Parts + Send, F: Fn(&mut Stretch, &mut P) -> T + Sync, T: Send> Sharer<P
     /// at a float total, and does not regroup it.
     #[inline]
     fn share(launch: Launch<'_>, mut parts: P, run: F) -> Option<Totals<T>> {
-        let (least, is_exact) = (launch.profile.least_trips(), launch.profile.fold == Fold::Exact);
+        let (least, is_exact) = (launch.least, launch.profile.fold == Fold::Exact);
         let mut first =
             Stretch { takes_all_below: if is_exact { least } else { 0 }, ..Stretch::of(0..0) };
         let total = run(&mut first, &mut parts);
         match first.available {
-            trips if trips >= least => Some((total, pace(launch, trips, parts, &run))),
+            trips if trips >= least && least < usize::MAX => {
+                Some((total, pace(launch, trips, parts, &run)))
+            }
             _ => is_exact.then(|| (total, Vec::new())),
         }
     }

@@ -248,11 +248,18 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         _ => quote_spanned!(span=> #private::chain::ordered(#a) > #b),
     };
     // Of equals, `min` keeps the first and `max` the last.
-    let (if_greater, otherwise) =
-        if name.starts_with("min") { (&later, &earlier) } else { (&earlier, &later) };
-    let mut chosen = quote!(if #is_greater { #if_greater } else { #otherwise });
+    let pick = |earlier, later| match name.starts_with("min") {
+        true => quote!(if #is_greater { #later } else { #earlier }),
+        false => quote!(if #is_greater { #earlier } else { #later }),
+    };
+    // Between whole `Option`s, LLVM would choose through memory.
+    let mut chosen = {
+        let item = pick(&a, &b);
+        quote!(#some(#item))
+    };
     if by_position {
-        chosen = quote!(match (#source.nth(#a), #source.nth(#b)) { (#some(#a), #some(#b)) => #chosen, _ => #later });
+        let position = pick(&earlier, &later);
+        chosen = quote!(match (#source.nth(#a), #source.nth(#b)) { (#some(#a), #some(#b)) => #position, _ => #later });
     }
     Ok(
         quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, _ => #later }),

@@ -57,7 +57,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     let captured = captures.iter().map(|capture| &capture.path);
     Some(quote! {{
         #allow
-        let #all = #outcome.may_share() && {
+        let #all = {
             use #private::{Portable as _, Tied as _, threads::{OtherItems as _, SliceItems as _, Unbinned as _, Windowed as _}};
             let #kind = 0;
             if false { #never (&#private::Local(&(#(&#captured,)*))).settle(#kind); }
