@@ -57,6 +57,7 @@ mod suite {
     pub mod transformations;
     pub mod types;
     pub mod vectors;
+    pub mod walks;
 }
 
 // They name each other from the crate's root.
