@@ -11,7 +11,9 @@ macro_rules! passes {
     ($name:ident($x:ident: $a:ty, $y:ident: $b:ty) { $($body:tt)* }) => {
         #[gpu_use]
         fn $name($x: &$a, $y: &mut $b, passes: u32) {
-            for _ in 0..passes {
+            for pass in 0..passes {
+                // This keeps Emu from running several passes in one dispatch.
+                std::hint::black_box(pass);
                 #[gpu]
                 $($body)*
             }
@@ -27,8 +29,8 @@ fn time<A: ?Sized, B: Clone>(run: fn(&A, &mut B, u32), x: &A, fresh: &B) -> ([f6
     let mut least = |passes| {
         (0..5).map(|_| 1e3 * seconds(|| run(x, &mut y, passes))).fold(f64::INFINITY, f64::min)
     };
-    let [many, one] = [2001, 1].map(&mut least);
-    ([one, (many - one) / 2000.0], first)
+    let [many, one] = [501, 1].map(&mut least);
+    ([one, (many - one) / 500.0], first)
 }
 
 fn report(name: &str, error: f64, own: [f64; 2], flat: [f64; 2]) {

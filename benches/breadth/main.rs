@@ -93,8 +93,11 @@ fn rate(case: &Case, power: u32, times: &Times) -> Option<f64> {
 
 fn copy_rate(power: u32) -> f64 {
     let (copy, mut times) = (&elements::COPY[0], Times::default());
-    (copy.time)(10usize.pow(power), &[Interface::Resident], &mut times);
-    rate(copy, power, &times).expect("it was timed")
+    let rates = (0..5).filter_map(|_| {
+        (copy.time)(10usize.pow(power), &[Interface::Resident], &mut times);
+        rate(copy, power, &times)
+    });
+    rates.fold(0.0, f64::max)
 }
 
 fn cell(figure: Option<f64>) -> String {

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 /// Elements that are copied together for each transfer. They are numbered as on the device.
-pub(crate) trait Scattered {
+pub(crate) trait Scattered: Sync {
     type Element: GpuType;
 
     fn len(&self) -> usize;
@@ -23,8 +23,8 @@ pub(crate) trait Scattered {
 
     fn gather(&self, elements: Range<usize>) -> Cow<'_, [Self::Element]>;
 
-    /// Replaces the elements from `first` on. It is called only if loops may write them.
-    fn scatter(&mut self, _first: usize, _values: &[Self::Element]) {}
+    /// Replaces some elements. It is called only if loops may write them.
+    fn scatter(&mut self, _elements: Range<usize>, _from: Inbound<'_>) {}
 }
 
 /// Values that Emu makes to describe a container.
@@ -76,13 +76,11 @@ impl<S: Scattered> Variable for Gathered<S> {
     }
 
     fn put(&self, elements: Range<usize>, to: Outbound<'_>) {
-        to.put(&self.0.gather(elements));
+        to.put_gathered(elements, &|own| self.0.gather(own));
     }
 
     fn take(&mut self, elements: Range<usize>, from: Inbound<'_>) {
-        let mut values = blank(elements.len());
-        from.take(&mut values);
-        self.0.scatter(elements.start, &values);
+        self.0.scatter(elements, from);
     }
 
     fn append(&mut self, _: DeviceArray) -> LocalBoxFuture<'_, ()> {

@@ -3,6 +3,7 @@
 use crate::GpuType;
 use crate::capture::Capture;
 use crate::gathered::{Fixed, Scattered, blank};
+use crate::gpu::Inbound;
 use crate::guard::Place;
 use crate::parts::Parts;
 use emu_core::link::{self, DataType, RowForm};
@@ -86,11 +87,28 @@ impl<T: GpuType> Scattered for Elements<'_, T> {
         Cow::Owned(values)
     }
 
-    fn scatter(&mut self, first: usize, values: &[T]) {
+    fn scatter(&mut self, elements: Range<usize>, from: Inbound<'_>) {
         let Place::Exclusive(rows) = &mut self.0 else { return };
-        for (row, own, among) in self.1.pieces(first..first + values.len()) {
-            rows[row][own].copy_from_slice(&values[among]);
-        }
+        let (most, mut rows) = (Inbound::piece_len::<T>(), rows.iter_mut());
+        let mut passed = 0;
+        let mut runs = self.1.pieces(elements).flat_map(|(number, own, among)| {
+            let row = rows.nth(number - std::mem::replace(&mut passed, number + 1));
+            among.step_by(most).zip(row.expect("the layout has it")[own].chunks_mut(most))
+        });
+        // Short rows go several at a time.
+        let pieces = std::iter::from_fn(|| {
+            let (mut piece, mut len) = (Vec::new(), 0);
+            while len < most
+                && let Some(run) = runs.next()
+            {
+                len += run.1.len();
+                piece.push(run);
+            }
+            (len > 0).then_some(piece)
+        });
+        from.deal(pieces, |piece, from| {
+            piece.into_iter().for_each(|(first, run)| from.take_from(first, run))
+        });
     }
 }
 

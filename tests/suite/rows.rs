@@ -61,6 +61,10 @@ fn writing() {
     for rows in paddable() {
         assert_twins!(run(rows.clone()));
     }
+    // Rows longer than a piece of a transfer, and many to a piece.
+    for rows in [rows_of((0..4).map(|r| 70_000 + r)), rows_of((0..999).map(|r| r % 400))] {
+        assert!(run(rows.clone()) == plain!(run(rows.clone())));
+    }
     assert_same(&run_anywhere(|| run(skewed())), &plain!(run(skewed())));
 }
 

@@ -112,6 +112,8 @@ pub(super) struct Variable {
     pub reference: Option<bool>,
     /// Whether it starts as a vector of one repeated element. Such a `let` may be made `mut`.
     pub is_filled: bool,
+    /// Whether it may have the type of a literal that names none, and so no methods yet.
+    pub is_vague: bool,
     /// Whether it plainly has atomics, and whether it is plainly an `Arc` or an `Rc`.
     pub is_atomic: bool,
     pub is_counted: bool,
@@ -195,6 +197,7 @@ impl Scope {
             self.variables.push(Variable {
                 closure,
                 below: None,
+                is_vague: !matches!(pattern, syn::Pat::Type(_)) && value.is_some_and(is_vague),
                 is_filled: matches!(value.map(bare), Some(syn::Expr::Macro(call)) if filled_vec(&call.mac).is_some()),
                 is_atomic: single_name(pattern).is_some() && declares_atomic(pattern, value),
                 is_counted: is_counted(pattern, value),
@@ -288,5 +291,16 @@ pub(super) fn single_name(pattern: &syn::Pat) -> Option<&syn::PatIdent> {
             Some(binding)
         }
         _ => None,
+    }
+}
+
+/// Whether `value` is made only of numbers without a suffix, or is a tuple with such a part.
+fn is_vague(value: &syn::Expr) -> bool {
+    match bare(value) {
+        syn::Expr::Lit(own) => own.lit.suffix().is_empty(),
+        syn::Expr::Unary(own) => is_vague(&own.expr),
+        syn::Expr::Binary(own) => is_vague(&own.left),
+        syn::Expr::Tuple(own) => own.elems.iter().any(is_vague),
+        _ => false,
     }
 }

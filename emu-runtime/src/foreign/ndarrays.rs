@@ -3,13 +3,17 @@
 
 use crate::GpuType;
 use crate::capture::Capture;
-use crate::gathered::{Fixed, Scattered};
+use crate::gathered::{Fixed, Scattered, blank};
+use crate::gpu::Inbound;
 use crate::guard::Place;
 use crate::parts::Parts;
 use crate::threads::Windowed;
 use crate::witness::Indexed;
 use emu_core::link::DataType;
-use ndarray::{Array, ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawData};
+use ndarray::{
+    Array, ArrayBase, ArrayRef, ArrayView, ArrayViewMut, AxisDescription, Dim, Dimension, RawData,
+    Slice,
+};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -18,24 +22,38 @@ type Axes<const N: usize> = Dim<[usize; N]>;
 /// An array whose elements are not in order in memory, or have others between them.
 struct Strided<'a, T, D>(Place<'a, ArrayRef<T, D>>);
 
-/// The indices into an array of this `shape`, from its element number `first` on.
-fn indices<D: Dimension>(shape: D, mut first: usize) -> impl Iterator<Item = D> {
-    let mut next = shape.clone();
-    for axis in (0..shape.ndim()).rev() {
-        (next[axis], first) = (first % shape[axis].max(1), first / shape[axis].max(1));
-    }
-    std::iter::repeat_with(move || {
-        let index = next.clone();
-        for axis in (0..shape.ndim()).rev() {
-            next[axis] += 1;
-            if next[axis] < shape[axis] {
-                break;
-            }
-            next[axis] = 0;
-        }
-        index
-    })
+/// A box of an array whose elements have consecutive numbers in row-major order.
+struct Block<D> {
+    numbers: Range<usize>,
+    corner: D,
+    shape: D,
 }
+
+impl<D: Dimension> Block<D> {
+    /// Those that make up `elements` of an array of this `shape`, with at `most` so many each.
+    fn all(shape: D, elements: Range<usize>, most: usize) -> impl Iterator<Item = Block<D>> {
+        let mut first = elements.start;
+        std::iter::from_fn(move || {
+            let room = Some(most.min(elements.end - first)).filter(|room| *room > 0)?;
+            let (mut corner, mut own, mut len) = (shape.clone(), shape.clone(), 1);
+            let (mut rest, mut is_whole) = (first, true);
+            for axis in (0..shape.ndim()).rev() {
+                (corner[axis], rest) = (rest % shape[axis], rest / shape[axis]);
+                own[axis] = if is_whole { (room / len).min(shape[axis] - corner[axis]) } else { 1 };
+                (len, is_whole) = (len * own[axis], is_whole && own[axis] == shape[axis]);
+            }
+            first += len;
+            Some(Block { numbers: first - len..first, corner, shape: own })
+        })
+    }
+
+    fn along(&self, axis: AxisDescription) -> Slice {
+        let (start, len) = (self.corner[axis.axis.0], self.shape[axis.axis.0]);
+        Slice::from(start..start + len)
+    }
+}
+
+const FITS: &str = "they are the block's elements";
 
 impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
     type Element = T;
@@ -45,16 +63,30 @@ impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
     }
 
     fn gather(&self, elements: Range<usize>) -> Cow<'_, [T]> {
-        let array = self.0.variable();
-        let indices = indices(array.raw_dim(), elements.start).take(elements.len());
-        indices.map(|index| array[index]).collect()
+        let (array, mut values) = (self.0.variable(), blank(elements.len()));
+        for block in Block::all(array.raw_dim(), elements.clone(), usize::MAX) {
+            let own = &mut values[block.numbers.start - elements.start..][..block.numbers.len()];
+            let mut own = ArrayViewMut::from_shape(block.shape.clone(), own).expect(FITS);
+            own.assign(&array.slice_each_axis(|axis| block.along(axis)));
+        }
+        Cow::Owned(values)
     }
 
-    fn scatter(&mut self, first: usize, values: &[T]) {
+    fn scatter(&mut self, elements: Range<usize>, from: Inbound<'_>) {
         let Place::Exclusive(array) = &mut self.0 else { return };
-        for (index, value) in indices(array.raw_dim(), first).zip(values) {
-            array[index] = *value;
-        }
+        let blocks = Block::all(array.raw_dim(), elements.clone(), Inbound::piece_len::<T>());
+        let pieces = blocks.map(|block| {
+            let mut own = array.raw_view_mut();
+            own.slice_each_axis_inplace(|axis| block.along(axis));
+            // SAFETY: the array stays borrowed exclusively while the views last, its indices name
+            // different elements, and no two blocks have an index in common.
+            (unsafe { own.deref_into_view_mut() }, block)
+        });
+        from.deal(pieces, |(mut own, Block { numbers, shape, .. }), from| {
+            let mut values = blank(numbers.len());
+            from.take_from(numbers.start - elements.start, &mut values);
+            own.assign(&ArrayView::from_shape(shape, &values).expect(FITS));
+        });
     }
 }
 

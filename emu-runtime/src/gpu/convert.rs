@@ -3,14 +3,18 @@
 
 use crate::GpuType;
 use crate::lock::lock;
+use std::borrow::Cow;
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 use std::{panic, thread};
 
 /// Small enough to stay in a core's cache between encoding and copying.
 const PIECE_BYTES: usize = 64 << 10;
+/// Of a transposed array, this many take in enough rows to use whole cache lines.
+const GATHERED_BYTES: usize = 4 * PIECE_BYTES;
 /// A thread copies about this many in the time that it takes to wake another.
-const PIECES_FOR_A_THREAD: usize = 6;
+const BYTES_FOR_A_THREAD: usize = 6 * PIECE_BYTES;
 /// More threads than this only contend for memory.
 const MAX_THREADS: usize = 16;
 
@@ -29,19 +33,39 @@ pub(crate) struct Inbound<'a>(pub(super) &'a [u8]);
 
 impl Outbound<'_> {
     /// Fills it with `elements`, and zeros after them.
-    pub fn put<T: GpuType>(mut self, elements: &[T]) {
-        let size = T::LAYOUT.size;
-        let mut split = |bytes| self.0.split_off(..bytes).expect("the mapping holds the elements");
-        let pieces = elements.chunks(PIECE_BYTES.div_ceil(size));
-        share(pieces.map(|piece| (piece, split(piece.len() * size))), |(piece, mut to)| {
-            match T::as_bytes(piece) {
+    pub fn put<T: GpuType>(self, elements: &[T]) {
+        self.put_pieces(0..elements.len(), PIECE_BYTES, &|own| Cow::Borrowed(&elements[own]));
+    }
+
+    /// The same with `elements` that `gather` gives, a piece at a time.
+    pub fn put_gathered<T: GpuType>(self, elements: Range<usize>, gather: Gather<'_, T>) {
+        self.put_pieces(elements, GATHERED_BYTES, gather);
+    }
+
+    fn put_pieces<T: GpuType>(
+        mut self,
+        elements: Range<usize>,
+        bytes: usize,
+        gather: Gather<'_, T>,
+    ) {
+        let (size, all) = (T::LAYOUT.size, self.0.len());
+        let pieces = elements.clone().step_by(bytes.div_ceil(size)).map(|first| {
+            let own = first..elements.end.min(first + bytes.div_ceil(size));
+            let to = self.0.split_off(..own.len() * size).expect("the mapping holds the elements");
+            (own, to)
+        });
+        share(all, pieces, |(own, mut to)| {
+            let piece = gather(own);
+            match T::as_bytes(&piece) {
                 Some(bytes) => to.copy_from_slice(bytes),
-                None => through_scratch(to, &|scratch| T::encode_all(piece, scratch)),
+                None => through_scratch(to, &|scratch| T::encode_all(&piece, scratch)),
             }
         });
         self.0.fill(0);
     }
 }
+
+type Gather<'a, T> = &'a (dyn Fn(Range<usize>) -> Cow<'a, [T]> + Sync);
 
 /// Mapped memory may be write-combined: fast for whole lines, very slow for the scattered stores
 /// that `encode` makes.
@@ -61,12 +85,33 @@ impl Inbound<'_> {
     pub fn take<T: GpuType>(self, elements: &mut [T]) {
         let count = PIECE_BYTES.div_ceil(T::LAYOUT.size);
         let pieces = self.0.chunks(count * T::LAYOUT.size).zip(elements.chunks_mut(count));
-        share(pieces, |(from, piece)| T::decode_all(from, piece));
+        share(self.0.len(), pieces, |(from, piece)| T::decode_all(from, piece));
+    }
+
+    /// About how many elements make a piece for [`Inbound::deal`].
+    pub fn piece_len<T: GpuType>() -> usize {
+        GATHERED_BYTES.div_ceil(T::LAYOUT.size)
+    }
+
+    /// Lets `scatter` take what each of `pieces` needs, on several threads.
+    pub fn deal<P>(
+        self,
+        pieces: impl Iterator<Item = P> + Send,
+        scatter: impl Fn(P, &Self) + Sync,
+    ) {
+        share(self.0.len(), pieces, |piece| scatter(piece, &self));
+    }
+
+    /// Replaces `elements` by those that it holds from number `first` on.
+    pub fn take_from<T: GpuType>(&self, first: usize, elements: &mut [T]) {
+        let size = T::LAYOUT.size;
+        T::decode_all(&self.0[first * size..][..elements.len() * size], elements);
     }
 }
 
-fn share<P>(pieces: impl ExactSizeIterator<Item = P> + Send, convert: impl Fn(P) + Sync) {
-    let (threads, pieces) = (pieces.len() / PIECES_FOR_A_THREAD, Mutex::new(pieces));
+/// The `pieces` have so many `bytes` together.
+fn share<P>(bytes: usize, pieces: impl Iterator<Item = P> + Send, convert: impl Fn(P) + Sync) {
+    let (threads, pieces) = (bytes / BYTES_FOR_A_THREAD, Mutex::new(pieces));
     on_threads(threads, &|| std::iter::from_fn(|| lock(&pieces).next()).for_each(&convert));
 }
 

@@ -146,3 +146,28 @@ fn each_axis_is_checked() {
     assert_eq!(got.message, "ndarray: index out of bounds");
     assert_eq!((got.file, got.line), (want.file, want.line));
 }
+
+#[device_test]
+fn large_strided_arrays_move_in_blocks() {
+    #[twin]
+    #[gpu_use]
+    fn run(mut whole: ndarray::Array3<u32>, skipped: usize) -> ndarray::Array3<u32> {
+        let cropped = whole.slice_mut(ndarray::s![1.., ..;-2, 3..]);
+        let mut view = cropped.permuted_axes([2, 0, 1]);
+        let (planes, rows, columns) = view.dim();
+        #[gpu]
+        for p in skipped..planes {
+            for r in skipped..rows {
+                for c in skipped..columns - skipped {
+                    view[[p, r, c]] ^= (p * 1000 + r * 31 + c) as u32;
+                }
+            }
+        }
+        whole
+    }
+    for shape in [(301, 601, 6), (5, 9, 20_003)] {
+        let values = random(shape.0 * shape.1 * shape.2, 1, |r| r);
+        let whole = ndarray::Array3::from_shape_vec(shape, values).unwrap();
+        assert!([0, 1].iter().all(|k| run(whole.clone(), *k) == plain!(run(whole.clone(), *k))));
+    }
+}

@@ -5,11 +5,12 @@ use super::steps::Steps;
 use super::threads;
 use super::usage::Form;
 use crate::syntax::lower::Capture;
-use crate::syntax::scope::Path;
+use crate::syntax::scope::{Path, Variable};
 use crate::syntax::{allow_everything, hidden, private};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
 
 /// The variable that keeps a place on the device.
 #[derive(Clone)]
@@ -172,11 +173,15 @@ pub(super) fn launch<'a>(
 /// The group's loop with this number, as it was written. It works on copies of the variables that it
 /// assigns to: the runtime has seen their addresses, so LLVM would keep them in memory.
 fn in_order(group: &Group, number: usize) -> TokenStream {
+    let (each, allow, mut receivers) =
+        (&group.loops[number], allow_everything(), Receivers::default());
+    receivers.visit_expr_for_loop(each);
     let assigned = group.captures[number].iter().filter(|Capture { path, is_assigned, .. }| {
-        let variable = group.scope.find(&path.root);
-        *is_assigned && path.fields.is_empty() && variable.is_some_and(|own| own.is_mutable)
+        // rustc would blame a method of a vague type on the copy too.
+        let can_copy =
+            |own: &Variable| own.is_mutable && !(own.is_vague && receivers.0.contains(path));
+        *is_assigned && path.fields.is_empty() && group.scope.find(&path.root).is_some_and(can_copy)
     });
-    let (each, allow) = (&group.loops[number], allow_everything());
     let names: Vec<_> = assigned.map(|capture| &capture.path.root).collect();
     if names.is_empty() {
         return quote!(#each);
@@ -186,4 +191,15 @@ fn in_order(group: &Group, number: usize) -> TokenStream {
         let #results = { #allow let (#(mut #names,)*) = (#(#names,)*); #each (#(#names,)*) };
         #allow { (#(#names,)*) = #results; }
     }}
+}
+
+/// The places on which methods are called.
+#[derive(Default)]
+struct Receivers(Vec<Path>);
+
+impl Visit<'_> for Receivers {
+    fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+        self.0.extend(Path::of(&call.receiver));
+        visit::visit_expr_method_call(self, call);
+    }
 }

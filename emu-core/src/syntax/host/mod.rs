@@ -72,6 +72,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 }
             }
             FnArg::Receiver(own) => scope.variables.push(Variable {
+                is_vague: false,
                 name: Name::of(&syn::Ident::from(own.self_token)),
                 kind: Kind::Unknown,
                 closure: None,
