@@ -53,7 +53,7 @@ fn writing() {
         #[gpu]
         for (r, row) in rows.iter_mut().enumerate().skip(2) {
             for element in row {
-                *element = *element * *element - r as i32;
+                *element = element.wrapping_mul(*element).wrapping_sub(r as i32);
             }
         }
         rows
