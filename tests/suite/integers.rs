@@ -237,10 +237,11 @@ fn bool_is_rust_s() {
 
 #[device_test]
 fn division_by_constants() {
+    type Quotients = ([u64; 8], [i64; 6], [f32; 2]);
     #[twin]
     #[gpu_use]
-    fn run(x: &[u64]) -> Vec<([u64; 8], [i64; 6], [f32; 2], f64)> {
-        let mut out = vec![([0; 8], [0; 6], [0.0; 2], 0.0); x.len()];
+    fn run(x: &[u64]) -> Vec<Quotients> {
+        let mut out = vec![([0; 8], [0; 6], [0.0; 2]); x.len()];
         #[gpu]
         for (own, &v) in out.iter_mut().zip(x) {
             let (signed, float) = (v as i64, v as i32 as f32);
@@ -264,7 +265,6 @@ fn division_by_constants() {
                     signed / -3,
                 ],
                 [float / 4.0, float / -0.125 + float / 3.0],
-                signed as f64 / 1024.0,
             );
         }
         out
@@ -273,4 +273,14 @@ fn division_by_constants() {
     let mut x = random(2000, 1, |r| u64::from(r).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (r % 64));
     x.extend(edges.into_iter().flat_map(|edge| [edge, !edge, edge.wrapping_neg()]));
     assert_twins!(run(&x));
+}
+
+#[device_test]
+fn doubles_over_powers_of_two() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f64]) -> Vec<[f64; 2]> {
+        gpu!(x.iter().map(|v| [v / 1024.0, v / -0.25]).collect())
+    }
+    assert_twins!(run(&[0.0, -0.0, 1.0 / 3.0, -7e300, f64::MAX, f64::INFINITY, f64::NAN]));
 }
