@@ -279,7 +279,8 @@ fn shortened(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let level = schedule::short_axis(nest, survey).filter(|_| pushed(run).next().is_none())?;
     let short =
         Short::of(nest, survey, level).filter(|own| own.is_innermost() || is_orderless(run))?;
-    let nest = short.apply(nest).filter(|_| !survey.axes[0].sharing.is_ordered())?;
+    (!survey.axes[0].sharing.is_ordered()).then_some(())?;
+    let nest = short.apply(nest)?;
     let new = surveyed(Origin { short: Some(short), ..origin.clone() }, nest, arguments)?;
     let is_whole = new.survey.iterations() * survey.axes[level].trips == survey.iterations();
     (is_whole && !new.survey.axes[0].sharing.is_ordered()).then_some(new)
