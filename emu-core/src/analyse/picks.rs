@@ -22,7 +22,8 @@ fn pick(body: Body, facts: &Facts, before: &[Stmt], stmt: &Stmt) -> Option<Updat
     let Def::Op(op @ (Op::Lt | Op::Le | Op::Gt | Op::Ge), sides) = nest.def(*condition) else {
         return None;
     };
-    let is_held = |value: Value| matches!(nest.def(value), Def::Load(own) if (own.space, own.address, own.offset) == (access.space, access.address, access.offset));
+    let place = |own: &Access| (own.space, own.address, own.offset);
+    let is_held = |value| matches!(nest.def(value), Def::Load(own) if place(own) == place(access));
     let side = (0..2).find(|side| is_held(sides[*side]))?;
     let (held, rival, op) = (sides[side], sides[1 - side], [op.mirrored(), *op][side]);
     // On the device the branch is taken more often than in the plain loop, so nothing may notice.

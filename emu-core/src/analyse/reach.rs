@@ -102,18 +102,14 @@ impl Survey {
                 Stmt::For(each) => self.ranges.courses.get(&each.index).map_or(0, |course| {
                     let is_known =
                         course.trips.single().is_some() || course.trips.hi <= CREDIBLE_TRIPS;
-                    if is_known {
-                        course.trips.hi.try_into().unwrap_or(u64::MAX)
-                    } else {
-usual
-                    }
+                    if is_known { course.trips.hi.try_into().unwrap_or(u64::MAX) } else { usual }
                 }),
                 Stmt::Loop(_) => usual,
                 _ => 1,
             };
-            let is_axis = matches!(stmt, Stmt::For(each) if self.axes.iter().any(|own| own.index == each.index));
-let inside = if is_axis { passes } else { passes.saturating_mul(trips) };
-let [first, second] = stmt.blocks().map(|block| self.work_within(block, inside));
+            let is_axis = matches!(stmt, Stmt::For(each) if self.is_axis(each.index));
+            let inside = if is_axis { passes } else { passes.saturating_mul(trips) };
+            let [first, second] = stmt.blocks().map(|block| self.work_within(block, inside));
             first.max(second).saturating_add(1).saturating_mul(trips)
         });
         each.fold(0, u64::saturating_add)

@@ -168,9 +168,7 @@ impl Survey {
 
     /// The different places in `buffer` that one iteration of the axes loads from, at most.
     pub fn window(&self, buffer: BufferId) -> u64 {
-        let is_inner = |step: &&Step| {
-            step.stride != Some(0) && self.axes.iter().all(|axis| axis.index != step.index)
-        };
+        let is_inner = |step: &&Step| step.stride != Some(0) && !self.is_axis(step.index);
         let loads = self.traffic.iter().filter(|own| own.buffer == buffer && !own.stores);
         let places = loads.map(|own| {
             own.steps
@@ -179,6 +177,10 @@ impl Survey {
                 .fold(1, |all: u64, step| all.saturating_mul(step.trips))
         });
         places.fold(0, u64::saturating_add)
+    }
+
+    pub fn is_axis(&self, index: Value) -> bool {
+        self.axes.iter().any(|axis| axis.index == index)
     }
 
     /// The first loop in the last axis, if its iterations can run in any order.

@@ -61,13 +61,12 @@ impl Program {
         Run { nest, survey, origin }: &Run,
         arguments: &[Argument],
     ) -> Option<Stage> {
-        let is_axis = |each: &For| survey.axes.iter().any(|axis| axis.index == each.index);
         let loops = statements(&nest.body).filter_map(|stmt| match stmt {
             Stmt::For(each) => Some(each),
             _ => None,
         });
         let inner: Vec<Value> =
-            loops.filter(|each| !is_axis(each)).map(|each| each.index).collect();
+            loops.filter(|each| !survey.is_axis(each.index)).map(|each| each.index).collect();
         (!survey.is_guarded && inner.iter().any(|own| schedule::wants_crew(survey, *own)))
             .then_some(())?;
         let mut nest = Nest::clone(nest);

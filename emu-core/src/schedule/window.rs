@@ -17,8 +17,7 @@ impl Windows {
     pub fn of(nest: &Nest, survey: &Survey) -> Windows {
         let all = statements(&nest.body).filter_map(|stmt| {
             let Stmt::For(each) = stmt else { return None };
-            let slides = survey.axes.iter().all(|axis| axis.index != each.index)
-                && nest.inputs(each.start).is_some();
+            let slides = !survey.is_axis(each.index) && nest.inputs(each.start).is_some();
             let sliding = survey.ranges.sliding(each).filter(|_| slides)?;
             (sliding.passes <= MAX_PASSES[usize::from(sliding.overlaps)])
                 .then_some((each.index, sliding))

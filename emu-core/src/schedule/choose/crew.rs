@@ -111,7 +111,7 @@ fn assignments(nest: &Nest, survey: &Survey, grids: &[&[Parallel]]) -> Vec<Assig
         Stmt::For(each @ For { role: Role::Marked(_), .. }) => Some(each.index),
         _ => None,
     });
-    let others = marked.filter(|index| survey.axes.iter().all(|axis| axis.index != *index));
+    let others = marked.filter(|index| !survey.is_axis(*index));
     let assignments = others.map(|index| {
         let found =
             grids.iter().zip(0..).find(|(grid, _)| grid.iter().any(|own| own.index == index));

@@ -241,7 +241,7 @@ impl Chooser<'_> {
 
     /// The steps that `traffic` takes in inner loops.
     fn inner_steps<'t>(&self, traffic: &'t Traffic) -> impl Iterator<Item = &'t Step> {
-        traffic.steps.iter().filter(|step| !self.is_axis(step.index))
+        traffic.steps.iter().filter(|step| !self.survey.is_axis(step.index))
     }
 
     /// The trips of a long loop in which all iterations along `axis` make the same load.
@@ -316,12 +316,9 @@ impl Chooser<'_> {
 
     /// The loops inside the last axis.
     fn inner_loops(&self) -> impl Iterator<Item = &Stmt> {
-        let is_axis = |stmt: &Stmt| matches!(stmt, Stmt::For(each) if self.is_axis(each.index));
+        let is_axis =
+            |stmt: &Stmt| matches!(stmt, Stmt::For(each) if self.survey.is_axis(each.index));
         statements(&self.nest.body).filter(move |stmt| stmt.is_loop() && !is_axis(stmt))
-    }
-
-    fn is_axis(&self, index: Value) -> bool {
-        self.survey.axes.iter().any(|axis| axis.index == index)
     }
 
     /// The memory moved if neighbouring threads take neighbouring iterations of the loop that
@@ -332,7 +329,7 @@ impl Chooser<'_> {
         along: impl Fn(&Traffic) -> Value,
     ) -> u128 {
         let cost = |traffic: &Traffic| {
-            let inner = traffic.steps.iter().filter(|step| !self.is_axis(step.index));
+            let inner = traffic.steps.iter().filter(|step| !self.survey.is_axis(step.index));
             let repeats =
                 inner.fold(1, |all: u128, step| (all * u128::from(step.trips)).min(1 << 20));
             let stride = traffic.step(along(traffic)).map_or(Some(0), |step| step.stride);

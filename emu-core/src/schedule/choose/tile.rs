@@ -36,11 +36,9 @@ impl Chooser<'_> {
         let size = |stmt: &Stmt| {
             let inner: u64 = stmt.blocks().iter().map(|inner| self.size(inner, unrolled)).sum();
             let Stmt::For(each) = stmt else { return 1 + inner };
-            let trips = self
-                .survey
-                .ranges
-                .number(each.end)
-                .filter(|end| (1..=unrolled.into()).contains(end) && !self.is_axis(each.index));
+            let trips = self.survey.ranges.number(each.end).filter(|end| {
+                (1..=unrolled.into()).contains(end) && !self.survey.is_axis(each.index)
+            });
             trips
                 .map(|trips| trips as u64 * inner)
                 .filter(|all| *all <= unroll::MAX_STATEMENTS as u64)
