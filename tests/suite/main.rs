@@ -26,6 +26,7 @@ mod atomics;
 mod chains;
 mod classic;
 mod containers;
+mod corners;
 mod devices;
 mod entangled;
 mod everyday;

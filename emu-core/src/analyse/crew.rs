@@ -6,6 +6,7 @@ use super::interval::Interval;
 use super::overlap::Pairs;
 use super::ranges::Footprint;
 use super::rehearse::{Dispute, rehearse};
+use super::survey::stores_always;
 use super::taint::ancestors;
 use super::{Accumulator, Parallel, Sharing, Survey};
 use crate::ir::*;
@@ -126,6 +127,8 @@ impl Survey {
             )
         } else if sharing.accumulators.iter().any(is_nested_badly) {
             Err("it changes a total in another way than the rest of the workgroup does")
+        } else if sharing.accumulators.iter().any(|own| self.may_trespass(nest, each, own)) {
+            Err("a total that it only adds to at times may be one of the other workgroups'")
         } else if !can_defer(nest, &last.body, &sharing.scattered) {
             Err("it scatters into an array from an inner loop, or reads that array too")
         } else if !self.can_slice(nest, each, &sharing) {
@@ -133,6 +136,25 @@ impl Survey {
         } else {
             Ok(grid)
         }
+    }
+
+    /// Whether storing a total of `each` after it, even if no iteration has added to that, could race.
+    fn may_trespass(&self, nest: &Nest, each: &For, total: &Accumulator) -> bool {
+        let is_own = |access: &Access| {
+            matches!(access.space, Space::Buffer(_))
+                && total.places.iter().any(|place| place.accesses.contains(access))
+                && !self.axes[0].sharing.covers(access)
+                && !stores_always(nest, each, access)
+        };
+        let mut stores = self.ranges.inside(each).iter().filter(|f| f.stores && is_own(&f.access));
+        stores.any(|store| {
+            let store = self.ranges.unconditional(store);
+            let others = self.ranges.footprints.iter();
+            others.filter(|other| other.access.space == store.access.space).any(|other| {
+                let mut atoms = self.axes.iter().map(|axis| self.ranges.courses[&axis.index].atom);
+                atoms.any(|atom| self.ranges.may_meet(&store, other, atom, Pairs::Distinct))
+            })
+        })
     }
 
     /// Whether what an iteration of `each` adds to its scans can be worked out without its effects.

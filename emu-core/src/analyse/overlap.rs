@@ -34,6 +34,13 @@ impl Ranges {
             && (a.assumed.is_empty() && b.assumed.is_empty() || both(Insides::Bounds))
     }
 
+    /// `footprint`, if it were made whatever the conditions around it.
+    pub(super) fn unconditional(&self, footprint: &Footprint) -> Footprint {
+        let (address, confined) = (footprint.address.clone(), Vec::new());
+        let range = self.atoms.range(&address, &confined);
+        Footprint { address, range, confined, assumed: Vec::new(), ..*footprint }
+    }
+
     /// The address of `footprint` as terms, and the range of what they leave out.
     fn address(&self, footprint: &Footprint, insides: Insides, atom: Atom) -> (Affine, Interval) {
         let Footprint { address, confined, assumed, .. } = footprint;

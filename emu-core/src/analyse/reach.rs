@@ -16,6 +16,9 @@ struct Lattice {
     lowest: Range<i128>,
     /// The stride and the passes of each loop that moves it, shortest stride first.
     strides: Vec<(i128, i128)>,
+    /// The index and signed stride of those loops that are around the block in question. If these are
+    /// equal too, two stores cover the same bytes each time that it runs.
+    outer: Vec<(Value, i128)>,
 }
 
 impl Survey {
@@ -42,7 +45,7 @@ impl Survey {
             own.lowest.end = own.lowest.end.max(if joins { next.lowest.end } else { i128::MIN });
             joins
         });
-        let dense = lattices.into_iter().filter_map(|Lattice { lowest, strides }| {
+        let dense = lattices.into_iter().filter_map(|Lattice { lowest, strides, .. }| {
             strides.into_iter().try_fold(lowest, |run, (stride, trips)| {
                 (stride <= run.end - run.start).then(|| run.start..run.end + stride * (trips - 1))
             })
@@ -75,7 +78,10 @@ impl Survey {
                 Stmt::For(each) if !leaves(&each.body) => {
                     let course = self.ranges.courses.get(&each.index);
                     if course.is_some_and(|course| course.trips.single().is_some()) {
-                        found.extend(inside(&each.body));
+                        found.extend(inside(&each.body).into_iter().map(|mut own| {
+                            own.outer.retain(|(index, _)| *index != each.index);
+                            own
+                        }));
                     }
                 }
                 Stmt::Scope(_, body) => found.extend(inside(body)),
@@ -125,7 +131,8 @@ fn lattice(store: &Traffic) -> Option<Lattice> {
         strides.extend((stride != 0).then_some((stride.abs(), trips)));
     }
     strides.sort();
-    Some(Lattice { lowest: first..first + i128::from(store.size), strides })
+    let outer = store.steps.iter().filter_map(|step| Some((step.index, step.stride?))).collect();
+    Some(Lattice { lowest: first..first + i128::from(store.size), strides, outer })
 }
 
 /// Whether `block` loads from `space` anything but what its own iteration has `stored`.

@@ -10,6 +10,9 @@ use super::taint::Taint;
 use super::updates::{Update, updates};
 use crate::ir::*;
 
+/// The passes of an inner loop that an iteration may make for nothing, since a search has ended.
+const MAX_IDLE_TRIPS: i128 = 1 << 14;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Sharing {
     pub accumulators: Vec<Accumulator>,
@@ -25,6 +28,8 @@ pub(crate) struct Sharing {
     pub contested: Vec<Places>,
     /// Whether an iteration may end the loop.
     pub searches: bool,
+    /// Whether those after it might count for too long to wait for.
+    pub counts_far: bool,
     /// The arrays in workgroup memory that iterations scatter into.
     pub scattered: Vec<Var>,
     /// Whether they have atomics in common, whose operations then interleave.
@@ -152,9 +157,15 @@ impl Ranges {
         let mut updates = updates(nest, &each.body);
         updates.retain(|update| !self.is_interrupted(each, &footprints, update));
         let accumulators = self.accumulators(nest, each, &mut footprints, &updates)?;
+        let searches = has_breaks(&each.body);
+        let is_long = |stmt: &Stmt| {
+            let Stmt::For(inner) = stmt else { return false };
+            self.courses.get(&inner.index).is_some_and(|course| course.trips.hi > MAX_IDLE_TRIPS)
+        };
         let mut sharing = Sharing {
             accumulators,
-            searches: has_breaks(&each.body),
+            searches,
+            counts_far: searches && statements(&each.body).any(is_long),
             has_atomics: has_fences || !atomics.is_empty(),
             ..Sharing::default()
         };

@@ -252,18 +252,15 @@ impl Survey {
         // Both accesses belong to one iteration of the axis, so only later atoms can differ.
         let later = Atom(course(axis).atom.0 + 1);
         // Who makes each access: `Ok` a shared loop, `Err(true)` the first thread, `Err(false)` all.
-        let owner = |number: usize, footprint: &Footprint| {
-            match loops.iter().find(|(each, _)| course(each).footprints.contains(&number)) {
-                Some((each, shared)) if shared.sharing.covers(&footprint.access) => {
-                    // A total is stored after the loop whether or not any iteration added to it.
-                    Err(each
-                        .body
-                        .iter()
-                        .any(|stmt| nest.access_of(stmt) == Some((&footprint.access, true))))
-                }
-                Some((each, _)) => Ok(*each),
-                None => Err(footprint.stores || number >= course(last).footprints.end),
+        let owner = |number: usize, footprint: &Footprint| match loops
+            .iter()
+            .find(|(each, _)| course(each).footprints.contains(&number))
+        {
+            Some((each, shared)) if shared.sharing.covers(&footprint.access) => {
+                Err(stores_always(nest, each, &footprint.access))
             }
+            Some((each, _)) => Ok(*each),
+            None => Err(footprint.stores || number >= course(last).footprints.end),
         };
         let all =
             course(axis).footprints.clone().map(|number| (number, &self.ranges.footprints[number]));
@@ -345,6 +342,11 @@ impl Survey {
         });
         traffic.collect()
     }
+}
+
+/// Whether each iteration makes this store. A total is stored after its loop even if none did.
+pub(super) fn stores_always(nest: &Nest, each: &For, access: &Access) -> bool {
+    each.body.iter().any(|stmt| nest.access_of(stmt) == Some((access, true)))
 }
 
 /// Whether the outermost loop has a fence that does not stand between the explicit levels.

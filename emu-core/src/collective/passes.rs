@@ -67,7 +67,7 @@ pub(crate) fn split(
         nest.add_buffer("partials", BufferKind::Partials(stride));
     }
     // All the passes must agree on the buffers' numbers.
-    let rounds = if sharing.searches { Round::all(&mut nest) } else { Vec::new() };
+    let rounds = if sharing.searches { Round::all(&mut nest, sharing) } else { Vec::new() };
     let contests = Contest::all(&mut nest, sharing);
     let slicer = Slicer::new(&mut nest, may_copy);
 
@@ -78,7 +78,7 @@ pub(crate) fn split(
             matches!(stmt, Stmt::Break).then(|| round.note_stop(b))
         });
         let search = slicer.slice(marked, &[Space::Buffer(round.tally)])?;
-        let may_run_on = super::search::may_run_on(&search);
+        let may_run_on = round.is_needed(&search);
         let (totals, search) = with_totals(&slicer, search, Purpose::Search, end)?;
         // The search needs the scans of iterations that may turn out never to run.
         let both = totals.map(|totals| Pass { end: None, ..totals }).into_iter().chain([search]);

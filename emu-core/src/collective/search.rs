@@ -7,6 +7,7 @@
 //! to stop is a real break, or none stops, the later rounds only hand that answer on.
 
 use super::passes::{Pass, outer, refill};
+use crate::analyse::Sharing;
 use crate::ir::*;
 
 /// The passes that each round allows. Every round costs a kernel, and the last one has no limit.
@@ -17,11 +18,8 @@ pub(super) struct Round {
     pub tally: BufferId,
     previous: Option<BufferId>,
     ration: Option<u32>,
-}
-
-/// Whether the data decides how long one of the loops in an iteration runs.
-pub(super) fn may_run_on(nest: &Nest) -> bool {
-    outer(&nest.body).is_some_and(|each| statements(&each.body).any(|stmt| is_open(nest, stmt)))
+    /// See [`Sharing::counts_far`].
+    counts_far: bool,
 }
 
 /// Whether the iterations that do not break have no effect, as in `any` or `position`.
@@ -43,23 +41,29 @@ fn breaks_if_it_acts(block: &[Stmt], own: &[Space]) -> bool {
         })
 }
 
-fn is_open(nest: &Nest, stmt: &Stmt) -> bool {
-    match stmt {
-        Stmt::For(For { role: Role::Serial, start, end, .. }) => {
-            [start, end].iter().any(|bound| nest.inputs(**bound).is_none())
-        }
-        _ => matches!(stmt, Stmt::Loop(_)),
-    }
-}
-
 impl Round {
-    pub fn all(nest: &mut Nest) -> Vec<Round> {
+    pub fn all(nest: &mut Nest, &Sharing { counts_far, .. }: &Sharing) -> Vec<Round> {
         let mut previous = None;
         let rounds = RATIONS.map(|ration| {
             let tally = nest.add_buffer("search", BufferKind::Tally);
-            Round { tally, previous: previous.replace(tally), ration }
+            Round { tally, previous: previous.replace(tally), ration, counts_far }
         });
         rounds.into()
+    }
+
+    /// Whether an iteration of `nest` has a loop that needs rations.
+    pub fn is_needed(&self, nest: &Nest) -> bool {
+        let mut all = outer(&nest.body).into_iter().flat_map(|each| statements(&each.body));
+        all.any(|stmt| self.is_open(nest, stmt))
+    }
+
+    fn is_open(&self, nest: &Nest, stmt: &Stmt) -> bool {
+        match stmt {
+            Stmt::For(For { role: Role::Serial, start, end, .. }) => {
+                self.counts_far || [start, end].iter().any(|bound| nest.inputs(**bound).is_none())
+            }
+            _ => matches!(stmt, Stmt::Loop(_)),
+        }
     }
 
     /// Notes that no iteration after this one matters to the round.
@@ -106,7 +110,7 @@ impl Round {
         b.set(left, ration);
         let mut body = body.to_vec();
         retain(&mut body, &mut |stmt| {
-            if is_open(b, stmt) {
+            if self.is_open(b, stmt) {
                 let spend = b.block(|b| self.spend(b, left, done));
                 stmt.blocks_mut().remove(0).splice(..0, spend);
             }

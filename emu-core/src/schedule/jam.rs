@@ -101,6 +101,10 @@ impl Lanes {
         Lanes { names }
     }
 
+    pub fn front(&self, count: u32) -> Lanes {
+        Lanes { names: self.names[..count as usize].to_vec() }
+    }
+
     pub fn first(&self) -> Renames {
         self.names[0].clone()
     }

@@ -32,6 +32,8 @@ pub(super) struct Team<'a> {
     /// Whether the iteration has a [`Stmt::Loop`]. A team with no iteration skips that, so what is
     /// proved of the accesses after it may not hold.
     has_open_loops: bool,
+    /// Whether several shared loops use buffers that are written.
+    hands_on: bool,
 }
 
 impl<'a> Team<'a> {
@@ -49,7 +51,15 @@ impl<'a> Team<'a> {
         let is_first = b.op_by(Op::Eq, member, 0);
         let leads = b.and(is_first, exists);
         let has_open_loops = statements(body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
+        let is_written = |stmt: &Stmt| {
+            let space = b.access_of(stmt).map(|(access, _)| access.space);
+            matches!(space, Some(own @ Space::Buffer(_)) if !b.is_read_only(own))
+        };
+        let shared =
+            body.iter().filter(|stmt| matches!(stmt, Stmt::For(own) if own.role == Role::Shared));
+        let hands_on = shared.filter(|each| each.statements().any(is_written)).count() > 1;
         Team {
+            hands_on,
             schedule,
             member,
             shift,
@@ -70,11 +80,11 @@ impl<'a> Team<'a> {
             Some((holds, unchecked)) => {
                 let may_run_on = !is_bounded(b, each);
                 let fast = b.block(|b| self.cover(b, names, &unchecked, team, &lanes, may_run_on));
-                let (narrow, one) = (
-                    Tiling { threads: team.threads, ..Tiling::ONE },
-                    Lanes::of(vec![lanes.first()]),
-                );
-                let checked = b.block(|b| self.cover(b, names, each, narrow, &one, true));
+                // It seldom runs, so it is short. But no barrier lies between shared loops, which
+                // must therefore agree on each element's thread.
+                let adjacent = if self.hands_on { team.adjacent } else { 1 };
+                let (narrow, run) = (Tiling { adjacent, spread: 1, ..team }, lanes.front(adjacent));
+                let checked = b.block(|b| self.cover(b, names, each, narrow, &run, true));
                 b.branch(holds, fast, checked);
             }
             None => self.cover(b, names, each, team, &lanes, true),

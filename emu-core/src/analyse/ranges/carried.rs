@@ -66,8 +66,12 @@ impl Walk<'_> {
     fn guesses(&self, body: &[Stmt], index: Option<Interval>, starts: &Bounds) -> Bounds {
         let nest = self.nest;
         let is_index = |var: &&Var| {
-            matches!(nest.var(**var).ty, Scalar::Usize | Scalar::Isize)
-                && !accumulates(nest, body, **var, index.is_none())
+            let is_narrowable = match nest.var(**var).ty {
+                // The shares of a minimum or maximum start from a number that 32 bits would garble.
+                Scalar::Isize => index.is_none() || !is_compared(nest, body, **var),
+                ty => ty == Scalar::Usize,
+            };
+            is_narrowable && !accumulates(nest, body, **var, index.is_none())
         };
         let indices: Vec<Var> = starts.keys().filter(is_index).copied().collect();
         if indices.is_empty()
@@ -94,6 +98,14 @@ impl Walk<'_> {
 
 fn is_load_of(nest: &Nest, value: Value, var: Var) -> bool {
     matches!(nest.def(value), Def::Load(access) if access.space == Space::Var(var))
+}
+
+fn is_compared(nest: &Nest, block: &[Stmt], var: Var) -> bool {
+    statements(block).any(|stmt| {
+        let Stmt::Let(value) = stmt else { return false };
+        let Def::Op(op, both) = nest.def(*value) else { return false };
+        op.is_comparison() && both.iter().any(|own| is_load_of(nest, *own, var))
+    })
 }
 
 /// The values that `block` stores to `var`; `None` for an atomic's.

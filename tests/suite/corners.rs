@@ -1,0 +1,140 @@
+//! Loops at the edge of what a transformation may assume.
+
+use crate::support::*;
+
+#[twin]
+#[gpu_use]
+fn signed_extremes(x: &[u32], width: usize) -> Vec<(i32, i32)> {
+    let mut out = vec![(0, 0); x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let (mut first, mut last) = (width as isize, -(width as isize));
+        for j in 0..width {
+            if x[r * width + j] > 0 {
+                let own = j as isize;
+                if own < first {
+                    first = own;
+                }
+                if -own > last {
+                    last = -own;
+                }
+            }
+        }
+        out[r] = (first as i32, last as i32);
+    }
+    out
+}
+
+#[test]
+fn an_extreme_of_signed_indices_starts_from_its_identity() {
+    let x = random(256_000, 1, |r| u32::from(r % 50 == 0));
+    for width in [1000, 256_000] {
+        assert_twins!(signed_extremes(&x, width));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn from_either_end(c: &[u32], width: usize) -> Vec<u32> {
+    let mut y: Vec<u32> = (7..).take(c.len()).collect();
+    #[gpu]
+    for r in 0..c.len() / width {
+        for j in 0..width {
+            if c[r * width + j] > 0 {
+                y[r * width + j] = 1;
+            } else {
+                y[r * width + (width - 1 - j)] = 2;
+            }
+        }
+    }
+    y
+}
+
+#[test]
+fn branches_that_store_in_opposite_directions_overwrite_nothing() {
+    assert_twins!(from_either_end(&random(10_000, 1, |r| r % 2), 100));
+}
+
+#[twin]
+#[gpu_use]
+fn even_groups(x: &[u32]) -> Vec<u32> {
+    let mut out = vec![1; x.len() / 128];
+    #[gpu(workgroups)]
+    for g in 0..x.len() / 64 {
+        #[gpu(threads)]
+        for t in 0..64 {
+            if g % 2 == 0 {
+                out[g / 2] ^= x[g * 64 + t];
+            }
+        }
+    }
+    out
+}
+
+/// The race would seldom show, so this also looks at the plan.
+#[test]
+fn a_workgroup_does_not_store_a_total_that_is_another_s() {
+    let x = random(64 << 10, 1, |r| r);
+    assert_twins!(even_groups(&x));
+    let (_, dispatches) = emu::__private::dispatches(|| even_groups(&x));
+    assert!(
+        dispatches[0].explanation.contains("other workgroups"),
+        "{}",
+        dispatches[0].explanation
+    );
+}
+
+#[twin]
+#[gpu_use]
+fn looked_up_then_doubled(keep: &[u32], table: &[f32], rows: usize) -> (Vec<f32>, Vec<f32>) {
+    let width = keep.len();
+    let (mut y, mut z) = (vec![0.0; rows * width], vec![0.0; rows * width]);
+    #[gpu]
+    for r in 0..rows {
+        for j in 0..width {
+            y[r * width + j] = if keep[j] > 0 { table[j] } else { 1.0 };
+        }
+        for j in 0..width {
+            z[r * width + j] = 2.0 * y[r * width + j];
+        }
+    }
+    (y, z)
+}
+
+#[test]
+fn a_team_s_checked_loop_leaves_each_element_with_its_thread() {
+    let keep: Vec<u32> = (0..1024).map(|j| u32::from(j < 8)).collect();
+    assert_twins!(looked_up_then_doubled(&keep, &[3.0; 8], 256));
+}
+
+#[twin]
+#[gpu_use]
+fn first_to_settle(x: &[u32], most: u64) -> [Option<usize>; 2] {
+    let by_index = gpu!(
+        (0..60)
+            .position(|i| { (0..1u64 << i).fold(1u32, |own, _| own.wrapping_mul(3) ^ 1) == x[i] })
+    );
+    let mut by_exit = None;
+    #[gpu]
+    for i in 0..x.len() {
+        let mut own = x[i];
+        for _ in 0..most {
+            if own <= 1 {
+                break;
+            }
+            own = if own % 2 == 0 { own / 2 } else { own };
+        }
+        if own == 1 {
+            by_exit = Some(i);
+            break;
+        }
+    }
+    [by_index, by_exit]
+}
+
+#[test]
+fn a_search_does_not_wait_for_the_long_counted_loops_after_it() {
+    let mut x = [3; 60];
+    x[0] = 2;
+    assert_twins!(first_to_settle(&x, u64::MAX));
+}
