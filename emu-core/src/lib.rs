@@ -22,3 +22,6 @@ pub mod syntax;
 pub mod target;
 #[cfg(feature = "backend")]
 mod wgsl;
+
+/// The most nested loops whose iterations the host's threads share.
+pub const HOST_LEVELS: usize = 4;

@@ -472,3 +472,96 @@ fn a_false_condition_runs_the_plain_loop() {
     let mut v = [3; 100];
     assert_eq!((sharing_eagerly(|| double(&mut v)).1, v), (0, [6; 100]));
 }
+
+#[twin]
+#[gpu_use]
+fn batches(x: &[u32], [batch, planes, rows, width]: [usize; 4]) -> ([Vec<u32>; 3], (u32, usize)) {
+    let [mut ordered, mut flipped, mut hashes] = [(); 3].map(|()| x.to_vec());
+    let (mut best, mut at) = (0, 0);
+    #[gpu]
+    for b in 0..batch {
+        for plane in 0..planes {
+            let first = (b * planes + plane) * rows;
+            for r in 1..rows {
+                for c in 0..=width - 1 {
+                    let i = (first + r) * width + c;
+                    ordered[i] += x[i - width];
+                    if x[i] % 10 >= best {
+                        (best, at) = (x[i] % 10, i);
+                    }
+                }
+            }
+        }
+    }
+    #[gpu]
+    for b in 0..batch * planes {
+        for r in 0..rows {
+            for c in 0..width {
+                flipped[(b * rows + r) * width + width - 1 - c] += x[c];
+            }
+        }
+    }
+    #[gpu]
+    for b in 0..batch * planes {
+        for i in 0..rows * width {
+            hashes[b] = hashes[b] % 1000 * 31 + x[i];
+        }
+    }
+    ([ordered, flipped, hashes], (best, at))
+}
+
+#[test]
+fn a_nest_with_few_outer_iterations_shares_its_inner_ones() {
+    let x = random(600, 1, |r| r % 1000);
+    for (shape, loops) in
+        [([1, 1, 2, 300], 2), ([1, 3, 10, 20], 3), ([2, 3, 4, 25], 3), ([300, 1, 2, 1], 3)]
+    {
+        assert_eq!(sharing_eagerly(|| batches(&x, shape)), (plain!(batches(&x, shape)), loops));
+    }
+}
+
+shared!(2, inner_loops_that_vary_in_length_run_whole(x) -> (u32, Vec<u32>) {
+    let (mut hash, mut y) = (0, x.to_vec());
+    #[gpu]
+    for a in 0..4 {
+
+        for b in 0..x[a] as usize % 9 + 1 {
+            hash ^= x[b] << a;
+        }
+    }
+    #[gpu]
+    for a in 0..5 {
+        for b in 0..1 + a * a % 7 {
+            for c in b..9 + a {
+                y[a * 100 + b * 7 + c] += 1;
+            }
+        }
+    }
+    (hash, y)
+});
+
+#[test]
+fn tiles_raise_the_earliest_row_s_panic() {
+    #[twin]
+    #[gpu_use]
+    fn checked_turn(x: &[u32], y: &mut [u32], width: usize) {
+        #[gpu]
+        for r in 0..x.len() / width {
+            let scale = 100 / x[r * width];
+            for c in 0..width {
+                assert!(x[r * width + c] < 10, "at {r}, {c}");
+                y[c * (x.len() / width) + r] = scale * x[r * width + c];
+            }
+        }
+    }
+    let (mut x, mut got, mut want) =
+        (random(300_000, 1, |r| 1 + r % 9), [0; 300_000].to_vec(), [0; 300_000].to_vec());
+    assert_eq!(sharing_eagerly(|| checked_turn(&x, &mut got, 100)).1, 1);
+    plain!(checked_turn(&x, &mut want, 100));
+    assert_eq!(got, want);
+    for (at, value) in [(700, 0), (605, 10), (699, 11), (598, 12)] {
+        x[at] = value;
+        let panic = on_threads(|| panic_of(|| checked_turn(&x, &mut got, 100)));
+        assert_eq!(panic, panic_of(|| plain!(checked_turn(&x, &mut want, 100))));
+    }
+}

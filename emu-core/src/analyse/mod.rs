@@ -35,8 +35,8 @@ pub(crate) use crew::{Owner, ThreadsLoop};
 #[cfg(feature = "backend")]
 pub(crate) use interior::Interior;
 pub(crate) use places::Places;
-pub use ranges::Keys;
 pub(crate) use ranges::{Decision, Facts, Fit, Ranges, Sliding};
+pub use ranges::{Keys, Lanes};
 pub(crate) use sharing::{Conflict, Histogram, Sharing};
 #[cfg(feature = "backend")]
 pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};

@@ -14,8 +14,8 @@ mod stage;
 mod stencils;
 mod totals;
 
-pub use crate::analyse::Keys;
-pub use lanes::{Lanes, Split};
+pub use crate::analyse::{Keys, Lanes};
+pub use lanes::{Pattern, Split};
 pub use packs::Member;
 pub use pieces::Division;
 pub use reach::Reach;

@@ -17,6 +17,8 @@ const SPIN: Duration = Duration::from_micros(100);
 /// How long the stretches are. They shrink towards the end, so that all threads finish together.
 pub(super) struct Cut {
     pub least: usize,
+    /// Each is a multiple of this.
+    pub unit: usize,
     /// If there are float totals, the iterations of each.
     pub grain: Option<usize>,
 }
@@ -53,7 +55,7 @@ impl Crew {
         let left = self.iterations.end.checked_sub(first).filter(|left| *left > 0)?;
         let most = self.iterations.len().div_ceil(STRETCHES_FOR_A_THREAD * self.threads);
         let len = aligned((left / (3 * self.threads)).min(most).max(self.cut.least));
-        let len = len.next_multiple_of(self.cut.grain.unwrap_or(1));
+        let len = len.next_multiple_of(self.cut.grain.unwrap_or(self.cut.unit));
         let end = first + len.min(left);
         self.next.fetch_max(end, Relaxed);
         Some(first..end)

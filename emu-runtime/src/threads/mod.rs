@@ -6,6 +6,7 @@
 
 mod bins;
 mod crew;
+mod levels;
 mod outlook;
 mod pace;
 mod part;
@@ -13,6 +14,7 @@ mod spread;
 mod total;
 
 pub use bins::{Binned, Bins, Unbinned};
+pub use levels::{Windows, begin_row, window};
 pub use outlook::{Outlook, Seen};
 pub use part::{Frozen, Indexed, Items, OtherItems, Parts, SliceItems, Windowed, shifted};
 pub use spread::{Spread, element, element_mut};
@@ -52,6 +54,8 @@ pub struct Profile {
     pub number: usize,
     /// Whether its body has no loop and calls no helper.
     pub is_flat: bool,
+    /// How many of its inner loops heed [`Windows`].
+    pub inner_levels: usize,
     /// How its totals combine.
     pub fold: Fold,
 }
@@ -60,7 +64,16 @@ impl Profile {
     /// With fewer iterations, a loop is not even timed.
     #[inline]
     fn least_trips(self) -> usize {
-        if self.is_flat && !inspect::shares_eagerly() { LEAST_FLAT_TRIPS } else { 2 }
+        match self.is_flat && !inspect::shares_eagerly() {
+            true => LEAST_FLAT_TRIPS,
+            false => 2 - usize::from(self.may_deepen()),
+        }
+    }
+
+    /// Whether threads may share its inner loops too. That would regroup a float total at times.
+    #[inline]
+    fn may_deepen(self) -> bool {
+        self.inner_levels > 0 && self.fold == Fold::Exact
     }
 }
 
@@ -119,7 +132,12 @@ impl Outcome {
     ///
     /// `Kind` is the type of an integer literal, which a capture that is not `Sync` makes a `u8`.
     #[inline]
-    pub fn share<Kind: Sharer<P, F, T>, P: Parts, T, F: Fn(&mut Stretch, &mut P) -> T>(
+    pub fn share<
+        Kind: Sharer<P, F, T>,
+        P: Parts,
+        T,
+        F: Fn(&mut Stretch, Option<&mut Windows>, &mut P) -> T,
+    >(
         &self,
         _: Kind,
         profile: Profile,
@@ -165,7 +183,9 @@ pub trait Sharer<P, F, T> {
 
 impl<P, F, T> Sharer<P, F, T> for u8 {}
 
-impl<P: Parts + Send, F: Fn(&mut Stretch, &mut P) -> T + Sync, T: Send> Sharer<P, F, T> for i32 {
+impl<P: Parts + Send, F: Fn(&mut Stretch, Option<&mut Windows>, &mut P) -> T + Sync, T: Send>
+    Sharer<P, F, T> for i32
+{
     /// The call that counts a short loop's iterations runs them too. But the plain loop is no slower
     /// at a float total, and does not regroup it.
     #[inline]
@@ -173,7 +193,7 @@ impl<P: Parts + Send, F: Fn(&mut Stretch, &mut P) -> T + Sync, T: Send> Sharer<P
         let (least, is_exact) = (launch.least, launch.profile.fold == Fold::Exact);
         let mut first =
             Stretch { takes_all_below: if is_exact { least } else { 0 }, ..Stretch::of(0..0) };
-        let total = run(&mut first, &mut parts);
+        let total = run(&mut first, None, &mut parts);
         match first.available {
             trips if trips >= least && least < usize::MAX => {
                 Some((total, pace(launch, trips, parts, &run)))
@@ -189,16 +209,29 @@ fn pace<P: Parts + Send, T: Send>(
     launch: Launch<'_>,
     trips: usize,
     mut parts: P,
-    run: &(dyn Fn(&mut Stretch, &mut P) -> T + Sync),
+    run: &(dyn Fn(&mut Stretch, Option<&mut Windows>, &mut P) -> T + Sync),
 ) -> Vec<(usize, T)> {
-    let (mut pacer, mut totals) = (Pacer::new(launch, trips), Vec::new());
-    let keep = |totals: &mut Vec<_>, first, total| {
-        totals.extend((size_of::<T>() > 0).then_some((first, total)));
+    let mut pacer = Pacer::new(launch, trips, &mut |rows, windows| {
+        run(&mut Stretch::of(rows), windows, &mut parts);
+    });
+    let (levels, mut totals) = (pacer.levels, Vec::new());
+    let has_totals = size_of::<T>() > 0;
+    let run = |numbers: Range<usize>, parts: &mut P, totals: &mut Vec<_>, is_tiled: bool| {
+        let first = numbers.start;
+        let mut own = |rows, windows: Option<&mut Windows>| {
+            let total = run(&mut Stretch::of(rows), windows, parts);
+            totals.extend(has_totals.then_some((first, total)));
+        };
+        levels.run(numbers, &mut |rows, windows| match windows {
+            None if is_tiled && rows.len() > 1 => levels::run_in_tiles(rows, &mut own),
+            _ => own(rows, windows),
+        });
     };
     while let Some(own) = pacer.next_alone(&mut |outlook| parts.divide(outlook)) {
-        keep(&mut totals, own.start, run(&mut Stretch::of(own), &mut parts));
+        run(own, &mut parts, &mut totals, false);
     }
     let Some(crew) = pacer.crew() else { return totals };
+    let is_tiled = pacer.wishes.has_columns && launch.profile.inner_levels > 0 && !has_totals;
     parts.split_front(crew.first());
     let shared = Mutex::new((&mut parts, &mut totals));
     let nanoseconds = crew.work(&|| {
@@ -212,7 +245,7 @@ fn pace<P: Parts + Send, T: Send>(
             drop(guard);
             crew.attempt(own.start, &mut || {
                 for grain in crew.grains(own.clone()) {
-                    keep(&mut sums, grain.start, run(&mut Stretch::of(grain), &mut front));
+                    run(grain, &mut front, &mut sums, is_tiled);
                 }
             });
             done = Some(front);
@@ -220,6 +253,7 @@ fn pace<P: Parts + Send, T: Send>(
     });
     pacer.note_rest(nanoseconds);
     parts.finish();
-    totals.sort_unstable_by_key(|(first, _)| *first);
+    // Those of one stretch have the same key, and are in order already.
+    totals.sort_by_key(|(first, _)| *first);
     totals
 }

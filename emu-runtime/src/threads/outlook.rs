@@ -1,6 +1,7 @@
 //! What the compiler can say of a launch whose rest is worth sharing. Short loops never ask.
 
 use super::Launch;
+use super::levels::Levels;
 use crate::capture::Capture;
 use crate::guard::Guard;
 use crate::lent::Lent;
@@ -9,7 +10,7 @@ use crate::lock::lock;
 use crate::mirror::Mirror;
 use crate::parts::Parts;
 use emu_core::link::MAX_BYTES_BY_VALUE;
-use emu_core::plan::{Argument, Decisive, Program, Split};
+use emu_core::plan::{Argument, Decisive, Pattern, Program, Split};
 use emu_core::target::Target;
 use foldhash::HashMap;
 use std::cell::{Cell, OnceCell};
@@ -18,7 +19,10 @@ use std::sync::{Arc, LazyLock, Mutex};
 /// Describes each of a launch's arguments.
 pub(super) type Arguments<'a> = &'a dyn Fn() -> Vec<Seen>;
 /// By argument.
-type AllLanes = Arc<[Option<Split>]>;
+type AllLanes = Arc<[Option<Arc<Split>>]>;
+
+/// Neighbouring iterations often write one cache line of a spread slice.
+const LEAST_SPREAD_STRETCH: usize = 64;
 
 /// An argument, as one of the adjacent loops sees it.
 pub enum Seen {
@@ -63,30 +67,61 @@ impl Seen {
 pub struct Outlook<'a> {
     launch: Launch<'a>,
     linked: Arc<Linked>,
-    trips: usize,
+    levels: Levels,
     lanes: OnceCell<AllLanes>,
     /// How long it would take one thread.
     pub(super) nanoseconds: f64,
-    /// The parts would have stretches be no shorter.
-    pub(super) least_stretch: Cell<usize>,
+    pub(super) wishes: Cell<Wishes>,
+}
+
+/// What the parts ask of the stretches.
+#[derive(Clone, Copy)]
+pub(super) struct Wishes {
+    /// They start and end at multiples of this.
+    pub unit: usize,
+    /// They had better be no shorter.
+    pub least: usize,
+    /// They had better run in tiles.
+    pub has_columns: bool,
+}
+
+impl Wishes {
+    pub const NONE: Wishes = Wishes { unit: 1, least: 1, has_columns: false };
 }
 
 impl<'a> Outlook<'a> {
     /// `None` if the loop must keep its order.
-    pub(super) fn of(launch: Launch<'a>, trips: usize, nanoseconds: f64) -> Option<Outlook<'a>> {
+    pub(super) fn of(launch: Launch<'a>, levels: Levels, nanoseconds: f64) -> Option<Outlook<'a>> {
         let linked = Linked::of(launch.site)?;
         Some(Outlook {
             launch,
             linked,
-            trips,
+            levels,
             lanes: OnceCell::new(),
             nanoseconds,
-            least_stretch: 1.into(),
+            wishes: Wishes::NONE.into(),
         })
     }
 
-    pub(super) fn split(&self, argument: usize) -> Option<Split> {
-        *self.lanes.get_or_init(|| self.all_lanes().unwrap_or_default()).get(argument)?
+    /// Whether running part of the loop again cannot be seen.
+    pub(super) fn is_silent(launch: Launch<'_>) -> bool {
+        Linked::of(launch.site).is_some()
+    }
+
+    pub(super) fn split(&self, argument: usize) -> Option<Arc<Split>> {
+        self.lanes.get_or_init(|| self.all_lanes().unwrap_or_default()).get(argument)?.clone()
+    }
+
+    /// Says that a part will be divided so.
+    pub(super) fn heed(&self, Split { unit, pattern }: &Split) {
+        let mut wishes = self.wishes.get();
+        // Of any two units, one is a multiple of the other.
+        wishes.unit = wishes.unit.max(*unit);
+        if let Pattern::Spread(keys) = pattern {
+            wishes.least = LEAST_SPREAD_STRETCH * unit;
+            wishes.has_columns |= keys.has_columns;
+        }
+        self.wishes.set(wishes);
     }
 
     fn all_lanes(&self) -> Option<AllLanes> {
@@ -102,10 +137,12 @@ impl<'a> Outlook<'a> {
         arguments.append(&mut parts);
         // Nothing is known of a container that the loop writes or does not use.
         (arguments.len() == program.by_value().len()).then_some(())?;
-        let key = decisive.key(&arguments).chain([self.trips as u64]).collect();
+        let trips = self.levels.trips();
+        let key = decisive.key(&arguments).chain(trips.iter().map(|own| *own as u64)).collect();
         let mut latest = lock(&lanes[profile.number]);
         if latest.0 != key {
-            *latest = (key, program.lanes(profile.number, &arguments, self.trips).into());
+            let splits = program.lanes(profile.number, &arguments, trips).into_iter();
+            *latest = (key, splits.map(|split| split.map(Arc::new)).collect());
         }
         Some(latest.1.clone())
     }

@@ -1,6 +1,8 @@
 //! Starts a loop on the calling thread, and shares the rest once that is seen to take long enough.
 
 use super::crew::{Crew, Cut, aligned};
+use super::levels::{Levels, Run};
+use super::outlook::Wishes;
 use super::{Fold, Launch, Outlook};
 use crate::inspect;
 use crate::platform::Instant;
@@ -34,7 +36,7 @@ fn key(launch: Launch<'_>) -> (usize, usize) {
 struct Pace {
     trips: usize,
     elements: usize,
-    /// The nanoseconds that an iteration took, or zero.
+    /// The nanoseconds that an outer iteration took, or zero.
     cost: f64,
     /// The launches that have not been timed since one was.
     untimed: u8,
@@ -43,6 +45,10 @@ struct Pace {
 pub(super) struct Pacer<'a> {
     launch: Launch<'a>,
     pace: Pace,
+    /// The loops whose iterations it counts.
+    pub levels: Levels,
+    /// The nanoseconds that one of those takes, or zero.
+    cost: f64,
     /// Whether the launch before had as many iterations and elements.
     is_repeat: bool,
     /// If there are float totals, the length of every stretch.
@@ -54,11 +60,12 @@ pub(super) struct Pacer<'a> {
     started: Option<Instant>,
     /// `Some` once it is settled how many threads run the rest.
     threads: Option<usize>,
-    least_stretch: usize,
+    pub wishes: Wishes,
 }
 
 impl<'a> Pacer<'a> {
-    pub fn new(launch @ Launch { profile, elements, .. }: Launch<'a>, trips: usize) -> Pacer<'a> {
+    pub fn new(launch: Launch<'a>, trips: usize, run: Run<'_>) -> Pacer<'a> {
+        let Launch { profile, elements, .. } = launch;
         let latest = LATEST.try_with(|all| all.borrow().get(&key(launch)).copied());
         let latest = latest.ok().flatten().unwrap_or_default();
         // Only the number of iterations decides, so that float totals repeat their bits. A few
@@ -70,16 +77,27 @@ impl<'a> Pacer<'a> {
             || latest.untimed == UNTIMED_LAUNCHES
             || inspect::shares_eagerly();
         let untimed = if is_timed { 0 } else { latest.untimed + 1 };
+        let is_short = is_repeat && latest.cost * (trips as f64) < WORTH_SHARING / 2.0;
+        let mut levels = Levels::outer(trips);
+        if profile.may_deepen()
+            && !levels.are_enough()
+            && (!is_short || inspect::shares_eagerly())
+            && Outlook::is_silent(launch)
+        {
+            levels = levels.deepened(profile.inner_levels, run);
+        }
         Pacer {
             launch,
+            levels,
+            cost: latest.cost / (levels.total() / trips) as f64,
             pace: Pace { trips, elements, untimed, ..latest },
             is_repeat,
             grain: (profile.fold == Fold::Rounded).then(grain),
             done: 0,
-            due: if is_timed { 0 } else { trips },
+            due: if is_timed { 0 } else { levels.total() },
             started: is_timed.then(Instant::now),
             threads: None,
-            least_stretch: 1,
+            wishes: Wishes::NONE,
         }
     }
 
@@ -100,7 +118,7 @@ impl<'a> Pacer<'a> {
     }
 
     fn left(&self) -> usize {
-        self.pace.trips - self.done
+        self.levels.total() - self.done
     }
 
     /// How many more iterations this thread runs by itself.
@@ -108,9 +126,9 @@ impl<'a> Pacer<'a> {
         let is_timed = self.done > 0 && self.threads.is_none();
         let elapsed = if is_timed { started.elapsed().as_secs_f64() * 1e9 } else { 0.0 };
         if is_timed {
-            self.pace.cost = elapsed / self.done as f64;
+            self.cost = elapsed / self.done as f64;
         }
-        let (Pace { trips, cost, .. }, is_eager) = (self.pace, inspect::shares_eagerly());
+        let (trips, cost, is_eager) = (self.levels.total(), self.cost, inspect::shares_eagerly());
         let rest = if is_eager { f64::INFINITY } else { cost * self.left() as f64 };
         let is_worth_it = match self.done {
             done if is_eager => done > 0,
@@ -124,12 +142,13 @@ impl<'a> Pacer<'a> {
                 None if crate::platform::IS_BROWSER => 1,
                 None => rayon_core::current_num_threads().max(1 + usize::from(is_eager)),
             };
-            let outlook = (threads > 1).then(|| Outlook::of(self.launch, trips, rest)).flatten();
+            let outlook =
+                (threads > 1).then(|| Outlook::of(self.launch, self.levels, rest)).flatten();
             self.threads = Some(outlook.as_ref().map_or(1, |outlook| divide(outlook).min(threads)));
-            self.least_stretch = outlook.map_or(1, |outlook| outlook.least_stretch.get());
+            self.wishes = outlook.map_or(Wishes::NONE, |outlook| outlook.wishes.get());
         }
         match self.threads {
-            Some(2..) => 0,
+            Some(2..) => self.done.next_multiple_of(self.wishes.unit) - self.done,
             Some(_) => trips,
             // Enough to time, and to notice if later iterations are slower.
             None if cost == 0.0 || is_eager => aligned(trips / 4096),
@@ -142,21 +161,23 @@ impl<'a> Pacer<'a> {
     pub fn crew(&self) -> Option<Crew> {
         let threads = self.threads.filter(|_| self.left() > 0)?;
         inspect::note_shared();
-        let least = self.least_stretch.max((LEAST_STRETCH / self.pace.cost) as usize);
+        let least = self.wishes.least.max((LEAST_STRETCH / self.cost) as usize);
         let least =
             if inspect::shares_eagerly() { 1 } else { least.min(self.left().div_ceil(threads)) };
-        let cut = Cut { least, grain: self.grain };
-        Some(Crew::new(self.done..self.pace.trips, cut, threads))
+        let cut = Cut { least, unit: self.wishes.unit, grain: self.grain };
+        Some(Crew::new(self.done..self.levels.total(), cut, threads))
     }
 
     /// Takes the time that all threads together spent on the rest.
     pub fn note_rest(&mut self, nanoseconds: u64) {
-        self.pace.cost = nanoseconds as f64 / self.left() as f64;
+        self.cost = nanoseconds as f64 / self.left() as f64;
     }
 }
 
 impl Drop for Pacer<'_> {
     fn drop(&mut self) {
-        _ = LATEST.try_with(|all| all.borrow_mut().insert(key(self.launch), self.pace));
+        let cost = self.cost * (self.levels.total() / self.pace.trips) as f64;
+        let pace = Pace { cost, ..self.pace };
+        _ = LATEST.try_with(|all| all.borrow_mut().insert(key(self.launch), pace));
     }
 }

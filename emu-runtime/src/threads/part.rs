@@ -2,12 +2,10 @@
 
 use super::{Fold, Outlook, Spread, Stretch};
 use crate::GpuType;
-use emu_core::plan::{Lanes, Split};
+use emu_core::plan::{Pattern, Split};
 use std::any::{Any, type_name};
 use std::ops::{Index, IndexMut, Range, RangeInclusive};
-
-/// Neighbouring iterations often write one cache line of a spread slice.
-const LEAST_SPREAD_STRETCH: usize = 64;
+use std::sync::Arc;
 
 /// The slices that a loop writes, as nested pairs.
 #[doc(hidden)]
@@ -121,8 +119,8 @@ pub struct Indexed<'a, W: ?Sized> {
     argument: usize,
     /// The index of its first element.
     first: usize,
-    /// `Some` once it is known how it splits.
-    split: Option<Split>,
+    /// `Some` in the rest of the slice, once it is known how that splits.
+    split: Option<Arc<Split>>,
     /// Whether the loop's copy can use a `spread` in place of the part, which is then empty.
     is_routed: bool,
     spread: Option<Spread<'a, W>>,
@@ -205,29 +203,27 @@ impl<T> Windowed for [T] {
 impl<W: Windowed + ?Sized> Parts for Indexed<'_, W> {
     fn divide(&mut self, outlook: &Outlook) -> usize {
         let split = W::SPLITS.then(|| outlook.split(self.argument)).flatten();
-        self.split = split.filter(|split| self.is_routed || matches!(split, Split::Lanes(_)));
-        if let Some(Split::Spread(_)) = self.split {
-            outlook.least_stretch.set(LEAST_SPREAD_STRETCH);
-        }
+        let is_spread = |split: &Split| matches!(split.pattern, Pattern::Spread(_));
+        self.split = split.filter(|split| self.is_routed || !is_spread(split));
+        self.split.iter().for_each(|split| outlook.heed(split));
         if self.is_divided() { usize::MAX } else { 1 }
     }
 
     fn split_front(&mut self, end: usize) -> Self {
         let mut part = self.part.take().expect("it has a part");
-        let (len, spread) = match self.split.expect("it has been divided") {
-            Split::Lanes(Lanes { first, step }) => {
-                (first + step * end as i128 - self.first as i128, None)
-            }
-            Split::Spread(keys) => {
+        let Split { unit, pattern } = self.split.as_deref().expect("it has been divided");
+        let (len, spread) = match pattern {
+            Pattern::Lanes(lanes) => (lanes.before(end / unit).saturating_sub(self.first), None),
+            Pattern::Spread(keys) => {
                 let (none, _, all) = part.__emu_split(0);
                 part = none;
-                let spread = self.spread.get_or_insert_with(|| Spread::new(all, &keys));
-                (0, Some(spread.split_front(&keys, end)))
+                let spread = self.spread.get_or_insert_with(|| Spread::new(all, keys));
+                (0, Some(spread.split_front(keys, end / unit)))
             }
         };
-        let (front, len, rest) = part.__emu_split(len.clamp(0, usize::MAX as i128) as usize);
+        let (front, len, rest) = part.__emu_split(len);
         (self.part, self.first) = (Some(rest), self.first + len);
-        Indexed { part: Some(front), first: self.first - len, spread, ..*self }
+        Indexed { part: Some(front), first: self.first - len, split: None, spread, ..*self }
     }
 }
 

@@ -6,6 +6,9 @@
 
 use super::*;
 
+/// The elements across a column that leaves most of a cache line to others.
+const NARROW: i128 = 4;
+
 /// Gives each index a key, so that a stretch of iterations has a range of keys to itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Keys {
@@ -13,6 +16,8 @@ pub struct Keys {
     pub factor: u64,
     /// See `factor`.
     pub offset: u64,
+    /// Whether each iteration goes down columns that share cache lines with its neighbours'.
+    pub has_columns: bool,
     trips: u64,
     digits: Digits,
     /// What a unit of the high digit adds to an iteration's least key, and one of the low digit.
@@ -64,11 +69,13 @@ impl Ranges {
             (furthest < period.map_or(u64::MAX.into(), |period| scale - period)).then_some(())?;
             let scaled = |distance: i128| distance.wrapping_mul(scale) as u64;
             let weights = strides.map(scaled);
-            Some(Keys { factor: scaled(sign), offset: scaled(-origin), trips, digits, weights })
+            let has_columns = period.is_some() && digits.base == 1 && strides[0] <= NARROW;
+            let (factor, offset) = (scaled(sign), scaled(-origin));
+            Some(Keys { factor, offset, has_columns, trips, digits, weights })
         })
     }
 
-    fn hull(&self, forms: impl Iterator<Item = Affine>) -> Option<Interval> {
+    pub(super) fn hull(&self, forms: impl Iterator<Item = Affine>) -> Option<Interval> {
         forms.map(|form| self.atoms.range(&form, &Vec::new())).reduce(Interval::hull)
     }
 

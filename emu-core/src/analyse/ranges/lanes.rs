@@ -2,16 +2,35 @@
 
 use super::*;
 
+/// The iterations of some nested loops, in order, each index a run of elements after the one before.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lanes {
+    /// It may lie before the slice's start.
+    first: i128,
+    /// From the outermost, each loop's iterations and how far one of them moves.
+    levels: Vec<(usize, i128)>,
+}
+
+impl Lanes {
+    /// Earlier iterations have the elements below this, and the others have the rest.
+    pub fn before(&self, iteration: usize) -> usize {
+        let inwards = self.levels.iter().rev();
+        let (beyond, at) = inwards.fold((iteration, self.first), |(rest, at), (trips, step)| {
+            (rest / trips, at + step * (rest % trips) as i128)
+        });
+        if beyond > 0 { usize::MAX } else { at.clamp(0, usize::MAX as i128) as usize }
+    }
+}
+
 impl Ranges {
     /// The iterations of `each`, if their number is fixed.
     pub fn fixed_trips(&self, each: &For) -> Option<i128> {
         self.courses.get(&each.index)?.trips.single()
     }
 
-    /// `(first, step)`, if in iteration `k` of `each` all the `claims` lie in the `step` elements from
-    /// `first + k * step` on. A claim is a start, an end, and whether the end is included.
-    pub fn lanes(&self, each: &For, claims: &[(Value, Value, bool)]) -> Option<(i128, i128)> {
-        let counter = self.courses.get(&each.index)?.atom;
+    /// The lanes of the `claims` in these nested `loops`, whose trips are fixed. A claim is a start, an
+    /// end, and whether the end is included.
+    pub fn lanes(&self, loops: &[&For], claims: &[(Value, Value, bool)]) -> Option<Lanes> {
         let ends = claims
             .iter()
             .flat_map(|(start, end, includes)| [(*start, 0), (*end, i128::from(*includes))]);
@@ -19,15 +38,18 @@ impl Ranges {
         let forms = ends.filter_map(|(value, beyond)| {
             Some(self.known[value.index()].as_ref()?.form.clone()?.offset(beyond))
         });
-        let (mut step, mut all) = (None, None::<Interval>);
-        for form in forms {
-            let own = form.coefficient(counter);
-            (*step.get_or_insert(own) == own).then_some(())?;
-            let rest = self.atoms.range(&form.plus(-own, &Affine::atom(counter)), &Vec::new());
-            all = Some(all.map_or(rest, |all| all.hull(rest)));
+        let (mut forms, mut levels) = (forms.collect::<Vec<Affine>>(), Vec::new());
+        for each in loops {
+            let counter = self.courses.get(&each.index)?.atom;
+            let step = forms.first()?.coefficient(counter);
+            forms.iter().all(|form| form.coefficient(counter) == step).then_some(())?;
+            forms.iter_mut().for_each(|form| *form = form.plus(-step, &Affine::atom(counter)));
+            levels.push((self.fixed_trips(each)? as usize, step));
         }
-        all.zip(step)
-            .filter(|(all, step)| *step > 0 && all.hi - all.lo <= *step)
-            .map(|(all, step)| (all.lo, step))
+        let Interval { lo, hi } = self.hull(forms.into_iter())?;
+        levels.iter().rev().try_fold((hi - lo).max(1), |width, &(trips, step)| {
+            (trips == 1 || step >= width).then(|| width + step * (trips as i128 - 1))
+        })?;
+        Some(Lanes { first: lo, levels })
     }
 }

@@ -9,6 +9,7 @@ mod values;
 
 pub(crate) use decisions::Decision;
 pub use keys::Keys;
+pub use lanes::Lanes;
 pub(crate) use sliding::Sliding;
 
 use super::affine::{Affine, Atom, Atoms, Confined};

@@ -141,12 +141,15 @@ impl Rewriter<'_> {
 }
 
 /// Whether evaluating it twice surely gives one value.
-fn is_repeatable(expr: &Expr) -> bool {
+pub(super) fn is_repeatable(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Path(_) | Expr::Lit(_) => true,
         Expr::Cast(syn::ExprCast { expr: inner, .. })
         | Expr::Unary(syn::ExprUnary { expr: inner, .. })
         | Expr::Field(syn::ExprField { base: inner, .. }) => is_repeatable(inner),
+        Expr::Reference(own) => own.mutability.is_none() && is_repeatable(&own.expr),
+        Expr::Range(own) => own.start.iter().chain(&own.end).all(|end| is_repeatable(end)),
+        Expr::Tuple(own) => own.elems.iter().all(is_repeatable),
         Expr::Index(own) => is_repeatable(&own.expr) && is_repeatable(&own.index),
         Expr::Binary(own) => {
             !assigns(&own.op) && is_repeatable(&own.left) && is_repeatable(&own.right)

@@ -5,6 +5,7 @@
 
 mod header;
 mod indexed;
+mod levels;
 mod spread;
 mod totals;
 mod update;
@@ -40,7 +41,13 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     each.attrs.clear();
 
     let arguments = copy.arguments();
-    let spreads = copy.open_slices(&mut each, &group.loops[number]);
+    let mut unusual = copy.open_slices(&mut each, &group.loops[number]);
+    let (inner_levels, windows) = (copy.inner_levels(&group.loops[number]), hidden("windows"));
+    if inner_levels > 0 {
+        levels::confine(&mut each, inner_levels, &windows);
+        copy.passed.push(windows.clone());
+        unusual.push(windows.clone());
+    }
 
     let Rewriter {
         before, parts, openings, starts, shares, merges, folds, is_flat, captures, ..
@@ -49,7 +56,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     let [kind, stretch, all, share] = ["kind", "stretch", "shares", "share"].map(hidden);
     let references = captures.iter().filter(|capture| copy.is_shared_reference(&capture.path));
     let passed: Vec<_> = references.map(|capture| &capture.path.root).chain(&copy.passed).collect();
-    let body = apart(&passed, &spreads, quote!({ #(#starts)* #each (#(#shares,)*) }));
+    let body = apart(&passed, &unusual, quote!({ #(#starts)* #each (#(#shares,)*) }));
     let (names, parts) =
         parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, value)| {
             (quote!((#name, #names)), quote!((#value, #parts)))
@@ -62,8 +69,8 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
             let #kind = 0;
             if false { #never (&#private::Local(&(#(&#captured,)*))).settle(#kind); }
             #(#before)*
-            let #all = #private::threads::Profile { number: #number, is_flat: #is_flat, fold: #private::threads::folds([#(#folds),*]) };
-            let #all = #outcome.share(#kind, #all, &#arguments, #parts, |#stretch, #names| { #(#openings)* #body });
+            let #all = #private::threads::Profile { number: #number, is_flat: #is_flat, inner_levels: #inner_levels, fold: #private::threads::folds([#(#folds),*]) };
+            let #all = #outcome.share(#kind, #all, &#arguments, #parts, |#stretch, #windows, #names| { #(#openings)* #body });
             match #all {
                 ::core::option::Option::Some(#all) => { for #share in #all { #(#merges)* } true }
                 ::core::option::Option::None => false,
@@ -78,25 +85,25 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
 /// Of a parameter, LLVM knows that it can be read at any time and that nothing else writes it. What a
 /// closure captures is loaded again in each iteration, and then the loop does not vectorise.
 ///
-/// If there are `spreads`, it is compiled twice, so that the usual case is rid of them.
-fn apart(passed: &[&syn::Ident], spreads: &[syn::Ident], body: TokenStream) -> TokenStream {
+/// The `unusual` ones are options. If there are any, it is compiled a second time without them.
+fn apart(passed: &[&syn::Ident], unusual: &[syn::Ident], body: TokenStream) -> TokenStream {
     let numbered = |name| (0..passed.len()).map(|k| hidden(format_args!("{name}{k}"))).collect();
     let [values, types]: [Vec<_>; 2] = ["value", "Value"].map(numbered);
-    let [function, run, result, is_spread] = ["apart", "run", "Result", "is_spread"].map(hidden);
-    let (calls, inline) = match spreads {
+    let [function, run, result, has_any] = ["apart", "run", "Result", "has_any"].map(hidden);
+    let (calls, inline) = match unusual {
         [] => (quote!(#run(false, #(#values),*)), None),
         _ => (
-            quote!(if #is_spread { #run(true, #(#values),*) } else { #run(false, #(#values),*) }),
+            quote!(if #has_any { #run(true, #(#values),*) } else { #run(false, #(#values),*) }),
             Some(quote!(#[inline(always)])),
         ),
     };
     quote! {
         #[inline(never)]
-        fn #function<#(#types,)* #result>(#is_spread: bool, #(#values: #types,)* #run: impl ::core::ops::FnOnce(bool, #(#types),*) -> #result) -> #result {
+        fn #function<#(#types,)* #result>(#has_any: bool, #(#values: #types,)* #run: impl ::core::ops::FnOnce(bool, #(#types),*) -> #result) -> #result {
             #calls
         }
-        #function(false #(|| #spreads.is_some())*, #(#passed,)* #inline |#is_spread, #(mut #passed),*| {
-            #(let mut #spreads = if #is_spread { #spreads } else { ::core::option::Option::None };)*
+        #function(false #(|| #unusual.is_some())*, #(#passed,)* #inline |#has_any, #(mut #passed),*| {
+            #(let mut #unusual = if #has_any { #unusual } else { ::core::option::Option::None };)*
             #body
         })
     }
