@@ -279,7 +279,8 @@ fn a_loss_that_only_the_program_is_told_of_gives_no_stale_data() {
             let (program, mut v) = (Program::new(), GpuVec::from(vec![1, 2]));
             program.stir(&mut v, 1);
             is_finished.then(emu::sync);
-            program.own.destroy();
+            // wgpu refuses while Emu's thread is copying to or from one of its buffers.
+            while outcome(|| program.own.destroy()).is_err() {}
             let says_lost = |panic: Panic| assert!(panic.message.contains("the device was lost"));
             says_lost(panic_of(emu::sync));
             says_lost(panic_of(|| v[0]));
