@@ -178,7 +178,7 @@ fn run(Options { stars, steps, output }: &Options) -> Result<(), Box<dyn Error>>
         required_limits: adapter.limits(),
         ..Default::default()
     }))?;
-    let device = emu::Device::from_wgpu(own.clone(), queue);
+    let device = &emu::Device::from_wgpu(own.clone(), queue);
     let advance = |stars: &mut GpuVec<Star>, steps| {
         device.install(|| simulate(stars, steps));
         emu::sync();
@@ -199,10 +199,10 @@ fn run(Options { stars, steps, output }: &Options) -> Result<(), Box<dyn Error>>
     }
     let ((), ms) = milliseconds(|| advance(&mut stars, *steps));
 
-    let pixels = draw(&own, &device, &stars);
+    let pixels = draw(&own, device, &stars);
     image::save_buffer(output, pixels.as_flattened(), SIDE, SIDE, image::ColorType::Rgba8)
         .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
-    timing::report(&device, "a step", [ms / f64::from(*steps), rayon_ms, plain_ms]);
+    timing::report(device, "a step", [ms / f64::from(*steps), rayon_ms, plain_ms]);
     println!("wrote {}", output.display());
     Ok(())
 }

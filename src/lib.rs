@@ -1,10 +1,34 @@
-#![doc = include_str!("../README.md")]
+//! Put `#[gpu]` on a plain Rust loop and it runs on the GPU, with the result it had before.
+//!
+//! ```
+//! use emu::prelude::*;
+//!
+//! #[gpu_use]
+//! fn scale(x: &mut [f32], factor: f32) {
+//!     #[gpu]
+//!     for own in x {
+//!         *own *= factor;
+//!     }
+//! }
+//!
+//! let mut x = [1.0, 2.0];
+//! scale(&mut x, 3.0);
+//! assert_eq!(x, [3.0, 6.0]);
+//! ```
+//!
+//! Start from [`macro@gpu_use`]. Loops call functions marked [`macro@gpu_fn`], and a [`GpuVec`] keeps
+//! data on the device between calls. The manual is in `docs/`, beside the crate's README.
+
 #![warn(missing_docs)]
 
 // The macros write paths that start with `::emu`.
 extern crate self as emu;
 
 mod rng;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 pub use emu_macro::{GpuData, GpuType, gpu, gpu_async, gpu_do, gpu_fn, gpu_use};
 pub use emu_runtime::{

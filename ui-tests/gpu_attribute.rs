@@ -73,7 +73,7 @@ fn exact_sum(x: &[f32]) -> f32 {
     let mut sum = 0.0f32;
     #[gpu(exact)]
     for i in 0..x.len() {
-        sum += x[i];
+        sum += x[i] / 3.0;
     }
     sum
 }

@@ -12,7 +12,7 @@ TEXT = "#747d88"
 SERIES = (
     ("Emu", ("emu",), "#e8710a"),
     ("The same loop in CUDA or Taichi", SAME_LOOP, "#3d8bd9"),
-    ("Vendor library", ("libraries",), "#8f98a3"),
+    ("PyTorch or a vendor library", ("libraries",), "#8f98a3"),
 )
 COLUMNS, COLUMN_WIDTH, NAME_WIDTH, LONGEST_BAR = 2, 410, 92, 255
 TOP, GROUP_HEIGHT, BAR_PITCH = 66, 56, 14

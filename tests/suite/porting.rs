@@ -18,8 +18,12 @@ fn smooth(mut v: Vec<f32>) -> Vec<f32> {
 #[twin]
 #[gpu_use]
 fn shortest_paths(mut dist: Vec<u32>, n: usize) -> Vec<u32> {
+    let mut via = vec![0; n];
     for k in 0..n {
-        let via = dist[k * n..][..n].to_vec();
+        #[gpu]
+        for j in 0..n {
+            via[j] = dist[k * n + j];
+        }
         #[gpu]
         for i in 0..n {
             let to_k = dist[i * n + k];
