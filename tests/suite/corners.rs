@@ -138,3 +138,113 @@ fn a_search_does_not_wait_for_the_long_counted_loops_after_it() {
     x[0] = 2;
     assert_twins!(first_to_settle(&x, u64::MAX));
 }
+
+#[twin]
+#[gpu_use]
+fn filled_then_copied(x: &[u32]) -> Vec<u32> {
+    let (mut a, mut out) = ([0u32; 8], vec![0; 8]);
+    #[gpu]
+    for i in 0..8 {
+        a[i] = x[i];
+    }
+    #[gpu]
+    for (own, v) in out.iter_mut().zip(a) {
+        *own = v;
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn turned_round(x: &[u32]) -> [u32; 1024] {
+    let mut a: [u32; 1024] = x.try_into().unwrap();
+    #[gpu]
+    for (i, v) in a.into_iter().enumerate() {
+        a[1023 - i] = v;
+    }
+    a
+}
+
+#[test]
+fn a_header_copies_an_array_between_the_loops() {
+    let x = random(1024, 1, |r| r);
+    assert_twins!(filled_then_copied(&x));
+    assert_eq!(turned_round(&x), plain!(turned_round(&x)));
+}
+
+#[twin]
+#[gpu_use]
+fn one_channel(x: &[u32], rows: usize) -> [Vec<u32>; 2] {
+    let (width, mut a, mut b) = (x.len() / rows, x.to_vec(), x.to_vec());
+    #[gpu]
+    for r in 0..rows {
+        for j in 0..width {
+            a[r * width + j] = x[r * width + j] + 1;
+        }
+    }
+    #[gpu]
+    for r in 0..rows {
+        for channel in 0..1 {
+            for j in 0..width {
+                b[(channel * rows + r) * width + j] = x[r * width + j] + 2;
+            }
+        }
+    }
+    [a, b]
+}
+
+#[test]
+fn a_loop_of_one_pass_is_not_fused_with_a_longer_one() {
+    assert_twins!(one_channel(&random(4096, 1, |r| r), 64));
+}
+
+#[twin]
+#[gpu_use]
+fn last_seven_is_odd(x: &[u32], width: usize) -> Vec<bool> {
+    let mut out = vec![true; x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let mut is_odd = false;
+        for k in 0..width {
+            let mut own = x[r * width + k];
+            loop {
+                if own == 7 {
+                    is_odd = k & 1 == 1;
+                }
+                if own <= 1 {
+                    break;
+                }
+                own >>= 1;
+            }
+        }
+        out[r] = is_odd;
+    }
+    out
+}
+
+#[test]
+fn a_team_keeps_the_last_store_of_a_loop_s_condition() {
+    assert_twins!(last_seven_is_odd(&random(64 << 10, 1, |r| 7 * u32::from(r % 200 == 0)), 1024));
+}
+
+#[twin]
+#[gpu_use]
+fn same_product(a: &[half::f16], terms: usize) -> Vec<f32> {
+    let mut z = vec![0.0; a.len() * a.len()];
+    #[gpu]
+    for r in 0..a.len() {
+        for c in 0..a.len() {
+            let (product, mut sum) = (a[r].to_f32() * a[c].to_f32(), 0.0);
+            for _ in 0..terms {
+                sum += product;
+            }
+            z[r * a.len() + c] = sum;
+        }
+    }
+    z
+}
+
+#[test]
+fn a_product_from_outside_its_sum_is_not_a_matrix_s() {
+    assert_twins!(same_product(&random(256, 1, |r| half::f16::from((r % 5) as u8)), 256));
+}

@@ -46,7 +46,7 @@ pub(crate) struct Parallel {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Obstacle {
     Conflict(Conflict),
-    /// Its bounds panic, or are not known until it runs.
+    /// Its header panics or reads what it writes, or its bounds are not known until it runs.
     Bounds,
     /// It orders its atomics in a place where that cannot be done.
     Ordering,
@@ -103,8 +103,13 @@ impl Survey {
             // The loop does nothing, and has been pruned.
             _ => (None, nest.body.as_slice()),
         };
-        let stores = |space: &Space| matches!(space, Space::Buffer(_));
-        if ranges.facts.may_fail(header) || nest.stored(header).iter().any(stores) {
+        // Every thread runs the header, while others may be in the loop already.
+        let stored = nest.stored(&nest.body);
+        let is_raced = |(own, _): (&Access, bool)| {
+            matches!(own.space, Space::Buffer(_)) && stored.contains(&own.space)
+        };
+        let mut accesses = statements(header).filter_map(|stmt| nest.any_access_of(stmt));
+        if ranges.facts.may_fail(header) || accesses.any(is_raced) {
             return Err(Obstacle::Bounds);
         }
         let mut survey = Survey {

@@ -307,6 +307,12 @@ pub(crate) fn declared(block: &[Stmt]) -> impl Iterator<Item = Var> {
         .filter_map(|stmt| if let Stmt::Declare(var) = stmt { Some(*var) } else { None })
 }
 
+/// The `for` loop that `block` ends in.
+#[cfg(feature = "backend")]
+pub(crate) fn last_loop(block: &[Stmt]) -> Option<&For> {
+    if let Stmt::For(each) = block.last()? { Some(each) } else { None }
+}
+
 pub(crate) fn has_checks(block: &[Stmt]) -> bool {
     statements(block).any(|stmt| matches!(stmt, Stmt::Check(_)))
 }

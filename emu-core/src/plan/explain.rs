@@ -11,7 +11,7 @@ pub(super) fn obstacle(nest: &Nest, obstacle: Obstacle) -> Refusal {
         Space::Var(_) => "its iterator".to_owned(),
     };
     Refusal::InOrder(match obstacle {
-        Obstacle::Bounds => "its bounds panic, or depend on data".to_owned(),
+        Obstacle::Bounds => "its bounds panic or depend on data, or it iterates over a copy of what it writes".to_owned(),
         Obstacle::Unrepeatable => "it uses the results of atomics, and also scans, pushes or breaks".to_owned(),
         Obstacle::Ordering => {
             "an ordering above `Relaxed` matters, and is not between `#[gpu(workgroups)]` and `#[gpu(threads)]`".to_owned()

@@ -36,7 +36,7 @@ impl Program {
         arguments: &[Argument],
         trips: &[usize],
     ) -> Vec<Option<Split>> {
-        let mut nest = Nest { body: self.linked.loops[number].clone(), ..self.linked.nest.clone() };
+        let mut nest = self.linked_nest(number);
         // The host's code has overflow checks by a flag that no macro can read. So the proof is shown
         // only those that every build makes, and must hold for arithmetic that wraps.
         let cause = |check: &Check| self.linked.sites[check.site.index()].cause;
@@ -45,7 +45,7 @@ impl Program {
             _ => true,
         });
         let ranges = Ranges::of(&nest, &|param, ty| read(arguments, param, ty));
-        let outer = if let Some(Stmt::For(each)) = nest.body.last() { Some(each) } else { None };
+        let outer = last_loop(&nest.body);
         let loops: Vec<&For> = std::iter::successors(outer, |each| only_loop(&each.body))
             .zip(trips)
             .map_while(|(each, own)| (ranges.fixed_trips(each)? == *own as i128).then_some(each))

@@ -7,6 +7,7 @@ mod opaque;
 mod packs;
 mod pieces;
 mod reach;
+mod rearrange;
 mod recipe;
 mod runs;
 mod segments;

@@ -1,6 +1,6 @@
-//! Which loops run as one, and in what order their own loops nest.
+//! Which loops run as one.
 
-use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, size};
+use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, rearrange};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
 use crate::schedule::{self, Contraction, Partials, Short, Split, Windows};
@@ -104,12 +104,7 @@ impl Program {
         }
         runs.retain(|run| !run.survey.axes.is_empty());
         for run in runs.iter_mut().filter(|run| run.survey.crew.is_none()) {
-            let is_large = schedule::peels(&run.survey) || schedule.is_some();
-            let windowed: fn(&Run, &[Argument]) -> _ =
-                if is_large { windowed } else { |_, _| None };
-            for reshape in [split, windowed, shortened, sunk] {
-                reshape(run, arguments).into_iter().for_each(|new| *run = new);
-            }
+            rearrange::reshape(run, arguments, schedule.is_some());
         }
         let (mut stages, mut rest) = (Vec::new(), runs.as_slice());
         while let Some(first) = rest.first() {
@@ -118,9 +113,7 @@ impl Program {
                 rest = &rest[count..];
                 continue;
             }
-            let parts = interchanged(first, arguments)
-                .map(|run| vec![run])
-                .or_else(|| distributed(first, arguments));
+            let parts = rearrange::with_more_axes(first, arguments);
             for run in parts.as_deref().unwrap_or(&rest[..1]) {
                 let special =
                     schedule.is_none().then(|| self.for_inner_loop(run, arguments)).flatten();
@@ -149,12 +142,15 @@ impl Program {
         })
     }
 
+    pub(super) fn linked_nest(&self, number: usize) -> Nest {
+        Nest { body: self.linked.loops[number].clone(), ..self.linked.nest.clone() }
+    }
+
     pub(super) fn nest(&mut self, loops: Range<usize>, depth: usize) -> Option<Arc<Nest>> {
         if let Some(known) = self.nests.get(&(loops.clone(), depth)) {
             return known.clone();
         }
-        let blocks = &self.linked.loops[loops.clone()];
-        let first = Nest { body: blocks[0].clone(), ..self.linked.nest.clone() };
+        let (blocks, first) = (&self.linked.loops[loops.clone()], self.linked_nest(loops.start));
         let nest =
             blocks[1..].iter().try_fold(first, |so_far, next| schedule::fuse(so_far, next, depth));
         let nest = nest.map(|nest| Arc::new(schedule::prepare(nest)));
@@ -176,6 +172,16 @@ impl Program {
             }
             Err(obstacle) => Err(explain::obstacle(&nest, obstacle)),
         }
+    }
+
+    /// The start and the trips of each directly nested loop, before any was unrolled. Fusion joins those.
+    fn linked_bounds(&self, number: usize, arguments: &[Argument]) -> Vec<(i128, u64)> {
+        let nest = self.linked_nest(number);
+        let ranges = Ranges::of(&nest, &|param, ty| read(arguments, param, ty));
+        let levels = std::iter::successors(last_loop(&nest.body), |each| last_loop(&each.body));
+        let bounds =
+            |each: &For| Some((ranges.number(each.start)?, ranges.fixed_trips(each)? as u64));
+        levels.map_while(bounds).collect()
     }
 
     /// The two as one, if they have the same iterations and those stay independent.
@@ -202,6 +208,8 @@ impl Program {
         if has_live_checks(first) && !self.writes(second.origin.loops.start).iter().all(can_undo) {
             return None;
         }
+        let is_as_linked = |number| self.linked_bounds(number, arguments).starts_with(&common);
+        (is_as_linked(loops.start) && is_as_linked(loops.end - 1)).then_some(())?;
         let both = self.run(loops, common.len(), arguments).ok()?;
         let mut buffers: Vec<BufferId> =
             both.survey.traffic.iter().map(|traffic| traffic.buffer).collect();
@@ -228,7 +236,7 @@ impl Program {
 }
 
 /// The buffers that `run` pushes onto.
-fn pushed(run: &Run) -> impl Iterator<Item = Space> {
+pub(super) fn pushed(run: &Run) -> impl Iterator<Item = Space> {
     let is_pushed =
         |id: &BufferId| matches!(run.nest.buffers[id.index()].kind, BufferKind::Pushed { .. });
     run.survey.traffic.iter().map(|traffic| traffic.buffer).filter(is_pushed).map(Space::Buffer)
@@ -244,101 +252,6 @@ pub(super) fn is_orderless(run: &Run) -> bool {
 pub(super) fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
     Some(Run { origin, nest: Arc::new(nest), survey })
-}
-
-fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
-    surveyed(origin, nest, arguments).filter(is_orderless)
-}
-
-/// `nest` with its loops split where this launch allows that, and the splits.
-pub(super) fn split_nest(nest: &Nest, arguments: &[Argument]) -> Option<(Nest, Vec<Split>)> {
-    schedule::split(nest, &|nest| Ranges::of(nest, &|param, ty| read(arguments, param, ty)))
-}
-
-/// `run` with its axes split, if that gives more of them.
-fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let has_order = |run: &Run| run.survey.axes[0].sharing.is_ordered();
-    let (nest, splits) = split_nest(&run.nest, arguments).filter(|_| !has_order(run))?;
-    let new = surveyed(Origin { splits, ..run.origin.clone() }, nest, arguments)?;
-    let is_whole = new.survey.axes.len() > run.survey.axes.len()
-        && new.survey.iterations() == run.survey.iterations();
-    (is_whole && !has_order(&new)).then_some(new)
-}
-
-/// `run` with the same passes in each iteration's windows.
-fn windowed(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let Run { origin, nest, survey } = run;
-    let windows = Some(Windows::of(nest, survey)).filter(|all| !all.is_empty())?;
-    let nest = windows.apply(nest);
-    surveyed(Origin { windows, ..origin.clone() }, nest, arguments)
-}
-
-/// `run` without an axis of only a few iterations.
-fn shortened(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let Run { origin, nest, survey } = run;
-    let level = schedule::short_axis(nest, survey).filter(|_| pushed(run).next().is_none())?;
-    let short =
-        Short::of(nest, survey, level).filter(|own| own.is_innermost() || is_orderless(run))?;
-    (!survey.axes[0].sharing.is_ordered()).then_some(())?;
-    let nest = short.apply(nest)?;
-    let new = surveyed(Origin { short: Some(short), ..origin.clone() }, nest, arguments)?;
-    let is_whole = new.survey.iterations() * survey.axes[level].trips == survey.iterations();
-    (is_whole && !new.survey.axes[0].sharing.is_ordered()).then_some(new)
-}
-
-/// `run` with the loops over which it adds to the same elements moved inside the others.
-fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let Survey { axes, traffic, .. } = &run.survey;
-    let Sharing { histograms, .. } = &axes[0].sharing;
-    let mut updates = traffic.iter().filter(|own| axes[0].sharing.covers(&own.access));
-    let only_sums =
-        axes[0].sharing == Sharing { histograms: histograms.clone(), ..Sharing::default() };
-    (only_sums && !histograms.is_empty() && !has_live_checks(run)).then_some(())?;
-    updates.all(|own| own.is_linear && own.stride(axes[0].index) == Some(0)).then_some(())?;
-    let mut nest = Nest::clone(&run.nest);
-    for sunk in 1..axes.len() {
-        nest = (0..axes.len() - 1)
-            .try_fold(nest, |nest, level| schedule::interchange(&nest, level))?;
-        if let Some(new) =
-            rearranged(Origin { sunk, ..run.origin.clone() }, nest.clone(), arguments)
-        {
-            return schedule::sinks(
-                &run.survey,
-                &|id| size(arguments, id),
-                (&new.nest, &new.survey),
-            )
-            .then_some(new);
-        }
-    }
-    None
-}
-
-/// `run` with an inner loop moved outwards, if that makes it an axis.
-fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let axes = is_orderless(run).then_some(run.survey.axes.len())?;
-    let origin = Origin { interchanged: Some(axes), ..run.origin.clone() };
-    rearranged(origin, schedule::interchange(&run.nest, axes)?, arguments)
-        .filter(|new| new.survey.axes.len() > axes)
-}
-
-/// The parts of `run`, one after another, if that gives one of them another axis.
-fn distributed(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
-    let Run { origin, nest, survey } = run;
-    // Each stage appends a tail of its own.
-    pushed(run).next().is_none().then_some(())?;
-    let last = survey
-        .axes
-        .last()
-        .filter(|_| is_orderless(run) && schedule::distributes(nest, survey))?
-        .index;
-    let parts = Some(schedule::fission(nest, last)).filter(|parts| parts.len() > 1)?;
-    let parts = parts.into_iter().map(|(part, nest)| {
-        let part =
-            rearranged(Origin { part: Some((last, part)), ..origin.clone() }, nest, arguments)?;
-        Some(interchanged(&part, arguments).unwrap_or(part))
-    });
-    let parts: Vec<Run> = parts.collect::<Option<_>>()?;
-    parts.iter().any(|part| part.survey.axes.len() > survey.axes.len()).then_some(parts)
 }
 
 pub(super) fn has_live_checks(stage: &Run) -> bool {

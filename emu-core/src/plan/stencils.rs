@@ -1,7 +1,7 @@
 //! Plans stencils that share their dispatches: adjacent loops, and the steps of a host loop.
 
+use super::rearrange::split_nest;
 use super::recipe::Key;
-use super::runs::split_nest;
 use super::stage::Kernels;
 use super::{Argument, Override, Plan, Program, Stage, read};
 use crate::analyse::{Stencils, Surroundings};

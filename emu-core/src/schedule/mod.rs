@@ -142,8 +142,14 @@ pub(crate) fn apply(
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
     let nest = checked("divide", divide::by_constants(nest));
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
-    let nest = checked("batch", batch::batch(nest, schedule.batch));
-    let nest = checked("conditions", conditions::flatten(nest));
+    // These store to variables at every pass, which a team would take for a new pick.
+    let nest = match team::has_picks(&nest) {
+        true => nest,
+        false => {
+            let nest = checked("batch", batch::batch(nest, schedule.batch));
+            checked("conditions", conditions::flatten(nest))
+        }
+    };
     let nest = checked("walk", walk::walk(nest, schedule));
     let reductions = passes::outer(&nest.body).into_iter().flat_map(|each| &each.reductions);
     let counters =

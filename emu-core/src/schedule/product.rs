@@ -277,10 +277,9 @@ fn summed_product(nest: &Nest, body: &[Stmt]) -> Option<(Value, [Value; 2])> {
     let effects: Vec<&Stmt> =
         body.iter().filter(|stmt| !matches!(stmt, Stmt::Let(_) | Stmt::Check(_))).collect();
     let [Stmt::Store(place, sum)] = effects[..] else { return None };
-    let is_old = |value: Value| {
-        *nest.def(value) == Def::Load(*place)
-            && body.iter().any(|stmt| matches!(stmt, Stmt::Let(own) if *own == value))
-    };
+    let is_inside =
+        |value: Value| body.iter().any(|stmt| matches!(stmt, Stmt::Let(own) if *own == value));
+    let is_old = |value: Value| *nest.def(value) == Def::Load(*place) && is_inside(value);
     let term = match nest.def(*sum) {
         Def::Op(Op::Add, both) => both[1 - both.iter().position(|own| is_old(*own))?],
         Def::Op(op, three) if op.name() == Some("mul_add") && is_old(three[2]) => *sum,
@@ -291,7 +290,7 @@ fn summed_product(nest: &Nest, body: &[Stmt]) -> Option<(Value, [Value; 2])> {
         Def::Op(Op::Cast(Scalar::F32), only) if nest.ty(only[0]) == Scalar::F16 => Some(only[0]),
         _ => None,
     };
-    (*op == Op::Mul || term == *sum).then_some(())?;
+    (is_inside(term) && (*op == Op::Mul || term == *sum)).then_some(())?;
     Some((term, [half(operands[0])?, half(operands[1])?]))
 }
 

@@ -211,6 +211,16 @@ impl<'a> Team<'a> {
     }
 }
 
+/// Whether a team would have to find which of its members made a total's last store.
+pub(super) fn has_picks(nest: &Nest) -> bool {
+    statements(&nest.body).any(|stmt| match stmt {
+        Stmt::For(each) if each.role == Role::Shared => {
+            each.reductions.iter().any(Reduction::is_ordered)
+        }
+        _ => false,
+    })
+}
+
 /// `each` with a rank for every total that picks one iteration's state, since members take turns.
 fn ranked(b: &mut Builder, each: &For) -> For {
     let mut each = each.clone();

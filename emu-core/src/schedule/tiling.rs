@@ -195,10 +195,6 @@ impl Schedule {
             // Every team of a workgroup must reach the same barriers.
             let outer = self.axes.iter_mut().rev().skip(1);
             outer.filter(|_| survey.is_guarded).for_each(|axis| axis.threads = 1);
-            // A batch stores to its variables at every pass, which would look like a new pick.
-            if survey.shareable.iter().any(|shared| shared.sharing.is_ordered()) {
-                self.batch = 1;
-            }
         }
         if sharing.folds_in_order() || sharing.searches {
             self.put_in_order(counts);

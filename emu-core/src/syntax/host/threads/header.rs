@@ -41,10 +41,12 @@ impl Rewriter<'_> {
             }
             _ => {
                 let (extent, span) = (Extent::of(items), items.span());
+                let is_uneven = mentions(items, "rev") || mentions(items, "step_by");
+                let confine = syn::Ident::new(if is_uneven { "take" } else { "confine" }, span);
                 let (stretch, own, items) =
                     (hidden("stretch"), hidden("items"), self.resumed(items)?);
                 let confined =
-                    quote_spanned!(span=> (match #items { #own => #stretch.confine(#own) }));
+                    quote_spanned!(span=> (match #items { #own => #stretch.#confine(#own) }));
                 syn::parse2(extent.stretched(confined)).ok()
             }
         }

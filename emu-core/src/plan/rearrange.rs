@@ -1,0 +1,121 @@
+//! Changes which loops a run has, and how they nest. Each result is surveyed afresh.
+
+use super::runs::{Origin, Run, has_live_checks, is_orderless, pushed, surveyed};
+use super::{Argument, read, size};
+use crate::analyse::{Ranges, Sharing, Survey};
+use crate::ir::*;
+use crate::schedule::{self, Short, Split, Windows};
+
+/// A test that forces a schedule wants small runs `as_large` ones are.
+pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
+    let is_large = as_large || schedule::peels(&run.survey);
+    let mut attempt = |change: fn(&Run, &[Argument]) -> Option<Run>| {
+        change(run, arguments).into_iter().for_each(|new| *run = new)
+    };
+    attempt(split);
+    if is_large {
+        attempt(windowed);
+    }
+    attempt(shortened);
+    attempt(sunk);
+}
+
+/// Runs that do the same as `run` one after another, if one of them has another axis.
+pub(super) fn with_more_axes(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
+    interchanged(run, arguments).map(|run| vec![run]).or_else(|| distributed(run, arguments))
+}
+
+fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
+    surveyed(origin, nest, arguments).filter(is_orderless)
+}
+
+/// `nest` with its loops split where this launch allows that, and the splits.
+pub(super) fn split_nest(nest: &Nest, arguments: &[Argument]) -> Option<(Nest, Vec<Split>)> {
+    schedule::split(nest, &|nest| Ranges::of(nest, &|param, ty| read(arguments, param, ty)))
+}
+
+/// `run` with its axes split, if that gives more of them.
+fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let has_order = |run: &Run| run.survey.axes[0].sharing.is_ordered();
+    let (nest, splits) = split_nest(&run.nest, arguments).filter(|_| !has_order(run))?;
+    let new = surveyed(Origin { splits, ..run.origin.clone() }, nest, arguments)?;
+    let is_whole = new.survey.axes.len() > run.survey.axes.len()
+        && new.survey.iterations() == run.survey.iterations();
+    (is_whole && !has_order(&new)).then_some(new)
+}
+
+/// `run` with the same passes in each iteration's windows.
+fn windowed(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let windows = Some(Windows::of(nest, survey)).filter(|all| !all.is_empty())?;
+    let nest = windows.apply(nest);
+    surveyed(Origin { windows, ..origin.clone() }, nest, arguments)
+}
+
+/// `run` without an axis of only a few iterations.
+fn shortened(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let level = schedule::short_axis(nest, survey).filter(|_| pushed(run).next().is_none())?;
+    let short =
+        Short::of(nest, survey, level).filter(|own| own.is_innermost() || is_orderless(run))?;
+    (!survey.axes[0].sharing.is_ordered()).then_some(())?;
+    let nest = short.apply(nest)?;
+    let new = surveyed(Origin { short: Some(short), ..origin.clone() }, nest, arguments)?;
+    let is_whole = new.survey.iterations() * survey.axes[level].trips == survey.iterations();
+    (is_whole && !new.survey.axes[0].sharing.is_ordered()).then_some(new)
+}
+
+/// `run` with the loops over which it adds to the same elements moved inside the others.
+fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Survey { axes, traffic, .. } = &run.survey;
+    let Sharing { histograms, .. } = &axes[0].sharing;
+    let mut updates = traffic.iter().filter(|own| axes[0].sharing.covers(&own.access));
+    let only_sums =
+        axes[0].sharing == Sharing { histograms: histograms.clone(), ..Sharing::default() };
+    (only_sums && !histograms.is_empty() && !has_live_checks(run)).then_some(())?;
+    updates.all(|own| own.is_linear && own.stride(axes[0].index) == Some(0)).then_some(())?;
+    let mut nest = Nest::clone(&run.nest);
+    for sunk in 1..axes.len() {
+        nest = (0..axes.len() - 1)
+            .try_fold(nest, |nest, level| schedule::interchange(&nest, level))?;
+        if let Some(new) =
+            rearranged(Origin { sunk, ..run.origin.clone() }, nest.clone(), arguments)
+        {
+            return schedule::sinks(
+                &run.survey,
+                &|id| size(arguments, id),
+                (&new.nest, &new.survey),
+            )
+            .then_some(new);
+        }
+    }
+    None
+}
+
+/// `run` with an inner loop moved outwards, if that makes it an axis.
+fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let axes = is_orderless(run).then_some(run.survey.axes.len())?;
+    let origin = Origin { interchanged: Some(axes), ..run.origin.clone() };
+    rearranged(origin, schedule::interchange(&run.nest, axes)?, arguments)
+        .filter(|new| new.survey.axes.len() > axes)
+}
+
+/// The parts of `run`, one after another, if that gives one of them another axis.
+fn distributed(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
+    let Run { origin, nest, survey } = run;
+    // Each stage appends a tail of its own.
+    pushed(run).next().is_none().then_some(())?;
+    let last = survey
+        .axes
+        .last()
+        .filter(|_| is_orderless(run) && schedule::distributes(nest, survey))?
+        .index;
+    let parts = Some(schedule::fission(nest, last)).filter(|parts| parts.len() > 1)?;
+    let parts = parts.into_iter().map(|(part, nest)| {
+        let part =
+            rearranged(Origin { part: Some((last, part)), ..origin.clone() }, nest, arguments)?;
+        Some(interchanged(&part, arguments).unwrap_or(part))
+    });
+    let parts: Vec<Run> = parts.collect::<Option<_>>()?;
+    parts.iter().any(|part| part.survey.axes.len() > survey.axes.len()).then_some(parts)
+}
