@@ -79,7 +79,7 @@ impl Target {
 
     /// The workgroup memory that is left beside what exchanges between threads need.
     pub(crate) fn spare_workgroup_bytes(&self) -> u32 {
-        self.max_workgroup_bytes - (4 << 10)
+        self.max_workgroup_bytes - EXCHANGE_BYTES
     }
 
     /// Refuses `what` if it takes more than that.
@@ -102,6 +102,11 @@ impl Target {
 
 /// The bytes of uniform memory that a dispatch's parameters may take.
 pub const MAX_PARAMETER_BYTES: usize = 4096;
+
+/// The workgroup memory that exchanges between threads may need.
+const EXCHANGE_BYTES: u32 = 4 << 10;
+/// What every device has beside that. So little also leaves room for many workgroups at once.
+pub(crate) const LEAST_SPARE_BYTES: u32 = (16 << 10) - EXCHANGE_BYTES;
 
 /// How far the base of an address may lie from the address. Bases are signed 32-bit numbers, so a
 /// buffer must end this far below 2 GiB.

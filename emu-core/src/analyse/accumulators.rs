@@ -308,9 +308,9 @@ impl Finder<'_> {
             Stmt::Check(check) => self.facts.unproved.contains(&check.ok),
             _ => matches!(inner, Stmt::Atomic(_) | Stmt::Exit(_) | Stmt::Break),
         };
-        let is_own = |inner: &&Stmt| matches!(inner, Stmt::Store(access, _) if groups.iter().any(|g| self.groups[*g].has(access)));
+        let is_own = |access: &&Access| groups.iter().any(|g| self.groups[*g].has(access));
         let is_scan = !otherwise.is_empty()
-            || statements(then).filter(is_own).count() > groups.len()
+            || statements(then).filter_map(Stmt::target).filter(is_own).count() > groups.len()
             || statements(then).any(is_noticed)
             || self.body.uses(held) > 1
             || self.body.uses(*condition) > 1;

@@ -93,7 +93,7 @@ impl Survey {
     ) -> Result<Vec<Parallel>, &'static str> {
         let global = &self.axes[0].sharing;
         let is_settled = |each: &For, access: &Access| {
-            global.histograms.iter().any(|histogram| histogram.accesses.contains(access))
+            global.is_histogram(access)
                 || matches!(access.space, Space::Var(var) if apart.contains(&(each.index, var)))
         };
         let first =

@@ -82,6 +82,14 @@ impl Sharing {
         self.searches || !self.scatters.is_empty() || self.folds_in_order()
     }
 
+    pub fn scans(&self) -> bool {
+        self.accumulators.iter().any(|each| each.is_scan)
+    }
+
+    pub fn is_histogram(&self, access: &Access) -> bool {
+        self.histograms.iter().any(|histogram| histogram.accesses.contains(access))
+    }
+
     /// Whether totals must be combined in the order of their iterations.
     pub fn folds_in_order(&self) -> bool {
         self.accumulators.iter().any(|each| each.is_scan || !each.combiner.is_commutative())
@@ -101,7 +109,7 @@ impl Sharing {
             .iter()
             .flat_map(|each| &each.places)
             .any(|place| place.accesses.contains(access))
-            || self.histograms.iter().any(|histogram| histogram.accesses.contains(access))
+            || self.is_histogram(access)
             || self.scatters.iter().any(|buffer| Space::Buffer(*buffer) == access.space)
             || self.scattered.iter().any(|var| Space::Var(*var) == access.space)
     }

@@ -129,8 +129,7 @@ impl Survey {
         if !first.has_fixed_trips {
             return Err(Obstacle::Bounds);
         }
-        let has_passes =
-            first.sharing.searches || first.sharing.accumulators.iter().any(|own| own.is_scan);
+        let has_passes = first.sharing.searches || first.sharing.scans();
         if has_passes && !nest.observed(&outer.body).is_empty() {
             return Err(Obstacle::Unrepeatable);
         }
@@ -230,9 +229,7 @@ impl Survey {
     /// outside them. So whatever is stored must be loaded by the thread that stored it.
     fn shareable(&self, nest: &Nest, axis: &For) -> Vec<Parallel> {
         let (mut loops, global) = (Vec::<(&For, Parallel)>::new(), &self.axes[0].sharing);
-        let is_atomic = |access: &Access| {
-            global.histograms.iter().any(|histogram| histogram.accesses.contains(access))
-        };
+        let is_atomic = |access: &Access| global.is_histogram(access);
         for stmt in &axis.body {
             if let Stmt::For(each) = stmt
                 && let Ok(shared) = self.parallel(nest, each, &is_atomic)
@@ -370,7 +367,10 @@ fn is_rankable(sharing: &Sharing) -> bool {
 /// The loop that `body` ends in, if the rest of it can be repeated for each iteration of that loop.
 fn nested<'a>(nest: &Nest, body: &'a [Stmt], sharing: &Sharing) -> Option<&'a For> {
     // A scatter puts only stores in order, so loads beside them could race between inner iterations.
-    let reads_scatter = |stmt: &Stmt| matches!(nest.access_of(stmt), Some((Access { space: Space::Buffer(id), .. }, false)) if sharing.scatters.contains(id));
+    let reads_scatter = |stmt: &Stmt| match nest.access_of(stmt) {
+        Some((Access { space: Space::Buffer(id), .. }, false)) => sharing.scatters.contains(id),
+        _ => false,
+    };
     if statements(body).any(reads_scatter) {
         return None;
     }

@@ -45,8 +45,7 @@ impl Expand {
             names.go_last(b);
         }
         let results = operands[1 + monoid.results.len()..].iter().map(|right| {
-            let var = b.new_var("combined".into(), b.ty(*right), 1);
-            b.push(Stmt::Declare(var));
+            let var = b.declare("combined", b.ty(*right));
             b.set(var, *right);
             var
         });

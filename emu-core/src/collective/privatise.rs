@@ -25,13 +25,21 @@ pub(crate) fn promotions(nest: &Nest, survey: &Survey) -> Vec<Assignment> {
         let Stmt::For(each) = stmt else { return None };
         let is_promotable = |accumulator: &&Accumulator| {
             let accesses = &accumulator.places[0].accesses;
-            let is_store = |stmt: &Stmt| matches!(stmt, Stmt::Store(access @ Access { space: Space::Buffer(_), .. }, _) if accesses.contains(access));
-            matches!(accumulator.combiner, Combiner::Op(_)) && each.body.iter().any(is_store) && !survey.axes[0].sharing.covers(&accesses[0])
+            let is_own =
+                |own: &Access| matches!(own.space, Space::Buffer(_)) && accesses.contains(own);
+            matches!(accumulator.combiner, Combiner::Op(_))
+                && each.body.iter().filter_map(Stmt::target).any(is_own)
+                && !survey.axes[0].sharing.covers(&accesses[0])
         };
         let inner = survey.shareable.iter().find(|inner| inner.index == each.index)?;
-        let accumulators: Vec<Accumulator> = inner.sharing.accumulators.iter().filter(is_promotable).cloned().collect();
+        let accumulators: Vec<Accumulator> =
+            inner.sharing.accumulators.iter().filter(is_promotable).cloned().collect();
         let is_useful = !accumulators.is_empty();
-        is_useful.then(|| Assignment { index: each.index, role: Role::Serial, sharing: Sharing { accumulators, ..Sharing::default() } })
+        is_useful.then(|| Assignment {
+            index: each.index,
+            role: Role::Serial,
+            sharing: Sharing { accumulators, ..Sharing::default() },
+        })
     });
     promotions.collect()
 }
@@ -117,8 +125,7 @@ impl<'a> Privatiser<'a> {
             Def::Load(access) if let Some((_, var)) = self.private(&access) => var,
             // An update of the identity leaves just the amount to apply.
             Def::Load(access) if let Some(Histogram { op, ty, .. }) = self.histogram(&access) => {
-                let (var, identity) = (b.new_var("amount".into(), *ty, 1), b.identity(*op, *ty));
-                b.push(Stmt::Declare(var));
+                let (var, identity) = (b.declare("amount", *ty), b.identity(*op, *ty));
                 b.set(var, identity);
                 var
             }
@@ -267,13 +274,15 @@ fn declare(b: &mut Builder, accumulator: &Accumulator, slot: u32) -> Reduction {
         _ => Some(Scalar::Bool),
     };
     let types = places.iter().map(|place| place.ty).chain(extra);
-    let vars: Vec<Var> = types.map(|ty| b.new_var("total".into(), ty, 1)).collect();
-    vars.iter().for_each(|var| b.push(Stmt::Declare(*var)));
+    let vars: Vec<Var> = types.map(|ty| b.declare("total", ty)).collect();
     if extra == Some(Scalar::Bool) {
         let yes = b.bool(true);
         b.set(vars[places.len()], yes);
     }
-    let is_counted = |buffer: &Buffer| matches!(buffer.kind, BufferKind::Pushed { counter, .. } if Space::Buffer(counter) == places[0].accesses[0].space);
+    let is_counted = |buffer: &Buffer| match buffer.kind {
+        BufferKind::Pushed { counter, .. } => Space::Buffer(counter) == places[0].accesses[0].space,
+        _ => false,
+    };
     let counts = b.buffers.iter().position(is_counted).map(BufferId::new);
     Reduction { combiner: *combiner, vars, is_scan: *is_scan, is_ranked: false, slot, counts }
 }

@@ -104,9 +104,8 @@ impl Round {
 
     fn attempt(&self, b: &mut Builder, body: &[Stmt]) {
         let Some(ration) = self.ration else { return b.extend(body.to_vec()) };
-        let (left, done) = (b.new_var("ration".into(), Scalar::U32, 1), b.label());
+        let (left, done) = (b.declare("ration", Scalar::U32), b.label());
         let ration = b.int(Scalar::U32, ration);
-        b.push(Stmt::Declare(left));
         b.set(left, ration);
         let mut body = body.to_vec();
         retain(&mut body, &mut |stmt| {

@@ -47,7 +47,7 @@ impl Slicer {
             let mut body = up_to_last_store(b, body, &vars);
             // The slice runs before its iteration and lacks some checks, so the iteration's own
             // failure must count as the earlier.
-            let last = b.int(Scalar::U32, u32::MAX - 1);
+            let last = b.int(Scalar::U32, Position::LAST);
             retain(&mut body, &mut |stmt| {
                 if let Stmt::Check(check) = stmt {
                     check.position.step = last;

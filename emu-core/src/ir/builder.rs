@@ -296,6 +296,15 @@ impl Builder {
         var
     }
 
+    /// Stores to a variable with no branch: if `access` is not valid, it gets its old value again.
+    #[cfg(feature = "backend")]
+    pub fn store_by_select(&mut self, access: Access, value: Value) {
+        let whole = Access { valid: self.bool(true), ..access };
+        let old = self.define(Def::Load(whole), self.ty(value));
+        let new = self.op(Op::Select, &[access.valid, value, old]);
+        self.store(whole, new);
+    }
+
     pub fn check(&mut self, check: Check) {
         if !self.is_true(check.ok) {
             self.push(Stmt::Check(check));

@@ -212,6 +212,9 @@ impl Def {
 }
 
 impl Position {
+    /// Later than any real part, iteration or step. The greatest number stands for no iteration at all.
+    pub const LAST: u32 = u32::MAX - 1;
+
     pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Position {
         Position { part: self.part, iteration: f(self.iteration), step: f(self.step) }
     }
@@ -259,6 +262,11 @@ impl Stmt {
             Stmt::For(For { body, .. }) | Stmt::Loop(body) | Stmt::Scope(_, body) => vec![body],
             _ => Vec::new(),
         }
+    }
+
+    /// Where it stores, if it is a plain store.
+    pub fn target(&self) -> Option<&Access> {
+        if let Stmt::Store(access, _) = self { Some(access) } else { None }
     }
 
     pub fn is_loop(&self) -> bool {

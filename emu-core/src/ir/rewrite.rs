@@ -75,8 +75,7 @@ impl Renames {
 
     /// Puts the checks that are copied after those of every iteration.
     pub fn go_last(&mut self, b: &mut Builder) {
-        // The greatest number stands for no iteration at all.
-        let (position, last) = (b.position(0), b.int(Scalar::U32, u32::MAX - 1));
+        let (position, last) = (b.position(0), b.int(Scalar::U32, Position::LAST));
         self.values.extend([(position.iteration, last), (position.step, last)]);
     }
 

@@ -74,10 +74,10 @@ impl Program {
         let run = surveyed(Origin { is_crewed: true, ..origin.clone() }, nest, arguments)?;
         let (loops, is_shared) = (run.survey.crew.as_ref()?, |own: &ThreadsLoop| own.grid.is_ok());
         let needs_it = |own: &ThreadsLoop| {
-            own.grid.iter().flatten().any(|each| {
-                !each.sharing.histograms.is_empty()
-                    || each.sharing.accumulators.iter().any(|own| own.is_scan)
-            })
+            own.grid
+                .iter()
+                .flatten()
+                .any(|each| !each.sharing.histograms.is_empty() || each.sharing.scans())
         };
         (loops.iter().all(is_shared) && loops.iter().any(needs_it)).then_some(())?;
         self.stage(&run, arguments, None).ok()

@@ -5,7 +5,7 @@
 //! a `break`, and the [segments](super::segments) of any argument that even one iteration ranges
 //! over too widely.
 
-use super::{Argument, Binding, Count, Plan, Program, Refusal, Stage, explain, read, segments};
+use super::{Argument, Binding, Count, Plan, Program, Refusal, Stage, segments};
 use crate::analyse::Survey;
 use crate::ir::*;
 use crate::link::Linked;
@@ -140,9 +140,7 @@ impl Program {
         number: usize,
         arguments: &[Argument],
     ) -> Result<Survey, Refusal> {
-        let nest = self.nest(number..number + 1, 0).expect("one loop needs no fusing");
-        Survey::of(&nest, &|param, ty| read(arguments, param, ty))
-            .map_err(|why| explain::obstacle(&nest, why))
+        Ok(self.run(number..number + 1, 0, arguments)?.survey)
     }
 
     /// The program that runs a piece. The loop keeps its number, and the others do nothing.

@@ -86,8 +86,7 @@ struct Counter {
 impl Counter {
     fn of(b: &mut Builder, names: &Renames, stmt: &Stmt) -> Option<Counter> {
         if let Stmt::For(each) = stmt {
-            let var = b.new_var("pass".into(), b.ty(each.index), 1);
-            b.push(Stmt::Declare(var));
+            let var = b.declare("pass", b.ty(each.index));
             b.set(var, names.value(each.start));
             return Some(Counter { var, bound: names.value(each.end), test: None });
         }
@@ -97,17 +96,27 @@ impl Counter {
         };
         defined().find_map(|test| {
             let Def::Op(Op::Lt, both) = b.def(test) else { return None };
-            let Def::Load(Access { space: space @ Space::Var(var), .. }) = *b.def(both[0]) else { return None };
+            let Def::Load(Access { space: space @ Space::Var(var), .. }) = *b.def(both[0]) else {
+                return None;
+            };
             let mut stored = stmt.statements().filter_map(|stmt| match stmt {
                 Stmt::Store(access, value) if access.space == space => Some(*value),
                 _ => None,
             });
-            let is_next = |value| matches!(b.def(value), Def::Op(Op::Add, terms) if terms[0] == both[0] && b.number(terms[1]) == Some(1));
-            let is_local = stmt.statements().any(|stmt| matches!(stmt, Stmt::Declare(own) if *own == var));
+            let is_next = |value| match b.def(value) {
+                Def::Op(Op::Add, terms) => terms[0] == both[0] && b.number(terms[1]) == Some(1),
+                _ => false,
+            };
+            let is_local = declared(std::slice::from_ref(stmt)).any(|own| own == var);
             let counts = stored.next().is_some_and(is_next) && stored.next().is_none() && !is_local;
             // What is loaded before the loop starts is not the counter's latest value.
-            let is_bounded = defined().any(|value| value == both[0]) && defined().all(|value| value != both[1]);
-            (counts && is_bounded).then(|| Counter { var: names.var(var), bound: names.value(both[1]), test: Some(test) })
+            let is_bounded =
+                defined().any(|value| value == both[0]) && defined().all(|value| value != both[1]);
+            (counts && is_bounded).then(|| Counter {
+                var: names.var(var),
+                bound: names.value(both[1]),
+                test: Some(test),
+            })
         })
     }
 
@@ -124,8 +133,7 @@ impl Batcher {
         let mut scratch = loads(b, body);
         scratch.retain(|space, count| self.declared.contains(space) && self.loads[space] == *count);
         let limit = counter.as_ref().map(|counter| (counter.var, counter.limit(b, self.passes)));
-        let (running, always) = (b.new_var("is_running".into(), Scalar::Bool, 1), b.bool(true));
-        b.push(Stmt::Declare(running));
+        let (running, always) = (b.declare("is_running", Scalar::Bool), b.bool(true));
         b.set(running, always);
         let batch = b.block(|b| {
             let mut goes_on = b.get(running);
@@ -192,16 +200,15 @@ impl Passes<'_> {
                     let access = names.access(access);
                     let valid = b.and(access.valid, is_reached);
                     let valid = if is_scratch { valid } else { b.and(valid, self.is_running) };
-                    let whole = Access { valid: b.bool(true), ..access };
-                    let old = b.define(Def::Load(whole), b.ty(*value));
-                    let new = if self.counter.is_some_and(|own| Space::Var(own.var) == access.space)
-                    {
+                    if self.counter.is_some_and(|own| Space::Var(own.var) == access.space) {
+                        let whole = Access { valid: b.bool(true), ..access };
+                        let old = b.define(Def::Load(whole), b.ty(*value));
                         let step = b.cast(valid, b.ty(old));
-                        b.op(Op::Add, &[old, step])
+                        let new = b.op(Op::Add, &[old, step]);
+                        b.store(whole, new);
                     } else {
-                        b.op(Op::Select, &[valid, names.value(*value), old])
-                    };
-                    b.store(whole, new);
+                        b.store_by_select(Access { valid, ..access }, names.value(*value));
+                    }
                 }
                 Stmt::Exit(_) => {
                     let stays = b.not(is_reached);

@@ -69,11 +69,8 @@ fn eagerly(b: &mut Builder, names: &mut Renames, stmt: &Stmt, is_reached: Value)
         }
         Stmt::Store(access, value) => {
             let access = names.access(access);
-            let (is_made, whole) =
-                (b.and(access.valid, is_reached), Access { valid: b.bool(true), ..access });
-            let old = b.define(Def::Load(whole), Scalar::Bool);
-            let new = b.op(Op::Select, &[is_made, names.value(*value), old]);
-            b.store(whole, new);
+            let valid = b.and(access.valid, is_reached);
+            b.store_by_select(Access { valid, ..access }, names.value(*value));
         }
         _ => ().copy(b, names, stmt),
     }

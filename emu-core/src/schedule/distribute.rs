@@ -39,7 +39,10 @@ pub(super) fn distribute(pass: Pass, layout: Layout) -> Vec<Scheduled> {
     let grid = Grid::new(&mut b, layout, end, purpose == Purpose::Search);
     let totals =
         Sweeper { grid, scans: &scans, threads }.run(&mut b, each, scanned.as_ref(), &others);
-    let waits = |stmt: &Stmt| matches!(b.access_of(stmt), Some((Access { space: Space::Buffer(id), .. }, _)) if b.buffers[id.index()].kind == BufferKind::Tally);
+    let waits = |stmt: &Stmt| match b.access_of(stmt).map(|(access, _)| access.space) {
+        Some(Space::Buffer(id)) => b.buffers[id.index()].kind == BufferKind::Tally,
+        _ => false,
+    };
     let is_alone = schedule.sweep == Sweep::Strided(1)
         && purpose == Purpose::Main
         && !statements(after).any(waits);

@@ -256,7 +256,7 @@ impl<'a> Grid<'a> {
             b.op(Op::Add, &[scaled, names.value(*ordinal)])
         });
         if self.schedule.wide {
-            number = b.op_by(Op::Min, number, u32::MAX - 1);
+            number = b.op_by(Op::Min, number, Position::LAST);
         }
         let position = b.position(0);
         names.values.insert(position.iteration, b.cast(number, Scalar::U32));

@@ -55,15 +55,19 @@ impl Contraction {
             .then_some(())?;
         axes.last()?.body.iter().find_map(|stmt| {
             let Stmt::For(each) = stmt else { return None };
-            let (term, values) = summed_product(nest, &each.body).filter(|_| nest.has_fixed_bounds(each))?;
-            let stays = |own: &Stmt| matches!(own, Stmt::Store(place, _) if indices(nest, place.address).is_some_and(|all| !all.contains(&each.index)));
-            each.body.iter().any(stays).then_some(())?;
+            let (term, values) =
+                summed_product(nest, &each.body).filter(|_| nest.has_fixed_bounds(each))?;
+            let mut places = each.body.iter().filter_map(Stmt::target);
+            let stays = |all: BTreeSet<Value>| !all.contains(&each.index);
+            places.any(|place| indices(nest, place.address).is_some_and(stays)).then_some(())?;
             let [start, end] = [each.start, each.end].map(|bound| survey.ranges.number(bound));
             let terms = u64::try_from(end? - start? + i128::from(each.inclusive)).ok()?;
             let [first, second] = values.map(|value| indices(nest, value));
             let inputs = [first?, second?];
             let moves = |k: usize, axis: usize| inputs[k].contains(&axes[axis].index);
-            let is_known = |index: &Value| *index == each.index || axes.iter().any(|axis| axis.index == *index);
+            let is_known = |index: &Value| {
+                *index == each.index || axes.iter().any(|axis| axis.index == *index)
+            };
             inputs.iter().flatten().all(is_known).then_some(())?;
             let own_axis = |k: usize| {
                 let own = (0..axes.len()).filter(|axis| moves(k, *axis) && !moves(1 - k, *axis));
@@ -75,7 +79,12 @@ impl Contraction {
             let factors = [0, 1].map(|number| {
                 let (k, axis) = own[number];
                 let is_batched = batch.is_some_and(|batch| moves(k, batch));
-                Factor { value: values[k], axis, is_batched, buffer: BufferId::new(nest.buffers.len() + number) }
+                Factor {
+                    value: values[k],
+                    axis,
+                    is_batched,
+                    buffer: BufferId::new(nest.buffers.len() + number),
+                }
             });
             let is_ragged = terms % u64::from(units.side) != 0;
             Some((Contraction { index: each.index, term, factors, batch, is_ragged, units }, terms))

@@ -313,9 +313,7 @@ impl<'a> Thread<'a> {
         }
         for plane in &region.stencils.planes {
             let name = b.buffers[plane.buffer.index()].name.clone();
-            let vars: Vec<Var> =
-                thread.run.iter().map(|_| b.new_var(name.as_str().into(), plane.ty, 1)).collect();
-            vars.iter().for_each(|var| b.push(Stmt::Declare(*var)));
+            let vars: Vec<Var> = thread.run.iter().map(|_| b.declare(&name, plane.ty)).collect();
             thread.own.push(vars);
         }
         thread

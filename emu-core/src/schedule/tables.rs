@@ -2,10 +2,9 @@
 //! keeps constants, it serves one address at a time.
 
 use crate::ir::*;
+use crate::target::LEAST_SPARE_BYTES;
 use std::collections::BTreeMap;
 
-/// The workgroup memory that every device has, less what exchanges need.
-const ROOM: u32 = 12 << 10;
 /// One thread writes out a table of up to this many elements.
 pub(super) const SMALL: usize = 32;
 
@@ -31,7 +30,7 @@ pub(super) fn share(nest: Nest, threads: u32) -> Nest {
         BufferKind::Workgroup(bytes) => bytes,
         _ => 0,
     });
-    let (mut room, mut copies) = (ROOM.saturating_sub(taken.sum()), BTreeMap::new());
+    let (mut room, mut copies) = (LEAST_SPARE_BYTES.saturating_sub(taken.sum()), BTreeMap::new());
     for var in wanted {
         let bytes = (b.var(var).len as u64 * u64::from(size(&b, var))).next_multiple_of(16);
         if bytes <= room.into() && !copies.contains_key(&var) {

@@ -17,7 +17,7 @@ const MAX_COUNTED: u64 = 1 << 20;
 /// The schedule of a `#[gpu(workgroups)]` loop, in which a workgroup counts as one thread.
 pub(crate) fn explicit_schedule(survey: &Survey) -> Schedule {
     let sharing = &survey.axes[0].sharing;
-    let scans = sharing.accumulators.iter().any(|each| each.is_scan);
+    let scans = sharing.scans();
     let sweep = match sharing.accumulators.is_empty() && !sharing.searches {
         true => Sweep::Direct,
         // Each workgroup of a scan adds up the totals of those before it.

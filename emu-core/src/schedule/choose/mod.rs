@@ -14,7 +14,7 @@ use super::{Schedule, Staging, Sweep, Tiling, tables};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
 use crate::collective::bins;
 use crate::ir::*;
-use crate::target::Target;
+use crate::target::{LEAST_SPARE_BYTES, Target};
 
 /// The threads in a workgroup.
 const THREADS: u64 = 256;
@@ -41,9 +41,6 @@ const BATCH: u32 = 8;
 const REDUCING_WORKGROUPS: u32 = 1024;
 /// A reduction of this few iterations is done sooner by one workgroup than by two kernels.
 const SMALL_REDUCTION: u64 = 1 << 14;
-
-/// The bytes of bins that leave room for many workgroups.
-const SMALL_HISTOGRAM: u32 = 12 << 10;
 
 /// The schedule, and the reasons for it.
 pub(crate) fn choose(
@@ -82,7 +79,7 @@ pub(crate) fn long_accumulation(nest: &Nest, survey: &Survey) -> Option<Parallel
     let iterations =
         Some(survey.iterations()).filter(|all| *all <= BUSY / 4 || !survey.shareable.is_empty())?;
     let inner = survey.shareable.first().cloned().or_else(|| survey.first_inner(nest))?;
-    let scans = inner.sharing.accumulators.iter().any(|own| own.is_scan);
+    let scans = inner.sharing.scans();
     // A team is widest along a row.
     let (least, most) = match (is_contiguous(survey, inner.index), scans) {
         (true, false) => (1 << 18, 128),
@@ -142,7 +139,7 @@ pub(crate) fn sinks(
 }
 
 fn has_small_histogram(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64) -> bool {
-    !bins::private(survey, bytes, SMALL_HISTOGRAM).is_empty()
+    !bins::private(survey, bytes, LEAST_SPARE_BYTES).is_empty()
 }
 
 struct Chooser<'a> {
@@ -162,7 +159,7 @@ impl Chooser<'_> {
         let long = (0..axes.len()).rev().filter(|axis| axes[*axis].trips > 1);
         let bins = bins::private(self.survey, self.bytes, self.target.spare_workgroup_bytes());
         let bin_bytes: u64 = bins.iter().map(|own| u64::from(own.bytes)).sum();
-        let has_many_bins = bin_bytes > SMALL_HISTOGRAM.into();
+        let has_many_bins = bin_bytes > LEAST_SPARE_BYTES.into();
         let mut schedule = Schedule {
             major: long
                 .min_by_key(cost)
@@ -292,7 +289,11 @@ impl Chooser<'_> {
         // A chunk must take long enough to hide the fetch of the next.
         let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
         let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
-        let operations = self.inner_loops().flat_map(Stmt::statements).filter(|stmt| matches!(stmt, Stmt::Let(value) if self.nest.ty(*value).is_float() && matches!(self.nest.def(*value), Def::Op(..))));
+        let computes_float = |stmt: &&Stmt| {
+            let Stmt::Let(value) = **stmt else { return false };
+            self.nest.ty(value).is_float() && matches!(self.nest.def(value), Def::Op(..))
+        };
+        let operations = self.inner_loops().flat_map(Stmt::statements).filter(computes_float);
         let most = MAX_OPERATIONS / (u64::from(lanes) * operations.count().max(1) as u64);
         let unroll = if self.inner_loops().count() > 1 { 1 } else { 1 << most.clamp(1, 8).ilog2() };
         Some(Staging { depth: 1 << depth.min(trips / 2).ilog2(), unroll, bytes: 40 << 10 })
@@ -311,7 +312,7 @@ impl Chooser<'_> {
     }
 
     fn scans(&self) -> bool {
-        self.survey.axes[0].sharing.accumulators.iter().any(|each| each.is_scan)
+        self.survey.axes[0].sharing.scans()
     }
 
     /// The loops inside the last axis.

@@ -1,7 +1,7 @@
 //! Deals one loop's iterations to the threads, a turn at a time.
 
 use super::Spread;
-use super::widen::{Deferred, Iteration, LAST_STEP, Widen, workgroup_memory};
+use super::widen::{Deferred, Iteration, Widen, workgroup_memory};
 use crate::collective::totals;
 use crate::ir::*;
 use crate::schedule::grid::{enter, iterations};
@@ -175,7 +175,7 @@ impl Widen<'_> {
                 });
             // A slice lacks some checks, so the iteration's own failure must count as the earlier.
             let step = if slice.is_some() {
-                b.int(Scalar::U32, LAST_STEP)
+                b.int(Scalar::U32, Position::LAST)
             } else {
                 later(b, own.first_step, number)
             };
@@ -256,10 +256,10 @@ fn later(b: &mut Builder, step: Value, count: Value) -> Value {
     let count = b.op_by(Op::Min, count, u32::MAX);
     let count = b.cast(count, Scalar::U32);
     let sum = b.method("saturating_add", &[step, count]);
-    b.op_by(Op::Min, sum, LAST_STEP - 1)
+    b.op_by(Op::Min, sum, Position::LAST - 1)
 }
 
 fn after_everything(b: &mut Builder) -> Position {
     let zero = b.int(Scalar::U32, 0);
-    Position { part: LAST_STEP, iteration: zero, step: zero }
+    Position { part: Position::LAST, iteration: zero, step: zero }
 }

@@ -10,9 +10,6 @@ use foldhash::{HashMap, HashSet};
 /// The scopes in which threads go their own ways, each with the [`Spread::owners`] that hold in it.
 pub(super) type Regions = HashMap<Label, Vec<(BufferId, u16)>>;
 
-/// The step of a check that counts as later than all of its iteration's others.
-pub(super) const LAST_STEP: u32 = u32::MAX - 1;
-
 pub(super) fn widen(nest: Nest, crew: &Crew) -> (Nest, Regions) {
     let (mut b, body) = Builder::reopen(nest);
     let (thread, mut names) = (b.builtin(Builtin::Thread), Renames::default());
@@ -122,7 +119,7 @@ impl Widen<'_> {
 
     fn position(&self, b: &mut Builder, position: Position) -> Position {
         let step = match &self.iteration {
-            _ if b.number(position.step) == Some(LAST_STEP.into()) => position.step,
+            _ if b.number(position.step) == Some(Position::LAST.into()) => position.step,
             Some(iteration) => iteration.step,
             None => b.get(self.steps),
         };

@@ -131,8 +131,7 @@ pub(super) fn check(
         refused.extend(verdict.is_err().then_some(*space));
         match (*space, verdict) {
             (space, Ok(sharing)) => {
-                scanned
-                    .extend(sharing.accumulators.iter().any(|each| each.is_scan).then_some(space));
+                scanned.extend(sharing.scans().then_some(space));
                 let totals = sharing.accumulators.iter().map(|accumulator| accumulator.combiner);
                 let mut all = totals
                     .chain(sharing.histograms.iter().map(|histogram| Combiner::Op(histogram.op)));
@@ -239,7 +238,10 @@ impl Checker<'_> {
     /// Reports the race of a `#[gpu(threads)]` loop on `space`, if it has one.
     fn refuses(&self, errors: &mut Errors, space: Space) -> bool {
         // One variable stands for all of a struct, whose fields may each be a fine total.
-        let is_opaque = |stmt: &Stmt| matches!(stmt, Stmt::Store(access, value) if access.space == space && self.unknown.contains(value));
+        let is_opaque = |stmt: &Stmt| match stmt {
+            Stmt::Store(access, value) => access.space == space && self.unknown.contains(value),
+            _ => false,
+        };
         match (space, self.verdict(&[space])) {
             (Space::Var(_), _) if statements(&self.outer.body).any(is_opaque) => return false,
             (_, Err((_, Conflict::Recurrence(access)))) => self.recurrence(errors, access),
