@@ -57,31 +57,31 @@ fn branches_that_store_in_opposite_directions_overwrite_nothing() {
 
 #[twin]
 #[gpu_use]
-fn even_groups(x: &[u32]) -> Vec<u32> {
-    let mut out = vec![1; x.len() / 128];
+fn totals_of_some_groups(x: &[u32]) -> [Vec<u32>; 3] {
+    let [mut halves, mut either, mut earlier] = [(); 3].map(|()| vec![1; x.len() / 64]);
     #[gpu(workgroups)]
     for g in 0..x.len() / 64 {
         #[gpu(threads)]
         for t in 0..64 {
             if g % 2 == 0 {
-                out[g / 2] ^= x[g * 64 + t];
+                halves[g / 2] ^= x[g * 64 + t];
+            }
+            if g < 4 {
+                either[g] += x[g * 64 + t];
+            } else {
+                either[g] += 2 * x[g * 64 + t];
+            }
+            if g > 0 {
+                earlier[g.saturating_sub(1)] ^= x[g * 64 + t];
             }
         }
     }
-    out
+    [halves, either, earlier]
 }
 
-/// The race would seldom show, so this also looks at the plan.
 #[test]
-fn a_workgroup_does_not_store_a_total_that_is_another_s() {
-    let x = random(64 << 10, 1, |r| r);
-    assert_twins!(even_groups(&x));
-    let (_, dispatches) = emu::__private::dispatches(|| even_groups(&x));
-    assert!(
-        dispatches[0].explanation.contains("other workgroups"),
-        "{}",
-        dispatches[0].explanation
-    );
+fn a_workgroup_stores_only_the_totals_that_it_added_to() {
+    assert_twins!(totals_of_some_groups(&random(64 << 10, 1, |r| r % 1000)));
 }
 
 #[twin]
@@ -111,8 +111,7 @@ fn a_team_s_checked_loop_leaves_each_element_with_its_thread() {
 #[gpu_use]
 fn first_to_settle(x: &[u32], most: u64) -> [Option<usize>; 2] {
     let by_index = gpu!(
-        (0..60)
-            .position(|i| { (0..1u64 << i).fold(1u32, |own, _| own.wrapping_mul(3) ^ 1) == x[i] })
+        (0..60).position(|i| (0..1u64 << i).fold(1u32, |own, _| own.wrapping_mul(3) ^ 1) == x[i])
     );
     let mut by_exit = None;
     #[gpu]
@@ -247,4 +246,169 @@ fn same_product(a: &[half::f16], terms: usize) -> Vec<f32> {
 #[test]
 fn a_product_from_outside_its_sum_is_not_a_matrix_s() {
     assert_twins!(same_product(&random(256, 1, |r| half::f16::from((r % 5) as u8)), 256));
+}
+
+#[twin]
+#[gpu_use]
+fn first_busy_group(x: &[u32]) -> Option<usize> {
+    let mut found = None;
+    #[gpu(workgroups)]
+    for g in 0..x.len() / 64 {
+        let mut bits = 0u32;
+        #[gpu(threads)]
+        for t in 0..64 {
+            let (mut v, mut own) = (x[g * 64 + t], 0u32);
+            while v > 0 {
+                (v, own) = (v / 2, own + 1);
+            }
+            bits += own;
+        }
+        if bits > 10 {
+            found = Some(g);
+            break;
+        }
+    }
+    found
+}
+
+#[test]
+fn a_search_of_workgroups_lets_each_thread_finish_its_loop() {
+    let x: Vec<u32> = (0..512).map(|k| if k % 64 == 0 { 0 } else { 255 }).collect();
+    assert_twins!(first_busy_group(&x));
+}
+
+#[twin]
+#[gpu_use]
+fn peaks_and_whether_any(x: &[f32], width: usize) -> (Vec<f32>, bool) {
+    let (mut out, mut any) = (vec![0.0; x.len() / width], false);
+    #[gpu]
+    for r in 0..out.len() {
+        let mut best = 0.0;
+        for j in 0..width {
+            let v = x[r * width + j];
+            if v > best {
+                best = v;
+                any = true;
+            }
+        }
+        out[r] = best;
+    }
+    (out, any)
+}
+
+#[test]
+fn a_row_s_pick_sets_a_flag_of_the_whole_loop() {
+    let mut x = vec![0.0; 256_000];
+    x[5] = 1.0;
+    assert_twins!(peaks_and_whether_any(&x, 1000));
+}
+
+#[twin]
+#[gpu_use]
+fn doubled_and_scanned(mut y: Vec<f32>, width: usize) -> [Vec<f32>; 2] {
+    let mut z = vec![0.0; y.len()];
+    #[gpu]
+    for r in 0..y.len() / width {
+        let mut sum = 0.0;
+        for j in 0..width {
+            y[r * width + j] *= 2.0;
+            sum += y[r * width + j];
+            z[r * width + j] = sum;
+        }
+    }
+    [y, z]
+}
+
+#[test]
+fn a_row_scans_the_floats_that_it_has_just_stored() {
+    assert_twins!(doubled_and_scanned(whole_floats(1 << 16, 1), 256));
+}
+
+#[twin]
+#[gpu_use]
+fn odd_parts(x: &[u32], y: &mut [u32]) {
+    #[gpu]
+    for i in 0..x.len() {
+        let mut v = x[i];
+        for _ in 0..100 {
+            while v & 1 == 0 {
+                v >>= 1;
+            }
+            v = v.wrapping_sub(1);
+            assert!(v != 0);
+        }
+        y[i] = v;
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn odd_part_of_least(x: &[u32], width: usize) -> Vec<u32> {
+    let mut out = vec![0; x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let mut least = u32::MAX;
+        for j in 0..width {
+            assert!(x[r * width + j] > 0);
+            least = least.min(x[r * width + j]);
+        }
+        while least & 1 == 0 {
+            least >>= 1;
+        }
+        out[r] = least;
+    }
+    out
+}
+
+#[test]
+fn a_failed_check_ends_the_loops_that_it_guards() {
+    assert_twins_panic!(odd_parts(&[1; 64], &mut [0; 64]));
+    let mut x = vec![1; 256_000];
+    x[5] = 0;
+    assert_twins_panic!(odd_part_of_least(&x, 1000));
+}
+
+#[twin]
+#[gpu_use]
+fn spent(x: &[u32], width: usize) -> [Vec<u32>; 2] {
+    let [mut left, mut balance] = [(x.len() / width) as u32, 0].map(|own| vec![own; width]);
+    #[gpu]
+    for c in 0..width {
+        let mut used = 0;
+        for r in 0..x.len() / width {
+            used += x[r * width + c];
+        }
+        assert!(left[c] >= used);
+        left[c] -= used;
+    }
+    #[gpu]
+    for c in 1..width {
+        for r in 0..x.len() / width {
+            balance[c] += x[r * width + c];
+        }
+        for r in 0..x.len() / width {
+            balance[c] -= x[r * width + c - 1];
+        }
+    }
+    [left, balance]
+}
+
+#[test]
+fn a_team_does_not_check_what_its_leader_is_overwriting() {
+    for width in [64, 512] {
+        assert_twins!(spent(&vec![1; 1 << 18], width));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn first_sum_of_cubes(most: u64) -> Option<usize> {
+    gpu!((1..most).position(|n| {
+        (1..n).any(|a| (1..n).any(|b| (1..n).any(|c| a.pow(3) + b.pow(3) + c.pow(3) == n.pow(3))))
+    }))
+}
+
+#[test]
+fn nor_does_a_search_wait_for_short_loops_within_each_other() {
+    assert_twins!(first_sum_of_cubes(10_000));
 }

@@ -19,6 +19,12 @@ pub(crate) struct Accumulator {
     pub is_scan: bool,
 }
 
+impl Accumulator {
+    pub fn has(&self, access: &Access) -> bool {
+        self.places.iter().any(|place| place.accesses.contains(access))
+    }
+}
+
 /// The accesses to one primitive. Their addresses are equal, and can be computed before the loop.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Place {

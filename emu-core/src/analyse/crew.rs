@@ -6,9 +6,8 @@ use super::interval::Interval;
 use super::overlap::Pairs;
 use super::ranges::Footprint;
 use super::rehearse::{Dispute, rehearse};
-use super::survey::stores_always;
 use super::taint::ancestors;
-use super::{Accumulator, Parallel, Sharing, Survey};
+use super::{Parallel, Sharing, Survey};
 use crate::ir::*;
 use std::collections::BTreeMap;
 
@@ -119,16 +118,14 @@ impl Survey {
             }
             last = inner;
         }
-        let is_nested_badly =
-            |own: &Accumulator| global.accumulators.iter().any(|outer| !nests(own, outer));
         if sharing.contested.iter().any(|places| sharing.scatters.contains(&places.buffer)) {
             Err(
                 "it writes a slice at indices that may repeat; `unsafe(unique(…))` or atomics would free it",
             )
-        } else if sharing.accumulators.iter().any(is_nested_badly) {
+        } else if !sharing.nests_in(global) {
             Err("it changes a total in another way than the rest of the workgroup does")
-        } else if sharing.accumulators.iter().any(|own| self.may_trespass(nest, each, own)) {
-            Err("a total that it only adds to at times may be one of the other workgroups'")
+        } else if global.searches && is_rationed(nest, each, global) {
+            Err("a search may have to cut its loops short")
         } else if !can_defer(nest, &last.body, &sharing.scattered) {
             Err("it scatters into an array from an inner loop, or reads that array too")
         } else if !self.can_slice(nest, each, &sharing) {
@@ -136,25 +133,6 @@ impl Survey {
         } else {
             Ok(grid)
         }
-    }
-
-    /// Whether storing a total of `each` after it, even if no iteration has added to that, could race.
-    fn may_trespass(&self, nest: &Nest, each: &For, total: &Accumulator) -> bool {
-        let is_own = |access: &Access| {
-            matches!(access.space, Space::Buffer(_))
-                && total.places.iter().any(|place| place.accesses.contains(access))
-                && !self.axes[0].sharing.covers(access)
-                && !stores_always(nest, each, access)
-        };
-        let mut stores = self.ranges.inside(each).iter().filter(|f| f.stores && is_own(&f.access));
-        stores.any(|store| {
-            let store = self.ranges.unconditional(store);
-            let others = self.ranges.footprints.iter();
-            others.filter(|other| other.access.space == store.access.space).any(|other| {
-                let mut atoms = self.axes.iter().map(|axis| self.ranges.courses[&axis.index].atom);
-                atoms.any(|atom| self.ranges.may_meet(&store, other, atom, Pairs::Distinct))
-            })
-        })
     }
 
     /// Whether what an iteration of `each` adds to its scans can be worked out without its effects.
@@ -284,17 +262,10 @@ fn nested(each: &For) -> impl Iterator<Item = &For> {
     })
 }
 
-/// Whether the totals of `inner` can be added to those of `outer`, if they are the same variables.
-fn nests(inner: &Accumulator, outer: &Accumulator) -> bool {
-    let is_within = |(own, other): (&super::accumulators::Place, &super::accumulators::Place)| {
-        other.accesses.contains(&own.accesses[0])
-    };
-    let is_same = inner.places.len() == outer.places.len()
-        && inner.places.iter().zip(&outer.places).all(is_within)
-        && (inner.combiner == outer.combiner
-            || (inner.combiner, outer.combiner) == (Combiner::CheckedSum, Combiner::Op(Op::Add)));
-    is_same
-        || !inner.places.iter().any(|own| outer.places.iter().any(|other| is_within((own, other))))
+/// Whether `each`, or a loop in it, is one that a round of the `search` rations.
+fn is_rationed(nest: &Nest, each: &For, search: &Sharing) -> bool {
+    let is_open = |stmt: &Stmt| nest.may_run_on(stmt) || (search.counts_far && stmt.is_loop());
+    !nest.has_fixed_bounds(each) || statements(&each.body).any(is_open)
 }
 
 /// Whether an iteration's stores to `arrays` can wait in registers until its end.

@@ -27,6 +27,8 @@ mod stencils;
 #[cfg(feature = "backend")]
 mod survey;
 mod taint;
+#[cfg(feature = "backend")]
+mod team;
 mod updates;
 
 pub(crate) use accumulators::Accumulator;

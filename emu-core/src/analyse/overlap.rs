@@ -23,7 +23,7 @@ enum Insides {
 
 impl Ranges {
     /// Whether `a` and `b` may overlap in some `pairs` of iterations of the loop that `atom` counts,
-    /// within one iteration of the loops around it.
+    /// within one iteration of the loops around it. For [`Pairs::Any`], the atom need not exist.
     pub(super) fn may_meet(&self, a: &Footprint, b: &Footprint, atom: Atom, pairs: Pairs) -> bool {
         // Each order keeps the whole range of one side's counter, and only bounds the other's.
         let both = |insides| {
@@ -32,13 +32,6 @@ impl Ranges {
         };
         both(Insides::Terms)
             && (a.assumed.is_empty() && b.assumed.is_empty() || both(Insides::Bounds))
-    }
-
-    /// `footprint`, if it were made whatever the conditions around it.
-    pub(super) fn unconditional(&self, footprint: &Footprint) -> Footprint {
-        let (address, confined) = (footprint.address.clone(), Vec::new());
-        let range = self.atoms.range(&address, &confined);
-        Footprint { address, range, confined, assumed: Vec::new(), ..*footprint }
     }
 
     /// The address of `footprint` as terms, and the range of what they leave out.
@@ -68,7 +61,8 @@ impl Ranges {
         let [(x, in_a), (y, in_b)] = [a, b].map(|footprint| self.address(footprint, insides, atom));
         let overlap = overlap.minus(in_a.minus(in_b));
         // Conditions on an atom say nothing of its digits, so both views are worth a try.
-        let whole = (x, y, Affine::atom(atom));
+        let counter = if pairs == Pairs::Distinct { Affine::atom(atom) } else { Affine::default() };
+        let whole = (x, y, counter);
         let expand = |form| self.atoms.expand(form);
         let split = (expand(&whole.0), expand(&whole.1), expand(&whole.2));
         let views = if split == whole { vec![whole] } else { vec![whole, split] };

@@ -1,6 +1,6 @@
 //! What the iterations of one loop share, and whether they can still run in parallel.
 
-use super::accumulators::Accumulator;
+use super::accumulators::{Accumulator, Place};
 use super::body::Body;
 use super::overlap::Pairs;
 use super::picks::picks;
@@ -90,6 +90,12 @@ impl Sharing {
         self.histograms.iter().any(|histogram| histogram.accesses.contains(access))
     }
 
+    /// Whether its totals agree with those of an `outer` loop wherever they have variables in common.
+    pub fn nests_in(&self, outer: &Sharing) -> bool {
+        let mut all = self.accumulators.iter();
+        all.all(|own| outer.accumulators.iter().all(|other| nests(own, other)))
+    }
+
     /// Whether totals must be combined in the order of their iterations.
     pub fn folds_in_order(&self) -> bool {
         self.accumulators.iter().any(|each| each.is_scan || !each.combiner.is_commutative())
@@ -105,14 +111,22 @@ impl Sharing {
 
     /// Whether `access` is one that this makes safe between any iterations, of inner loops too.
     pub fn covers(&self, access: &Access) -> bool {
-        self.accumulators
-            .iter()
-            .flat_map(|each| &each.places)
-            .any(|place| place.accesses.contains(access))
+        self.accumulators.iter().any(|each| each.has(access))
             || self.is_histogram(access)
             || self.scatters.iter().any(|buffer| Space::Buffer(*buffer) == access.space)
             || self.scattered.iter().any(|var| Space::Var(*var) == access.space)
     }
+}
+
+/// Whether the totals of `inner` can be added to those of `outer`, if they are the same variables.
+fn nests(inner: &Accumulator, outer: &Accumulator) -> bool {
+    let is_within = |(own, other): (&Place, &Place)| other.accesses.contains(&own.accesses[0]);
+    let is_same = inner.places.len() == outer.places.len()
+        && inner.places.iter().zip(&outer.places).all(is_within)
+        && (inner.combiner == outer.combiner
+            || (inner.combiner, outer.combiner) == (Combiner::CheckedSum, Combiner::Op(Op::Add)));
+    is_same
+        || !inner.places.iter().any(|own| outer.places.iter().any(|other| is_within((own, other))))
 }
 
 /// Whether each thread that runs iterations of `each` would have a copy of `space` to itself, so that
@@ -166,14 +180,10 @@ impl Ranges {
         updates.retain(|update| !self.is_interrupted(each, &footprints, update));
         let accumulators = self.accumulators(nest, each, &mut footprints, &updates)?;
         let searches = has_breaks(&each.body);
-        let is_long = |stmt: &Stmt| {
-            let Stmt::For(inner) = stmt else { return false };
-            self.courses.get(&inner.index).is_some_and(|course| course.trips.hi > MAX_IDLE_TRIPS)
-        };
         let mut sharing = Sharing {
             accumulators,
             searches,
-            counts_far: searches && statements(&each.body).any(is_long),
+            counts_far: searches && self.most_passes(&each.body) > MAX_IDLE_TRIPS,
             has_atomics: has_fences || !atomics.is_empty(),
             ..Sharing::default()
         };
@@ -183,6 +193,17 @@ impl Ranges {
             self.settle(nest, each, &own, &updates, &mut sharing)?;
         }
         Ok(sharing)
+    }
+
+    /// The most passes that any `for` loop in `block` may make, with those around it.
+    fn most_passes(&self, block: &[Stmt]) -> i128 {
+        let passes = block.iter().map(|stmt| {
+            let course =
+                if let Stmt::For(each) = stmt { self.courses.get(&each.index) } else { None };
+            let [first, second] = stmt.blocks().map(|inner| self.most_passes(inner));
+            first.max(second).saturating_mul(course.map_or(1, |course| course.trips.hi))
+        });
+        passes.fold(1, i128::max)
     }
 
     /// Whether something may store to the element of `update` after it has been loaded.

@@ -1,16 +1,13 @@
 //! The parallelism of a nest for one launch, and how each of its loops walks through memory.
 
-use super::affine::{Affine, Atom};
-use super::overlap::Pairs;
+use super::ThreadsLoop;
+use super::affine::Affine;
 use super::ranges::{Footprint, Launch, Ranges};
 use super::sharing::{Conflict, Sharing};
-use super::{Accumulator, ThreadsLoop};
 use crate::ir::*;
 
 /// The most loops that become axes of a dispatch.
 const MAX_AXES: usize = 4;
-/// The most loops that a team shares; [`Position::step`] has room for no more.
-const MAX_SHARED: usize = 30;
 
 pub(crate) struct Survey {
     pub ranges: Ranges,
@@ -225,79 +222,6 @@ impl Survey {
         Ok(Parallel { index: each.index, start, trips: most, has_fixed_trips, sharing })
     }
 
-    /// A team's threads each run the whole iteration but for these loops, and only the first stores
-    /// outside them. So whatever is stored must be loaded by the thread that stored it.
-    fn shareable(&self, nest: &Nest, axis: &For) -> Vec<Parallel> {
-        let (mut loops, global) = (Vec::<(&For, Parallel)>::new(), &self.axes[0].sharing);
-        let is_atomic = |access: &Access| global.is_histogram(access);
-        for stmt in &axis.body {
-            if let Stmt::For(each) = stmt
-                && let Ok(shared) = self.parallel(nest, each, &is_atomic)
-                && is_rankable(&shared.sharing)
-                && shared.sharing.histograms.is_empty()
-                && shared.sharing.vouched.is_empty()
-                && shared.trips > 1
-                && !(each.inclusive && shared.trips > u32::MAX.into())
-            {
-                loops.push((each, shared));
-            }
-        }
-        let Some((last, _)) = loops.last().filter(|_| {
-            loops.len() <= MAX_SHARED
-                && !has_prints(&axis.body)
-                && !global.is_ordered()
-                && global.vouched.is_empty()
-        }) else {
-            return Vec::new();
-        };
-        let course = |each: &For| &self.ranges.courses[&each.index];
-        // Both accesses belong to one iteration of the axis, so only later atoms can differ.
-        let later = Atom(course(axis).atom.0 + 1);
-        // Who makes each access: `Ok` a shared loop, `Err(true)` the first thread, `Err(false)` all.
-        let owner = |number: usize, footprint: &Footprint| match loops
-            .iter()
-            .find(|(each, _)| course(each).footprints.contains(&number))
-        {
-            Some((each, shared)) if shared.sharing.covers(&footprint.access) => {
-                Err(stores_always(nest, each, &footprint.access))
-            }
-            Some((each, _)) => Ok(*each),
-            None => Err(footprint.stores || number >= course(last).footprints.end),
-        };
-        let all =
-            course(axis).footprints.clone().map(|number| (number, &self.ranges.footprints[number]));
-        let written = all.filter(|(_, footprint)| {
-            let Access { space, .. } = footprint.access;
-            matches!(space, Space::Buffer(_))
-                && !nest.is_read_only(space)
-                && !global.covers(&footprint.access)
-        });
-        let written: Vec<_> =
-            written.map(|(number, footprint)| (footprint, owner(number, footprint))).collect();
-        let is_safe = written.iter().filter(|(store, _)| store.stores).all(|(store, stored_by)| {
-            written.iter().filter(|(other, _)| other.access.space == store.access.space).all(
-                |(other, used_by)| match (stored_by, used_by) {
-                    (Err(true), Err(true)) => true,
-                    (Ok(a), Ok(b)) if a.index == b.index || self.are_twins(a, store, b, other) => {
-                        true
-                    }
-                    _ => !self.ranges.may_meet(store, other, later, Pairs::Any),
-                },
-            )
-        });
-        if is_safe { loops.into_iter().map(|(_, shared)| shared).collect() } else { Vec::new() }
-    }
-
-    /// Whether two loops' accesses touch the same element at the same iteration, and no other.
-    fn are_twins(&self, a: &For, in_a: &Footprint, b: &For, in_b: &Footprint) -> bool {
-        let [(p, x), (q, y)] = [(a, in_a), (b, in_b)].map(|(each, footprint)| {
-            let atom = self.ranges.courses[&each.index].atom;
-            let stride = footprint.address.coefficient(atom);
-            (stride, footprint.address.plus(-stride, &Affine::atom(atom)))
-        });
-        p == q && p != 0 && x == y && in_a.access.size == in_b.access.size
-    }
-
     fn traffic(&self) -> Vec<Traffic> {
         let Ranges { courses, footprints, atoms, .. } = &self.ranges;
         let mut courses: Vec<_> = courses.iter().collect();
@@ -346,22 +270,11 @@ impl Survey {
     }
 }
 
-/// Whether each iteration makes this store. A total is stored after its loop even if none did.
-pub(super) fn stores_always(nest: &Nest, each: &For, access: &Access) -> bool {
-    each.body.iter().any(|stmt| nest.access_of(stmt) == Some((access, true)))
-}
-
 /// Whether the outermost loop has a fence that does not stand between the explicit levels.
 fn has_misplaced_fence(outer: &For) -> bool {
     let is_explicit = outer.role == Role::Marked(Level::Workgroups);
     let suspects = statements(&outer.body).filter(|stmt| !is_explicit || stmt.is_for_threads());
     suspects.flat_map(Stmt::statements).any(|stmt| matches!(stmt, Stmt::Fence(_)))
-}
-
-/// Whether stretches of a loop can be combined in any order, if each knows where its total came from.
-fn is_rankable(sharing: &Sharing) -> bool {
-    let picks = |own: &Accumulator| !own.is_scan && !matches!(own.combiner, Combiner::Monoid(_));
-    !sharing.searches && sharing.scatters.is_empty() && sharing.accumulators.iter().all(picks)
 }
 
 /// The loop that `body` ends in, if the rest of it can be repeated for each iteration of that loop.

@@ -50,8 +50,9 @@ pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
     let mut all = loops.iter().flat_map(|each| &each.sharing.histograms);
     let is_checked = all.any(|histogram| !histogram.checks.is_empty());
     let tally = is_checked.then(|| b.add_buffer(CARRIES, BufferKind::Tally));
-    let (histograms, open, checks, tallied, has_state) = Default::default();
-    let mut pass = Privatiser { loops, histograms, tally, open, checks, tallied, has_state };
+    let (histograms, open, flagged, checks, tallied, has_state) = Default::default();
+    let mut pass =
+        Privatiser { loops, histograms, tally, open, flagged, checks, tallied, has_state };
     pass.statements(&mut b, body);
     if let (Some(tally), Some(check)) = (tally, &pass.tallied) {
         let word = b.first_word(tally);
@@ -68,6 +69,8 @@ struct Privatiser<'a> {
     tally: Option<BufferId>,
     /// The accumulators of the loops that are open, outermost first.
     open: Vec<(&'a Accumulator, Reduction)>,
+    /// Those that are stored back only if an iteration has stored to them, and the flag for that.
+    flagged: Vec<(&'a Accumulator, Var)>,
     /// The overflow checks that counting has replaced.
     checks: Vec<Check>,
     /// The first of those that is a histogram's.
@@ -156,6 +159,10 @@ impl<'a> Privatiser<'a> {
     fn store(&self, b: &mut Builder, access: &Access, value: Value) -> bool {
         if let Some((reduction, var)) = self.private(access) {
             b.set(var, value);
+            for (_, flag) in self.flagged.iter().filter(|(own, _)| own.has(access)) {
+                let yes = b.bool(true);
+                b.set(*flag, yes);
+            }
             if !reduction.combiner.is_commutative() {
                 let yes = b.bool(true);
                 b.set(reduction.vars[reduction.vars.len() - 1], yes);
@@ -204,9 +211,7 @@ impl<'a> Privatiser<'a> {
         let runs = b.op(if each.inclusive { Op::Le } else { Op::Lt }, &[each.start, each.end]);
         let mut homes = Vec::new();
         for accumulator in &parallel.sharing.accumulators {
-            let slot =
-                each.reductions.last().map_or(0, |last| last.slot + super::totals::bytes(b, last));
-            let reduction = declare(b, accumulator, slot);
+            let reduction = declare(b, accumulator, next_slot(b, &each));
             let places = self.homes(b, accumulator, each.index, runs);
             for (var, (reachable, place)) in reduction.vars.iter().zip(&places) {
                 b.when(*reachable, |b| {
@@ -217,25 +222,56 @@ impl<'a> Privatiser<'a> {
             homes.push(places);
             each.reductions.push(reduction);
         }
+        let outer_flags = self.flagged.len();
+        for accumulator in &parallel.sharing.accumulators {
+            if self.needs_flag(&each, accumulator) {
+                let (flag, slot) = (b.declare("is_stored", Scalar::Bool), next_slot(b, &each));
+                let (combiner, vars) = (Combiner::Op(Op::Or), vec![flag]);
+                let (is_scan, is_ranked, counts) = Default::default();
+                each.reductions.push(Reduction {
+                    combiner,
+                    vars,
+                    is_scan,
+                    is_ranked,
+                    slot,
+                    counts,
+                });
+                self.flagged.push((accumulator, flag));
+            }
+        }
         self.open.extend(parallel.sharing.accumulators.iter().zip(each.reductions.clone()));
         let outer_histograms = self.histograms.len();
         self.histograms.extend(&parallel.sharing.histograms);
         each.body = b.block(|b| self.statements(b, std::mem::take(&mut each.body)));
         self.histograms.truncate(outer_histograms);
         b.push(Stmt::For(each));
+        let flagged = self.flagged.split_off(outer_flags);
         for ((accumulator, reduction), places) in
             self.open.split_off(self.open.len() - homes.len()).into_iter().zip(homes)
         {
             let values = super::totals::read(b, &reduction);
             let check = self.checks.iter().find(|check| accumulator.checks.contains(&check.ok));
             let check = check.filter(|_| places.len() < values.len());
+            let flag = flagged.iter().find(|(own, _)| *own == accumulator);
+            let is_stored = flag.map(|(_, flag)| b.get(*flag));
             for ((reachable, place), value) in places.into_iter().zip(&values) {
+                let reachable = is_stored.map_or(reachable, |own| b.and(reachable, own));
                 b.when(reachable, |b| {
                     check.inspect(|check| check_is_zero(b, values[1], check));
                     b.store(place, *value);
                 });
             }
         }
+    }
+
+    /// Whether a workgroup may store nothing to a total in a buffer. Its place may then be another
+    /// workgroup's, or another total's.
+    fn needs_flag(&self, each: &For, total: &Accumulator) -> bool {
+        let mut accesses = total.places.iter().flat_map(|place| &place.accesses);
+        !matches!(each.role, Role::Axis(_))
+            && accesses
+                .any(|own| matches!(own.space, Space::Buffer(_)) && self.private(own).is_none())
+            && !each.body.iter().filter_map(Stmt::target).any(|access| total.has(access))
     }
 
     /// Where each of an accumulator's variables comes from and goes back to, if that can be reached.
@@ -264,6 +300,10 @@ impl<'a> Privatiser<'a> {
         });
         places.collect()
     }
+}
+
+fn next_slot(nest: &Nest, each: &For) -> u32 {
+    each.reductions.last().map_or(0, |last| last.slot + super::totals::bytes(nest, last))
 }
 
 fn declare(b: &mut Builder, accumulator: &Accumulator, slot: u32) -> Reduction {

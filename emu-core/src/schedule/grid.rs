@@ -288,7 +288,7 @@ impl<'a> Grid<'a> {
             (b.builtin(Builtin::Thread), self.schedule.team, self.shifts());
         let member = bits(b, thread, shift, tiling.threads);
         Team::new(b, self.schedule, member, shift, exists, reductions, body)
-            .statements(b, &mut names, body);
+            .run(b, &mut names, body);
     }
 }
 

@@ -48,6 +48,10 @@ impl Rewrite for Stop {
             }
             _ => false,
         };
+        if !may_run_on && matches!(stmt, Stmt::For(For { role: Role::Serial, .. })) {
+            // A later pass comes after all the checks of an earlier one.
+            self.latest = self.latest.or(first_check(stmt.blocks()[0]));
+        }
         let inside = first_check(stmt.blocks()[0]).filter(|_| may_run_on);
         let Some(position) = inside.or(self.latest).filter(|_| may_run_on) else {
             return self.copy(b, names, stmt);

@@ -51,13 +51,8 @@ impl<'a> Team<'a> {
         let is_first = b.op_by(Op::Eq, member, 0);
         let leads = b.and(is_first, exists);
         let has_open_loops = statements(body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
-        let is_written = |stmt: &Stmt| {
-            let space = b.access_of(stmt).map(|(access, _)| access.space);
-            matches!(space, Some(own @ Space::Buffer(_)) if !b.is_read_only(own))
-        };
-        let shared =
-            body.iter().filter(|stmt| matches!(stmt, Stmt::For(own) if own.role == Role::Shared));
-        let hands_on = shared.filter(|each| each.statements().any(is_written)).count() > 1;
+        let writes = |each: &&Stmt| each.statements().any(|stmt| is_written(b, stmt));
+        let hands_on = body.iter().filter(|stmt| is_shared(stmt)).filter(writes).count() > 1;
         Team {
             hands_on,
             schedule,
@@ -69,6 +64,20 @@ impl<'a> Team<'a> {
             phase: 0,
             latest_check: None,
             has_open_loops,
+        }
+    }
+
+    /// Runs the team's iteration.
+    pub fn run(mut self, b: &mut Builder, names: &mut Renames, body: &[Stmt]) {
+        let (front, tail) = body.split_at(body.iter().rposition(is_shared).map_or(0, |at| at + 1));
+        self.statements(b, names, front);
+        // The others may load what the first has stored by then, and must not act on that.
+        let is_raced =
+            statements(tail).any(|stmt| matches!(stmt, Stmt::Let(_)) && is_written(b, stmt));
+        if is_raced && (has_checks(tail) || statements(tail).any(|stmt| b.may_run_on(stmt))) {
+            b.when(self.leads, |b| self.statements(b, names, tail));
+        } else {
+            self.statements(b, names, tail);
         }
     }
 
@@ -209,6 +218,16 @@ impl<'a> Team<'a> {
             false => access,
         }
     }
+}
+
+fn is_shared(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::For(each) if each.role == Role::Shared)
+}
+
+/// Whether `stmt` accesses a buffer that is written.
+fn is_written(nest: &Nest, stmt: &Stmt) -> bool {
+    let space = nest.access_of(stmt).map(|(access, _)| access.space);
+    matches!(space, Some(own @ Space::Buffer(_)) if !nest.is_read_only(own))
 }
 
 /// Whether a team would have to find which of its members made a total's last store.
