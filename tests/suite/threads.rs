@@ -565,3 +565,151 @@ fn tiles_raise_the_earliest_row_s_panic() {
         assert_eq!(panic, panic_of(|| plain!(checked_turn(&x, &mut want, 100))));
     }
 }
+
+#[derive(GpuData, Clone, Debug)]
+struct Set {
+    has: Vec<bool>,
+    ages: Vec<u32>,
+}
+
+#[gpu_fn]
+impl Set {
+    fn len(&self) -> usize {
+        self.has.iter().filter(|own| **own).count()
+    }
+
+    fn iter_mut(&mut self) -> impl Iterator<Item = (&mut bool, &mut u32)> {
+        self.has.iter_mut().zip(self.ages.iter_mut())
+    }
+
+    fn age(&self, at: usize) -> u32 {
+        self.ages[at]
+    }
+}
+
+#[gpu_fn]
+impl std::ops::Index<usize> for Set {
+    type Output = bool;
+
+    fn index(&self, at: usize) -> &bool {
+        &self.has[at]
+    }
+}
+
+#[gpu_fn]
+impl std::ops::IndexMut<usize> for Set {
+    fn index_mut(&mut self, at: usize) -> &mut bool {
+        &mut self.has[at]
+    }
+}
+
+impl Set {
+    #[gpu_use]
+    fn copy_ages(&self, out: &mut [u32]) {
+        #[gpu]
+        for i in 0..out.len() {
+            out[i] = self.age(i);
+        }
+    }
+}
+
+#[test]
+fn a_loop_may_use_self_whole() {
+    let (set, mut out) = (Set { has: vec![true; 9], ages: (0..9).collect() }, [0; 9]);
+    assert_eq!((sharing_eagerly(|| set.copy_ages(&mut out)).1, &out[..]), (1, &set.ages[..]));
+}
+
+shared!(0, a_container_s_own_length_and_items_keep_their_meaning(x) -> (Set, Vec<usize>) {
+    let (mut set, mut sizes) = (Set { has: vec![false; 1000], ages: vec![1; 1000] }, vec![0; 600]);
+    #[gpu]
+    for i in 0..x.len() {
+        set[x[i] as usize] = true;
+        sizes[i] = set.len();
+    }
+    #[gpu]
+    for (has, age) in set.iter_mut() {
+        *age += u32::from(*has);
+    }
+    (set, sizes)
+});
+
+shared!(1, a_move_closure_may_use_the_function_s_variables(x) -> Vec<u32> {
+    let (mut y, width) = (vec![0; 20], x.len() / 20);
+    #[gpu]
+    for r in 0..y.len() {
+        y[r] = (0..width).map(move |c| x[r * width + c]).sum();
+    }
+    y
+});
+
+shared!(0, a_best_value_keeps_its_order_if_another_could_tell(x) -> (u32, (f32, f32)) {
+    let (mut best, mut share, mut pair) = (0, 0, (0.0, 0.0));
+    #[gpu]
+    for i in 0..x.len() {
+        let own = if i == 0 { 1000 } else { x[i] };
+        if own > best {
+            best = own;
+            share = 100 / (own / 1000);
+        }
+    }
+    let pairs: Vec<_> = (0..600).map(|i| (1.0, if i == 1 { f32::NAN } else { i as f32 })).collect();
+    let pairs = &pairs[..];
+    #[gpu]
+    for i in 0..pairs.len() {
+        if pairs[i] > pair {
+            pair = pairs[i];
+        }
+    }
+    (share, pair)
+});
+
+#[gpu_fn]
+fn announced(x: &[u32]) -> &[u32] {
+    println!("the header has run");
+    x
+}
+
+shared!(0, a_header_that_prints_runs_once(x) -> Option<u32> {
+    gpu!(announced(x).iter().copied().max())
+});
+
+#[test]
+fn a_header_s_first_bad_range_panics() {
+    #[twin]
+    #[gpu_use]
+    fn copy(x: &[u32], y: &mut [u32], len: usize) {
+        #[gpu]
+        for (from, to) in x[..len].iter().zip(y[..len].iter_mut()) {
+            *to = *from;
+        }
+    }
+    let got = on_threads(|| panic_of(|| copy(&[0; 2], &mut [0; 3], 5)));
+    assert_eq!(got, panic_of(|| plain!(copy(&[0; 2], &mut [0; 3], 5))));
+}
+
+#[test]
+fn a_float_reduce_repeats_its_bits() {
+    use rayon::prelude::*;
+
+    #[gpu_use]
+    fn total(x: &[f32]) -> f32 {
+        gpu!(x.par_iter().copied().reduce(|| 0.0, |a, b| a + b))
+    }
+    let x = random(1 << 20, 1, |r| r as f32);
+    let totals = [(); 5].map(|()| emu::Device::cpu().install(|| total(&x)));
+    assert_eq!(totals, [totals[0]; 5]);
+}
+
+#[test]
+fn a_loop_does_not_wait_for_workers_that_are_waiting_for_it() {
+    alone(|| {
+        let gate = std::sync::Arc::new(std::sync::Barrier::new(rayon::current_num_threads() + 1));
+        let theirs = gate.clone();
+        rayon::spawn_broadcast(move |_| _ = [theirs.wait(), theirs.wait()]);
+        gate.wait();
+        let (keys, mut got) = (random(3 << 20, 1, |r| r as usize % 9), [0; 9]);
+        emu::Device::cpu().install(|| highest(&keys, &mut got));
+        gate.wait();
+        assert_eq!(got[keys[keys.len() - 1]], keys.len() - 1);
+    });
+}

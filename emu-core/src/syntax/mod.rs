@@ -63,6 +63,17 @@ fn allow_everything() -> TokenStream {
     }
 }
 
+/// Leaves what a copy of the user's code needs of its `attributes`. A lint may not come up in a copy,
+/// so `expect` becomes `allow`.
+fn keep_only_allowances(attributes: &mut Vec<syn::Attribute>) {
+    attributes.retain_mut(|attribute| {
+        let syn::Meta::List(syn::MetaList { path, .. }) = &mut attribute.meta else { return false };
+        let is_kept = path.is_ident("allow") || path.is_ident("expect");
+        *path = syn::parse_quote!(allow);
+        is_kept
+    });
+}
+
 /// An identifier that the user's own cannot clash with.
 fn hidden(name: impl Display) -> syn::Ident {
     syn::Ident::new(&format!("__emu_{name}"), Span::mixed_site())

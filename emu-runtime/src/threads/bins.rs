@@ -81,6 +81,10 @@ impl<W: Bins + ?Sized, const OP: char> Binned<'_, W, OP> {
 }
 
 impl<W: Bins + ?Sized, const OP: char> Parts for Binned<'_, W, OP> {
+    fn are_usable(&self) -> bool {
+        self.indexed.are_usable()
+    }
+
     fn divide(&mut self, outlook: &Outlook) -> usize {
         let threads = self.indexed.divide(outlook);
         let total = self.all().first().map(|first| Total::<_, OP>::new(*first));

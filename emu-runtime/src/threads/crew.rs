@@ -1,5 +1,6 @@
 //! Deals a loop's iterations, in order, to the calling thread and rayon's.
 
+use super::helpers::with_helpers;
 use crate::inspect;
 use crate::lock::lock;
 use crate::platform::Instant;
@@ -8,11 +9,8 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
 const STRETCHES_FOR_A_THREAD: usize = 16;
-/// The last stretches are short, and waiting for them awake saves the caller a sleep.
-const SPIN: Duration = Duration::from_micros(100);
 
 /// How long the stretches are. They shrink towards the end, so that all threads finish together.
 pub(super) struct Cut {
@@ -29,8 +27,6 @@ pub(super) struct Crew {
     threads: usize,
     /// The first iteration that has not been dealt.
     next: AtomicUsize,
-    /// The jobs that rayon has been given and has not finished.
-    jobs: AtomicUsize,
     nanoseconds: AtomicU64,
     /// The panic of the earliest stretch that has had one, after its first iteration.
     failure: Mutex<Option<(usize, Box<dyn Any + Send>)>>,
@@ -41,8 +37,8 @@ type Job<'a> = &'a (dyn Fn() + Sync);
 
 impl Crew {
     pub fn new(iterations: Range<usize>, cut: Cut, threads: usize) -> Crew {
-        let (next, (jobs, nanoseconds, failure)) = (iterations.start.into(), Default::default());
-        Crew { iterations, cut, threads, next, jobs, nanoseconds, failure }
+        let (next, (nanoseconds, failure)) = (iterations.start.into(), Default::default());
+        Crew { iterations, cut, threads, next, nanoseconds, failure }
     }
 
     pub fn first(&self) -> usize {
@@ -84,44 +80,25 @@ impl Crew {
     ///
     /// As the earliest stretch did.
     pub fn work(&self, job: Job<'_>) -> u64 {
-        rayon_core::in_place_scope(|scope| {
-            // In a test, this thread would be done before another had woken.
-            if inspect::shares_eagerly() {
-                return self.recruit(scope, self.threads, job);
-            }
-            self.recruit(scope, self.threads - 1, job);
-            let finished = self.timed(job);
-            while self.jobs.load(Relaxed) > 0 && finished.elapsed() < SPIN {
-                std::hint::spin_loop();
-            }
-        });
+        let timed = || {
+            let started = Instant::now();
+            self.attempt(usize::MAX, &mut || job());
+            self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        };
+        let is_wanted = || self.next.load(Relaxed) < self.iterations.end;
+        // In a test, this thread would be done before another had woken.
+        match inspect::shares_eagerly() {
+            true => with_helpers(self.threads, &timed, &is_wanted, || {
+                while is_wanted() {
+                    std::thread::yield_now();
+                }
+            }),
+            false => with_helpers(self.threads - 1, &timed, &is_wanted, timed),
+        }
         if let Some((_, payload)) = lock(&self.failure).take() {
             panic::resume_unwind(payload);
         }
         self.nanoseconds.load(Relaxed)
-    }
-
-    /// Waking a thread costs a system call, so each wakes only two, and none once all is dealt.
-    fn recruit<'a>(&'a self, scope: &rayon_core::Scope<'a>, threads: usize, job: Job<'a>) {
-        for half in [threads.div_ceil(2), threads / 2] {
-            if half > 0 && self.next.load(Relaxed) < self.iterations.end {
-                self.jobs.fetch_add(1, Relaxed);
-                scope.spawn(move |scope| {
-                    self.recruit(scope, half - 1, job);
-                    self.timed(job);
-                    self.jobs.fetch_sub(1, Relaxed);
-                });
-            }
-        }
-    }
-
-    /// Gives the time at which it ended.
-    fn timed(&self, job: Job<'_>) -> Instant {
-        let started = Instant::now();
-        job();
-        let finished = Instant::now();
-        self.nanoseconds.fetch_add((finished - started).as_nanos() as u64, Relaxed);
-        finished
     }
 }
 

@@ -9,7 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 /// With this many iterations, further levels would not even out the threads' work.
 const ENOUGH_TRIPS: usize = 256;
 /// The rows and columns of a tile. The first level of cache has room for few columns of one alignment.
-const TILE: [usize; 2] = [64, 8];
+const TILE: [usize; 2] = [256, 16];
 const ALL: Range<usize> = 0..usize::MAX;
 
 /// The iterations to run of each inner loop, and what the closure has seen of them.
@@ -154,6 +154,8 @@ pub(super) fn run_in_tiles(rows: Range<usize>, run: Run<'_>) {
                 break;
             }
         }
-        failure.map(panic::resume_unwind);
+        if let Some(payload) = failure {
+            panic::resume_unwind(payload);
+        }
     }
 }

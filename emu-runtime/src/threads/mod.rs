@@ -6,6 +6,7 @@
 
 mod bins;
 mod crew;
+mod helpers;
 mod levels;
 mod outlook;
 mod pace;
@@ -16,9 +17,9 @@ mod total;
 pub use bins::{Binned, Bins, Unbinned};
 pub use levels::{Windows, begin_row, window};
 pub use outlook::{Outlook, Seen};
-pub use part::{Frozen, Indexed, Items, OtherItems, Parts, SliceItems, Windowed, shifted};
+pub use part::{Frozen, Indexed, Items, OtherItems, Parts, SliceItems, Unsplit, Windowed, shifted};
 pub use spread::{Spread, element, element_mut};
-pub use total::{Fold, Total, folds};
+pub use total::{Fold, Total, folds, picking};
 
 use crate::inspect;
 use crate::loaded::Site;
@@ -26,7 +27,7 @@ use crate::lock::lock;
 use crate::profile::HostRun;
 use outlook::Arguments;
 use pace::Pacer;
-use std::iter::Zip;
+use std::iter::{Take, Zip};
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -54,6 +55,8 @@ pub struct Profile {
     pub number: usize,
     /// Whether its body has no loop and calls no helper.
     pub is_flat: bool,
+    /// Whether its header calls a helper. That runs for each stretch.
+    pub has_active_header: bool,
     /// How many of its inner loops heed [`Windows`].
     pub inner_levels: usize,
     /// How its totals combine.
@@ -106,15 +109,25 @@ impl Stretch {
         (self.iterations.start..usize::MAX).zip(items)
     }
 
-    /// Ends such items after the last of these iterations. Unlike `take`, a `zip` of ranges and slices
-    /// leaves a loop with one counter.
+    /// Ends such items after the last of these iterations.
+    #[inline]
+    pub fn take<I: Iterator>(&mut self, items: I) -> Take<I> {
+        let len = self.len_of(&items);
+        items.take(len)
+    }
+
+    /// The same for ranges and slices that go forwards one by one, whose `zip` has just one counter.
     #[inline]
     pub fn confine<I: Iterator>(&mut self, items: I) -> impl Iterator<Item = I::Item> + use<I> {
+        (0..self.len_of(&items)).zip(items).map(|(_, item)| item)
+    }
+
+    #[inline]
+    fn len_of(&mut self, items: &impl Iterator) -> usize {
         let (least, most) = items.size_hint();
         self.available = if most == Some(least) { least } else { 0 };
         let takes_all = self.available.min(usize::MAX - 1) < self.takes_all_below;
-        let len = if takes_all { usize::MAX } else { self.iterations.len() };
-        (0..len).zip(items).map(|(_, item)| item)
+        if takes_all { usize::MAX } else { self.iterations.len() }
     }
 }
 
@@ -154,6 +167,7 @@ impl Outcome {
         };
         (profile.fold != Fold::InOrder && parts.are_usable()).then_some(())?;
         let launch = Launch { site, elements, least, profile, arguments };
+        (!profile.has_active_header || Outlook::is_silent(launch)).then_some(())?;
         let (first, rest) = Kind::share(launch, parts, run)?;
         Some(std::iter::once(first).chain(rest.into_iter().map(|(_, total)| total)))
     }

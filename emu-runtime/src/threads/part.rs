@@ -4,7 +4,8 @@ use super::{Fold, Outlook, Spread, Stretch};
 use crate::GpuType;
 use emu_core::plan::{Pattern, Split};
 use std::any::{Any, type_name};
-use std::ops::{Index, IndexMut, Range, RangeInclusive};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Index, IndexMut, Range, RangeInclusive};
 use std::sync::Arc;
 
 /// The slices that a loop writes, as nested pairs.
@@ -64,7 +65,6 @@ pub struct Items<'a, T> {
     unit: usize,
     /// The iteration that gets the first of them.
     first: usize,
-    is_slice: bool,
 }
 
 /// Makes [`Items`] of what `iter_mut` gives. Method lookup tries this before [`OtherItems`].
@@ -75,19 +75,58 @@ pub trait SliceItems<'a, T> {
 
 impl<'a, T> SliceItems<'a, T> for std::slice::IterMut<'a, T> {
     fn __emu_items(self, unit: usize) -> Items<'a, T> {
-        Items { elements: self.into_slice(), unit, first: 0, is_slice: true }
+        Items { elements: self.into_slice(), unit, first: 0 }
     }
 }
 
-/// A container's own iterator cannot be split, so its loop runs as it was written.
+/// A container's own iterator `I` cannot be split, so its loop runs as it was written. This only lets
+/// the copy compile.
+pub struct Unsplit<I>(PhantomData<fn() -> I>);
+
 #[doc(hidden)]
-pub trait OtherItems<'a, T> {
-    fn __emu_items(&self, unit: usize) -> Items<'a, T> {
-        Items { elements: &mut [], unit, first: 0, is_slice: false }
+pub trait OtherItems: Sized {
+    fn __emu_items(&self, _unit: usize) -> Unsplit<Self> {
+        Unsplit(PhantomData)
     }
 }
 
-impl<'a, T: 'a, I: Iterator<Item = &'a mut T>> OtherItems<'a, T> for I {}
+impl<I: IntoIterator> OtherItems for I {}
+
+#[doc(hidden)]
+impl<I> Unsplit<I> {
+    pub fn from(&mut self, _: &Stretch) -> &mut Self {
+        self
+    }
+
+    pub fn iter_mut(&mut self) -> I {
+        unreachable!("it is not usable")
+    }
+}
+
+/// For `chunks_mut` and its like.
+impl<'a, T: 'a, I: Iterator<Item = &'a mut T>> Deref for Unsplit<I> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &[]
+    }
+}
+
+impl<'a, T: 'a, I: Iterator<Item = &'a mut T>> DerefMut for Unsplit<I> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut []
+    }
+}
+
+impl<I> Parts for Unsplit<I> {
+    fn are_usable(&self) -> bool {
+        false
+    }
+
+    fn split_front(&mut self, _: usize) -> Self {
+        Unsplit(PhantomData)
+    }
+}
 
 impl<T> Items<'_, T> {
     /// Those from the first iteration of `stretch` on.
@@ -103,10 +142,6 @@ impl<T> Items<'_, T> {
 }
 
 impl<T> Parts for Items<'_, T> {
-    fn are_usable(&self) -> bool {
-        self.is_slice
-    }
-
     fn split_front(&mut self, end: usize) -> Self {
         let elements = self.elements.split_off_mut(..self.before(end)).expect("it is in bounds");
         Items { elements, first: std::mem::replace(&mut self.first, end), ..*self }
@@ -124,12 +159,21 @@ pub struct Indexed<'a, W: ?Sized> {
     /// Whether the loop's copy can use a `spread` in place of the part, which is then empty.
     is_routed: bool,
     spread: Option<Spread<'a, W>>,
+    is_usable: bool,
 }
 
 impl<W: Windowed + ?Sized> Indexed<'_, W> {
     /// For a stretch that is given something else.
     pub(super) fn none() -> Self {
-        Indexed { part: None, argument: 0, first: 0, split: None, is_routed: false, spread: None }
+        Indexed {
+            part: None,
+            argument: 0,
+            first: 0,
+            split: None,
+            is_routed: false,
+            spread: None,
+            is_usable: true,
+        }
     }
 
     pub(super) fn is_divided(&self) -> bool {
@@ -140,6 +184,12 @@ impl<W: Windowed + ?Sized> Indexed<'_, W> {
     #[inline]
     pub fn routed(self) -> Self {
         Indexed { is_routed: true, ..self }
+    }
+
+    /// Says that the copy asks for its length only once. A container's may depend on its elements.
+    #[inline]
+    pub fn measured(self) -> Self {
+        Indexed { is_usable: type_name::<W>().starts_with('['), ..self }
     }
 
     /// The part, what to take off each index, and what those functions take.
@@ -201,6 +251,10 @@ impl<T> Windowed for [T] {
 }
 
 impl<W: Windowed + ?Sized> Parts for Indexed<'_, W> {
+    fn are_usable(&self) -> bool {
+        self.is_usable
+    }
+
     fn divide(&mut self, outlook: &Outlook) -> usize {
         let split = W::SPLITS.then(|| outlook.split(self.argument)).flatten();
         let is_spread = |split: &Split| matches!(split.pattern, Pattern::Spread(_));
@@ -253,13 +307,15 @@ impl<C: ?Sized> Frozen<'_, C> {
     pub fn fold(&self) -> Fold {
         if type_name::<C>().contains("&mut ") { Fold::InOrder } else { Fold::Exact }
     }
+}
 
-    /// A copy for one stretch.
-    #[inline]
-    pub fn again(&self) -> Self {
-        Frozen(self.0)
+impl<C: ?Sized> Clone for Frozen<'_, C> {
+    fn clone(&self) -> Self {
+        *self
     }
 }
+
+impl<C: ?Sized> Copy for Frozen<'_, C> {}
 
 /// Unlike `*frozen`, `frozen[()]` binds as tightly as a name, so rustc suggests the same for both.
 impl<C: ?Sized> Index<()> for Frozen<'_, C> {

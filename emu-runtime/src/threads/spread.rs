@@ -52,8 +52,10 @@ impl<T> Spread<'_, [T]> {
     #[inline(always)]
     fn checked(&self, at: usize) -> NonNull<T> {
         let key = (at as u64).wrapping_mul(self.factor).wrapping_sub(self.least);
+        // As one condition, LLVM would compute both before it branches.
+        assert!(at < self.all.len(), "a bug in Emu: a spread slice has an index out of bounds");
         assert!(
-            at < self.all.len() && key < self.count,
+            key < self.count,
             "a bug in Emu: an iteration has indexed an element that is not its own"
         );
         // SAFETY: it is in bounds.

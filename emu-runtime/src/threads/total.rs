@@ -22,6 +22,13 @@ pub fn folds<const N: usize>(all: [Fold; N]) -> Fold {
     all.into_iter().fold(Fold::Exact, Fold::max)
 }
 
+/// How a loop may keep the `best` of some values, if what it keeps beside that `may_panic`. Only
+/// primitives are sure to be compared in a way that can be regrouped.
+#[inline]
+pub fn picking<T: Copy + 'static>(best: &T, may_panic: bool) -> Fold {
+    if may_panic { Fold::InOrder } else { Total::<T, '<'>(*best).fold(false) }
+}
+
 /// A variable of type `T` that a loop changes only by one operation, which `OP` spells: one of
 /// `+ - * & | ^`, or `<` and `>` for `min` and `max`.
 pub struct Total<T, const OP: char>(T);

@@ -1,5 +1,6 @@
 //! Makes a loop's iterator start and end with a stretch.
 
+use super::indexed::is_repeatable;
 use super::{Rewriter, Role};
 use crate::syntax::lower::Extent;
 use crate::syntax::scope::Path;
@@ -49,6 +50,21 @@ impl Rewriter<'_> {
                     quote_spanned!(span=> (match #items { #own => #stretch.#confine(#own) }));
                 syn::parse2(extent.stretched(confined)).ok()
             }
+        }
+    }
+
+    /// Takes the sub-slices of the `items` in their own order first, in case several would panic. The
+    /// copy takes those that are lent before the others.
+    pub(super) fn slice_in_order(&mut self, items: &Expr) {
+        match bare(items) {
+            _ if !self.roles.contains(&Role::Lent) => {}
+            Expr::MethodCall(call) => {
+                self.slice_in_order(&call.receiver);
+                call.args.iter().for_each(|other| self.slice_in_order(other));
+            }
+            Expr::Reference(borrow) => self.slice_in_order(&borrow.expr),
+            part @ Expr::Index(_) if is_repeatable(part) => self.before.push(quote!(_ = &#part;)),
+            _ => {}
         }
     }
 

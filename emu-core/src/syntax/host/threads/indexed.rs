@@ -132,7 +132,11 @@ impl Rewriter<'_> {
                 self.passed.push(spread.clone());
                 spreads.push(spread.clone());
             }
-            self.parts.push((name.clone(), quote!(#path.__emu_indexed(#argument) #routed #bins)));
+            let mut roles = self.replaced.iter().zip(&self.roles);
+            let measured =
+                roles.any(|own| own == (path, &Role::Length)).then(|| quote!(.measured()));
+            let part = quote!(#path.__emu_indexed(#argument) #routed #measured #bins);
+            self.parts.push((name.clone(), part));
             self.openings.push(quote!(let (#name, #first, #spread) = #name.open();));
             self.passed.extend([name.clone(), first]);
         }

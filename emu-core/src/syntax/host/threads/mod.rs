@@ -14,7 +14,9 @@ use super::gather::Group;
 use crate::syntax::lower::{Borrow, Capture, never};
 use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::{Name, Path, Variable};
-use crate::syntax::{allow_everything, hidden, hidden_at, last_name, mentions, private};
+use crate::syntax::{
+    allow_everything, hidden, hidden_at, keep_only_allowances, last_name, mentions, private,
+};
 use indexed::Slice;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -35,10 +37,12 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     // Such a loop only checks, or has a mistake that one copy is enough to report.
     copy.captures.iter().any(|own| own.borrow != Borrow::Shared || own.is_atomic).then_some(())?;
     *each.expr = copy.header(&each.expr)?;
+    let has_active_header = !copy.is_flat;
     copy.visit_pat_mut(&mut each.pat);
     copy.visit_block_mut(&mut each.body);
     (!copy.is_refused).then_some(())?;
-    each.attrs.clear();
+    keep_only_allowances(&mut each.attrs);
+    copy.slice_in_order(&group.loops[number].expr);
 
     let arguments = copy.arguments();
     let mut unusual = copy.open_slices(&mut each, &group.loops[number]);
@@ -55,7 +59,8 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     let (private, allow, never) = (private(Span::call_site()), allow_everything(), never());
     let [kind, stretch, all, share] = ["kind", "stretch", "shares", "share"].map(hidden);
     let references = captures.iter().filter(|capture| copy.is_shared_reference(&capture.path));
-    let passed: Vec<_> = references.map(|capture| &capture.path.root).chain(&copy.passed).collect();
+    let references = references.map(|capture| &capture.path.root).filter(|root| *root != "self");
+    let passed: Vec<_> = references.chain(&copy.passed).collect();
     let body = apart(&passed, &unusual, quote!({ #(#starts)* #each (#(#shares,)*) }));
     let (names, parts) =
         parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, value)| {
@@ -69,7 +74,13 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
             let #kind = 0;
             if false { #never (&#private::Local(&(#(&#captured,)*))).settle(#kind); }
             #(#before)*
-            let #all = #private::threads::Profile { number: #number, is_flat: #is_flat, inner_levels: #inner_levels, fold: #private::threads::folds([#(#folds),*]) };
+            let #all = #private::threads::Profile {
+                number: #number,
+                is_flat: #is_flat,
+                has_active_header: #has_active_header,
+                inner_levels: #inner_levels,
+                fold: #private::threads::folds([#(#folds),*]),
+            };
             let #all = #outcome.share(#kind, #all, &#arguments, #parts, |#stretch, #windows, #names| { #(#openings)* #body });
             match #all {
                 ::core::option::Option::Some(#all) => { for #share in #all { #(#merges)* } true }
@@ -257,7 +268,7 @@ impl<'a> Rewriter<'a> {
             (self.name(&here, Role::Frozen), private(Span::call_site()));
         if is_new {
             self.before.push(quote!(let #name = #private::threads::Frozen(&#whole);));
-            self.openings.push(quote!(let #name = #name.again();));
+            self.openings.push(quote!(let #name = #name;));
             self.passed.push(name.clone());
         }
         self.folds.extend(may_lend.then(|| quote!(#name.fold())));
@@ -383,7 +394,11 @@ impl VisitMut for Rewriter<'_> {
             Expr::Block(syn::ExprBlock { label: label @ Some(_), .. }) => {
                 self.targets.push(label.clone())
             }
-            Expr::Closure(_) => self.closures += 1,
+            Expr::Closure(closure) => {
+                // It would have a copy of the variable to itself.
+                self.is_refused |= closure.capture.is_some() && self.mentions_written(&closure);
+                self.closures += 1;
+            }
             Expr::Break(syn::ExprBreak { label, .. }) => {
                 let is_target = |own: &Option<syn::Label>| {
                     label.is_none() || own.as_ref().map(|own| &own.name) == label.as_ref()

@@ -81,6 +81,11 @@ impl Rewriter<'_> {
     fn choose(&mut self, place: &Expr, call: &syn::ExprCall) -> Option<Expr> {
         let ((name, share), mut own) = (self.candidate(place), call.clone());
         let (function, choice) = (&call.func, &call.args[2]);
+        // rayon's `reduce` passes its item as it is, and may round.
+        if let Expr::Path(_) = call.args[1] {
+            let private = private(Span::call_site());
+            self.folds.push(quote!(#private::threads::Fold::Rounded));
+        }
         self.merges.push(quote!(#place = #function(#place, #share, #choice);));
         own.args.iter_mut().skip(1).for_each(|argument| self.visit_expr_mut(argument));
         own.args[0] = parse_quote!(#name);
@@ -110,11 +115,17 @@ impl Rewriter<'_> {
         }
         pairs.iter().all(|(place, _)| self.total(place).is_some()).then_some(())?;
         let key = pairs.iter().position(|pair| is_same(pair.0, best) && is_same(pair.1, value))?;
+        // Each stretch starts afresh, and so takes the branch where the plain loop does not.
+        let risk = pairs.iter().map(|pair| Risk::of(pair.1, &choice.cond)).max()?;
+        self.is_refused |= risk == Risk::Any;
         let (names, shares): (Vec<_>, Vec<_>) =
             pairs.iter().map(|(place, _)| self.candidate(place)).unzip();
         let (places, mut values): (Vec<_>, Vec<_>) =
             pairs.into_iter().map(|(place, own)| (place, own.clone())).unzip();
         values.iter_mut().for_each(|value| self.visit_expr_mut(value));
+        let (private, start, may_overflow) =
+            (private(Span::call_site()), &names[key], risk > Risk::None);
+        self.folds.push(quote!(#private::threads::picking(&#start, #may_overflow && ::core::cfg!(debug_assertions))));
         let found = hidden(format_args!("{}_found", names[key]));
         let (has_found, wins, is_better) =
             (self.share(&found), compared(best, &shares[key]), compared(&names[key], &values[key]));
@@ -122,4 +133,52 @@ impl Rewriter<'_> {
         self.merges.push(quote!(if #has_found && #wins { #(#places = #shares;)* }));
         Some(parse_quote!(if #is_better { #(#names = #values;)* #found = true; }))
     }
+}
+
+/// What computing a value may do besides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Risk {
+    None,
+    Overflow,
+    Any,
+}
+
+impl Risk {
+    /// For a `value` that follows this `condition`.
+    fn of(value: &Expr, condition: &Expr) -> Risk {
+        let of = |inner: &Expr| Risk::of(inner, condition);
+        let worst = |all: &mut dyn Iterator<Item = &Expr>| all.map(of).max().unwrap_or(Risk::None);
+        match bare(value) {
+            _ if is_part_of(value, condition) => Risk::None,
+            Expr::Path(_) | Expr::Lit(_) => Risk::None,
+            Expr::Cast(syn::ExprCast { expr: inner, .. })
+            | Expr::Field(syn::ExprField { base: inner, .. })
+            | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => of(inner),
+            Expr::Tuple(own) => worst(&mut own.elems.iter()),
+            Expr::Call(own) if own.func.to_token_stream().to_string() == "Some" => {
+                worst(&mut own.args.iter())
+            }
+            Expr::Binary(own)
+                if matches!(own.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_)) =>
+            {
+                Risk::Overflow.max(of(&own.left)).max(of(&own.right))
+            }
+            _ => Risk::Any,
+        }
+    }
+}
+
+/// Whether evaluating `whole` is sure to evaluate `part`.
+fn is_part_of(part: &Expr, whole: &Expr) -> bool {
+    is_same(part, whole)
+        || match bare(whole) {
+            Expr::Binary(own) => is_part_of(part, &own.left) || is_part_of(part, &own.right),
+            Expr::Cast(syn::ExprCast { expr: inner, .. })
+            | Expr::Field(syn::ExprField { base: inner, .. })
+            | Expr::Unary(syn::ExprUnary { expr: inner, .. })
+            | Expr::MethodCall(syn::ExprMethodCall { receiver: inner, .. }) => {
+                is_part_of(part, inner)
+            }
+            _ => false,
+        }
 }
