@@ -86,7 +86,8 @@ impl<T: GpuType> GpuVec<T> {
             crate::gpu::within_limit(lent.size_of(&all), gpu.target().max_bytes())?;
             lent.reserve(&gpu, &all, true).await?;
             lent.update(&Need::default()).await?;
-            let window = lent.with_array(|array| array.window(&array.bytes_of(&all)));
+            let window =
+                lent.with_sure_array(&gpu, |array| array.window(&array.bytes_of(&all))).await?;
             gpu.export(&window.expect("one buffer holds what can be bound").buffer)
         };
         match block(export) {

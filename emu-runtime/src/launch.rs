@@ -195,8 +195,10 @@ async fn plan_and_run(
     let mut arguments = SmallVec::<[Argument; 6]>::new();
     for (lent, by_value) in lent.iter().zip(&loaded.by_value) {
         let argument = lent.describe(*by_value);
-        // A deferred panic promises nothing about what later loops have written.
-        arguments.push(Argument { can_restore: argument.can_restore || defers, ..argument });
+        // A deferred panic promises nothing about what later loops have written. The launch may yet
+        // wait, and must not then throw away an input that only the device has.
+        let can_restore = argument.can_restore || (defers && lent.is_resident());
+        arguments.push(Argument { can_restore, ..argument });
     }
     let repetition = repetition.map(|own| own.sparing_equal_values(&arguments, &loaded.by_value));
     let repetition = repetition.as_ref();

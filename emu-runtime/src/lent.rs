@@ -173,14 +173,33 @@ impl Lent<'_> {
         start as u64 * size..end as u64 * size
     }
 
-    /// Lets `look` see the array that [`Lent::reserve`] has made sure of.
-    pub(crate) fn with_array<T>(&self, look: impl FnOnce(&DeviceArray) -> T) -> T {
-        match (self.mirror.array(), self.variable.resident()) {
-            (Some(array), _) => look(array),
-            (None, resident) => resident
-                .and_then(|(placement, _)| placement.with(|placed| look(&placed.array)))
-                .expect("the variable is on the device"),
+    /// Lets `look` see the array that [`Lent::reserve`] has made sure of. `None` if another thread has
+    /// since taken a shared `GpuVec` to another device.
+    pub(crate) fn with_array<T>(
+        &self,
+        gpu: &Gpu,
+        look: impl FnOnce(&DeviceArray) -> T,
+    ) -> Option<T> {
+        if let Some(array) = self.mirror.array() {
+            return Some(look(array));
         }
+        let (placement, _) = self.variable.resident()?;
+        placement.with(|placed| placed.array.is_on(gpu).then(|| look(&placed.array)))?
+    }
+
+    /// The same, but then it sees a new copy, which no other thread can take.
+    pub(crate) async fn with_sure_array<T>(
+        &mut self,
+        gpu: &Arc<Gpu>,
+        look: impl Fn(&DeviceArray) -> T,
+    ) -> Result<T, GpuError> {
+        if let Some(seen) = self.with_array(gpu, &look) {
+            return Ok(seen);
+        }
+        let all = 0..self.variable.len();
+        self.mirror.reserve(self.variable, gpu, &all, true).await?;
+        self.mirror.update(self.variable, &all, &(0..0)).await?;
+        Ok(look(self.mirror.array().expect("it was just reserved")))
     }
 
     pub(crate) fn size_of(&self, elements: &Range<usize>) -> u64 {
@@ -188,9 +207,9 @@ impl Lent<'_> {
     }
 
     /// The one of its buffers that serves for a `need`, if one does.
-    pub(crate) fn window_in_place(&self, need: &Need) -> Option<Window> {
+    pub(crate) fn window_in_place(&self, gpu: &Gpu, need: &Need) -> Option<Window> {
         let bytes = self.bytes_of(&need.touched);
-        let found = self.with_array(|array| array.window(&bytes));
+        let found = self.with_array(gpu, |array| array.window(&bytes))?;
         found.filter(|window| {
             !need.is_anchored
                 || bytes.is_empty()
@@ -199,11 +218,15 @@ impl Lent<'_> {
     }
 
     /// A new buffer with a copy of the elements that a `need` touches.
-    pub(crate) async fn copied_window(&self, gpu: &Gpu, need: &Need) -> Result<Window, GpuError> {
+    pub(crate) async fn copied_window(
+        &mut self,
+        gpu: &Arc<Gpu>,
+        need: &Need,
+    ) -> Result<Window, GpuError> {
         let bytes = self.bytes_of(&need.touched);
         let origin = bytes.start - bytes.start % QUAD;
         let window = Window { buffer: Arc::new(gpu.allocate(bytes.end - origin).await?), origin };
-        self.with_array(|array| array.copy_to(&window, &bytes))?;
+        self.with_sure_array(gpu, |array| array.copy_to(&window, &bytes)).await??;
         Ok(window)
     }
 

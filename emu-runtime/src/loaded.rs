@@ -2,7 +2,7 @@
 
 use crate::device::Context;
 use crate::future::offload;
-use crate::gpu::{Gpu, GpuError, Pipeline, Source};
+use crate::gpu::{Gpu, GpuError, MAX_ELEMENT_BYTES, Pipeline, Source};
 use crate::inspect;
 use crate::lock::lock;
 use crate::pieces::Divided;
@@ -11,7 +11,7 @@ use crate::prepared::Prepared;
 use crate::profile::{self, Account};
 use emu_core::fault::{Failure, Fault, LOG_LINES};
 use emu_core::link::{Describe, RowForm, Unit};
-use emu_core::plan::{Argument, Decisive, Kernel, Plan, Program, Refusal, Repetition};
+use emu_core::plan::{Argument, Binding, Decisive, Kernel, Plan, Program, Refusal, Repetition};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -74,6 +74,22 @@ impl From<GpuError> for Refusal {
             }
             _ => Refusal::Lacking(error.to_string()),
         }
+    }
+}
+
+/// Refuses elements that cannot be moved. A download would find that out only after the loops have run.
+fn check_elements(plan: &Plan, arguments: &[Argument]) -> Result<(), Refusal> {
+    let bound = plan.stages.iter().flat_map(|stage| stage.bindings()).filter_map(|(binding, _)| {
+        let Binding::Argument(number) = binding else { return None };
+        let Argument { len, extent, .. } = &arguments[number];
+        (extent.end - extent.start).checked_div(*len as u64)
+    });
+    let pushed = plan.stages.iter().flat_map(|stage| &stage.growths).map(|growth| growth.bytes);
+    match bound.chain(pushed).find(|bytes| *bytes > MAX_ELEMENT_BYTES as u64) {
+        Some(bytes) => Err(Refusal::Lacking(format!(
+            "it uses elements of {bytes} bytes, and Emu moves those of at most {MAX_ELEMENT_BYTES}"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -199,6 +215,7 @@ impl Loaded {
         plan: Plan,
         arguments: &[Argument],
     ) -> Result<Prepared, Refusal> {
+        check_elements(&plan, arguments)?;
         let pipelines = plan.stages.iter().map(|stage| {
             stage.dispatches.iter().map(|dispatch| self.pipeline(gpu, &dispatch.kernel)).collect()
         });

@@ -164,8 +164,8 @@ impl Run<'_, '_> {
         let sizes = |piece: &Prepared| -> Vec<u64> {
             let copied = piece.needs.iter().filter_map(|need| {
                 let lent = self.lent.get(need.source.0)?;
-                let is_in_place =
-                    (!streams || lent.is_resident()) && lent.window_in_place(need).is_some();
+                let is_in_place = (!streams || lent.is_resident())
+                    && lent.window_in_place(&self.context.gpu, need).is_some();
                 (!is_in_place).then(|| lent.size_of(&need.touched))
             });
             copied

@@ -66,9 +66,10 @@ impl Run<'_, '_> {
         }
         let mut pending = Pending::default();
         self.lent.iter().for_each(|lent| lent.add_pending_to(&mut pending));
-        // The host must know how long a vector has become.
+        // The host must know how long a vector has become. And only a vector that is written by a
+        // stage or after it carries that stage's failure.
         self.defers &= prepared.plan.stages.iter().all(|stage| stage.growths.is_empty())
-            && prepared.steps.iter().any(|step| !step.writes.is_empty());
+            && prepared.steps.last().is_some_and(|step| !step.writes.is_empty());
         if !self.defers || prepared.has_open_loops {
             pending.raise().await;
         }
@@ -110,11 +111,11 @@ impl Run<'_, '_> {
                         .iter()
                         .any(|(own, _)| Arc::ptr_eq(&own.buffer, &window.buffer))
             };
-            let (window, is_copy) = match lent.window_in_place(need).filter(|own| !is_aliased(own))
-            {
-                Some(window) => (window, false),
-                None => (Box::pin(lent.copied_window(gpu, need)).await?, true),
-            };
+            let (window, is_copy) =
+                match lent.window_in_place(gpu, need).filter(|own| !is_aliased(own)) {
+                    Some(window) => (window, false),
+                    None => (Box::pin(lent.copied_window(gpu, need)).await?, true),
+                };
             let start = lent.bytes_of(&(first..first)).start;
             self.arguments[need.argument].shift =
                 (start - start % QUAD).wrapping_sub(window.origin);
@@ -156,7 +157,8 @@ impl Run<'_, '_> {
             let (lent, (window, is_copy)) =
                 (&mut self.lent[prepared.needs[*need].source.0], &buffers.windows[*need]);
             let copied = is_copy.then(|| {
-                lent.with_array(|array| array.copy_from(window, &lent.bytes_of(elements)))
+                lent.with_array(gpu, |array| array.copy_from(window, &lent.bytes_of(elements)))
+                    .expect("no other thread has what is written")
             });
             lent.wrote(elements, pending);
             copied.transpose().unwrap_or_else(|error| self.fail(error));

@@ -30,7 +30,7 @@ const RING_LENGTH: usize = 4;
 const MIN_CHUNK_BYTES: usize = 2 << 20;
 const MAX_CHUNK_BYTES: usize = 16 << 20;
 /// Four elements must fit a batch.
-const MAX_ELEMENT_BYTES: usize = MAX_CHUNK_BYTES / 4;
+pub(crate) const MAX_ELEMENT_BYTES: usize = MAX_CHUNK_BYTES / 4;
 /// A download is widened to whole words at both ends.
 const STAGING_BYTES: u64 = MAX_CHUNK_BYTES as u64 + 8;
 
