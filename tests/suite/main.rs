@@ -65,6 +65,7 @@ mod shaders;
 mod sharing;
 mod sizes;
 mod stencils;
+mod surroundings;
 mod threads;
 mod transfers;
 mod transformations;

@@ -121,6 +121,8 @@ pub(super) struct Variable {
     pub is_lock_guard: bool,
     /// Its name and value, if it is a closure that is written out.
     pub closure: Option<Rc<(syn::Ident, syn::ExprClosure)>>,
+    /// Whether it only starts as one, and so has no `closure`.
+    pub is_replaceable_closure: bool,
     /// If it counts through a range, the position in the scope of the variable that ends it.
     pub below: Option<usize>,
 }
@@ -145,6 +147,12 @@ impl Scope {
         Kind::of(expr, &|ident| {
             self.find(ident).map(|variable| variable.kind.clone()).unwrap_or_default()
         })
+    }
+
+    /// Whether `path` is plainly a slice, an array or a vector.
+    pub fn is_std_sequence(&self, path: &Path) -> bool {
+        path.fields.is_empty()
+            && self.find(&path.root).is_some_and(|own| matches!(own.kind, Kind::Sequence(_)))
     }
 
     fn position(&self, path: &Path) -> Option<usize> {
@@ -194,8 +202,12 @@ impl Scope {
             let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
             let closure =
                 value.and_then(closure).map(|closure| Rc::new((binding.ident.clone(), closure)));
+            // No two closures have one type, unless a `let` makes them `fn` pointers.
+            let is_replaceable =
+                binding.mutability.is_some() && matches!(pattern, syn::Pat::Type(_));
             self.variables.push(Variable {
-                closure,
+                is_replaceable_closure: closure.is_some() && is_replaceable,
+                closure: closure.filter(|_| !is_replaceable),
                 below: None,
                 is_vague: !matches!(pattern, syn::Pat::Type(_)) && value.is_some_and(is_vague),
                 is_filled: matches!(value.map(bare), Some(syn::Expr::Macro(call)) if filled_vec(&call.mac).is_some()),

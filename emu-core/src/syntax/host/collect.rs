@@ -90,8 +90,8 @@ fn blank(value: &Expr) -> Option<(String, &Expr)> {
         .then_some((name, call.args.first()?))
 }
 
-/// Whether `value` makes a blank vector, and cannot panic over its length.
-pub(super) fn is_plain_blank(value: &Expr) -> bool {
+/// The outline of `value`, if that makes a blank vector and none of its adaptors can panic.
+pub(super) fn plain_outline(value: &Expr) -> Option<&Expr> {
     fn may_panic(outline: &Expr) -> bool {
         match bare(outline) {
             Expr::MethodCall(call) => {
@@ -104,7 +104,7 @@ pub(super) fn is_plain_blank(value: &Expr) -> bool {
             other => matches!(other, Expr::Index(_)),
         }
     }
-    blank(value).is_some_and(|(_, outline)| !may_panic(outline))
+    blank(value).map(|(_, outline)| outline).filter(|outline| !may_panic(outline))
 }
 
 /// If `value` makes a blank `Vec`, one with a single element and the length that it would have had.

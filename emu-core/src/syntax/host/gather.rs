@@ -1,6 +1,6 @@
 //! Finds a function's loops, checks each, and groups adjacent ones so that they can fuse.
 
-use super::header::{host_parts, is_simple};
+use super::header::{self, Operand, is_simple};
 use super::options::{Options, is_gpu};
 use super::{chain, collect};
 use crate::ir::FloatMode;
@@ -162,10 +162,28 @@ impl Gatherer<'_> {
         name
     }
 
-    fn hoist_bounds(&mut self, items: &mut Expr, stay: fn(&Expr) -> bool, out: &mut Vec<Stmt>) {
-        for part in host_parts(items, stay) {
-            let name = self.hoist(part.clone(), None, out);
-            *part = parse_quote!(#name);
+    /// Has the host compute the bounds of `items` that do not `stay`. They and `start` then run before
+    /// the rest of the header, so the operands that they may change go ahead of them.
+    fn hoist_bounds(
+        &mut self,
+        items: &mut Expr,
+        stay: fn(&Expr) -> bool,
+        start: Option<&Expr>,
+        out: &mut Vec<Stmt>,
+    ) {
+        let mut leaving: Vec<&mut Expr> = Vec::new();
+        for Operand { expr, is_bound } in header::operands(items).into_iter().rev() {
+            let mut later = leaving.iter().map(|own| &**own).chain(start);
+            if (is_bound && !stay(expr))
+                || later
+                    .any(|own| header::may_change(own, expr, &self.scope, &self.function.macros))
+            {
+                leaving.push(expr);
+            }
+        }
+        for operand in leaving.into_iter().rev() {
+            let name = self.hoist(operand.clone(), None, out);
+            *operand = parse_quote!(#name);
         }
     }
 
@@ -195,7 +213,7 @@ impl Gatherer<'_> {
             let ty = quote::quote_spanned!(condition.span()=> bool);
             self.hoist(condition, Some(ty), out)
         });
-        self.hoist_bounds(&mut each.expr, is_simple, out);
+        self.hoist_bounds(&mut each.expr, is_simple, None, out);
         let before = self.errors.0.len();
         each.attrs.extend(options.has_workgroups.then(|| parse_quote!(#[gpu(workgroups)])));
         let mut lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
@@ -204,6 +222,16 @@ impl Gatherer<'_> {
                 unused,
                 format!("the loop does not write to `{unused}`"),
                 "name the slice that it writes at indices from data",
+            );
+        }
+        let is_replaceable = |path: &&Path| {
+            self.scope.find(&path.root).is_some_and(|own| own.is_replaceable_closure)
+        };
+        for path in lowered.captures.iter().map(|capture| &capture.path).filter(is_replaceable) {
+            self.errors.add(
+                path,
+                format!("a `#[gpu]` loop uses `{path}`, which may hold another closure by then"),
+                "declare it without `mut`, and make the choice inside one closure",
             );
         }
         let is_complete = self.errors.0.len() == before;
@@ -261,7 +289,11 @@ impl Gatherer<'_> {
     /// Adds the loop for the chain that `expr` starts with, and leaves its result there instead.
     fn gpu_chain(&mut self, expr: &mut Expr, options: Options, out: &mut Vec<Stmt>) {
         self.hoisted += 1;
-        if let Some(chain) = chain::extract(expr, self.hoisted, self.errors) {
+        if let Some(mut chain) = chain::extract(expr, self.hoisted, self.errors) {
+            // A `fold` evaluates its source before its start.
+            if let Some(Stmt::Local(syn::Local { init: Some(start), .. })) = &chain.start {
+                self.hoist_bounds(&mut chain.each.expr, is_simple, Some(&start.expr), out);
+            }
             self.add_chain(chain, options, out);
         }
     }
@@ -278,7 +310,7 @@ impl Gatherer<'_> {
     fn gpu_collect(&mut self, local: &mut syn::Local, out: &mut Vec<Stmt>) -> Option<()> {
         local.attrs.iter().any(is_gpu).then_some(())?;
         let items = collect::items(local, &self.scope)?;
-        self.hoist_bounds(items, collect::can_repeat, out);
+        self.hoist_bounds(items, collect::can_repeat, None, out);
         let options = Options::take(&mut local.attrs, self.errors)?;
         self.hoisted += 1;
         let binding = single_name(&local.pat)?;
@@ -322,16 +354,23 @@ impl Gatherer<'_> {
             self.function.groups.last().filter(|_| number + 1 == self.function.groups.len())?;
         let loops = &earlier.loops;
         // A value that the earlier loops change may size or steer the later one.
-        let changed = earlier
-            .lowered
-            .captures
-            .iter()
-            .filter(|c| c.borrow != Borrow::Shared && !c.is_sequence);
-        let changed: Vec<String> = changed.map(|capture| capture.path.root.to_string()).collect();
+        let is_changed = |place: Path| {
+            let mut written =
+                earlier.lowered.captures.iter().filter(|c| c.borrow != Borrow::Shared);
+            // What is indexed may be the user's own type, whose fields and `len` follow its elements.
+            written.any(|c| match c.is_sequence {
+                true => c.path.may_overlap(&place) && !earlier.scope.is_std_sequence(&c.path),
+                false => c.path.may_overlap(&Path::root(&place.root)),
+            })
+        };
         let can_go_first = |stmt: &Stmt| {
-            fresh_variable(stmt)
-                .is_some_and(|name| !mentions(quote!(#(#loops)*), &name.to_string()))
-                && !changed.iter().any(|name| mentions(stmt, name))
+            fresh_variable(stmt).is_some_and(|(name, input)| {
+                let is_hidden = |c: &Capture| c.path.may_overlap(&Path::root(name));
+                !mentions(quote!(#(#loops)*), &name.unraw().to_string())
+                    && !earlier.lowered.captures.iter().any(is_hidden)
+                    && !header::places(&input, &self.scope).any(is_changed)
+                    && !header::may_panic(&input, &loops[0].expr, &self.scope)
+            })
         };
         let between = &out[at + 1..];
         let can_go_last = |stmt: &Stmt| {
@@ -356,18 +395,21 @@ impl Gatherer<'_> {
     }
 }
 
-/// The name that `stmt` declares, if its value is a literal, a vector of one, or a blank vector.
-fn fresh_variable(stmt: &Stmt) -> Option<&syn::Ident> {
+/// The name that `stmt` declares, if its value is a literal, a vector of one, or a blank vector. With
+/// it comes what that is made from: the literal, the length or the outline.
+fn fresh_variable(stmt: &Stmt) -> Option<(&syn::Ident, Expr)> {
     let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
     let is_literal = |value: &Expr| {
         matches!(bare(value), Expr::Lit(_) | Expr::Path(_)) && Path::of(value).is_none()
     };
-    let is_fresh = match bare(&init.expr) {
-        Expr::Macro(call) => filled_vec(&call.mac)
-            .is_some_and(|(element, len)| is_literal(&element) && is_simple(&len)),
-        value => is_literal(value) || collect::is_plain_blank(value),
+    let input = match bare(&init.expr) {
+        Expr::Macro(call) => {
+            filled_vec(&call.mac).filter(|(element, len)| is_literal(element) && is_simple(len))?.1
+        }
+        value if is_literal(value) => value.clone(),
+        value => collect::plain_outline(value)?.clone(),
     };
-    single_name(pat).map(|binding| &binding.ident).filter(|_| is_fresh)
+    Some((&single_name(pat)?.ident, input))
 }
 
 /// The name that `stmt` declares, if all that it does is name the result of a chain.

@@ -1,39 +1,135 @@
 //! The iterator of a `#[gpu]` loop, whose bounds may be any Rust at all.
 
-use crate::syntax::bare;
 use crate::syntax::methods::{Meaning, meaning};
-use crate::syntax::scope::Path;
-use syn::Expr;
+use crate::syntax::scope::{Path, Scope, Variable, closure, is_item_name};
+use crate::syntax::{bare, mentions};
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::visit::{self, Visit};
+use syn::{BinOp, Expr};
 
-/// The bounds and counts in `items` that the host computes beforehand: those that do not `stay`.
-pub(super) fn host_parts(items: &mut Expr, stay: fn(&Expr) -> bool) -> Vec<&mut Expr> {
+/// Something that a header evaluates once, before the first iteration.
+pub(super) struct Operand<'a> {
+    pub expr: &'a mut Expr,
+    /// Whether it is one of the iterator's own bounds or counts, and not a step on the way to a slice.
+    pub is_bound: bool,
+}
+
+/// The operands of `items`, in the order in which Rust evaluates them.
+pub(super) fn operands(items: &mut Expr) -> Vec<Operand<'_>> {
+    let bound = |expr| Operand { expr, is_bound: true };
+    let step = |expr| Operand { expr, is_bound: false };
+    let steps = |source| operands(source).into_iter().map(|own| step(own.expr));
     match items {
-        Expr::Paren(inner) => host_parts(&mut inner.expr, stay),
-        Expr::Group(inner) => host_parts(&mut inner.expr, stay),
-        Expr::Reference(inner) => host_parts(&mut inner.expr, stay),
-        Expr::Index(slice) => host_parts(&mut slice.index, stay),
+        Expr::Paren(inner) => operands(&mut inner.expr),
+        Expr::Group(inner) => operands(&mut inner.expr),
+        Expr::Reference(inner) => operands(&mut inner.expr),
+        Expr::Index(slice) => match bare(&slice.index) {
+            Expr::Range(_) => steps(&mut slice.expr).chain(operands(&mut slice.index)).collect(),
+            _ => steps(&mut slice.expr).chain([step(&mut slice.index)]).collect(),
+        },
         Expr::Range(range) => {
-            let bounds = range.start.iter_mut().chain(&mut range.end).map(|bound| &mut **bound);
-            bounds.filter(|bound| !stay(bound)).collect()
+            range.start.iter_mut().chain(&mut range.end).map(|own| bound(own)).collect()
         }
-        Expr::MethodCall(call)
-            if matches!(meaning(&call.method.to_string(), call.args.len()), Meaning::Library) =>
-        {
+        Expr::MethodCall(call) => {
             let name = call.method.to_string();
+            if !matches!(meaning(&name, call.args.len()), Meaning::Library) {
+                // Elsewhere, a closure would lose the types of its parameters.
+                let values = call.args.iter_mut().filter(|own| closure(own).is_none());
+                return steps(&mut call.receiver).chain(values.map(step)).collect();
+            }
             let counts = ["step_by", "skip", "take"].contains(&name.as_str())
                 || name.contains("chunks")
                 || name.contains("windows");
-            let mut parts = host_parts(&mut call.receiver, stay);
-            for argument in &mut call.args {
-                match counts {
-                    true => parts.extend(Some(argument).filter(|count| !stay(count))),
-                    false => parts.extend(host_parts(argument, stay)),
-                }
-            }
-            parts
+            let arguments = call
+                .args
+                .iter_mut()
+                .flat_map(|own| if counts { vec![bound(own)] } else { operands(own) });
+            operands(&mut call.receiver).into_iter().chain(arguments).collect()
         }
         _ => Vec::new(),
     }
+}
+
+/// `expr` and the expressions in it, down to whole places.
+fn subexpressions(expr: &Expr) -> Vec<&Expr> {
+    struct All<'a>(Vec<&'a Expr>);
+
+    impl<'a> Visit<'a> for All<'a> {
+        fn visit_expr(&mut self, expr: &'a Expr) {
+            self.0.push(expr);
+            if Path::of(expr).is_none() {
+                visit::visit_expr(self, expr);
+            }
+        }
+    }
+
+    let mut all = All(Vec::new());
+    all.visit_expr(expr);
+    all.0
+}
+
+/// The variables and fields that `expr` names.
+pub(super) fn places(expr: &Expr, scope: &Scope) -> impl Iterator<Item = Path> {
+    let is_variable = |own: &Path| !is_item_name(&own.root) || scope.find(&own.root).is_some();
+    subexpressions(expr).into_iter().filter_map(Path::of).filter(is_variable)
+}
+
+/// Whether running `later` may change the value of `operand`. It can only through a variable that it
+/// or one of the function's `macros` names, since `operand` could not be read beside another borrow.
+pub(super) fn may_change(
+    later: &Expr,
+    operand: &Expr,
+    scope: &Scope,
+    macros: &TokenStream,
+) -> bool {
+    let is_pure = |own: &&Expr| {
+        is_simple(own)
+            || matches!(
+                own,
+                Expr::Lit(_)
+                    | Expr::Index(_)
+                    | Expr::Field(_)
+                    | Expr::Tuple(_)
+                    | Expr::Paren(_)
+                    | Expr::Unary(_)
+                    | Expr::Binary(_)
+                    | Expr::Cast(_)
+            )
+    };
+    let looks_inside = subexpressions(operand).iter().any(|own| {
+        matches!(own, Expr::Field(_) | Expr::Unary(_) | Expr::MethodCall(_) | Expr::Index(_))
+    });
+    let is_reached = |Path { root, .. }| {
+        let name = root.unraw().to_string();
+        let can_change =
+            |own: &Variable| own.is_mutable || (looks_inside && own.reference != Some(false));
+        (mentions(later, &name) || mentions(macros, &name))
+            && scope.find(&root).is_none_or(can_change)
+    };
+    !subexpressions(later).iter().all(is_pure) && places(operand, scope).any(is_reached)
+}
+
+/// Whether a simple `length` may panic for sizes that fit in memory, where `header` would not have.
+pub(super) fn may_panic(length: &Expr, header: &Expr, scope: &Scope) -> bool {
+    let text = |expr: &Expr| expr.to_token_stream().to_string();
+    let passed: Vec<String> = operands(&mut header.clone())
+        .iter()
+        .flat_map(|own| subexpressions(own.expr))
+        .map(text)
+        .collect();
+    subexpressions(length).into_iter().any(|own| {
+        let decisive = match own {
+            Expr::Binary(syn::ExprBinary { op: BinOp::Sub(_), .. }) => own,
+            Expr::Binary(syn::ExprBinary { op: BinOp::Div(_) | BinOp::Rem(_), right, .. }) => right,
+            Expr::MethodCall(call) if call.method == "div_ceil" && call.args.len() == 1 => {
+                &call.args[0]
+            }
+            _ => return false,
+        };
+        places(decisive, scope).next().is_some() && !passed.contains(&text(own))
+    })
 }
 
 /// Whether the launch-time analysis can work out `expr` exactly.

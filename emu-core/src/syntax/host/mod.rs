@@ -76,6 +76,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 name: Name::of(&syn::Ident::from(own.self_token)),
                 kind: Kind::Unknown,
                 closure: None,
+                is_replaceable_closure: false,
                 below: None,
                 is_filled: false,
                 is_atomic: false,

@@ -156,6 +156,12 @@ impl Placer<'_> {
         let must_await = self.is_async && !is_shared;
         let has_no_end =
             |at: usize| usages[at].leaves || (at + 1 == block.len() && is_value(&block[at]));
+        // A guard borrows either a reference or what it refers to, and can swap only that.
+        let swaps = |at: usize| own(at).filter(|each| each.partner.is_some());
+        let swaps_unlike = |at: usize, first: usize| {
+            swaps(at)
+                .any(|a| (first..=at).flat_map(swaps).any(|b| a.path == b.path && a.form != b.form))
+        };
         let (mut stretches, mut open, mut is_exclusive) =
             (Vec::new(), None::<RangeInclusive<usize>>, false);
         for (at, usage) in usages.iter().enumerate() {
@@ -165,11 +171,14 @@ impl Placer<'_> {
                 continue;
             }
             let is_launch = marker(&block[at]).is_some() && is_used;
-            let is_barred = must_await && marker(&block[at]).is_none() && has_no_end(at);
+            let is_barred = (must_await && marker(&block[at]).is_none() && has_no_end(at))
+                || swaps_unlike(at, at);
             let spans = is_launch
                 || (!is_barred && cluster.iter().all(|path| self.spans(usage, path, is_shared)));
             // A shared borrow from earlier may still be alive until the first write.
-            if !spans || (writes && !is_exclusive && is_aliased) {
+            let borrows_anew = (writes && !is_exclusive && is_aliased)
+                || open.as_ref().is_some_and(|open| swaps_unlike(at, *open.start()));
+            if !spans || borrows_anew {
                 stretches.extend(open.take());
                 is_exclusive = false;
             }
