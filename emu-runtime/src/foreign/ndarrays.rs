@@ -11,8 +11,8 @@ use crate::threads::Windowed;
 use crate::witness::Indexed;
 use emu_core::link::DataType;
 use ndarray::{
-    Array, ArrayBase, ArrayRef, ArrayView, ArrayViewMut, AxisDescription, Dim, Dimension, RawData,
-    Slice,
+    Array, ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Axis, AxisDescription, Dim, Dimension,
+    RawData, Slice, Zip,
 };
 use std::borrow::Cow;
 use std::ops::Range;
@@ -53,6 +53,25 @@ impl<D: Dimension> Block<D> {
     }
 }
 
+/// The axis along which a block of the user's array has runs of neighbours, unless that is the last.
+fn dense_axis<T, D: Dimension>(block: &ArrayRef<T, D>) -> Option<Axis> {
+    let long = block.axes().filter(|own| own.len >= LEAST_RUN);
+    let axis = long.min_by_key(|own| own.stride.abs())?.axis;
+    (axis.0 + 1 < block.ndim()).then_some(axis)
+}
+
+/// Goes `along` that axis, so that each cache line and page of the user's is visited once.
+fn assign<T: Copy, D: Dimension>(
+    to: &mut ArrayRef<T, D>,
+    from: &ArrayRef<T, D>,
+    along: Option<Axis>,
+) {
+    let Some(axis) = along else { return to.assign(from) };
+    Zip::from(to.lanes_mut(axis)).and(from.lanes(axis)).for_each(|mut to, from| to.assign(&from));
+}
+
+/// Shorter runs cost more to set up than they save.
+const LEAST_RUN: usize = 8;
 const FITS: &str = "they are the block's elements";
 
 impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
@@ -67,7 +86,8 @@ impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
         for block in Block::all(array.raw_dim(), elements.clone(), usize::MAX) {
             let own = &mut values[block.numbers.start - elements.start..][..block.numbers.len()];
             let mut own = ArrayViewMut::from_shape(block.shape.clone(), own).expect(FITS);
-            own.assign(&array.slice_each_axis(|axis| block.along(axis)));
+            let from = array.slice_each_axis(|axis| block.along(axis));
+            assign(&mut own, &from, dense_axis(&from));
         }
         Cow::Owned(values)
     }
@@ -85,7 +105,8 @@ impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
         from.deal(pieces, |(mut own, Block { numbers, shape, .. }), from| {
             let mut values = blank(numbers.len());
             from.take_from(numbers.start - elements.start, &mut values);
-            own.assign(&ArrayView::from_shape(shape, &values).expect(FITS));
+            let axis = dense_axis(&own);
+            assign(&mut own, &ArrayView::from_shape(shape, &values).expect(FITS), axis);
         });
     }
 }
