@@ -70,5 +70,6 @@ mod transfers;
 mod transformations;
 mod types;
 mod ui;
+mod unusual;
 mod vectors;
 mod walks;

@@ -119,6 +119,8 @@ pub(crate) enum Expr {
         start: Option<Box<Expr>>,
         end: Option<Box<Expr>>,
         inclusive: bool,
+        /// Where `start..` panics if it runs past the greatest number.
+        overflow: Option<Spot>,
     },
     Tuple(Vec<Expr>),
     Array(Vec<Expr>),
@@ -233,8 +235,8 @@ pub(crate) struct Closure {
     pub body: Expr,
     /// The mutable locals that a `move` closure takes its own copy of.
     pub moved: Vec<Local>,
-    /// Whether it may change something outside itself.
-    pub has_effects: bool,
+    /// The same, of the captures.
+    pub moved_captures: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -288,7 +290,50 @@ pub(crate) enum Bound {
     Constant(Slot),
 }
 
-#[cfg(feature = "syntax")]
 impl Expr {
+    #[cfg(feature = "syntax")]
     pub const UNIT: Expr = Expr::Tuple(Vec::new());
+
+    /// Whether it names a place, rather than making a temporary.
+    pub fn is_place(&self) -> bool {
+        use Expr::*;
+        matches!(self, Local(..) | Capture(..) | Field(..) | Index { .. } | Deref(_))
+    }
+}
+
+impl Pattern {
+    /// The patterns directly inside, from left to right.
+    pub fn parts(&self) -> Vec<&Pattern> {
+        match self {
+            Pattern::Bind { inner: Some(inner), .. } | Pattern::Deref(inner) => vec![inner],
+            Pattern::Record { fields, .. } => fields.iter().map(|field| &field.1).collect(),
+            Pattern::Elements { front, rest, back } => {
+                front.iter().chain(rest.as_deref()).chain(back).collect()
+            }
+            Pattern::Or(cases) => cases.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether `test` holds for it or for any pattern inside.
+    pub fn has(&self, test: fn(&Pattern) -> bool) -> bool {
+        test(self) || self.parts().iter().any(|part| part.has(test))
+    }
+
+    /// Its leftmost `|`.
+    pub fn first_choice(&mut self) -> Option<&mut Pattern> {
+        match self {
+            Pattern::Bind { inner: Some(inner), .. } | Pattern::Deref(inner) => {
+                inner.first_choice()
+            }
+            Pattern::Record { fields, .. } => {
+                fields.iter_mut().find_map(|own| own.1.first_choice())
+            }
+            Pattern::Elements { front, rest, back } => {
+                front.iter_mut().chain(rest.as_deref_mut()).chain(back).find_map(Self::first_choice)
+            }
+            Pattern::Or(_) => Some(self),
+            _ => None,
+        }
+    }
 }

@@ -93,21 +93,39 @@ impl Linker {
         }
     }
 
-    pub(super) fn closure(&mut self, closure: &Rc<Closure>) -> Eval {
-        let mut frame = Frame { caller: None, ..self.frame.clone() };
+    /// A closure that sees `frame`, with new copies of what it moves. That also copies a closure.
+    pub(super) fn closure(&mut self, closure: &Rc<Closure>, mut frame: Frame) -> Eval {
+        let source = &frame.code.source;
         for local in &closure.moved {
             let value = self.read(&frame.locals[local])?;
-            frame.locals.insert(*local, self.variable(value, &self.local_name(*local))?);
+            frame.locals.insert(*local, self.variable(value, &source.locals[local.index()])?);
+        }
+        for &number in &closure.moved_captures {
+            let capture = &source.captures[number as usize];
+            let place =
+                frame.copies.get(&number).unwrap_or(&self.captures[number as usize]).clone();
+            if !capture.exclusive || self.referent(&place).is_some() {
+                continue;
+            }
+            // A copy that is made in the header would pass from one iteration to the next.
+            if self.open_loops > 0 && matches!(place, Place::Value(_) | Place::Stored(_)) {
+                let value = self.read(&place)?;
+                frame.copies.insert(number, self.variable(value, &capture.name)?);
+            } else {
+                self.uncopied.push(BufferId(number));
+            }
         }
         Ok(Val::Closure(closure.clone(), Rc::new(frame)))
     }
 
     pub(super) fn invoke(&mut self, callee: &Val, arguments: Vec<Val>) -> Eval {
-        match self.peeled(callee.clone())? {
-            Val::Closure(closure, frame) => {
-                self.enter(Frame::clone(&frame), &closure.parameters, arguments, &closure.body)
+        match &self.peel(callee.clone().into()) {
+            Place::Value(value) if let Val::Closure(closure, frame) = &**value => {
+                self.enter(Frame::clone(frame), &closure.parameters, arguments, &closure.body)
             }
-            Val::Function(describe) => self.inline(Self::helper(describe)?, arguments),
+            Place::Value(value) if let Val::Function(describe) = **value => {
+                self.inline(Self::helper(describe)?, arguments)
+            }
             _ => self.unknown_or("something other than a closure is called"),
         }
     }

@@ -56,6 +56,16 @@ impl Linker {
                     [Op::Lt, Op::Eq, Op::Gt].map(|op| self.b.op(op, &[a, b]));
                 Ok(Order { less, equal, greater })
             }
+            // As slices their lengths may differ, which decides `==` at once and otherwise a tie.
+            (Val::Array(a), Val::Array(b)) if a.len() != b.len() => {
+                let [x, y] = [&a, &b].map(|own| Val::Scalar(self.usize(own.len())));
+                let common = if asked == Op::Eq { 0 } else { a.len().min(b.len()) };
+                self.order_in_turn(
+                    asked,
+                    &[&a[..common], &[x]].concat(),
+                    &[&b[..common], &[y]].concat(),
+                )
+            }
             (Val::Array(a), Val::Array(b)) => self.order_in_turn(asked, &a, &b),
             (Val::Record(shape, a), Val::Record(_, b))
                 if listed.is_some() || shape.id.is_none() =>

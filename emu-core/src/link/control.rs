@@ -2,12 +2,14 @@
 
 use super::slots::Join;
 use super::*;
-use crate::ir::source::{Arm, Expr, Target};
+use crate::ir::source::{Arm, Expr, Pattern, Target};
 
 /// The most blocks inside each other that the macro accepts. WGSL allows 127, of which a kernel needs some for itself.
 const MAX_BLOCKS: usize = 120;
 /// The most arms of a `match` that are each inside the one before, if it can be halved instead.
 const MAX_CHAINED_ARMS: usize = 16;
+/// The most arms that one with a guard and `|`s may be written out as.
+const MAX_GUARDED_CASES: usize = 64;
 
 /// The end of a block that can be left early.
 pub(super) struct Exit {
@@ -103,8 +105,11 @@ impl Linker {
         let Some((arm, later)) = arms.split_first() else { return Err(Stop::Diverged) };
         let matches = self.bind(&arm.pattern, scrutinee.clone())?;
         // rustc has checked that the arms are exhaustive.
-        if later.is_empty() {
+        if later.is_empty() && self.b.number(matches) != Some(0) {
             return self.eval(&arm.body);
+        }
+        if self.b.number(matches) != Some(0) && self.retries_guard(scrutinee, arm)? {
+            return self.arms(scrutinee, &[&split(arm), later].concat());
         }
         let taken = match &arm.guard {
             Some(guard) => self.short_circuit(true, matches, guard)?,
@@ -114,6 +119,26 @@ impl Linker {
             true => linker.eval(&arm.body),
             false => linker.arms(scrutinee, later),
         })
+    }
+
+    /// Whether it can show that Rust tries the guard again for each case of a `|` that matches.
+    fn retries_guard(&mut self, scrutinee: &Place, arm: &Arm) -> Eval<bool> {
+        let (Some(guard), cases @ 2..) = (&arm.guard, count_cases(&arm.pattern)) else {
+            return Ok(false);
+        };
+        let is_enum = Self::shape(&self.peel(scrutinee.clone()))
+            .is_some_and(|(shape, _)| !shape.variants.is_empty());
+        if (is_enum || self.is_sketch()) && has_one_case_for_each_name(&arm.pattern) {
+            return Ok(false);
+        }
+        let chooses_bindings = |own: &Pattern| {
+            matches!(own, Pattern::Or(_)) && own.has(|part| matches!(part, Pattern::Bind { .. }))
+        };
+        let shows = arm.pattern.has(chooses_bindings) || self.effects(|l| l.eval(guard))?.add_up();
+        if shows && cases > MAX_GUARDED_CASES {
+            return unsupported(format!("a guard is tried for over {MAX_GUARDED_CASES} cases"));
+        }
+        Ok(shows)
     }
 
     /// `left && right` if `and`, else `left || right`.
@@ -139,8 +164,44 @@ impl Linker {
     ) -> Eval<()> {
         let ty = self.b.ty(start);
         let index = self.b.value(Def::Index, ty);
-        let body = self.block(|linker| body(linker, index))?;
-        self.b.push(Stmt::For(For { inclusive, ..For::serial(index, start, end, body) }));
+        self.open_loops += 1;
+        let body = self.block(|linker| body(linker, index));
+        self.open_loops -= 1;
+        self.b.push(Stmt::For(For { inclusive, ..For::serial(index, start, end, body?) }));
         Ok(())
     }
+}
+
+/// In how many ways a case can be picked from each `|`.
+fn count_cases(pattern: &Pattern) -> usize {
+    let counts = pattern.parts().into_iter().map(count_cases);
+    match pattern {
+        Pattern::Or(_) => counts.fold(0, usize::saturating_add),
+        _ => counts.fold(1, usize::saturating_mul),
+    }
+}
+
+/// Whether it is like `A(x) | B(x)`, of which only one case can match an enum.
+fn has_one_case_for_each_name(pattern: &Pattern) -> bool {
+    let Pattern::Or(cases) = pattern else { return false };
+    let names = cases.iter().filter_map(|case| match case {
+        Pattern::Record { name, .. } => Some(name),
+        _ => None,
+    });
+    let names: HashSet<_> = names.collect();
+    names.len() == cases.len() && names.len() == count_cases(pattern)
+}
+
+/// One arm for each case of the leftmost `|`.
+fn split(arm: &Arm) -> Vec<Arm> {
+    let mut arm = arm.clone();
+    let Some(Pattern::Or(cases)) = arm.pattern.first_choice().cloned() else {
+        unreachable!("it has several cases")
+    };
+    let with = |case| {
+        let mut own = arm.clone();
+        *own.pattern.first_choice().expect("it is a copy") = case;
+        own
+    };
+    cases.into_iter().map(with).collect()
 }

@@ -53,14 +53,21 @@ impl Linker {
             Expr::Literal(literal, ty) => {
                 Val::Scalar(self.literal(*literal, self.scalar_type(*ty)))
             }
-            Expr::Range { start: Some(start), end: Some(end), inclusive } => {
+            Expr::Range { start: Some(start), end: Some(end), inclusive, .. } => {
                 let [start, end] = self.eval_pair(start, end)?.map(|bound| self.scalar(bound));
-                Val::Range(Range { start: Some(start?), end: Some(end?), inclusive: *inclusive })
+                Val::Range(Range {
+                    start: Some(start?),
+                    end: Some(end?),
+                    inclusive: *inclusive,
+                    overflow: None,
+                })
             }
-            Expr::Range { start, end, inclusive } => {
+            Expr::Range { start, end, inclusive, overflow } => {
                 let start = start.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
                 let end = end.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
-                Val::Range(Range { start, end, inclusive: *inclusive })
+                let unit = self.frame.code.unit.as_ref().filter(|unit| unit.debug);
+                let overflow = unit.zip(*overflow).map(|(unit, spot)| (unit.raise, spot.0));
+                Val::Range(Range { start, end, inclusive: *inclusive, overflow })
             }
             Expr::Tuple(parts) => Val::tuple(self.eval_all(parts)?),
             Expr::Array(elements) => Val::Array(self.eval_all(elements)?),
@@ -81,7 +88,9 @@ impl Linker {
             Expr::Construct { ty, name, fields, rest } => {
                 self.construct(*ty, name, fields, rest.as_deref())?
             }
-            Expr::Closure(closure) => self.closure(closure)?,
+            Expr::Closure(closure) => {
+                self.closure(closure, Frame { caller: None, ..self.frame.clone() })?
+            }
             Expr::Function(slot) => {
                 self.overload(Some(*slot)).map_or_else(|| self.unknown(), Val::Function)
             }
@@ -178,7 +187,7 @@ impl Linker {
                 self.fence(*fence, *spot);
                 Val::unit()
             }
-            Expr::Assign { place, value } if is_captured(place) => {
+            Expr::Assign { place, value } if is_captured(place) && self.frame.copies.is_empty() => {
                 self.assign_in_branches(place, value, self.b.values.len())?;
                 Val::unit()
             }
@@ -237,8 +246,8 @@ impl Linker {
             }
             Expr::Method(call) => self.method(call)?,
             Expr::Invoke(callee, arguments) => {
-                let (callee, arguments) = (self.eval(callee)?, self.eval_all(arguments)?);
-                self.invoke(&callee, arguments)?
+                let (callee, arguments) = (self.place(callee)?, self.eval_all(arguments)?);
+                self.invoke(&Val::Ref(callee, true), arguments)?
             }
             Expr::Combine(_) if self.is_sketch() => self.unknown(),
             Expr::Combine(operands) => {
@@ -314,17 +323,20 @@ impl Linker {
         match expr {
             Expr::Local(local, None) => Ok(self.frame.locals[local].clone()),
             Expr::Local(local, Some(spot)) => Ok(self.frame.locals[local].clone().at(*spot)),
-            Expr::Capture(number, spot) => Ok(self.captures[*number as usize].clone().at(*spot)),
+            Expr::Capture(number, spot) => {
+                let own = self.frame.copies.get(number);
+                Ok(own.unwrap_or(&self.captures[*number as usize]).clone().at(*spot))
+            }
             Expr::Constant(slot) => Ok(self.constant(*slot)),
             Expr::Field(base, name) if let Some(place) = self.sketched_field(base, name) => {
                 Ok(place)
             }
             Expr::Field(base, name) => {
-                let base = self.place_for(base, writing)?;
+                let base = self.base(base, writing)?;
                 self.field(base, name)
             }
             Expr::Index { base, index, own, brackets, spot } => {
-                let (base, index) = (self.place_for(base, writing)?, self.eval(index)?);
+                let (base, index) = (self.base(base, writing)?, self.eval(index)?);
                 let [shared, mutable] = [0, 1].map(|k| self.overload(own.map(|own| own[k])));
                 let holds =
                     |slot| matches!(self.frame.code.witness(slot), Some(Witness::Holds(true)));
@@ -350,20 +362,14 @@ impl Linker {
     /// Like [`Linker::place`], but a temporary can be changed.
     pub(super) fn mutable_place(&mut self, expr: &Expr) -> Eval<Place> {
         let place = self.place_for(expr, true)?;
-        let named = matches!(
-            expr,
-            Expr::Local(..)
-                | Expr::Capture(..)
-                | Expr::Field(..)
-                | Expr::Index { .. }
-                | Expr::Deref(_)
-        );
-        if named {
-            return Ok(place);
-        }
-        match self.read(&place)? {
-            value if value.plain_type(&self.b).is_some() => self.variable(value, "temporary"),
-            _ => Ok(place),
+        if expr.is_place() { Ok(place) } else { self.changeable(place) }
+    }
+
+    /// What a field or element is taken from. In a sketch, what seems a temporary may be a reference.
+    fn base(&mut self, expr: &Expr, writing: bool) -> Eval<Place> {
+        match writing && !self.is_sketch() {
+            true => self.mutable_place(expr),
+            false => self.place_for(expr, writing),
         }
     }
 

@@ -20,6 +20,7 @@ mod rows;
 mod shared;
 mod slots;
 mod storage;
+mod trial;
 mod value;
 mod witness;
 
@@ -35,7 +36,7 @@ use crate::fault::{Cause, Raise, SHOWN_WORDS, Site};
 use crate::ir::source::{Slot, Source, Spot, TypeRef, Usage};
 use crate::ir::*;
 use control::Exit;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use value::{Home, Place, Stored, Val};
@@ -69,6 +70,12 @@ pub(crate) fn link(unit: Unit, row_forms: &[RowForm]) -> Result<Linked, Unsuppor
     // The macro lends mutably whatever a helper might change. What none does can go by value.
     let stored = linker.b.stored(&loops.concat());
     let is_stored = |id| stored.contains(&Space::Buffer(id));
+    if let Some(id) = linker.uncopied.iter().find(|id| is_stored(**id)) {
+        let name = &linker.b.buffers[id.index()].name;
+        return Err(Unsupported(format!(
+            "it changes `{name}`, of which a `move` closure keeps a copy"
+        )));
+    }
     if linker
         .b
         .buffers
@@ -147,6 +154,8 @@ impl Code {
 struct Frame {
     code: Rc<Code>,
     locals: HashMap<source::Local, Place>,
+    /// In a `move` closure, its own copies of captures.
+    copies: HashMap<u32, Place>,
     exits: HashMap<source::Target, Rc<Exit>>,
     /// For a helper that tracks its caller, the spot to blame for its panics.
     caller: Option<(Raise, u32)>,
@@ -154,7 +163,8 @@ struct Frame {
 
 impl Frame {
     fn new(code: Rc<Code>) -> Frame {
-        Frame { code, locals: HashMap::new(), exits: HashMap::new(), caller: None }
+        let (locals, copies, exits) = Default::default();
+        Frame { code, locals, copies, exits, caller: None }
     }
 }
 
@@ -177,6 +187,14 @@ struct Linker {
     /// How many expressions have been evaluated and values copied, and how many blocks are open.
     steps: usize,
     blocks: usize,
+    /// How many counted loops are open. Outside them all is the header of the `#[gpu]` loop.
+    open_loops: usize,
+    /// Whether the code will be thrown away; see [`trial`].
+    is_on_trial: bool,
+    /// The captures that a `move` closure uses in place, which is right unless they change.
+    uncopied: Vec<BufferId>,
+    /// The variables that copy an array only so that it can be indexed. Stores to them would be lost.
+    indexed_copies: HashSet<Var>,
     /// How many stores to buffers have been linked.
     buffer_stores: usize,
     /// The monoid of each associative helper, by its identity and the loop that calls it.
@@ -206,6 +224,10 @@ impl Linker {
             calls: Vec::new(),
             steps: 0,
             blocks: 0,
+            open_loops: 0,
+            is_on_trial: false,
+            uncopied: Vec::new(),
+            indexed_copies: HashSet::new(),
             buffer_stores: 0,
             monoids,
             interned,
@@ -291,17 +313,20 @@ impl Linker {
                 "a panic's message shows over {SHOWN_WORDS} words of data"
             ));
         }
-        let site = SiteId::new(self.sites.len());
         let (own, caller) = ((unit.raise, spot.0), self.frame.caller);
         // Only the helper can format its own messages.
         let (raise, spot) = match cause {
             Cause::Written | Cause::Printed => own,
             _ => caller.unwrap_or(own),
         };
-        self.sites.push(Site { raise, spot, caller, cause, shown: types });
-        let position = self.b.position(self.part);
-        self.b.check(Check { ok, site, shown, position, prints: matches!(cause, Cause::Printed) });
+        self.check(ok, Site { raise, spot, caller, cause, shown: types }, shown);
         Ok(())
+    }
+
+    fn check(&mut self, ok: Value, site: Site, shown: Vec<Value>) {
+        let (prints, position) = (matches!(site.cause, Cause::Printed), self.b.position(self.part));
+        self.b.check(Check { ok, site: SiteId::new(self.sites.len()), shown, position, prints });
+        self.sites.push(site);
     }
 }
 

@@ -19,12 +19,13 @@ impl Linker {
             return self.inline(code, operands);
         }
         let operands = operands.into_iter().map(|v| self.peeled(v)).collect::<Eval<Vec<_>>>()?;
-        if let Some(describe) = own_operator(&Vec::from_iter(&operands), op, false).flatten() {
-            return self.inline(Self::helper(describe)?, operands);
-        }
         match scalars(&operands) {
             Some(scalars) => Ok(Val::Scalar(self.primitive(operator, &scalars)?)),
+            // The operator that is listed as `Max` is `Ord::cmp`.
             None if matches!(op, Op::Min | Op::Max) => self.extreme(op, operands),
+            None if let Some(Some(own)) = own_operator(&Vec::from_iter(&operands), op, false) => {
+                self.inline(Self::helper(own)?, operands)
+            }
             None => self.unknown_or("an operator's `impl` has no `#[gpu_fn]`"),
         }
     }

@@ -15,9 +15,17 @@ type Binding = (Local, bool, Val);
 
 impl Linker {
     /// Binds `pattern`'s names to what is in `place`, and gives whether it matches.
-    pub(super) fn bind(&mut self, pattern: &Pattern, place: Place) -> Eval<Value> {
+    pub(super) fn bind(&mut self, pattern: &Pattern, mut place: Place) -> Eval<Value> {
+        if matches!(place, Place::Value(_))
+            && pattern.has(|own| matches!(own, Pattern::Bind { mutable: true, by_ref: true, .. }))
+        {
+            place = self.changeable(place)?;
+        }
         let mut bindings = Vec::new();
-        let matches = self.test(pattern, place, Mode::Move, &mut bindings)?;
+        let matches = match self.test(pattern, place, Mode::Move, &mut bindings) {
+            Err(Stop::Diverged) => return Ok(self.b.bool(false)),
+            matches => matches?,
+        };
         for (local, mutable, value) in bindings {
             let name = self.local_name(local);
             if let Val::Scalar(scalar) = value {
@@ -35,6 +43,7 @@ impl Linker {
         Ok(matches)
     }
 
+    /// Diverges if a length is sure to be wrong, since there is then nothing to bind.
     fn test(
         &mut self,
         pattern: &Pattern,
@@ -178,6 +187,9 @@ impl Linker {
         if let Place::Value(value) = &place
             && let Val::Array(elements) = &**value
         {
+            if elements.len() < named || (elements.len() > named && rest.is_none()) {
+                return Err(Stop::Diverged);
+            }
             let (ahead, others) = elements.split_at(front.len());
             let (middle, behind) = others.split_at(others.len() - back.len());
             parts.extend(ahead.iter().chain(behind).map(|element| element.clone().into()));
@@ -185,6 +197,9 @@ impl Linker {
         } else if let Some((first, len)) = self.sequence(&place)? {
             let enough = if rest.is_some() || self.is_sketch() { Op::Ge } else { Op::Eq };
             matches = self.b.op_by(enough, len, named as u64);
+            if self.b.number(matches) == Some(0) {
+                return Err(Stop::Diverged);
+            }
             let spare = self.b.op_by(Op::Sub, len, named as u64);
             for k in 0..named {
                 let mut at = self.usize(k);
@@ -229,7 +244,10 @@ impl Linker {
         let (mut matches, mut chosen) = (self.b.bool(false), Vec::<Binding>::new());
         for case in cases.iter().rev() {
             let mut bindings = Vec::new();
-            let holds = self.test(case, place.clone(), mode, &mut bindings)?;
+            let holds = match self.test(case, place.clone(), mode, &mut bindings) {
+                Err(Stop::Diverged) => continue,
+                holds => holds?,
+            };
             for (local, _, value) in &mut bindings {
                 if let Some((.., later)) = chosen.iter().find(|binding| binding.0 == *local) {
                     *value = self.branch(holds, |_, first| {
@@ -238,6 +256,9 @@ impl Linker {
                 }
             }
             (matches, chosen) = (self.b.op(Op::Or, &[holds, matches]), bindings);
+        }
+        if self.b.number(matches) == Some(0) {
+            return Err(Stop::Diverged);
         }
         out.extend(chosen);
         Ok(matches)

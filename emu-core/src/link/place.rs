@@ -82,7 +82,24 @@ impl Linker {
             _ => return None,
         };
         let Val::Ref(target, mutable) = held else { return None };
-        Some((target, mutable))
+        match target {
+            Place::Stored(arrays) if !self.is_sketch() && arrays.is_uneven() => {
+                Some((self.chosen_slice(&arrays), mutable))
+            }
+            _ => Some((target, mutable)),
+        }
+    }
+
+    /// The elements of whichever of the `arrays` is valid.
+    fn chosen_slice(&mut self, arrays: &Stored) -> Place {
+        let mut len = self.usize(0);
+        let first = arrays.map(&mut |array| {
+            let Type::Array(_, own) = array.ty else { unreachable!("only arrays coerce") };
+            let own = self.usize(own);
+            len = self.b.op(Op::Select, &[array.valid, own, len]);
+            self.first_element(&Stored { or: None, ..array.clone() })
+        });
+        Place::Slice(first, len)
     }
 
     /// Follows every reference, as a field access or a method call does.
@@ -133,7 +150,7 @@ impl Linker {
             Place::Slots(model) => Place::Slots(Rc::new(parts(model).swap_remove(k))),
             Place::Stored(stored) | Place::Slice(stored, _) => Place::Stored(self.part(stored, k)),
             Place::Fields(_, fields) => fields[k].clone(),
-            Place::Absent(_) => unreachable!("it has no shape"),
+            Place::Cursor(..) | Place::Absent(_) => unreachable!("it has no shape"),
         }
     }
 
@@ -166,7 +183,12 @@ impl Linker {
             Place::Absent(reason) => return unsupported(&*reason),
             Place::Value(value) if matches!(*value, Val::Array(_)) => {
                 match self.variable(Val::clone(&value), "array")? {
-                    Place::Stored(stored) => stored,
+                    Place::Stored(stored) => {
+                        if let Home::Vars(vars) = &stored.home {
+                            self.indexed_copies.extend(vars.iter());
+                        }
+                        stored
+                    }
                     _ => return unsupported("an array of references is indexed by a variable"),
                 }
             }
@@ -200,7 +222,7 @@ impl Linker {
         };
         let (place, ok) = self.select(&first, len, &index)?;
         let (cause, shown) = match index {
-            Val::Range(Range { start, end, inclusive }) => {
+            Val::Range(Range { start, end, inclusive, .. }) => {
                 let start = start.unwrap_or_else(|| self.usize(0));
                 (Cause::Slice { inclusive }, vec![len, start, end.unwrap_or(len)])
             }
@@ -231,7 +253,7 @@ impl Linker {
                 }
                 Ok((Place::Stored(self.element_if(first, index, ok)), ok))
             }
-            Val::Range(Range { start, end, inclusive }) => {
+            Val::Range(Range { start, end, inclusive, .. }) => {
                 let (start, end) = (start.unwrap_or_else(|| self.usize(0)), end.unwrap_or(len));
                 let within = self.b.op(if inclusive { Op::Lt } else { Op::Le }, &[end, len]);
                 let end = self.b.op_by(Op::Add, end, inclusive);

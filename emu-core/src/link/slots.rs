@@ -10,6 +10,13 @@ use std::cell::RefCell;
 #[derive(Default)]
 pub(super) struct Join(RefCell<Option<Val>>);
 
+impl Join {
+    /// How many variables it has so far.
+    pub fn width(&self) -> usize {
+        self.0.borrow().as_ref().map_or(0, |model| model.scalars().len())
+    }
+}
+
 impl Linker {
     /// Leaves `value` in `join`.
     pub(super) fn give(&mut self, join: &Join, value: Val) -> Eval<()> {
@@ -32,6 +39,18 @@ impl Linker {
         join.0.borrow().iter().for_each(|model| self.declare_slots(model));
         add(&mut self.b);
         self.take(join)
+    }
+
+    /// The same for what an `Option` holds. If every path to a `Some` diverges, the `None`s carry on.
+    pub(super) fn joined_content(&mut self, join: &Join, add: impl FnOnce(&mut Builder)) -> Eval {
+        match self.joined(join, add) {
+            Err(Stop::Diverged) => Ok(self.missing()),
+            content => content,
+        }
+    }
+
+    pub(super) fn missing(&mut self) -> Val {
+        if self.is_sketch() { self.unknown() } else { Val::Missing }
     }
 
     /// Makes `value` like as many others as can be. Only atomics change under a shared reference, so
@@ -174,7 +193,7 @@ impl Linker {
                 return self.pair_up(a, b, pairs);
             }
             (Val::Ref(Place::Value(a), _), Val::Ref(Place::Stored(b), false))
-                if !self.is_sketch() && !b.ty.has_atomic() =>
+                if !self.is_sketch() && !b.ty.has_atomic() && !b.is_uneven() =>
             {
                 let copy = self.load(b);
                 return self.pair_up(a, &copy, pairs);
@@ -182,20 +201,19 @@ impl Linker {
             (Val::Ref(Place::Fields(_, a), _), Val::Ref(Place::Fields(_, b), _)) => {
                 return Rc::ptr_eq(a, b).then_some(());
             }
-            (Val::Ref(Place::Stored(a), _), Val::Ref(Place::Stored(b), _))
-                if self.is_sketch() || a.ty.layout() == b.ty.layout() =>
-            {
-                (a, b)
-            }
+            (Val::Ref(Place::Stored(a), _), Val::Ref(Place::Stored(b), _)) => (a, b),
             (Val::Ref(Place::Slice(a, slot), _), Val::Ref(Place::Slice(b, len), _)) => {
                 pairs.push((*slot, *len));
                 (a, b)
             }
             _ => return None,
         };
+        let fits = |slot: &Stored, choice: &Stored| {
+            slot.home == choice.home && (self.is_sketch() || slot.ty.layout() == choice.ty.layout())
+        };
         given
             .choices()
-            .all(|choice| slots.choices().any(|slot| slot.home == choice.home))
+            .all(|choice| slots.choices().any(|slot| fits(slot, choice)))
             .then_some(())?;
         for slot in slots.choices() {
             match given.choices().find(|choice| choice.home == slot.home) {

@@ -13,6 +13,9 @@ const MIN_SHARED_FILL: usize = 16;
 impl Linker {
     pub(super) fn read(&mut self, place: &Place) -> Eval {
         Ok(match place {
+            Place::Value(value) if let Val::Closure(closure, frame) = &**value => {
+                self.spend(1).and_then(|()| self.closure(closure, Frame::clone(frame)))?
+            }
             Place::Value(value) => self.spend(value.size()).map(|()| Val::clone(value))?,
             Place::Stored(Stored { home: Home::Rows(_), .. }) => {
                 Val::Ref(self.opened_row(place.clone()), false)
@@ -23,6 +26,7 @@ impl Linker {
             }
             Place::Slice(..) => Val::Ref(place.clone(), false),
             Place::Slots(model) => self.get_slots(model),
+            Place::Cursor(iter, taken) => Val::Iter(self.remaining(iter, *taken)),
             Place::Fields(shape, fields) => {
                 let fields = fields.iter().map(|field| self.read(field));
                 Val::Record(shape.clone(), fields.collect::<Eval<_>>()?)
@@ -97,6 +101,12 @@ impl Linker {
                     if self.b.is_read_only(access.space) {
                         return hidden_write();
                     }
+                    if matches!(access.space, Space::Var(var) if self.indexed_copies.contains(&var))
+                    {
+                        return unsupported(
+                            "it changes an array that is kept beside a closure, an iterator or a reference",
+                        );
+                    }
                     self.buffer_stores += usize::from(matches!(access.space, Space::Buffer(_)));
                     self.b.store(access, value);
                 }
@@ -122,6 +132,7 @@ impl Linker {
                     self.store(&element, value)?;
                 }
             }
+            (_, Val::Missing) => {}
             _ => return unsupported("a reference is stored where a plain value was"),
         }
         Ok(())
@@ -180,6 +191,7 @@ impl Linker {
                 Place::Stored(self.allocate(Type::Unknown(UNKNOWN_BYTES), name)?)
             }
             Some(ty) => Place::Stored(self.allocate(ty, name)?),
+            None if let Some(cursor) = self.cursor(&value) => return Ok(cursor),
             None if self.pair_up(&value, &value, &mut Vec::new()).is_some() => {
                 let settled = self.settled(value.clone())?;
                 let model = self.model(&settled, name);
@@ -190,6 +202,16 @@ impl Linker {
         };
         self.write(&place, value)?;
         Ok(place)
+    }
+
+    /// The temporary in `place`, where it can be changed. One that holds references stays as it is,
+    /// since the analyses could not follow their addresses through variables.
+    pub(super) fn changeable(&mut self, place: Place) -> Eval<Place> {
+        let value = self.read(&place)?;
+        match matches!(value, Val::Range(_) | Val::Iter(_)) || value.plain_type(&self.b).is_some() {
+            true => self.variable(value, "temporary"),
+            false => Ok(place),
+        }
     }
 
     /// A read-only place for constants or launch values, whose arrays any index can reach.

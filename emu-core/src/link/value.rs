@@ -2,6 +2,7 @@
 
 use super::library::Iter;
 use super::{Describe, Frame};
+use crate::fault::Raise;
 use crate::ir::source::{Closure, Spot};
 use crate::ir::*;
 use std::rc::Rc;
@@ -28,6 +29,8 @@ pub(super) struct Range {
     pub start: Option<Value>,
     pub end: Option<Value>,
     pub inclusive: bool,
+    /// Under `debug_assertions`, where `start..` panics rather than wrap.
+    pub overflow: Option<(Raise, u32)>,
 }
 
 #[derive(Clone)]
@@ -39,6 +42,8 @@ pub(super) enum Place {
     Slice(Stored, Value),
     /// A mutable binding that holds references; see [`super::slots`].
     Slots(Rc<Val>),
+    /// A mutable binding of an iterator, and how many items have been taken from its source.
+    Cursor(Rc<Iter>, Var),
     /// A struct from outside, each of whose fields has a place of its own.
     Fields(Arc<Shape>, Rc<[Place]>),
     /// A field that is not on the device, and the reason to give if it is used.
@@ -64,6 +69,11 @@ impl Stored {
     /// This and each place that it may be instead.
     pub fn choices(&self) -> impl Iterator<Item = &Stored> {
         std::iter::successors(Some(self), |stored| stored.or.as_deref())
+    }
+
+    /// Whether its choices are arrays of different lengths, which Rust has coerced to a slice.
+    pub fn is_uneven(&self) -> bool {
+        self.choices().any(|choice| choice.ty.layout() != self.ty.layout())
     }
 
     /// Applies `f` to each of the [`Stored::choices`].
@@ -145,9 +155,9 @@ impl Val {
             Val::Record(shape, parts) => Val::Record(shape.clone(), each(parts)),
             Val::Array(elements) => Val::Array(each(elements)),
             Val::Ref(place, mutable) => Val::Ref(place.map(f), *mutable),
-            Val::Range(Range { start, end, inclusive }) => {
-                let (start, end) = (start.map(&mut *f), end.map(f));
-                Val::Range(Range { start, end, inclusive: *inclusive })
+            Val::Range(range) => {
+                let (start, end) = (range.start.map(&mut *f), range.end.map(f));
+                Val::Range(Range { start, end, ..*range })
             }
             Val::Iter(_) | Val::Closure(..) | Val::Function(_) | Val::Missing => self.clone(),
         }
@@ -169,7 +179,9 @@ impl Place {
             Place::Value(value) => value.map(f).into(),
             Place::Stored(old) => Place::Stored(stored(old)),
             Place::Slice(first, len) => Place::Slice(stored(first), f(*len)),
-            Place::Slots(..) | Place::Fields(..) | Place::Absent(_) => self.clone(),
+            Place::Slots(..) | Place::Cursor(..) | Place::Fields(..) | Place::Absent(_) => {
+                self.clone()
+            }
         }
     }
 

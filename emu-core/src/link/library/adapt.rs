@@ -5,6 +5,7 @@
 //! `filter`, the rest become stages inside that loop.
 
 use super::super::control::{Each, Exit};
+use super::super::trial::Effects;
 use super::super::value::Range;
 use super::*;
 
@@ -25,18 +26,40 @@ pub(crate) const ADAPTORS: &[Signature] = &[
     ("take_while", 1),
 ];
 
+/// No thread gets through this many items. A loop over an endless range keeps such a length, so that
+/// its index still fits the range's type.
+const PRACTICALLY_ENDLESS: i128 = 1 << 28;
+
 type ItemAt = dyn Fn(&mut Linker, Value) -> Eval;
 
 #[derive(Clone)]
 pub(in crate::link) struct Iter {
     /// A `usize`, as positions are. Where that has 32 bits, a range may need a `u64`.
-    len: Value,
-    item: Rc<ItemAt>,
-    stages: Vec<Stage>,
+    pub(super) len: Value,
+    pub(super) tail: Tail,
+    pub(super) item: Rc<ItemAt>,
+    pub(super) stages: Vec<Stage>,
+    /// Whether a closure makes the items, so that std makes those that it passes over too.
+    pub(super) is_mapped: bool,
+    /// The same items, but with stages in place of a folded `skip` or `step_by`, if an item that
+    /// those pass over may panic.
+    pub(super) thorough: Option<Rc<Iter>>,
+}
+
+/// The items of a range that a length cannot count.
+#[derive(Clone, Copy)]
+pub(super) enum Tail {
+    None,
+    /// If this holds, the length is the greatest number, and one more item follows.
+    OneIf(Value),
+    /// The length only says when the numbers wrap.
+    Endless,
 }
 
 #[derive(Clone)]
-enum Stage {
+pub(super) enum Stage {
+    /// Notes in the iterator or range that is kept here that an item has been taken.
+    Advance(Place),
     Copy,
     Map(Val),
     Filter(Val),
@@ -48,20 +71,35 @@ enum Stage {
     StepBy(Value),
 }
 
+impl Stage {
+    /// Whether what it does with an item depends on those before.
+    fn remembers(&self) -> bool {
+        use Stage::*;
+        matches!(self, TakeWhile(_) | Enumerate | Skip(_) | Take(_) | StepBy(_))
+    }
+}
+
 impl Iter {
     pub fn new(len: Value, item: impl Fn(&mut Linker, Value) -> Eval + 'static) -> Iter {
         // Iterators that each zip the last with itself make no values.
         let item = move |linker: &mut Linker, at| linker.spend(1).and_then(|()| item(linker, at));
-        Iter { len, item: Rc::new(item), stages: Vec::new() }
+        let (item, stages) = (Rc::new(item), Vec::new());
+        Iter { len, tail: Tail::None, item, stages, is_mapped: false, thorough: None }
     }
 
     /// The `len` items at the positions that `position` gives.
     fn picked(self, len: Value, position: impl Fn(&mut Builder, Value) -> Value + 'static) -> Iter {
+        let source = self.item;
         let item = Rc::new(move |linker: &mut Linker, k| {
             let position = position(&mut linker.b, k);
-            (self.item)(linker, position)
+            source(linker, position)
         });
-        Iter { len, item, stages: self.stages }
+        Iter { len, item, thorough: None, ..self }
+    }
+
+    fn followed_by(mut self, stage: Stage) -> Iter {
+        self.stages.push(stage);
+        self
     }
 
     /// The number of items, if no stage can drop any.
@@ -100,7 +138,13 @@ impl Linker {
                 }
             });
         }
-        match self.read(&items)? {
+        let value = match self.referent(&items) {
+            Some(_) if !self.is_sketch() => {
+                self.read(&whole).and_then(|value| self.lent(&whole, value))?
+            }
+            _ => self.read(&items)?,
+        };
+        match value {
             Val::Iter(iter) => Ok(iter),
             Val::Range(range @ Range { start: Some(start), .. }) => Ok(self.numbers(start, range)),
             _ => {
@@ -114,28 +158,46 @@ impl Linker {
         Iter::new(len, move |l, k| Ok(Val::Ref(Place::Stored(l.element(&first, k)), mutable)))
     }
 
-    fn numbers(&mut self, start: Value, range: Range) -> Iter {
-        let b = &mut self.b;
-        let ty = b.ty(start);
-        let end = range.end.unwrap_or_else(|| b.int(ty, ty.greatest()));
-        // In a wider type the difference cannot wrap.
-        let wide = if ty.is_signed() { Scalar::I64 } else { Scalar::U64 };
-        let (from, to) = (b.cast(start, wide), b.cast(end, wide));
-        let gap = b.method("saturating_sub", &[to, from]);
-        let gap = if ty.is_signed() { b.op_by(Op::Max, gap, 0) } else { gap };
-        let is_long =
-            ty.bytes() > 4 || (range.inclusive && matches!(ty, Scalar::U32 | Scalar::I32));
-        let counter = if is_long && usize::BITS < 64 { Scalar::U64 } else { Scalar::Usize };
-        let mut len = b.cast(gap, counter);
-        if range.inclusive {
-            let holds_end = b.op(Op::Le, &[start, end]);
-            let one = b.cast(holds_end, counter);
-            len = b.method("saturating_add", &[len, one]);
-        }
-        Iter::new(len, move |linker, k| {
-            let step = linker.b.cast(k, ty);
-            Ok(Val::Scalar(linker.b.op(Op::Add, &[start, step])))
+    /// A place for `value`, if it is an iterator whose whole state is a position.
+    pub(in crate::link) fn cursor(&mut self, value: &Val) -> Option<Place> {
+        let Val::Iter(iter) = value else { return None };
+        (!self.is_sketch() && !iter.stages.iter().any(Stage::remembers)).then(|| {
+            let ty = self.b.ty(iter.len);
+            Place::Cursor(Rc::new(iter.clone()), self.b.declare("taken", ty))
         })
+    }
+
+    /// What is left of the iterator in a [`Place::Cursor`].
+    pub(in crate::link) fn remaining(&mut self, iter: &Iter, taken: Var) -> Iter {
+        let taken = self.b.get(taken);
+        self.skipped(iter.clone(), taken)
+    }
+
+    /// `&mut place` as an iterator, if the `value` there is one.
+    pub(super) fn lent(&mut self, place: &Place, value: Val) -> Eval {
+        if self.is_sketch() || !matches!(value, Val::Iter(_) | Val::Range(_)) {
+            return Ok(value);
+        }
+        if let Place::Value(_) = place {
+            return unsupported(
+                "it advances an iterator that is part of another value, or that counts items after `filter`, or has `take_while`",
+            );
+        }
+        let mut iter = self.iterator(value.into())?;
+        iter.stages.insert(0, Stage::Advance(place.clone()));
+        Ok(Val::Iter(iter))
+    }
+
+    fn advance(&mut self, place: &Place) -> Eval<()> {
+        if let Place::Cursor(_, taken) = place {
+            let before = self.b.get(*taken);
+            let now = self.b.op_by(Op::Add, before, 1);
+            self.b.set(*taken, now);
+        } else if let Val::Range(range) = self.read(place)? {
+            let rest = self.after_first(range);
+            self.write(place, Val::Range(rest))?;
+        }
+        Ok(())
     }
 
     pub(super) fn adapt(&mut self, call: &Call, receiver: Val) -> Eval {
@@ -150,19 +212,25 @@ impl Linker {
                 let other = self.iterator(closure().into())?;
                 let (Some(a), Some(b)) = (iter.len(), other.len()) else {
                     return unsupported(
-                        "`zip` follows `filter`, or a closure that changes something",
+                        "`zip` follows `filter`, `&mut`, or a closure that changes something",
                     );
                 };
-                let [narrow, wide] = if self.b.ty(a) == Scalar::U64 { [b, a] } else { [a, b] };
-                let lens = [a, b].map(|len| typed_as(&mut self.b, len, wide));
-                let len = self.b.op(Op::Min, &lens);
-                return Ok(Val::Iter(Iter::new(
-                    typed_as(&mut self.b, len, narrow),
-                    move |linker, k| {
-                        let [own, others] = [a, b].map(|len| typed_as(&mut linker.b, k, len));
-                        Ok(Val::tuple([(iter.item)(linker, own)?, (other.item)(linker, others)?]))
-                    },
-                )));
+                let (len, tail) = match (iter.tail, other.tail) {
+                    (Tail::Endless, tail) => (b, tail),
+                    (tail, Tail::Endless) => (a, tail),
+                    _ => {
+                        let [narrow, wide] =
+                            if self.b.ty(a) == Scalar::U64 { [b, a] } else { [a, b] };
+                        let lens = [a, b].map(|len| typed_as(&mut self.b, len, wide));
+                        let len = self.b.op(Op::Min, &lens);
+                        (typed_as(&mut self.b, len, narrow), Tail::None)
+                    }
+                };
+                let pairs = Iter::new(len, move |linker, k| {
+                    let [own, others] = [a, b].map(|len| typed_as(&mut linker.b, k, len));
+                    Ok(Val::tuple([(iter.item)(linker, own)?, (other.item)(linker, others)?]))
+                });
+                return Ok(Val::Iter(Iter { tail, ..pairs }));
             }
             "step_by" => {
                 let step = self.scalar_argument(call, 0)?;
@@ -184,88 +252,136 @@ impl Linker {
 
     pub(super) fn nth_item(&mut self, items: Place, position: Val) -> Eval {
         let (iter, position) = (self.iterator(items)?, self.scalar(position)?);
-        let Some(len) = iter.len() else {
-            return unsupported("`nth` follows an adaptor that drops items");
+        if iter.len().is_none() || self.must_make_every_item(&iter)? {
+            let rest = Val::Iter(self.staged(iter, Stage::Skip(position))?).into();
+            return self.search("find", rest, |linker, _| Ok(Val::Scalar(linker.b.bool(true))));
+        }
+        let position = typed_as(&mut self.b, position, iter.len);
+        let (counted, item) = (self.b.op(Op::Lt, &[position, iter.len]), slots::Join::default());
+        let exists = match iter.tail {
+            Tail::None => counted,
+            Tail::OneIf(is_full) => self.b.op(Op::Or, &[counted, is_full]),
+            Tail::Endless => self.b.bool(true),
         };
-        let position = typed_as(&mut self.b, position, len);
-        let (exists, item) =
-            (self.b.op(Op::Lt, &[position, len]), super::super::slots::Join::default());
         let fetch = self.block(|linker| {
             linker.when(exists, |linker| {
                 let value = (iter.item)(linker, position)?;
                 linker.give(&item, value)
             })
         })?;
-        Ok(Val::option(exists, self.joined(&item, |b| b.extend(fetch))?))
+        let item = self.joined_content(&item, |b| b.extend(fetch))?;
+        Ok(self.option_of(exists, item))
     }
 
     fn reversed(&mut self, iter: Iter) -> Eval<Iter> {
-        let counts = |stage: &Stage| {
-            !matches!(stage, Stage::Copy | Stage::Map(_) | Stage::Filter(_) | Stage::FilterMap(_))
-        };
-        if iter.stages.iter().any(counts) {
+        if iter.stages.iter().any(|own| own.remembers() || matches!(own, Stage::Advance(_))) {
             return unsupported(
-                "`rev` follows an adaptor that counts items after a closure with effects",
+                "`rev` follows `&mut`, or an adaptor that counts items after a closure with effects",
             );
         }
-        let len = iter.len;
+        let (len, more) = (iter.len, self.uncounted(&iter));
+        let end = self.b.op(Op::Add, &[len, more]);
         Ok(iter.picked(len, move |b, k| {
-            let after = b.op(Op::Sub, &[len, k]);
+            let after = b.op(Op::Sub, &[end, k]);
             b.op_by(Op::Sub, after, 1)
         }))
     }
 
-    /// `iter` followed by `stage`, folded into its length and items where that is possible.
+    /// One if `iter` has one more item than its length says, and otherwise zero.
+    fn uncounted(&mut self, iter: &Iter) -> Value {
+        let is_full =
+            if let Tail::OneIf(is_full) = iter.tail { is_full } else { self.b.bool(false) };
+        let ty = self.b.ty(iter.len);
+        self.b.cast(is_full, ty)
+    }
+
+    /// `iter` followed by `stage`.
     fn staged(&mut self, mut iter: Iter, stage: Stage) -> Eval<Iter> {
-        let (len, direct) = (iter.len, iter.stages.is_empty());
+        let passes_over = matches!(stage, Stage::Skip(_) | Stage::StepBy(_));
+        let mut thorough = iter.thorough.take().map(Rc::unwrap_or_clone);
+        if thorough.is_none() && passes_over && self.must_make_every_item(&iter)? {
+            thorough = Some(iter.clone());
+        }
+        // With no items to `take`, std may not make those that it skips either.
+        if let (Some(thorough), Stage::Take(_)) = (&mut thorough, &stage) {
+            let is_empty = self.b.op_by(Op::Eq, iter.len, 0);
+            thorough.len = self.b.op(Op::Select, &[is_empty, iter.len, thorough.len]);
+        }
+        let thorough = thorough.map(|own| Rc::new(own.followed_by(stage.clone())));
+        Ok(Iter { thorough, ..self.folded(iter, stage)? })
+    }
+
+    /// The same, folded into its length and items where that is possible.
+    fn folded(&mut self, iter: Iter, stage: Stage) -> Eval<Iter> {
+        let len = iter.len;
         let then = |iter: Iter, stage: Stage| {
-            Iter::new(len, move |linker, k| {
-                let item = (iter.item)(linker, k)?;
+            let (source, is_mapped) = (iter.item, iter.is_mapped || matches!(stage, Stage::Map(_)));
+            let items = Iter::new(len, move |linker, k| {
+                let item = source(linker, k)?;
                 linker.transform(&stage, item, k)
-            })
+            });
+            Iter { tail: iter.tail, is_mapped, ..items }
         };
         Ok(match stage {
-            Stage::Copy | Stage::Enumerate if direct => then(iter, stage),
-            Stage::Map(ref f) if direct && !self.has_effects(&iter, f)? => then(iter, stage),
-            Stage::Take(count) if direct => {
-                let count = typed_as(&mut self.b, count, len);
-                Iter { len: self.b.op(Op::Min, &[len, count]), ..iter }
+            _ if iter.len().is_none() => iter.followed_by(stage),
+            Stage::Copy | Stage::Enumerate => then(iter, stage),
+            Stage::Map(_) => {
+                let mapped = then(iter.clone(), stage.clone());
+                if self.item_effects(&mapped)?.changes { iter.followed_by(stage) } else { mapped }
             }
-            Stage::Skip(count) if direct => {
+            Stage::Take(count) => {
                 let count = typed_as(&mut self.b, count, len);
-                let len = self.b.method("saturating_sub", &[len, count]);
-                iter.picked(len, move |b, k| b.op(Op::Add, &[count, k]))
+                let len = match iter.tail {
+                    Tail::Endless => count,
+                    _ => self.b.op(Op::Min, &[len, count]),
+                };
+                Iter { len, tail: Tail::None, ..iter }
             }
-            Stage::StepBy(step) if direct => {
+            Stage::Skip(count) => self.skipped(iter, count),
+            Stage::StepBy(step) => {
                 let step = typed_as(&mut self.b, step, len);
-                let len = self.b.method("div_ceil", &[len, step]);
-                iter.picked(len, move |b, k| b.op(Op::Mul, &[k, step]))
+                let mut steps = self.b.method("div_ceil", &[len, step]);
+                if let Tail::OneIf(is_full) = iter.tail {
+                    let last = self.b.op(Op::Div, &[len, step]);
+                    let all = self.b.op_by(Op::Add, last, 1);
+                    let all = self.b.op(Op::Max, &[all, last]);
+                    steps = self.b.op(Op::Select, &[is_full, all, steps]);
+                }
+                let tail = self.tail_if(iter.tail, step, 1);
+                Iter { tail, ..iter.picked(steps, move |b, k| b.op(Op::Mul, &[k, step])) }
             }
-            _ => {
-                iter.stages.push(stage);
-                iter
-            }
+            _ => iter.followed_by(stage),
         })
     }
 
-    /// Whether `f` changes anything outside itself. Its text tells only whether it may, so it is
-    /// tried on an item, and the code is thrown away.
-    fn has_effects(&mut self, iter: &Iter, f: &Val) -> Eval<bool> {
-        if !matches!(f, Val::Closure(closure, _) if closure.has_effects) {
-            return Ok(false);
+    /// `iter` without the first `count` items of its source.
+    fn skipped(&mut self, iter: Iter, count: Value) -> Iter {
+        let count = typed_as(&mut self.b, count, iter.len);
+        let mut len = self.b.method("saturating_sub", &[iter.len, count]);
+        if let Tail::OneIf(_) = iter.tail {
+            let more = self.uncounted(&iter);
+            len = self.b.method("saturating_add", &[len, more]);
         }
+        let tail = self.tail_if(iter.tail, count, 0);
+        Iter { tail, ..iter.picked(len, move |b, k| b.op(Op::Add, &[count, k])) }
+    }
+
+    /// The tail after an adaptor that drops items unless its `argument` is `neutral`.
+    fn tail_if(&mut self, tail: Tail, argument: Value, neutral: u64) -> Tail {
+        let Tail::OneIf(is_full) = tail else { return tail };
+        let keeps_all = self.b.op_by(Op::Eq, argument, neutral);
+        Tail::OneIf(self.b.and(is_full, keeps_all))
+    }
+
+    fn item_effects(&mut self, iter: &Iter) -> Eval<Effects> {
         let ty = self.b.ty(iter.len);
-        let (position, first_var) = (self.b.value(Def::Index, ty), self.b.vars.len());
-        let call = self.block(|linker| {
-            let item = (iter.item)(linker, position)?;
-            linker.invoke(f, vec![item]).map(drop)
-        })?;
-        Ok(statements(&call).any(|stmt| match stmt {
-            // A sketch only guesses that a helper writes its receiver.
-            Stmt::Store(_, value) if *self.b.def(*value) == Def::Unknown => false,
-            Stmt::Store(Access { space: Space::Var(var), .. }, _) => var.index() < first_var,
-            _ => matches!(stmt, Stmt::Store(..)),
-        }))
+        let position = self.b.value(Def::Index, ty);
+        self.effects(|linker| (iter.item)(linker, position))
+    }
+
+    /// Whether it would show if a folded adaptor passed over items that std makes.
+    fn must_make_every_item(&mut self, iter: &Iter) -> Eval<bool> {
+        Ok(iter.is_mapped && self.item_effects(iter)?.checks)
     }
 
     /// What a stage that keeps every item makes of the one at `position`.
@@ -283,11 +399,24 @@ impl Linker {
     /// Runs `body` on each of `items` in turn.
     pub(in crate::link) fn each(&mut self, items: Place, body: Each<Val>) -> Eval<()> {
         if let Place::Value(value) = &items
-            && let Val::Range(Range { start: Some(start), end: Some(end), inclusive }) = **value
+            && let Val::Range(Range { start: Some(start), end: Some(end), inclusive, .. }) = **value
         {
             return self.count(start, end, inclusive, &mut |l, index| body(l, Val::Scalar(index)));
         }
-        let iter = self.iterator(items)?;
+        let mut iter = self.iterator(items)?;
+        if let Some(thorough) = iter.thorough.take() {
+            // Counting after a stage that drops items would stop this loop from being parallel.
+            let from_drop = thorough.stages.iter().skip_while(|own| !own.remembers()).skip(1);
+            let is_serial = self.open_loops > 0 && self.level.is_none();
+            if is_serial || !from_drop.into_iter().any(Stage::remembers) {
+                iter = Rc::unwrap_or_clone(thorough);
+            }
+        }
+        if let Tail::Endless = iter.tail
+            && self.b.number(iter.len).is_none_or(|len| len < PRACTICALLY_ENDLESS)
+        {
+            iter.len = self.b.op_by(Op::Max, iter.len, u32::MAX);
+        }
         // Until a stage drops an item, the loop's index is the number that each has seen.
         let (mut counters, mut has_dropped) = (Vec::new(), false);
         for stage in &iter.stages {
@@ -298,7 +427,10 @@ impl Linker {
             let zero = Val::Scalar(self.usize(0));
             counters
                 .push((counts && has_dropped).then(|| self.variable(zero, "seen")).transpose()?);
-            has_dropped |= !matches!(stage, Stage::Copy | Stage::Map(_) | Stage::Enumerate);
+            has_dropped |= !matches!(
+                stage,
+                Stage::Advance(_) | Stage::Copy | Stage::Map(_) | Stage::Enumerate
+            );
         }
         let stages: Vec<_> = iter.stages.iter().zip(&counters).collect();
         let run = self.exitable(|linker, end| {
@@ -357,6 +489,7 @@ impl Linker {
                 let phase = self.b.op(Op::Rem, &[seen, *step]);
                 (self.b.op_by(Op::Eq, phase, 0), item)
             }
+            Stage::Advance(place) => self.advance(place).map(|()| (self.b.bool(true), item))?,
             Stage::Take(_) => (self.b.bool(true), item),
             _ => (self.b.bool(true), self.transform(stage, item, seen)?),
         };

@@ -25,6 +25,9 @@ pub(crate) const CONSUMERS: &[Signature] = &[
     ("nth", 1),
 ];
 
+/// The consumers that take `&mut self`, and leave the items that they do not need.
+pub(super) const SEARCHES: [&str; 5] = ["any", "all", "position", "find", "nth"];
+
 impl Linker {
     pub(super) fn consume(&mut self, call: &Call, items: Val) -> Eval {
         let items = Place::from(items);
@@ -45,28 +48,68 @@ impl Linker {
             }
             "nth" => self.nth_item(items, f),
             "sum" | "product" => self.total(call, items),
-            "any" | "all" | "position" | "find" => self.search(call.name, items, &f),
-            "reduce" => self.reduce(items, |linker, a, b| linker.invoke(&f, vec![a, b])),
-            "last" => self.reduce(items, |_, _, last| Ok(last)),
-            name => self.reduce(items, |linker, best, item| {
+            "any" | "all" | "position" | "find" => {
+                self.search(call.name, items, |linker, item| linker.invoke(&f, vec![item]))
+            }
+            "reduce" => self.reduce(items, unchanged, |l, a, b| l.invoke(&f, vec![a, b])),
+            "last" => self.reduce(items, unchanged, |_, _, last| Ok(last)),
+            "min_by_key" | "max_by_key" => self.extreme_by_key(call.name, items, &f),
+            name => self.reduce(items, unchanged, |linker, best, item| {
                 let [a, b] = [&best, &item].map(|value| linker.borrow(value.clone().into(), false));
-                let order = match &name[3..] {
-                    "_by" => {
+                let order = match name.ends_with("_by") {
+                    true => {
                         let ordering = linker.invoke(&f, vec![a, b])?;
                         linker.read_order(&ordering)
                     }
-                    "_by_key" => {
-                        let (a, b) = (linker.invoke(&f, vec![a])?, linker.invoke(&f, vec![b])?);
-                        linker.order(Op::Lt, None, a, b)?
-                    }
-                    _ => linker.order(Op::Lt, None, a, b)?,
+                    false => linker.order(Op::Lt, None, a, b)?,
                 };
-                // Of equals, `min` keeps the first and `max` the last.
-                linker.branch(order.greater, |_, greater| {
-                    Ok(if greater == name.starts_with("min") { &item } else { &best }.clone())
-                })
+                linker.better(name, order.greater, best, item)
             }),
         }
+    }
+
+    /// Of equals, `min` keeps the first and `max` the last.
+    fn better(&mut self, name: &str, is_greater: Value, best: Val, item: Val) -> Eval {
+        self.branch(is_greater, |_, greater| {
+            Ok(if greater == name.starts_with("min") { &item } else { &best }.clone())
+        })
+    }
+
+    /// std makes each key once. Unless that shows, the best item's is made again rather than kept.
+    fn extreme_by_key(&mut self, name: &str, items: Place, f: &Val) -> Eval {
+        let key = |linker: &mut Linker, item: &Val| {
+            let item = linker.borrow(item.clone().into(), false);
+            linker.invoke(f, vec![item])
+        };
+        let make_all = |l: &mut Linker| l.each(items.clone(), &mut |l, own| key(l, &own).map(drop));
+        if self.is_sketch() || !self.effects(make_all)?.add_up() {
+            // The key of a lone item may panic.
+            let first = |linker: &mut Linker, item| {
+                linker.block(|l| key(l, &item).map(drop)).map(|made| {
+                    if has_checks(&made) {
+                        linker.b.extend(made);
+                    }
+                    item
+                })
+            };
+            return self.reduce(items, first, |linker, best, item| {
+                let (a, b) = (key(linker, &best)?, key(linker, &item)?);
+                let order = linker.order(Op::Lt, None, a, b)?;
+                linker.better(name, order.greater, best, item)
+            });
+        }
+        let keyed = |linker: &mut Linker, item| Ok(Val::tuple([key(linker, &item)?, item]));
+        let part = |pair: &Val, k: usize| match pair {
+            Val::Record(_, parts) => parts[k].clone(),
+            _ => Val::Missing,
+        };
+        let best = self.reduce(items, keyed, |linker, best, item| {
+            let item = keyed(linker, item)?;
+            let order = linker.order(Op::Lt, None, part(&best, 0), part(&item, 0))?;
+            linker.better(name, order.greater, best, item)
+        })?;
+        let (any, best) = self.unpack(best)?;
+        Ok(Val::option(any, part(&best, 1)))
     }
 
     fn fold(
@@ -104,7 +147,12 @@ impl Linker {
         })
     }
 
-    fn search(&mut self, name: &str, items: Place, test: &Val) -> Eval {
+    pub(super) fn search(
+        &mut self,
+        name: &str,
+        items: Place,
+        test: impl Fn(&mut Linker, Val) -> Eval,
+    ) -> Eval {
         let (no, zero) = (Val::Scalar(self.b.bool(false)), Val::Scalar(self.usize(0)));
         let (found, position) = (self.variable(no, "found")?, self.variable(zero, "position")?);
         let latest = Join::default();
@@ -115,7 +163,7 @@ impl Linker {
                         linker.give(&latest, item.clone())?;
                         item = linker.borrow(item.into(), false);
                     }
-                    let holds = linker.invoke(test, vec![item])?;
+                    let holds = test(linker, item)?;
                     let holds = linker.scalar(holds)?;
                     let stop = if name == "all" { linker.b.not(holds) } else { holds };
                     linker.when(stop, |linker| {
@@ -131,35 +179,55 @@ impl Linker {
             });
             search.map(drop)
         })?;
-        let item = self.joined(&latest, |b| b.extend(search));
+        let item = self.joined_content(&latest, |b| b.extend(search))?;
         let found = self.read(&found)?.scalars()[0];
         Ok(match name {
             "any" => Val::Scalar(found),
             "all" => Val::Scalar(self.b.not(found)),
             "position" => Val::option(found, self.read(&position)?),
-            _ => Val::option(found, item?),
+            _ => self.option_of(found, item),
         })
     }
 
-    /// `Iterator::reduce`.
-    fn reduce(&mut self, items: Place, step: impl Fn(&mut Linker, Val, Val) -> Eval) -> Eval {
+    /// `Iterator::reduce`, from what `start` makes of the first item.
+    fn reduce(
+        &mut self,
+        items: Place,
+        start: impl Fn(&mut Linker, Val) -> Eval,
+        step: impl Fn(&mut Linker, Val, Val) -> Eval,
+    ) -> Eval {
         let no = Val::Scalar(self.b.bool(false));
         let (any, best) = (self.variable(no, "any")?, Join::default());
         let search = self.block(|linker| {
             linker.each(items, &mut |linker, item| {
                 let seen = linker.read(&any)?.scalars()[0];
-                let first = linker.block(|linker| linker.give(&best, item.clone()))?;
+                let first = linker.block(|linker| {
+                    let first = start(linker, item.clone())?;
+                    linker.give(&best, first)
+                })?;
                 let later = linker.block(|linker| {
-                    let old = linker.take(&best)?;
+                    let (old, width) = (linker.take(&best)?, best.width());
                     let new = step(linker, old, item)?;
-                    linker.give(&best, new)
+                    linker.give(&best, new)?;
+                    // The next pass would not look for `old` in the added variables.
+                    match best.width() == width || linker.is_sketch() {
+                        true => Ok(()),
+                        false => unsupported(
+                            "`reduce` gives a reference to other data than its items do",
+                        ),
+                    }
                 })?;
                 linker.b.branch(seen, later, first);
                 let yes = Val::Scalar(linker.b.bool(true));
                 linker.write(&any, yes)
             })
         })?;
-        let best = self.joined(&best, |b| b.extend(search))?;
-        Ok(Val::option(self.read(&any)?.scalars()[0], best))
+        let best = self.joined_content(&best, |b| b.extend(search))?;
+        let any = self.read(&any)?.scalars()[0];
+        Ok(self.option_of(any, best))
     }
+}
+
+fn unchanged(_: &mut Linker, item: Val) -> Eval {
+    Ok(item)
 }

@@ -6,6 +6,7 @@ mod atomic;
 mod consume;
 mod number;
 mod option;
+mod range;
 mod slice;
 
 pub(super) use adapt::Iter;
@@ -53,12 +54,17 @@ impl Linker {
                 call.spot,
             );
         }
-        let original = self.place_for(&call.operands[0], changes_receiver(&call.name))?;
-        // Its items are as mutable as the reference to it.
-        if call.name == "into_iter"
-            && self.referent(&original).is_some()
-            && self.sequence(&original)?.is_some()
+        let (changes, is_named) = (changes_receiver(&call.name), call.operands[0].is_place());
+        let mut original = self.place_for(&call.operands[0], changes)?;
+        if changes
+            && !is_named
+            && matches!(&original, Place::Value(own) if matches!(**own, Val::Array(_)))
         {
+            original = self.changeable(original)?;
+        }
+        let is_borrowed = self.referent(&original).is_some();
+        // Its items are as mutable as the reference to it.
+        if call.name == "into_iter" && is_borrowed && self.sequence(&original)?.is_some() {
             return Ok(Val::Iter(self.iterator(original)?));
         }
         let receiver = self.peel(original);
@@ -67,7 +73,16 @@ impl Linker {
         let on_slice = is(slice::SLICE_METHODS) || is(slice::SLICE_ITERATORS);
         let sequence = if on_slice { self.sequence(&receiver)? } else { None };
         // A receiver that is taken by value is read before the arguments are evaluated.
-        let value = if sequence.is_none() { self.read(&receiver)? } else { Val::unit() };
+        let value = match name {
+            _ if sequence.is_some() => Val::unit(),
+            "array::from_fn" if is_borrowed => Val::Ref(receiver.clone(), true),
+            _ => self.read(&receiver)?,
+        };
+        let is_lent = is_borrowed || (is_named && consume::SEARCHES.contains(&name));
+        let value = match is_lent && (is(adapt::ADAPTORS) || is(consume::CONSUMERS)) {
+            true => self.lent(&receiver, value)?,
+            false => value,
+        };
         let arguments = &self.eval_all(&call.operands[1..])?;
         let result = call.result.and_then(|slot| self.slot_type(slot));
         let call = &Call { name, arguments, result, spot: call.spot };

@@ -103,7 +103,7 @@ impl Linker {
                 let comparable = self.b.op(Op::Or, &[differ, order.equal]);
                 Ok(if call.name == "cmp" { ordering } else { Val::option(comparable, ordering) })
             }
-            ("contains", Val::Range(Range { start, end, inclusive })) => {
+            ("contains", Val::Range(Range { start, end, inclusive, .. })) => {
                 let (item, mut inside) = (self.scalar_argument(call, 0)?, self.b.bool(true));
                 for (op, bound) in [(Op::Ge, start), (if inclusive { Op::Le } else { Op::Lt }, end)]
                 {
@@ -115,7 +115,10 @@ impl Linker {
                 Ok(Val::Scalar(inside))
             }
             // Its bounds may be floats.
-            ("is_empty", Val::Range(Range { start: Some(start), end: Some(end), inclusive })) => {
+            (
+                "is_empty",
+                Val::Range(Range { start: Some(start), end: Some(end), inclusive, .. }),
+            ) => {
                 let has_any = self.b.op(if inclusive { Op::Le } else { Op::Lt }, &[start, end]);
                 Ok(Val::Scalar(self.b.not(has_any)))
             }

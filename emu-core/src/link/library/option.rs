@@ -35,6 +35,11 @@ impl Linker {
         }
     }
 
+    /// An `Option` that is known to be `None` if its content is missing.
+    pub(super) fn option_of(&mut self, is_some: Value, content: Val) -> Val {
+        Val::option(if let Val::Missing = content { self.b.bool(false) } else { is_some }, content)
+    }
+
     /// `condition.then(make).flatten()`. A `None` holds zeros, which as references are not valid.
     pub(super) fn option_if(
         &mut self,
@@ -46,19 +51,26 @@ impl Linker {
             let option = make(linker)?;
             linker.give(&join, option)
         })?;
-        self.joined(&join, |b| b.branch(condition, then, Vec::new()))
+        match self.joined(&join, |b| b.branch(condition, then, Vec::new())) {
+            Err(Stop::Diverged) => Ok(Val::option(self.b.bool(false), self.missing())),
+            option => option,
+        }
     }
 
     pub(super) fn option_method(&mut self, call: &Call, is_some: Value, content: Val) -> Eval {
         let argument = |k: usize| call.arguments[k].clone();
-        let apply =
-            |l: &mut Linker| l.invoke(&argument(call.arguments.len() - 1), vec![content.clone()]);
+        // Code that needs a missing content never runs.
+        let held = || match &content {
+            Val::Missing => Err(Stop::Diverged),
+            content => Ok(content.clone()),
+        };
+        let apply = |l: &mut Linker| l.invoke(&argument(call.arguments.len() - 1), vec![held()?]);
         match call.name {
             "is_some" => Ok(Val::Scalar(is_some)),
             "is_none" => Ok(Val::Scalar(self.b.not(is_some))),
             "unwrap" => {
                 self.insist(is_some, call, "called `Option::unwrap()` on a `None` value")?;
-                Ok(content)
+                held()
             }
             "as_ref" => Ok(Val::option(is_some, self.borrow(content.into(), false))),
             "copied" | "cloned" => {
@@ -76,7 +88,7 @@ impl Linker {
                 Ok(Val::option(linker.b.bool(true), mapped))
             }),
             "filter" => self.option_if(is_some, |linker| {
-                let borrowed = linker.borrow(content.clone().into(), false);
+                let borrowed = linker.borrow(held()?.into(), false);
                 let kept = linker.invoke(&argument(0), vec![borrowed])?;
                 Ok(Val::option(linker.scalar(kept)?, content.clone()))
             }),

@@ -1,12 +1,15 @@
 //! Rewrites an iterator chain as the loop that it stands for, so that nothing later knows of chains.
 
 use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS};
+use crate::syntax::atomic::is_atomic_call;
 use crate::syntax::lower::never;
 use crate::syntax::methods::{ADAPTOR_HELP, Meaning, OTHER_ADAPTORS, meaning};
+use crate::syntax::operators::binary;
 use crate::syntax::scope::Path;
-use crate::syntax::{Errors, bare, hidden, hidden_at, mentions, private};
+use crate::syntax::{Errors, bare, hidden, hidden_at, last_name, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 
@@ -167,11 +170,30 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
             (none, stop_if(call_last(&[quote!(&#item)]), quote!(#some(#item))))
         }
         ("last", 0) => (none, quote_spanned!(span=> #result = #some(#item);)),
-        ("min" | "max", 0) | ("min_by" | "max_by" | "min_by_key" | "max_by_key", 1) => {
+        ("min" | "max", 0) | ("min_by" | "max_by" | "min_by_key" | "max_by_key", 1) => 'extreme: {
             // A reference cannot come back from the device, so the best item's position does.
             let by_position = lends(source);
             if by_position && mentions(source, "filter") {
                 return Err((call.method.to_token_stream(), LENDS, COPY));
+            }
+            if name.ends_with("_key") && has_effects(&call.args[0]) {
+                // The key is made once, and kept beside the item or its position.
+                let (key, made) = (hidden_at("key", span), call_last(&[quote!(&#item)]));
+                let kept = if by_position { &position } else { &item };
+                finish = quote_spanned!(span=> #result.map(|(_, #kept)| #kept));
+                if by_position {
+                    (pattern, items) =
+                        (quote!((#position, #item)), quote_spanned!(span=> #source.enumerate()));
+                    finish =
+                        quote_spanned!(span=> #finish.and_then(|#position| #source.nth(#position)));
+                }
+                let mut by_pairs = call.clone();
+                by_pairs.args[0] = parse_quote!(|&(#key, _)| #key);
+                let choose = choice(&by_pairs, false)?;
+                break 'extreme (
+                    none,
+                    quote_spanned!(span=> let #key = #made; #result = #private::chain::combine(#result, #some((#key, #kept)), #choose);),
+                );
             }
             if by_position {
                 items = quote_spanned!(span=> 0..#source.len());
@@ -261,9 +283,44 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         let position = pick(&earlier, &later);
         chosen = quote!(match (#source.nth(#a), #source.nth(#b)) { (#some(#a), #some(#b)) => #position, _ => #later });
     }
+    // Nothing is compared with a lone item, but its key may panic.
+    let lone = call.args.first().filter(|_| name.ends_with("_key")).map(|f| {
+        let made = applied(f, &[quote!(&#b)]);
+        let make = match by_position {
+            true => quote!(if let #some(#b) = #source.nth(#b) { let _ = #made; }),
+            false => quote!(let _ = #made;),
+        };
+        quote!((_, #some(#b)) => { #make #later })
+    });
     Ok(
-        quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, _ => #later }),
+        quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, #lone _ => #later }),
     )
+}
+
+/// Whether `function` plainly assigns, lends mutably, uses an atomic or prints.
+fn has_effects(function: &Expr) -> bool {
+    struct Finder(bool);
+
+    impl Visit<'_> for Finder {
+        fn visit_expr(&mut self, expr: &Expr) {
+            self.0 |= match expr {
+                Expr::Binary(both) => matches!(binary(&both.op), Some((_, true))),
+                Expr::Reference(lent) => lent.mutability.is_some(),
+                Expr::MethodCall(call) => is_atomic_call(call),
+                _ => matches!(expr, Expr::Assign(_)),
+            };
+            visit::visit_expr(self, expr);
+        }
+
+        fn visit_macro(&mut self, call: &syn::Macro) {
+            let name = last_name(&call.path);
+            self.0 |= name.contains("print") || name == "dbg";
+        }
+    }
+
+    let mut finder = Finder(false);
+    finder.visit_expr(function);
+    finder.0
 }
 
 /// Whether the items are sure to hold references into a slice.

@@ -9,6 +9,7 @@ use crate::syntax::methods::{self, Meaning, meaning};
 use crate::syntax::operators::looked_up;
 use crate::syntax::scope::is_item_name;
 use crate::syntax::{bare, last_name};
+use std::collections::BTreeSet;
 use syn::Expr as Syn;
 
 /// The most arguments for which a call checks that it reached the right function's source.
@@ -35,7 +36,8 @@ pub(super) struct OpenClosure {
     first_local: Local,
     /// The mutable locals from outside that it uses.
     uses: Vec<Local>,
-    pub has_effects: bool,
+    /// The captures that it uses, of variables that are or may be `mut`.
+    pub captures: BTreeSet<u32>,
 }
 
 impl OpenClosure {
@@ -59,7 +61,11 @@ impl Lowerer<'_> {
     pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> Expr {
         let (first_local, end) =
             (Local::new(self.out.source.locals.len()), last_token(&closure.body));
-        self.closures.push(OpenClosure { first_local, uses: Vec::new(), has_effects: false });
+        self.closures.push(OpenClosure {
+            first_local,
+            uses: Vec::new(),
+            captures: BTreeSet::new(),
+        });
         let (parameters, body) = self.scoped(|lowerer| {
             let parameters = closure
                 .inputs
@@ -73,9 +79,10 @@ impl Lowerer<'_> {
         });
         let (never, copy) = (never(), &closure.body);
         *closure.body = Syn::Verbatim(quote_spanned!(end=> { #never #copy }));
-        let OpenClosure { uses, has_effects, .. } = self.closures.pop().expect("it was pushed");
-        let moved = if closure.capture.is_some() { uses } else { Vec::new() };
-        Expr::Closure(Closure { parameters, body, moved, has_effects }.into())
+        let OpenClosure { uses, captures, .. } = self.closures.pop().expect("it was pushed");
+        let (moved, moved_captures) =
+            closure.capture.map(|_| (uses, Vec::from_iter(captures))).unwrap_or_default();
+        Expr::Closure(Closure { parameters, body, moved, moved_captures }.into())
     }
 
     pub(super) fn arguments<'e>(
@@ -97,7 +104,6 @@ impl Lowerer<'_> {
         let path = match bare(&call.func) {
             Syn::Path(path) if !self.is_variable(path) => path.clone(),
             _ => {
-                self.closures.iter_mut().for_each(|closure| closure.has_effects = true);
                 return Expr::Invoke(self.boxed(&mut call.func), self.arguments(&mut call.args));
             }
         };

@@ -46,6 +46,9 @@ impl Lowerer<'_> {
         if path.fields.is_empty() && self.host.find(&path.root).is_some_and(|own| own.is_atomic) {
             self.note_atomic(expr);
         }
+        if self.host.find(&path.root).is_none_or(|own| own.is_mutable) {
+            self.closures.iter_mut().for_each(|own| _ = own.captures.insert(number as u32));
+        }
         let inside = &path.fields[self.out.captures[number].path.fields.len()..];
         let field = |base, member| Expr::Field(Box::new(base), member_name(member));
         Some(inside.iter().fold(Expr::Capture(number as u32, spot), field))
@@ -159,7 +162,6 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn note_written(&mut self, place: &syn::Expr) {
-        self.closures.iter_mut().for_each(|closure| closure.has_effects = true);
         match bare(place) {
             syn::Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
             syn::Expr::Array(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
@@ -197,7 +199,6 @@ impl Lowerer<'_> {
 
     /// `place` is an atomic, or has some.
     pub(super) fn note_atomic(&mut self, place: &syn::Expr) {
-        self.closures.iter_mut().for_each(|closure| closure.has_effects = true);
         let Some(path) = self.origin(place) else { return };
         let number = self.capture_number(&path);
         self.out.source.captures[number].exclusive = true;
@@ -235,9 +236,6 @@ impl Lowerer<'_> {
 
     /// `place` is the receiver of a helper, which may take `&mut self`.
     pub(super) fn note_receiver(&mut self, place: &syn::Expr) {
-        self.closures
-            .iter_mut()
-            .for_each(|closure| closure.has_effects |= !place_is_temporary(place));
         // A deeper field may lie behind a shared reference.
         if let Some(path) = self.root(place).filter(|path| path.fields.len() <= 1)
             && let Some(variable) = self.host.find(&path.root)
@@ -277,11 +275,4 @@ pub(super) fn read_fields(whole: &Path, apart: &[Capture]) -> Vec<String> {
         changed.clone().any(|own| is_replaced(own) || field(own).as_ref() == Some(name))
     };
     apart.iter().filter_map(field).filter(|name| !is_changed(name)).collect()
-}
-
-fn place_is_temporary(place: &syn::Expr) -> bool {
-    !matches!(
-        bare(place),
-        syn::Expr::Path(_) | syn::Expr::Field(_) | syn::Expr::Index(_) | syn::Expr::Unary(_)
-    )
 }

@@ -146,7 +146,8 @@ impl Lowerer<'_> {
             bounds => bounds.map(|bound| bound.as_mut().map(|bound| self.operand(bound))),
         };
         let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
-        Expr::Range { start: start.map(Box::new), end: end.map(Box::new), inclusive }
+        let overflow = (start.is_some() && end.is_none()).then(|| self.spot(range.limits));
+        Expr::Range { start: start.map(Box::new), end: end.map(Box::new), inclusive, overflow }
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
