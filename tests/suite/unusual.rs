@@ -272,6 +272,17 @@ fn a_move_closure_that_outlives_an_iteration_runs_on_the_host() {
     assert_refused("`move` closure", || running(&NUMBERS), plain!(running(&NUMBERS)));
 }
 
+#[test]
+fn a_chain_cannot_end_in_a_move_closure_that_changes_its_copy() {
+    let function = quote::quote! {
+        fn passed(x: &[u32], mut sum: u32) -> (Option<usize>, u32) {
+            (gpu!(x.iter().position(move |v| { sum += v; sum > 9 })), sum)
+        }
+    };
+    let expanded = emu_core::syntax::gpu_use(quote::quote!(), function).to_string();
+    assert!(expanded.contains("remove `move`"), "{expanded}");
+}
+
 each!(a_copy_of_a_closure_has_its_own_state, NUMBERS, |x: u32, i| -> ([u32; 3], [u32; 2], u32) {
     let mut count = x[i];
     let mut next = move |_: usize| {
@@ -377,9 +388,16 @@ fn chains_panic_for_what_they_drop() {
         gpu!(x.iter().copied().min_by_key(|v| 100 / v))
     }
 
+    #[twin]
+    #[gpu_use]
+    fn most(x: &[u32]) -> Option<u32> {
+        gpu!(x.iter().max_by_key(|v| 100 / **v)).copied()
+    }
+
     assert_twins!(skipped(&[1, 2, 3]));
     assert_twins_panic!(skipped(&[0, 2, 3]));
     assert_twins_panic!(least(&[0]));
+    assert_twins_panic!(most(&[0]));
 }
 
 #[gpu_fn]

@@ -97,6 +97,11 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
     let mut rayon = Sequential(false);
     rayon.visit_expr_method_call_mut(&mut call);
+    if let Some(name) = call.args.iter().find_map(changed_copy) {
+        let problem =
+            "this changes the `move` closure's own copy, which a `#[gpu]` chain does not keep";
+        return Err((name.to_token_stream(), problem, "remove `move`"));
+    }
     let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
     let result = hidden_at(format_args!("result{number}"), span);
     let (private, item, position) = (private(span), hidden_at("item", span), hidden("position"));
@@ -176,7 +181,7 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
             if by_position && mentions(source, "filter") {
                 return Err((call.method.to_token_stream(), LENDS, COPY));
             }
-            if name.ends_with("_key") && has_effects(&call.args[0]) {
+            if name.ends_with("_key") && Effects::of(&call.args[0]).has_any {
                 // The key is made once, and kept beside the item or its position.
                 let (key, made) = (hidden_at("key", span), call_last(&[quote!(&#item)]));
                 let kept = if by_position { &position } else { &item };
@@ -200,10 +205,18 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
                 finish =
                     quote_spanned!(span=> #result.and_then(|#position| #source.nth(#position)));
             }
+            // Nothing is compared with a lone item, but its key may panic.
+            let key = name.ends_with("_key").then(|| {
+                let made = call_last(&[quote!(&#item)]);
+                match by_position {
+                    true => quote!(if let #some(#item) = #source.nth(#item) { let _ = #made; }),
+                    false => quote!(let _ = #made;),
+                }
+            });
             let choose = choice(&call, by_position)?;
             (
                 none,
-                quote_spanned!(span=> #result = #private::chain::combine(#result, #some(#item), #choose);),
+                quote_spanned!(span=> #key #result = #private::chain::combine(#result, #some(#item), #choose);),
             )
         }
         (name, _) if OTHER_ADAPTORS.contains(&name) => {
@@ -283,44 +296,60 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         let position = pick(&earlier, &later);
         chosen = quote!(match (#source.nth(#a), #source.nth(#b)) { (#some(#a), #some(#b)) => #position, _ => #later });
     }
-    // Nothing is compared with a lone item, but its key may panic.
-    let lone = call.args.first().filter(|_| name.ends_with("_key")).map(|f| {
-        let made = applied(f, &[quote!(&#b)]);
-        let make = match by_position {
-            true => quote!(if let #some(#b) = #source.nth(#b) { let _ = #made; }),
-            false => quote!(let _ = #made;),
-        };
-        quote!((_, #some(#b)) => { #make #later })
-    });
     Ok(
-        quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, #lone _ => #later }),
+        quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, _ => #later }),
     )
 }
 
-/// Whether `function` plainly assigns, lends mutably, uses an atomic or prints.
-fn has_effects(function: &Expr) -> bool {
-    struct Finder(bool);
+/// What a function's text shows of its effects.
+#[derive(Default)]
+struct Effects {
+    /// Whether it assigns, lends mutably, uses an atomic or prints.
+    has_any: bool,
+    /// The variables that it assigns or lends as a whole, and those that it declares.
+    changed: Vec<syn::Ident>,
+    declared: Vec<syn::Ident>,
+}
 
-    impl Visit<'_> for Finder {
-        fn visit_expr(&mut self, expr: &Expr) {
-            self.0 |= match expr {
-                Expr::Binary(both) => matches!(binary(&both.op), Some((_, true))),
-                Expr::Reference(lent) => lent.mutability.is_some(),
-                Expr::MethodCall(call) => is_atomic_call(call),
-                _ => matches!(expr, Expr::Assign(_)),
-            };
-            visit::visit_expr(self, expr);
-        }
+impl Effects {
+    fn of(function: &Expr) -> Effects {
+        let mut effects = Effects::default();
+        effects.visit_expr(function);
+        effects
+    }
+}
 
-        fn visit_macro(&mut self, call: &syn::Macro) {
-            let name = last_name(&call.path);
-            self.0 |= name.contains("print") || name == "dbg";
-        }
+impl Visit<'_> for Effects {
+    fn visit_expr(&mut self, expr: &Expr) {
+        let place = match expr {
+            Expr::Assign(assign) => Some(&assign.left),
+            Expr::Binary(both) if matches!(binary(&both.op), Some((_, true))) => Some(&both.left),
+            Expr::Reference(lent) => lent.mutability.map(|_| &lent.expr),
+            _ => None,
+        };
+        self.has_any |=
+            place.is_some() || matches!(expr, Expr::MethodCall(call) if is_atomic_call(call));
+        let whole = place.and_then(|place| Path::of(place)).filter(|path| path.fields.is_empty());
+        self.changed.extend(whole.map(|path| path.root));
+        visit::visit_expr(self, expr);
     }
 
-    let mut finder = Finder(false);
-    finder.visit_expr(function);
-    finder.0
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let name = last_name(&call.path);
+        self.has_any |= name.contains("print") || name == "dbg";
+    }
+
+    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+        self.declared.push(binding.ident.clone());
+        visit::visit_pat_ident(self, binding);
+    }
+}
+
+/// A variable that `function` moves and changes. Put in place, its body would change the original.
+fn changed_copy(function: &Expr) -> Option<syn::Ident> {
+    matches!(bare(function), Expr::Closure(closure) if closure.capture.is_some()).then_some(())?;
+    let Effects { changed, declared, .. } = Effects::of(function);
+    changed.into_iter().find(|name| !declared.contains(name))
 }
 
 /// Whether the items are sure to hold references into a slice.
