@@ -1,12 +1,15 @@
 //! Rewrites an iterator chain as the loop that it stands for, so that nothing later knows of chains.
 
 use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS};
+use crate::syntax::atomic::is_atomic_call;
 use crate::syntax::lower::never;
 use crate::syntax::methods::{ADAPTOR_HELP, Meaning, OTHER_ADAPTORS, meaning};
+use crate::syntax::operators::binary;
 use crate::syntax::scope::Path;
-use crate::syntax::{Errors, bare, hidden, hidden_at, mentions, private};
+use crate::syntax::{Errors, bare, hidden, hidden_at, last_name, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 
@@ -94,6 +97,11 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
     let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
     let mut rayon = Sequential(false);
     rayon.visit_expr_method_call_mut(&mut call);
+    if let Some(name) = call.args.iter().find_map(changed_copy) {
+        let problem =
+            "this changes the `move` closure's own copy, which a `#[gpu]` chain does not keep";
+        return Err((name.to_token_stream(), problem, "remove `move`"));
+    }
     let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
     let result = hidden_at(format_args!("result{number}"), span);
     let (private, item, position) = (private(span), hidden_at("item", span), hidden("position"));
@@ -167,21 +175,48 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
             (none, stop_if(call_last(&[quote!(&#item)]), quote!(#some(#item))))
         }
         ("last", 0) => (none, quote_spanned!(span=> #result = #some(#item);)),
-        ("min" | "max", 0) | ("min_by" | "max_by" | "min_by_key" | "max_by_key", 1) => {
+        ("min" | "max", 0) | ("min_by" | "max_by" | "min_by_key" | "max_by_key", 1) => 'extreme: {
             // A reference cannot come back from the device, so the best item's position does.
             let by_position = lends(source);
             if by_position && mentions(source, "filter") {
                 return Err((call.method.to_token_stream(), LENDS, COPY));
+            }
+            if name.ends_with("_key") && Effects::of(&call.args[0]).has_any {
+                // The key is made once, and kept beside the item or its position.
+                let (key, made) = (hidden_at("key", span), call_last(&[quote!(&#item)]));
+                let kept = if by_position { &position } else { &item };
+                finish = quote_spanned!(span=> #result.map(|(_, #kept)| #kept));
+                if by_position {
+                    (pattern, items) =
+                        (quote!((#position, #item)), quote_spanned!(span=> #source.enumerate()));
+                    finish =
+                        quote_spanned!(span=> #finish.and_then(|#position| #source.nth(#position)));
+                }
+                let mut by_pairs = call.clone();
+                by_pairs.args[0] = parse_quote!(|&(#key, _)| #key);
+                let choose = choice(&by_pairs, false)?;
+                break 'extreme (
+                    none,
+                    quote_spanned!(span=> let #key = #made; #result = #private::chain::combine(#result, #some((#key, #kept)), #choose);),
+                );
             }
             if by_position {
                 items = quote_spanned!(span=> 0..#source.len());
                 finish =
                     quote_spanned!(span=> #result.and_then(|#position| #source.nth(#position)));
             }
+            // Nothing is compared with a lone item, but its key may panic.
+            let key = name.ends_with("_key").then(|| {
+                let made = call_last(&[quote!(&#item)]);
+                match by_position {
+                    true => quote!(if let #some(#item) = #source.nth(#item) { let _ = #made; }),
+                    false => quote!(let _ = #made;),
+                }
+            });
             let choose = choice(&call, by_position)?;
             (
                 none,
-                quote_spanned!(span=> #result = #private::chain::combine(#result, #some(#item), #choose);),
+                quote_spanned!(span=> #key #result = #private::chain::combine(#result, #some(#item), #choose);),
             )
         }
         (name, _) if OTHER_ADAPTORS.contains(&name) => {
@@ -264,6 +299,57 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
     Ok(
         quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, _ => #later }),
     )
+}
+
+/// What a function's text shows of its effects.
+#[derive(Default)]
+struct Effects {
+    /// Whether it assigns, lends mutably, uses an atomic or prints.
+    has_any: bool,
+    /// The variables that it assigns or lends as a whole, and those that it declares.
+    changed: Vec<syn::Ident>,
+    declared: Vec<syn::Ident>,
+}
+
+impl Effects {
+    fn of(function: &Expr) -> Effects {
+        let mut effects = Effects::default();
+        effects.visit_expr(function);
+        effects
+    }
+}
+
+impl Visit<'_> for Effects {
+    fn visit_expr(&mut self, expr: &Expr) {
+        let place = match expr {
+            Expr::Assign(assign) => Some(&assign.left),
+            Expr::Binary(both) if matches!(binary(&both.op), Some((_, true))) => Some(&both.left),
+            Expr::Reference(lent) => lent.mutability.map(|_| &lent.expr),
+            _ => None,
+        };
+        self.has_any |=
+            place.is_some() || matches!(expr, Expr::MethodCall(call) if is_atomic_call(call));
+        let whole = place.and_then(|place| Path::of(place)).filter(|path| path.fields.is_empty());
+        self.changed.extend(whole.map(|path| path.root));
+        visit::visit_expr(self, expr);
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let name = last_name(&call.path);
+        self.has_any |= name.contains("print") || name == "dbg";
+    }
+
+    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+        self.declared.push(binding.ident.clone());
+        visit::visit_pat_ident(self, binding);
+    }
+}
+
+/// A variable that `function` moves and changes. Put in place, its body would change the original.
+fn changed_copy(function: &Expr) -> Option<syn::Ident> {
+    matches!(bare(function), Expr::Closure(closure) if closure.capture.is_some()).then_some(())?;
+    let Effects { changed, declared, .. } = Effects::of(function);
+    changed.into_iter().find(|name| !declared.contains(name))
 }
 
 /// Whether the items are sure to hold references into a slice.
