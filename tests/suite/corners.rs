@@ -412,3 +412,171 @@ fn first_sum_of_cubes(most: u64) -> Option<usize> {
 fn nor_does_a_search_wait_for_short_loops_within_each_other() {
     assert_twins!(first_sum_of_cubes(10_000));
 }
+
+#[twin]
+#[gpu_use]
+fn looked_up_by_hash(table: &[u32]) -> Vec<u32> {
+    let mut out = vec![0; 1000];
+    #[gpu]
+    for i in 0..out.len() {
+        let seed = (i as u64).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        out[i] = table[(seed.wrapping_mul(0xff51_afd7_ed55_8ccd) >> 56) as usize];
+    }
+    out
+}
+
+#[test]
+fn a_product_beyond_the_analysis_s_numbers_is_not_a_constant() {
+    assert_twins!(looked_up_by_hash(&random(256, 1, |r| r)));
+}
+
+#[twin]
+#[gpu_use]
+fn of_one_thread(x: &[u32]) -> (u32, (u32, usize)) {
+    let (mut last, mut best, mut at) = (0, 0, 0);
+    #[gpu(workgroups)]
+    for g in 0..x.len() / 64 {
+        #[gpu(threads)]
+        for t in 0..64 {
+            if t == 63 {
+                last = x[g * 64 + t];
+            }
+            if t == 5 {
+                let own = x[g * 64 + t];
+                if own > best {
+                    (best, at) = (own, g);
+                }
+            }
+        }
+    }
+    (last, (best, at))
+}
+
+#[test]
+fn one_thread_s_store_reaches_the_whole_loop_s_total() {
+    assert_twins!(of_one_thread(&random(512, 1, |r| r)));
+}
+
+#[twin]
+#[gpu_use]
+fn by_either_branch(x: &[u32], choice: &[usize], width: usize) -> [Vec<u32>; 2] {
+    let (mut totals, mut rows) = (vec![0; 4], vec![0; 8]);
+    #[gpu]
+    for i in 0..x.len() {
+        let k = choice[0];
+        if k < 2 {
+            totals[k] ^= x[i];
+        } else {
+            totals[k] ^= 2 * x[i];
+        }
+    }
+    #[gpu]
+    for r in 0..rows.len() {
+        let mut own = [0u32; 8];
+        for j in 0..width {
+            if r < 4 {
+                own[r] ^= x[r * width + j];
+            } else {
+                own[r] ^= 2 * x[r * width + j];
+            }
+        }
+        rows[r] = own[r];
+    }
+    [totals, rows]
+}
+
+#[test]
+fn an_idle_total_does_not_overwrite_another_of_its_element() {
+    for choice in [0, 3] {
+        assert_twins!(by_either_branch(&random(8008, 1, |r| r), &[choice], 1001));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn pushed_odd_parts(x: &[u32]) -> (Vec<u32>, Vec<u32>) {
+    let (mut out, mut sum, mut sums) = (Vec::new(), 0, vec![0; x.len()]);
+    #[gpu]
+    for i in 0..x.len() {
+        let mut v = x[i];
+        assert!(i == 0 || sum > 0);
+        assert!(v != 0);
+        while v & 1 == 0 {
+            v >>= 1;
+        }
+        if v > 1 {
+            out.push(v);
+        }
+        sum += v;
+        sums[i] = sum;
+    }
+    (out, sums)
+}
+
+#[twin]
+#[gpu_use]
+fn counted_up_to(x: &[u64]) -> Vec<u64> {
+    let mut out = vec![0; x.len()];
+    #[gpu]
+    for i in 0..x.len() {
+        for k in 0..u64::MAX {
+            assert!(k < 1000);
+            if k == x[i] {
+                out[i] = k;
+                break;
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn an_assertion_ends_an_earlier_pass_and_a_count_with_no_end() {
+    let mut x = [6; 640];
+    assert_twins!(pushed_odd_parts(&x));
+    x[5] = 0;
+    assert_twins_panic!(pushed_odd_parts(&x));
+    assert_twins_panic!(counted_up_to(&[3, 4, u64::MAX, 5]));
+}
+
+#[twin]
+#[gpu_use]
+fn first_added_to_row(order: &[usize], width: usize) -> Vec<u32> {
+    let mut m = vec![1; order.len() * width];
+    #[gpu(unsafe(unique(m)))]
+    for r in 0..order.len() {
+        let first = order[r] * width;
+        for c in 1..width {
+            m[first + c] += m[first];
+        }
+    }
+    m
+}
+
+#[test]
+fn a_unique_element_may_be_read_throughout_its_iteration() {
+    for width in [8, 5000] {
+        assert_twins!(first_added_to_row(&[1, 0], width));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn two_taps(x: &[u32], a: f32, b: f32) -> Vec<u32> {
+    let mut y = vec![0; 1000];
+    #[gpu]
+    for i in 0..y.len() {
+        for distance in [a, b] {
+            y[i] += x[i + distance as usize];
+        }
+    }
+    y
+}
+
+#[test]
+fn a_plan_is_not_reused_for_other_floats_that_became_indices() {
+    let x = random(2000, 1, |r| r);
+    assert_twins!(two_taps(&x, 0.0, 1.0));
+    assert_twins!(two_taps(&x, 501.0, 902.0));
+    assert_twins_panic!(two_taps(&x, 0.0, 5000.0));
+}

@@ -73,6 +73,7 @@ impl Ranges {
         &'a self,
         nest: &'a Nest,
         each: &'a For,
+        outer: &[Accumulator],
         footprints: &mut Vec<&'a Footprint>,
         updates: &'a [Update],
     ) -> Result<Vec<Accumulator>, Conflict> {
@@ -104,6 +105,7 @@ impl Ranges {
             };
             // A store that only one iteration makes, such as to a border, needs no accumulator.
             let is_shared = is_private(nest, each, first.access.space)
+                || outer.iter().any(|total| total.has(&first.access))
                 || finder.summed(&group).is_some()
                 || group
                     .with(true)

@@ -71,7 +71,7 @@ impl Survey {
         let disputes = nest.stored(&each.body).into_iter().filter_map(|space| {
             let Space::Var(var) = space else { return None };
             (nest.var(var).len > 1).then_some(())?;
-            let sharing = self.ranges.sharing(nest, each, &|access| access.space != space);
+            let sharing = self.ranges.sharing(nest, each, &[], &|access| access.space != space);
             let is_settled =
                 sharing.is_ok_and(|own| own.histograms.is_empty() && own.scattered.is_empty());
             let accesses = self.ranges.inside(each).iter().filter(|own| own.access.space == space);

@@ -143,11 +143,13 @@ impl Ranges {
             .map_or(&[], |course| &self.footprints[course.footprints.clone()])
     }
 
-    /// What the iterations of `each` share, leaving aside the accesses that are `settled`.
+    /// What the iterations of `each` share, leaving aside the accesses that are `settled`. Threads
+    /// have their own copies of the totals of an `outer` loop.
     pub fn sharing(
         &self,
         nest: &Nest,
         each: &For,
+        outer: &[Accumulator],
         is_settled: &dyn Fn(&Access) -> bool,
     ) -> Result<Sharing, Conflict> {
         if !self.courses.contains_key(&each.index) {
@@ -178,7 +180,7 @@ impl Ranges {
         let has_fences = statements(&each.body).any(|stmt| matches!(stmt, Stmt::Fence(_)));
         let mut updates = updates(nest, &each.body);
         updates.retain(|update| !self.is_interrupted(each, &footprints, update));
-        let accumulators = self.accumulators(nest, each, &mut footprints, &updates)?;
+        let accumulators = self.accumulators(nest, each, outer, &mut footprints, &updates)?;
         let searches = has_breaks(&each.body);
         let mut sharing = Sharing {
             accumulators,

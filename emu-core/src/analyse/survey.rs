@@ -214,7 +214,8 @@ impl Survey {
         each: &For,
         is_settled: &dyn Fn(&Access) -> bool,
     ) -> Result<Parallel, Conflict> {
-        let sharing = self.ranges.sharing(nest, each, is_settled)?;
+        let outer = self.axes.first().map_or(&[][..], |axis| &axis.sharing.accumulators);
+        let sharing = self.ranges.sharing(nest, each, outer, is_settled)?;
         let trips = self.ranges.courses.get(&each.index).map(|course| course.trips);
         let most = trips.map_or(0, |trips| u64::try_from(trips.hi).unwrap_or(u64::MAX));
         let has_fixed_trips = trips.is_some_and(|trips| trips.lo == most.into());

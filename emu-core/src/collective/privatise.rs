@@ -224,7 +224,7 @@ impl<'a> Privatiser<'a> {
         }
         let outer_flags = self.flagged.len();
         for accumulator in &parallel.sharing.accumulators {
-            if self.needs_flag(&each, accumulator) {
+            if self.needs_flag(b, &each, accumulator) {
                 let (flag, slot) = (b.declare("is_stored", Scalar::Bool), next_slot(b, &each));
                 let (combiner, vars) = (Combiner::Op(Op::Or), vec![flag]);
                 let (is_scan, is_ranked, counts) = Default::default();
@@ -264,13 +264,15 @@ impl<'a> Privatiser<'a> {
         }
     }
 
-    /// Whether a workgroup may store nothing to a total in a buffer. Its place may then be another
-    /// workgroup's, or another total's.
-    fn needs_flag(&self, each: &For, total: &Accumulator) -> bool {
-        let mut accesses = total.places.iter().flat_map(|place| &place.accesses);
-        !matches!(each.role, Role::Axis(_))
-            && accesses
-                .any(|own| matches!(own.space, Space::Buffer(_)) && self.private(own).is_none())
+    /// Whether a loop may store nothing to a total whose place may then be another workgroup's, or
+    /// another total's.
+    fn needs_flag(&self, nest: &Nest, each: &For, total: &Accumulator) -> bool {
+        let is_doubtful = |own: &Access| {
+            let is_open =
+                matches!(own.space, Space::Buffer(_)) && !matches!(each.role, Role::Axis(_));
+            self.private(own).is_none() && (is_open || !nest.is_fixed(own.address))
+        };
+        total.places.iter().flat_map(|place| &place.accesses).any(is_doubtful)
             && !each.body.iter().filter_map(Stmt::target).any(|access| total.has(access))
     }
 

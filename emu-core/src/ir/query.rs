@@ -125,10 +125,15 @@ impl Nest {
         self.is_fixed(each.start) && self.is_fixed(each.end)
     }
 
+    /// Whether `each` only ends by a jump in practice, as `for k in 0..` does.
+    pub fn is_endless(&self, each: &For) -> bool {
+        self.number(each.end).is_some_and(|end| end > 1 << 24) && !escapes(&each.body).is_empty()
+    }
+
     /// Whether `stmt` is a loop that made-up values could keep running.
     pub fn may_run_on(&self, stmt: &Stmt) -> bool {
         match stmt {
-            Stmt::For(each) => !self.has_fixed_bounds(each),
+            Stmt::For(each) => !self.has_fixed_bounds(each) || self.is_endless(each),
             _ => stmt.is_loop(),
         }
     }

@@ -138,15 +138,8 @@ impl Program {
 
     /// The launch values that a plan may depend on. Launches that agree on them can share one.
     pub fn decisive(&self) -> Decisive {
-        let nest = &self.linked.nest;
-        let truncated = nest.values.iter().filter_map(|info| match &info.def {
-            Def::Op(Op::Cast(to), operand) if to.is_integer() => Some(operand[0]),
-            _ => None,
-        });
-        let integers =
-            (0..nest.values.len()).map(Value::new).filter(|value| !nest.ty(*value).is_float());
-        let fields = integers.chain(truncated).filter_map(|value| match nest.def(value) {
-            Def::Param(param @ Param::Field(..)) => Some((*param, nest.ty(value))),
+        let fields = self.linked.nest.values.iter().filter_map(|info| match info.def {
+            Def::Param(param @ Param::Field(..)) => Some((param, info.ty)),
             _ => None,
         });
         Decisive(fields.collect())

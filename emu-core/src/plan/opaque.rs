@@ -18,7 +18,17 @@ pub(super) fn hide_mere_operands(mut linked: Linked) -> Linked {
             _ => open.extend(nest.reads(stmt)),
         }
     }
-    let steering = ancestors(nest, &all, open);
+    let mut steering = ancestors(nest, &all, open);
+    // The analyses follow a float only if it is cast to an integer, which a later pass may bring about.
+    let truncated: Vec<Value> = nest
+        .values
+        .iter()
+        .filter_map(|info| match &info.def {
+            Def::Op(Op::Cast(to), operand) if to.is_integer() => Some(operand[0]),
+            _ => None,
+        })
+        .collect();
+    steering.retain(|value| !nest.ty(*value).is_float() || truncated.contains(value));
     for (value, info) in (0..).map(Value::new).zip(&mut linked.nest.values) {
         if let (Def::Param(Param::Field(id, at)), false) = (&info.def, steering.contains(&value)) {
             info.def = Def::Param(Param::Opaque(*id, *at));

@@ -1,6 +1,6 @@
 //! Removes what no result depends on.
 
-use crate::analyse::ancestors;
+use crate::analyse::{Taint, ancestors};
 use crate::ir::*;
 use foldhash::HashSet;
 
@@ -31,6 +31,7 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
         spaces,
         labels: HashSet::default(),
         keeps_checks,
+        keeps_panics: false,
         changed: false,
     };
     live.settle(&body);
@@ -40,6 +41,13 @@ pub(crate) fn prune(mut nest: Nest, roots: Roots) -> Nest {
         && !steering.is_empty()
     {
         live.rely_on_checks(&body, &steering);
+        let totals = statements(&body).filter_map(|stmt| match (stmt, nest.access_of(stmt)) {
+            (Stmt::Let(value), Some((access, _))) if kept.contains(&access.space) => Some(*value),
+            _ => None,
+        });
+        let taint = Taint::of(&nest, &body, totals, Vec::new());
+        drop_steered_panics(&nest, &mut body, &taint, false);
+        live.keeps_panics = true;
         live.settle(&body);
     }
     retain(&mut body, &mut |stmt| {
@@ -63,6 +71,8 @@ struct Live<'a> {
     /// The scopes that have something live in them.
     labels: HashSet<Label>,
     keeps_checks: bool,
+    /// Whether the checks that always fail stay, as an `assert!`'s does in its branch.
+    keeps_panics: bool,
     /// Whether something has come alive that statements already passed may depend on.
     changed: bool,
 }
@@ -80,7 +90,9 @@ impl Live<'_> {
                 self.spaces.contains(&access.space) || self.values[old.index()]
             }
             Stmt::Check(check) => {
-                self.keeps_checks || (!check.prints && self.is_relied_on(check.ok))
+                self.keeps_checks
+                    || (self.keeps_panics && is_panic(self.nest, stmt))
+                    || (!check.prints && self.is_relied_on(check.ok))
             }
             Stmt::Exit(label) => self.labels.contains(label),
             Stmt::Fence(_) => self.keeps_checks,
@@ -111,7 +123,7 @@ impl Live<'_> {
         let is_live = |stmt: &&Stmt| self.is_live(std::slice::from_ref(stmt));
         let open = all.iter().copied().filter(|stmt| nest.may_run_on(stmt)).filter(is_live);
         let deciders = open.flat_map(|each| {
-            let is_bounded = matches!(each, Stmt::For(_));
+            let is_bounded = matches!(each, Stmt::For(own) if !nest.is_endless(own));
             let tests =
                 each.statements().filter(move |own| !is_bounded && matches!(own, Stmt::If(..)));
             tests.filter(is_live).chain([each])
@@ -170,6 +182,25 @@ impl Live<'_> {
         }
         any
     }
+}
+
+fn is_panic(nest: &Nest, stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Check(check) if !check.prints && nest.number(check.ok) == Some(0))
+}
+
+/// Drops the panics of which the `taint` decides whether they are reached, or what they show.
+fn drop_steered_panics(nest: &Nest, block: &mut Block, taint: &Taint, mut is_steered: bool) {
+    let is_tainted = |stmt: &Stmt| nest.reads(stmt).iter().any(|own| taint.values.contains(own));
+    let escapes_from = |stmt: &Stmt| escapes(std::slice::from_ref(stmt));
+    let jumps =
+        |stmt: &Stmt| stmt.statements().any(|own| is_tainted(own) && !escapes_from(own).is_empty());
+    block.retain_mut(|stmt| {
+        let is_axis = matches!(stmt, Stmt::For(For { role: Role::Axis(_), .. }));
+        let inside = is_steered || is_tainted(stmt) || (stmt.is_loop() && !is_axis && jumps(stmt));
+        stmt.blocks_mut().into_iter().for_each(|own| drop_steered_panics(nest, own, taint, inside));
+        is_steered |= jumps(stmt) && !escapes_from(stmt).is_empty();
+        !(inside && is_panic(nest, stmt))
+    });
 }
 
 /// Whether `value` is a short expression of `sources` and launch values.

@@ -40,7 +40,8 @@ impl Rewrite for Stop {
         let may_run_on = match stmt {
             Stmt::Loop(_) => true,
             Stmt::For(each) => {
-                each.role == Role::Serial && b.reads(stmt).iter().any(|v| b.number(*v).is_none())
+                let is_literal = b.reads(stmt).iter().all(|bound| b.number(*bound).is_some());
+                each.role == Role::Serial && (!is_literal || b.is_endless(each))
             }
             Stmt::Check(check) => {
                 self.latest = Some(check.position);

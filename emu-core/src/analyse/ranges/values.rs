@@ -20,8 +20,11 @@ impl Walk<'_> {
                 let exact = self.compute(*op, operands, ty);
                 match exact.range.single() {
                     _ if exact.range.is_within(Interval::of(ty)) => exact,
-                    Some(number) => Known::number(ty.number(ty.wrap(number))),
-                    None => anything,
+                    // A product of two `u64`s may have saturated.
+                    Some(number) if number.unsigned_abs() < 1 << 126 => {
+                        Known::number(ty.number(ty.wrap(number)))
+                    }
+                    _ => anything,
                 }
             }
             Def::Load(Access { space: Space::Var(var), .. }) => {

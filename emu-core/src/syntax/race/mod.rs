@@ -345,7 +345,7 @@ impl Checker<'_> {
                 ranges.footprints.iter().filter(|f| spaces.contains(&f.access.space)).count();
             let reached = if ranges.trips(self.outer) < 3 { 0 } else { reached };
             let verdict = ranges
-                .sharing(nest, self.outer, &excused)
+                .sharing(nest, self.outer, &[], &excused)
                 .map_err(|conflict| (Box::new(ranges), conflict));
             if verdict.is_ok() && reached == accesses.len() {
                 return verdict;
