@@ -1,6 +1,7 @@
 //! Jobs that run beside the caller, and the futures of their results.
 
 use crate::device::Installed;
+use crate::fault::Pending;
 use crate::lock::lock;
 use crate::platform::{self, IS_BROWSER};
 use crate::pool::{Job, Pool, is_worker};
@@ -35,6 +36,9 @@ static CHORES: Pool = Pool::new("emu-compile");
 pub struct GpuFuture<T> {
     job: Arc<Job>,
     result: oneshot::Receiver<thread::Result<T>>,
+    /// The loops whose failure it raises with its result, which comes only after they have finished.
+    /// If the job raised it, a future that is dropped would swallow it.
+    pub(crate) pending: Pending,
 }
 
 /// Starts `job` on Emu's own threads, with the caller's device and inside the caller's
@@ -93,7 +97,7 @@ fn start<T: Send + 'static>(
 ) -> GpuFuture<T> {
     let (device, scope) = (Installed::current(), Scope::current());
     let (sender, result) = oneshot::channel();
-    let job = pool.start(Box::pin(async move {
+    let job = pool.start(async move {
         let mut job = pin!(job);
         let outcome = poll_fn(|context| {
             let poll =
@@ -106,8 +110,8 @@ fn start<T: Send + 'static>(
         let outcome = outcome.await;
         // If the future is gone the result is dropped here, and that may panic too.
         _ = panic::catch_unwind(AssertUnwindSafe(|| drop(sender.send(outcome))));
-    }));
-    GpuFuture { job, result }
+    });
+    GpuFuture { job, result, pending: Pending::default() }
 }
 
 impl<T> GpuFuture<T> {
@@ -156,7 +160,9 @@ impl<T> Future for GpuFuture<T> {
         }
         let outcome = ready!(Pin::new(&mut self.result).poll(context));
         let outcome = outcome.expect("a `GpuFuture` was polled after it had finished");
-        Poll::Ready(outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+        let value = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        block(self.pending.raise());
+        Poll::Ready(value)
     }
 }
 

@@ -54,7 +54,12 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 
     /// For one that nothing names afterwards.
     pub fn last(variable: &'a mut C) -> Self {
-        Guard::new(Place::Exclusive(variable), C::OWNS)
+        let place = Place::Exclusive(variable);
+        // The program may have the buffer too.
+        let is_foreign =
+            |(placement, _): (&Placement, _)| placement.with(|own| own.array.gpu.is_foreign());
+        let is_dead = C::OWNS && place.resident().and_then(is_foreign) != Some(true);
+        Guard::new(place, is_dead)
     }
 
     /// Makes the vector stand for `len` of its one element.

@@ -128,10 +128,18 @@ impl<T: GpuType> GpuVec<T> {
     /// ```
     pub fn read(&self) -> GpuFuture<Vec<T>> {
         let mut snapshot = self.snapshot();
-        spawn_async(async move {
-            snapshot.bring_to_host().await;
-            snapshot.host.take().unwrap_or_else(|| snapshot.read_range(..))
-        })
+        let pending = snapshot.device.with(|placed| placed.pending.clone()).unwrap_or_default();
+        let mut future = spawn_async(async move {
+            if let Some(host) = snapshot.host.take() {
+                return host;
+            }
+            let elements = snapshot.copy(0..snapshot.len).await;
+            // Otherwise dropping the snapshot would raise the failure.
+            drop(std::mem::take(&mut snapshot.device));
+            elements
+        });
+        future.pending = pending;
+        future
     }
 
     /// Some of the elements, moving no others.

@@ -541,11 +541,11 @@ fn an_assertion_ends_an_earlier_pass_and_a_count_with_no_end() {
 
 #[twin]
 #[gpu_use]
-fn first_added_to_row(order: &[usize], width: usize) -> Vec<u32> {
+fn first_added_to_row(order: &[u32], width: usize) -> Vec<u32> {
     let mut m = vec![1; order.len() * width];
     #[gpu(unsafe(unique(m)))]
     for r in 0..order.len() {
-        let first = order[r] * width;
+        let first = order[r] as usize * width;
         for c in 1..width {
             m[first + c] += m[first];
         }

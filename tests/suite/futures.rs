@@ -335,3 +335,40 @@ fn futures_run_on_any_executor() {
     let by_futures = on_device(|| block_on(joined_and_selected())).0;
     assert_eq!([by_tokio, by_smol, by_futures].to_vec(), vec![(11, [20, 30], vec![5, 5], 19); 3]);
 }
+
+#[test]
+fn jobs_may_each_wait_for_the_one_before() {
+    let (first, mut latest) = std::sync::mpsc::channel::<Vec<u32>>();
+    for _ in 0..100 {
+        let (sender, next) = std::sync::mpsc::channel();
+        let own = std::mem::replace(&mut latest, next);
+        drop(gpu_async!(move || {
+            let mut x = own.recv().unwrap();
+            #[gpu]
+            for i in 0..x.len() {
+                x[i] += 1;
+            }
+            sender.send(x).unwrap();
+        }));
+    }
+    first.send(vec![0; 1 << 16]).unwrap();
+    assert_eq!(latest.recv().unwrap(), [100; 1 << 16]);
+}
+
+#[test]
+fn a_read_that_is_dropped_leaves_its_panic_with_the_vector() {
+    #[gpu_use]
+    fn divide(v: &mut GpuVec<u32>, x: &[u32]) {
+        #[gpu]
+        for i in 0..x.len() {
+            v[i] = 100 / x[i];
+        }
+    }
+    alone(|| {
+        let mut v = GpuVec::filled(0, 3);
+        dispatching(|| divide(&mut v, &[1, 0, 2]));
+        drop(v.read());
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        assert!(panic_of(|| v.read().wait()).message.contains("divide by zero"));
+    });
+}

@@ -309,3 +309,21 @@ fn loops_make_do_with_the_least_features_and_limits() {
     let (c, d) = (whole_floats(5000, 3), random(5000, 4, |r| r as u8));
     Program::new().device.install(|| assert_twins!(summary(&a, &b, &c, &d)));
 }
+
+#[test]
+fn a_vector_s_last_loop_still_writes_the_program_s_buffer() {
+    #[gpu_use]
+    fn step(device: &Device, buffer: wgpu::Buffer) {
+        let mut v = GpuVec::<u32>::from_wgpu(device, buffer, 4);
+        #[gpu]
+        for i in 0..4 {
+            v[i] += 1;
+        }
+        emu::sync();
+    }
+    let program = Program::new();
+    let buffer = program.buffer(16, USAGE);
+    program.write(&buffer, &[1, 2, 3, 4]);
+    program.device.install(|| dispatching(|| step(&program.device, buffer.clone())));
+    assert_eq!(program.read(&buffer, 4), [2, 3, 4, 5]);
+}

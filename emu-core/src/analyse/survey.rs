@@ -135,7 +135,12 @@ impl Survey {
         if has_misplaced_fence(outer) {
             return Err(Obstacle::Ordering);
         }
-        while let Some(inner) = nested(nest, &last.body, &survey.axes[0].sharing)
+        // The check of a `unique` claim would take an inner axis's iterations for rivals.
+        let is_checked =
+            |id: &BufferId| matches!(nest.buffers[id.index()].kind, BufferKind::Unique(_, Some(_)));
+        let has_claims = survey.axes[0].sharing.vouched.iter().any(is_checked);
+        while !has_claims
+            && let Some(inner) = nested(nest, &last.body, &survey.axes[0].sharing)
             && inner.role == outer.role
             && let Ok(axis) =
                 survey.parallel(nest, inner, &|access| survey.axes[0].sharing.covers(access))
