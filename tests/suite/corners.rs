@@ -4,37 +4,6 @@ use crate::support::*;
 
 #[twin]
 #[gpu_use]
-fn signed_extremes(x: &[u32], width: usize) -> Vec<(i32, i32)> {
-    let mut out = vec![(0, 0); x.len() / width];
-    #[gpu]
-    for r in 0..out.len() {
-        let (mut first, mut last) = (width as isize, -(width as isize));
-        for j in 0..width {
-            if x[r * width + j] > 0 {
-                let own = j as isize;
-                if own < first {
-                    first = own;
-                }
-                if -own > last {
-                    last = -own;
-                }
-            }
-        }
-        out[r] = (first as i32, last as i32);
-    }
-    out
-}
-
-#[test]
-fn an_extreme_of_signed_indices_starts_from_its_identity() {
-    let x = random(256_000, 1, |r| u32::from(r % 50 == 0));
-    for width in [1000, 256_000] {
-        assert_twins!(signed_extremes(&x, width));
-    }
-}
-
-#[twin]
-#[gpu_use]
 fn from_either_end(c: &[u32], width: usize) -> Vec<u32> {
     let mut y: Vec<u32> = (7..).take(c.len()).collect();
     #[gpu]
@@ -415,23 +384,6 @@ fn nor_does_a_search_wait_for_short_loops_within_each_other() {
 
 #[twin]
 #[gpu_use]
-fn looked_up_by_hash(table: &[u32]) -> Vec<u32> {
-    let mut out = vec![0; 1000];
-    #[gpu]
-    for i in 0..out.len() {
-        let seed = (i as u64).wrapping_add(0x9e37_79b9_7f4a_7c15);
-        out[i] = table[(seed.wrapping_mul(0xff51_afd7_ed55_8ccd) >> 56) as usize];
-    }
-    out
-}
-
-#[test]
-fn a_product_beyond_the_analysis_s_numbers_is_not_a_constant() {
-    assert_twins!(looked_up_by_hash(&random(256, 1, |r| r)));
-}
-
-#[twin]
-#[gpu_use]
 fn of_one_thread(x: &[u32]) -> (u32, (u32, usize)) {
     let (mut last, mut best, mut at) = (0, 0, 0);
     #[gpu(workgroups)]
@@ -558,25 +510,4 @@ fn a_unique_element_may_be_read_throughout_its_iteration() {
     for width in [8, 5000] {
         assert_twins!(first_added_to_row(&[1, 0], width));
     }
-}
-
-#[twin]
-#[gpu_use]
-fn two_taps(x: &[u32], a: f32, b: f32) -> Vec<u32> {
-    let mut y = vec![0; 1000];
-    #[gpu]
-    for i in 0..y.len() {
-        for distance in [a, b] {
-            y[i] += x[i + distance as usize];
-        }
-    }
-    y
-}
-
-#[test]
-fn a_plan_is_not_reused_for_other_floats_that_became_indices() {
-    let x = random(2000, 1, |r| r);
-    assert_twins!(two_taps(&x, 0.0, 1.0));
-    assert_twins!(two_taps(&x, 501.0, 902.0));
-    assert_twins_panic!(two_taps(&x, 0.0, 5000.0));
 }

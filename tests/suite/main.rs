@@ -55,6 +55,7 @@ mod picks;
 mod porting;
 mod printing;
 mod profile;
+mod ranges;
 mod regressions;
 mod reported;
 mod residency;

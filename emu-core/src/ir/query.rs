@@ -89,14 +89,25 @@ impl Nest {
 
     /// How many low bits of the integer `value` are sure to be zero.
     pub fn trailing_zeros(&self, value: Value) -> u32 {
-        let zeros = |value: &Value| self.trailing_zeros(*value);
-        match self.def(value) {
-            Def::Const(bits) => bits.trailing_zeros(),
-            Def::Op(Op::Add | Op::Sub, both) => zeros(&both[0]).min(zeros(&both[1])),
-            Def::Op(Op::And, both) => zeros(&both[0]).max(zeros(&both[1])),
-            Def::Op(Op::Mul, both) => both.iter().map(zeros).sum(),
-            _ => 0,
-        }
+        self.zeros_of(value, &mut foldhash::HashMap::default())
+    }
+
+    /// A hash uses each of its values twice, so they must be `known` the second time.
+    fn zeros_of(&self, value: Value, known: &mut foldhash::HashMap<Value, u32>) -> u32 {
+        let (op, both) = match self.def(value) {
+            Def::Const(bits) => return bits.trailing_zeros(),
+            _ if let Some(zeros) = known.get(&value) => return *zeros,
+            Def::Op(op @ (Op::Add | Op::Sub | Op::And | Op::Mul), both) => (op, both),
+            _ => return 0,
+        };
+        let [a, b] = [both[0], both[1]].map(|operand| self.zeros_of(operand, known));
+        let zeros = match op {
+            Op::And => a.max(b),
+            Op::Mul => (a + b).min(u64::BITS),
+            _ => a.min(b),
+        };
+        known.insert(value, zeros);
+        zeros
     }
 
     /// The indices and built-ins that `value` is computed from. `None` if it also depends on memory.

@@ -329,8 +329,9 @@ impl Rewrite for Specialise<'_> {
                         return self.statements(b, names, &each.body);
                     };
                     let mut simpler = Specialise { facts, decisions: Some(decisions), ..*self };
-                    let (inside, border) =
-                        (simpler.block(b, names, &each.body), self.block(b, names, &each.body));
+                    // How narrow the interior's values are says nothing of the border's.
+                    let inside = simpler.block(b, &mut names.clone(), &each.body);
+                    let border = self.block(b, names, &each.body);
                     let is_inside = b.define(Def::Builtin(Builtin::Interior), Scalar::Bool);
                     b.branch(is_inside, inside, border);
                 });

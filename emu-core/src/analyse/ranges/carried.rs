@@ -66,12 +66,9 @@ impl Walk<'_> {
     fn guesses(&self, body: &[Stmt], index: Option<Interval>, starts: &Bounds) -> Bounds {
         let nest = self.nest;
         let is_index = |var: &&Var| {
-            let is_narrowable = match nest.var(**var).ty {
-                // The shares of a minimum or maximum start from a number that 32 bits would garble.
-                Scalar::Isize => index.is_none() || !is_compared(nest, body, **var),
-                ty => ty == Scalar::Usize,
-            };
-            is_narrowable && !accumulates(nest, body, **var, index.is_none())
+            matches!(nest.var(**var).ty, Scalar::Usize | Scalar::Isize)
+                && !accumulates(nest, body, **var, index.is_none())
+                && (index.is_none() || !may_be_extreme(nest, body, **var))
         };
         let indices: Vec<Var> = starts.keys().filter(is_index).copied().collect();
         if indices.is_empty()
@@ -82,9 +79,7 @@ impl Walk<'_> {
         let limits = statements(body).filter_map(|stmt| {
             let Stmt::Let(value) = stmt else { return None };
             let Def::Op(op, both) = nest.def(*value) else { return None };
-            let is_check = |own: &Stmt| matches!(own, Stmt::Check(check) if check.ok == *value);
-            (op.is_comparison() && index.is_none() && !statements(body).any(is_check))
-                .then_some(())?;
+            (op.is_comparison() && index.is_none() && !is_checked(body, *value)).then_some(())?;
             let at =
                 both.iter().position(|own| indices.iter().any(|var| is_load_of(nest, *own, *var)));
             let other = both[1 - at?];
@@ -100,11 +95,17 @@ fn is_load_of(nest: &Nest, value: Value, var: Var) -> bool {
     matches!(nest.def(value), Def::Load(access) if access.space == Space::Var(var))
 }
 
-fn is_compared(nest: &Nest, block: &[Stmt], var: Var) -> bool {
+fn is_checked(block: &[Stmt], condition: Value) -> bool {
+    statements(block).any(|stmt| matches!(stmt, Stmt::Check(check) if check.ok == condition))
+}
+
+/// Whether `var` may be a minimum or a maximum, whose shares start from the other end of its type.
+fn may_be_extreme(nest: &Nest, block: &[Stmt], var: Var) -> bool {
     statements(block).any(|stmt| {
         let Stmt::Let(value) = stmt else { return false };
         let Def::Op(op, both) = nest.def(*value) else { return false };
-        op.is_comparison() && both.iter().any(|own| is_load_of(nest, *own, var))
+        let is_compared = op.is_comparison() && both.iter().any(|own| is_load_of(nest, *own, var));
+        is_compared && !is_checked(block, *value)
     })
 }
 

@@ -354,8 +354,13 @@ impl Walk<'_> {
     }
 
     fn assume(&mut self, condition: Value, truth: bool) {
+        self.assume_once(condition, truth, &mut BTreeSet::new());
+    }
+
+    /// A flag implies its own earlier values, each of which implies all before it again.
+    fn assume_once(&mut self, condition: Value, truth: bool, seen: &mut BTreeSet<(Value, bool)>) {
         let nest = self.nest;
-        if nest.ty(condition) != Scalar::Bool {
+        if nest.ty(condition) != Scalar::Bool || !seen.insert((condition, truth)) {
             return;
         }
         if !self.range(condition).contains(truth.into()) {
@@ -366,12 +371,12 @@ impl Walk<'_> {
         self.assume_not_negative(if truth { holds.offset(-1) } else { holds.scaled(-1) });
         let known = self.out.known[condition.index()].as_ref().expect("it has a range");
         for (other, truth) in known.implies[usize::from(truth)].clone() {
-            self.assume(other, truth);
+            self.assume_once(other, truth, seen);
         }
         match nest.def(condition) {
-            Def::Op(Op::Not, operand) => self.assume(operand[0], !truth),
+            Def::Op(Op::Not, operand) => self.assume_once(operand[0], !truth, seen),
             Def::Op(op @ (Op::And | Op::Or), both) if truth == (*op == Op::And) => {
-                both.iter().for_each(|each| self.assume(*each, truth));
+                both.iter().for_each(|each| self.assume_once(*each, truth, seen));
             }
             Def::Op(op, both) if op.is_comparison() && !nest.ty(both[0]).is_float() => {
                 let (gap, range) = (
