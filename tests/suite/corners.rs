@@ -511,3 +511,56 @@ fn a_unique_element_may_be_read_throughout_its_iteration() {
         assert_twins!(first_added_to_row(&[1, 0], width));
     }
 }
+
+#[twin]
+#[gpu_use]
+fn reset_then_spread(x: &[u32]) -> [Vec<u32>; 2] {
+    let (mut state, mut out) = (x.to_vec(), x.to_vec());
+    #[gpu]
+    for (i, own) in state.iter_mut().enumerate() {
+        if x[i] % 5 == 0 {
+            *own = 0;
+        }
+        *own ^= x[i] / 2;
+    }
+    #[gpu]
+    for i in 1..x.len() - 1 {
+        out[i] = state[i - 1] | state[i + 1];
+    }
+    [state, out]
+}
+
+#[test]
+fn a_conditional_store_does_not_set_a_stencil_s_plane() {
+    assert_twins!(reset_then_spread(&random(100_000, 1, |r| r)));
+}
+
+#[twin]
+#[gpu_use]
+fn some_column_sums(x: &[f32], width: usize, split: usize) -> [Vec<f32>; 2] {
+    let (mut all, mut last, rows) = (x[..width].to_vec(), x[..width].to_vec(), x.len() / width);
+    #[gpu]
+    for c in 0..width {
+        for r in 0..rows {
+            if c < split {
+                all[..split][c] += 1.0;
+            }
+            all[c] += x[r * width + c];
+        }
+    }
+    let first = width - split;
+    #[gpu]
+    for c in 0..width {
+        for r in 0..rows {
+            if c >= first {
+                last[c] += x[r * width + c];
+            }
+        }
+    }
+    [all, last]
+}
+
+#[test]
+fn partial_sums_go_only_to_the_totals_that_are_made() {
+    assert_twins!(some_column_sums(&whole_floats(16 << 13, 1), 16, 4));
+}

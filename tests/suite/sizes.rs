@@ -344,3 +344,14 @@ fn a_reference_that_points_elsewhere_chooses_no_segment() {
     let wide = random(9, 2, |r| u64::from(r) << 33 | u64::from(r % 2));
     NARROW.install(|| assert_twins!(through_a_choice(&mut random(LONG, 1, |r| r), &wide)));
 }
+
+too_large!(pushes_go_onto_a_vector_that_is_too_large_already(x: &[u32]) -> Vec<u32> {
+    let mut out: Vec<u32> = (0..20_000).collect();
+    #[gpu]
+    for i in 0..x.len() {
+        if x[i] % 8 == 0 {
+            out.push(x[i]);
+        }
+    }
+    out
+});

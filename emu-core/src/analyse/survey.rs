@@ -205,12 +205,18 @@ impl Survey {
         })
     }
 
-    /// The stores that every iteration of the axes makes.
+    /// The stores that every iteration of the axes makes, and that no branch makes before that.
     pub fn certain_stores(&self, nest: &Nest) -> Vec<Access> {
-        let stores = self.body(nest).into_iter().flatten().filter_map(|stmt| {
-            if let Stmt::Store(access, _) = stmt { Some(*access) } else { None }
-        });
-        stores.filter(|access| !self.ranges.facts.unproved.contains(&access.valid)).collect()
+        let (mut certain, mut doubtful) = (Vec::new(), Vec::new());
+        for stmt in self.body(nest).into_iter().flatten() {
+            match stmt.target() {
+                Some(own) if doubtful.contains(&own) => {}
+                Some(own) => certain.push(*own),
+                None => doubtful.extend(stmt.statements().filter_map(Stmt::target)),
+            }
+        }
+        certain.retain(|access| !self.ranges.facts.unproved.contains(&access.valid));
+        certain
     }
 
     pub(super) fn parallel(

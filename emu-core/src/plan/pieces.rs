@@ -97,6 +97,10 @@ impl Program {
         let limit = self.target.max_bytes();
         for (argument, own) in arguments.iter().enumerate() {
             let (id, element_bytes) = (BufferId::new(argument), own.element_bytes());
+            // No kernel sees what a vector held before its pushes.
+            if let BufferKind::Pushed { .. } = self.linked.nest.buffers[argument].kind {
+                continue;
+            }
             let is_wide = samples.iter().any(|survey| {
                 let bytes = own.window(&own.elements(survey.span(id, false), false));
                 bytes.end - bytes.start > limit / 2 && own.extent.end > limit

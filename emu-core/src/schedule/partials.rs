@@ -8,7 +8,7 @@
 //! runs the stretches in full.
 
 use super::span::{Span, find_loop};
-use crate::analyse::{Parallel, Sharing, Survey, mark_accumulations};
+use crate::analyse::{Parallel, Sharing, Step, Survey, mark_accumulations};
 use crate::ir::*;
 
 /// Such a reduction. Many launches share one.
@@ -25,6 +25,8 @@ pub(crate) struct Partials {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Total {
     accesses: Vec<Access>,
+    /// The one of them that stands for all outside the loop.
+    model: Access,
     op: Op,
     ty: Scalar,
     /// Its value for each stretch, and within that for each iteration of the axes.
@@ -44,17 +46,20 @@ impl Partials {
         let is_fixed =
             |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
         (axes.iter().chain([&inner.index]).all(is_fixed) && !survey.is_guarded).then_some(())?;
+        // The passes that are left over must have a first index, even if there are none.
+        let each = find_loop(nest, inner.index).filter(|each| !each.inclusive)?;
         let totals =
             inner.sharing.accumulators.iter().zip(nest.buffers.len()..).map(|(own, id)| {
                 let (Combiner::Op(op), [place]) = (own.combiner, &own.places[..]) else {
                     return None;
                 };
                 let (accesses, ty) = (place.accesses.clone(), place.ty);
-                let is_computed = [accesses[0].address, accesses[0].valid]
-                    .iter()
-                    .all(|own| nest.inputs(*own).is_some());
+                let model = model(survey, each, &accesses)?;
+                let is_computed =
+                    [model.address, model.valid].iter().all(|own| nest.inputs(*own).is_some());
                 (ty.bytes() >= 4 && is_computed).then_some(Total {
                     accesses,
+                    model,
                     op,
                     ty,
                     buffer: BufferId::new(id),
@@ -62,8 +67,6 @@ impl Partials {
             });
         let totals: Vec<Total> = totals.collect::<Option<_>>()?;
 
-        // The passes that are left over must have a first index, even if there are none.
-        let each = find_loop(nest, inner.index).filter(|each| !each.inclusive)?;
         let is_inner = |stmt: &&Stmt| matches!(stmt, Stmt::For(own) if own.index == each.index);
         let before = || statements(&nest.body).take_while(|stmt| !is_inner(stmt));
         let is_written = |access: &Access| {
@@ -162,6 +165,16 @@ impl Partials {
     }
 }
 
+/// One of a total's `accesses` that any iteration of the axes may make, whatever `each` does in it.
+fn model(survey: &Survey, each: &For, accesses: &[Access]) -> Option<Access> {
+    let certain = each.body.iter().filter_map(Stmt::target).find(|own| accesses.contains(own));
+    let is_free = |step: &Step| !survey.is_axis(step.index) || step.made == (0..step.trips.into());
+    let mut traffic = survey.traffic.iter().filter(|own| accesses.contains(&own.access));
+    let is_anywhere = traffic.all(|own| own.is_linear && own.steps.iter().all(is_free))
+        && accesses.iter().all(|own| own.valid == accesses[0].valid);
+    certain.or(accesses.first().filter(|_| is_anywhere)).copied()
+}
+
 /// Whether nothing but `each` uses the buffers that it writes, and it reads them before it does so.
 /// The `sharing` is its own.
 fn has_own_buffers(nest: &Nest, each: &For, sharing: &Sharing) -> bool {
@@ -249,7 +262,7 @@ impl Rewrite for Rest<'_> {
         let count = own.count(b, nest);
         b.count_to(count, |b, number| {
             for (total, cell) in own.totals.iter().zip(own.cells(b, names, nest, number)) {
-                let (mut names, first) = (names.clone(), total.accesses[0]);
+                let (mut names, first) = (names.clone(), total.model);
                 let [address, valid] =
                     [first.address, first.valid].map(|own| names.recompute(b, own));
                 let place = Access { address, valid, ..names.access(&first) };
