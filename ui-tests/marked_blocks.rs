@@ -20,4 +20,30 @@ impl std::iter::Sum for Mass {
     }
 }
 
+#[gpu_fn]
+trait Heavy {
+    fn weight(&self) -> f32 {
+        1.0
+    }
+}
+
+#[gpu_fn]
+impl Heavy for Mass {}
+
+#[gpu_fn]
+impl Mass {
+    #[gpu_fn(skip)]
+    fn weight(&self) -> f32 {
+        9.8 * self.0
+    }
+}
+
+#[gpu_use]
+fn weigh(masses: &[Mass], out: &mut [f32]) {
+    #[gpu]
+    for i in 0..out.len() {
+        out[i] = masses[i].weight();
+    }
+}
+
 fn main() {}

@@ -62,6 +62,7 @@ mod rng;
 mod rows;
 mod schedules;
 mod shaders;
+mod shadowing;
 mod sharing;
 mod sizes;
 mod stencils;

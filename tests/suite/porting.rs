@@ -322,6 +322,17 @@ fn fresh_closure(mut x: Vec<u32>) -> Vec<u32> {
 
 #[twin]
 #[gpu_use]
+fn one_closure(mut y: Vec<u32>, double: bool) -> Vec<u32> {
+    let op = |v: u32| if double { v * 2 } else { v + 1 };
+    #[gpu]
+    for i in 0..y.len() {
+        y[i] = op(y[i]);
+    }
+    y
+}
+
+#[twin]
+#[gpu_use]
 fn large_table(mut y: Vec<f32>) -> Vec<f32> {
     let table = vec![1.0; 100_000];
     #[gpu]
@@ -383,6 +394,7 @@ fn every_rewrite_runs_on_the_device() {
     assert_twins!(exact_terms(&whole_floats(300, 1)));
     assert_twins!(chosen(&random(300, 1, |r| r % 7), &[9; 300], vec![0; 300]));
     assert_twins!(fresh_closure(random(300, 1, |r| r % 7)));
+    assert_twins!(one_closure(random(300, 1, |r| r % 7), true));
     assert_twins!(large_table(vec![0.0; 300]));
     assert_twins!(first_above(&random(300, 1, |r| r % 7)));
     assert_twins!(greatest(&whole_floats(300, 1)));

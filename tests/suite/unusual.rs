@@ -50,7 +50,7 @@ macro_rules! on_host {
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(reason: &str, work: impl Fn() -> T, want: T) {
+pub fn assert_refused<T: std::fmt::Debug>(reason: &str, work: impl Fn() -> T, want: T) {
     let device = |is_demanded| emu::__private::device_with(Default::default(), is_demanded);
     assert_same(&device(false).install(&work), &want);
     let message = device(true).install(|| panic_of(&work)).message;

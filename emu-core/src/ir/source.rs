@@ -37,6 +37,8 @@ pub(crate) struct Source {
     pub floats: FloatMode,
     /// Whether the user says that calls of this helper may be regrouped.
     pub is_associative: bool,
+    /// Whether its first parameter is a `&mut`, in which an associative helper leaves its result.
+    pub changes_first: bool,
     /// Whether this helper's panics have the location of its call.
     pub tracks_caller: bool,
 }
@@ -261,6 +263,8 @@ pub(crate) enum Pattern {
         name: String,
         fields: Vec<(Member, Pattern)>,
     },
+    /// A name in camel case, which should be a unit struct's or a unit variant's.
+    Unit(String),
     /// An array or slice. With `rest`, the `back` patterns match its last elements.
     Elements {
         front: Vec<Pattern>,

@@ -34,6 +34,8 @@ pub struct Shape {
     /// The type's operators on itself, for generic code that cannot name them. A derived
     /// comparison is listed with no unit.
     pub operators: Vec<Overload>,
+    /// The type's full name if it has a `Deref`, which Rust may have applied to any reference to it.
+    pub with_deref: Option<&'static str>,
 }
 
 /// One variant of an enum.
@@ -111,7 +113,10 @@ impl Shape {
 
     /// The part that holds a struct's or tuple's field.
     pub(crate) fn field(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|field| *field == name).or_else(|| name.parse().ok())
+        match self.id {
+            Some(_) => self.fields.iter().position(|field| *field == name),
+            None => name.parse().ok(),
+        }
     }
 
     /// The tag of an enum's variant, and the parts that hold its fields.

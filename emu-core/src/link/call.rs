@@ -20,7 +20,7 @@ impl Linker {
         self.steps += steps;
         match MAX_STEPS[usize::from(self.is_sketch())] {
             most if self.steps > most => {
-                unsupported(format!("written out in full it has over {most} steps"))
+                Obstacle::Size.refuse(format!("written out in full it has over {most} steps"))
             }
             _ => Ok(()),
         }
@@ -29,7 +29,7 @@ impl Linker {
     pub(super) fn helper(describe: Describe) -> Eval<Rc<Code>> {
         let reason = "a function or `impl` that the loop reaches has no `#[gpu_fn]`";
         let code = describe().map(|unit| Code::load(unit, Some(describe as usize)));
-        code.ok_or_else(|| Stop::Unsupported(reason.to_owned()))
+        code.map_or_else(|| unsupported(reason), Ok)
     }
 
     pub(super) fn call(
@@ -79,6 +79,9 @@ impl Linker {
         arguments: Vec<Val>,
         spot: Option<Spot>,
     ) -> Eval {
+        if let Some(owner) = code.unit.as_ref().and_then(|unit| unit.owner) {
+            Self::refuse_deref(&arguments[0].clone().into(), Some(owner))?;
+        }
         let (source, unit) = (&code.source, self.frame.code.unit.as_ref());
         let here = unit.zip(spot).map(|(unit, spot)| (unit.raise, spot.0));
         let caller = self.frame.caller.or(here).filter(|_| source.tracks_caller);
@@ -87,7 +90,13 @@ impl Linker {
             linker.enter(frame, &source.parameters, arguments, &source.bodies[0])
         };
         if source.is_associative && arguments.len() == 2 {
-            self.associative(code.identity, arguments, apply)
+            // Rust coerces a `&mut` to the `&` that a parameter asks for.
+            let lent =
+                arguments.into_iter().zip([source.changes_first, false]).map(|own| match own {
+                    (Val::Ref(place, _), changes) => Val::Ref(place, changes),
+                    (value, _) => value,
+                });
+            self.associative(code.identity, lent.collect(), apply)
         } else {
             apply(self, arguments)
         }
@@ -142,10 +151,11 @@ impl Linker {
             return self.unknown_or("a call has too few arguments");
         }
         if self.calls.len() == MAX_DEPTH {
-            return unsupported(self.why_too_deep());
+            return Obstacle::Size.refuse(self.why_too_deep());
         }
         if self.b.values.len() > MAX_VALUES {
-            return unsupported(format!("with its helpers inlined it has over {MAX_VALUES} steps"));
+            return Obstacle::Size
+                .refuse(format!("with its helpers inlined it has over {MAX_VALUES} steps"));
         }
         self.calls.push(frame.code.clone());
         let caller = std::mem::replace(&mut self.frame, frame);

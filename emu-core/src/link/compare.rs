@@ -75,7 +75,14 @@ impl Linker {
                 }
                 // Derived orders go by discriminant, then by the fields of the common variant.
                 let [x, y] = [&a, &b].map(|parts| Val::Record(shape.clone(), parts.clone()));
-                let (x, y) = (self.cast(x, Scalar::I64)?, self.cast(y, Scalar::I64)?);
+                let holds_all = |ty: &Scalar| {
+                    let range = ty.least()..=ty.greatest();
+                    shape.variants.iter().all(|variant| range.contains(&variant.discriminant))
+                };
+                let Some(ty) = [Scalar::I64, Scalar::U64].into_iter().find(holds_all) else {
+                    return unsupported("it compares discriminants of more than 64 bits");
+                };
+                let (x, y) = (self.cast(x, ty)?, self.cast(y, ty)?);
                 let tags = self.order(asked, None, x, y)?;
                 let mut fields = self.order_in_turn(asked, &[], &[])?;
                 for variant in shape.variants.iter().filter(|variant| !variant.fields.is_empty()) {

@@ -24,7 +24,8 @@ impl Linker {
     /// The statements that `fill` adds. Diverging only ends the block.
     pub(super) fn block(&mut self, fill: impl FnOnce(&mut Linker) -> Eval<()>) -> Eval<Block> {
         if self.blocks == MAX_BLOCKS && self.is_sketch() {
-            return unsupported(format!("its branches and loops nest over {MAX_BLOCKS} deep"));
+            return Obstacle::Size
+                .refuse(format!("its branches and loops nest over {MAX_BLOCKS} deep"));
         }
         self.b.open();
         self.blocks += 1;
@@ -136,7 +137,8 @@ impl Linker {
         };
         let shows = arm.pattern.has(chooses_bindings) || self.effects(|l| l.eval(guard))?.add_up();
         if shows && cases > MAX_GUARDED_CASES {
-            return unsupported(format!("a guard is tried for over {MAX_GUARDED_CASES} cases"));
+            return Obstacle::Size
+                .refuse(format!("a guard is tried for over {MAX_GUARDED_CASES} cases"));
         }
         Ok(shows)
     }

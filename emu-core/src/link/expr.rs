@@ -10,7 +10,7 @@ impl Linker {
     /// user's code and its helpers go. So the arms are divided between several.
     pub(super) fn eval(&mut self, expr: &Expr) -> Eval {
         self.spend(1)?;
-        match expr {
+        let value = match expr {
             Expr::Local { .. }
             | Expr::Capture { .. }
             | Expr::Constant { .. }
@@ -44,7 +44,12 @@ impl Linker {
             | Expr::Combine { .. }
             | Expr::Atomic { .. } => self.eval_call(expr),
             _ => self.eval_value(expr),
+        };
+        // Wherever a reference goes from here, Rust may coerce it.
+        if let Ok(Val::Ref(target, _)) = &value {
+            Self::refuse_deref(target, None)?;
         }
+        value
     }
 
     fn eval_value(&mut self, expr: &Expr) -> Eval {
@@ -209,6 +214,9 @@ impl Linker {
             }
             Expr::Let(pattern, value) => {
                 let place = self.place(value)?;
+                if let (Pattern::Bind { .. }, Some(target)) = (pattern, place.target()) {
+                    Self::refuse_deref(target, None)?;
+                }
                 Val::Scalar(self.bind(pattern, place)?)
             }
             Expr::Declare(local, ty) => {
@@ -353,6 +361,9 @@ impl Linker {
             }
             Expr::Deref(reference) => {
                 let reference = self.place(reference)?;
+                if reference.target().is_none() {
+                    Self::refuse_deref(&reference, None)?;
+                }
                 Ok(self.deref(reference))
             }
             _ => Ok(self.eval(expr)?.into()),
@@ -477,15 +488,22 @@ impl Linker {
                 return unsupported(format!("it makes a `{name}`, which would need to be dropped"));
             }
         };
-        let not_a_constructor = || Stop::Unsupported(format!("`{name}` is not a constructor"));
-        let Val::Record(shape, mut parts) = base else { return Err(not_a_constructor()) };
-        let (tag, names) = Self::members(&shape, name).ok_or_else(not_a_constructor)?;
+        let not_a_constructor = || unsupported(format!("`{name}` is not a constructor"));
+        let Val::Record(shape, mut parts) = base else { return not_a_constructor() };
+        let Some((tag, names)) = Self::members(&shape, name) else { return not_a_constructor() };
+        // A call looks alike for any function whose name has a capital.
+        let is_call = fields.first().is_some_and(|(field, _)| field == "0");
+        if is_call && tag.is_none() && ![shape.name, "Self"].contains(&name) {
+            return not_a_constructor();
+        }
         if let Some(tag) = tag {
             let ty = self.b.ty(parts[0].scalars()[0]);
             parts[0] = Val::Scalar(self.b.int(ty, tag as u64));
         }
         for ((field, _), value) in fields.iter().zip(values) {
-            let (_, part) = names.iter().find(|(n, _)| n == field).ok_or_else(not_a_constructor)?;
+            let Some((_, part)) = names.iter().find(|(n, _)| n == field) else {
+                return not_a_constructor();
+            };
             parts[*part] = value;
         }
         Ok(Val::Record(shape, parts))

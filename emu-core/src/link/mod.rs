@@ -59,7 +59,23 @@ pub(crate) struct Linked {
 /// Why loops that compiled cannot run on a device.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Unsupported(pub String);
+pub struct Unsupported(pub String, pub(crate) Obstacle);
+
+/// The kind of a refusal, which decides the way out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    /// An adaptor stands after one that it cannot follow.
+    AdaptorOrder,
+    /// The code or a value passes a limit.
+    Size,
+    Other,
+}
+
+impl Obstacle {
+    fn refuse<T>(self, reason: impl Into<String>) -> Eval<T> {
+        Err(Stop::Unsupported(Unsupported(reason.into(), self)))
+    }
+}
 
 /// `row_forms` has those of the sequences of rows, in the order of their arguments.
 pub(crate) fn link(unit: Unit, row_forms: &[RowForm]) -> Result<Linked, Unsupported> {
@@ -72,9 +88,8 @@ pub(crate) fn link(unit: Unit, row_forms: &[RowForm]) -> Result<Linked, Unsuppor
     let is_stored = |id| stored.contains(&Space::Buffer(id));
     if let Some(id) = linker.uncopied.iter().find(|id| is_stored(**id)) {
         let name = &linker.b.buffers[id.index()].name;
-        return Err(Unsupported(format!(
-            "it changes `{name}`, of which a `move` closure keeps a copy"
-        )));
+        let reason = format!("it changes `{name}`, of which a `move` closure keeps a copy");
+        return Err(Unsupported(reason, Obstacle::Other));
     }
     if linker
         .b
@@ -117,13 +132,13 @@ pub(crate) fn sketch(source: Source) -> Result<Sketch, Unsupported> {
 enum Stop {
     /// The code has jumped away or panicked.
     Diverged,
-    Unsupported(String),
+    Unsupported(Unsupported),
 }
 
 type Eval<T = Val> = Result<T, Stop>;
 
 fn unsupported<T>(what: impl Into<String>) -> Eval<T> {
-    Err(Stop::Unsupported(what.into()))
+    Obstacle::Other.refuse(what)
 }
 
 /// A decoded unit. A sketch has only the source.
@@ -245,7 +260,7 @@ impl Linker {
         for body in &code.source.bodies {
             self.b.open();
             if let Err(Stop::Unsupported(reason)) = self.eval(body) {
-                return Err(Unsupported(reason));
+                return Err(reason);
             }
             loops.push(self.b.close());
             self.part += 1;
@@ -309,9 +324,8 @@ impl Linker {
         let shown: Vec<Value> = shown.iter().flat_map(Val::scalars).collect();
         let words = shown.iter().map(|value| self.b.ty(*value).bytes().div_ceil(4)).sum::<u32>();
         if words as usize > SHOWN_WORDS {
-            return unsupported(format!(
-                "a panic's message shows over {SHOWN_WORDS} words of data"
-            ));
+            return Obstacle::Size
+                .refuse(format!("a panic's message shows over {SHOWN_WORDS} words of data"));
         }
         let (own, caller) = ((unit.raise, spot.0), self.frame.caller);
         // Only the helper can format its own messages.

@@ -65,6 +65,9 @@ impl Linker {
     pub(super) fn primitive(&mut self, operator: &Operator, operands: &[Value]) -> Eval<Value> {
         if let Some(debug) = self.frame.code.unit.as_ref().map(|unit| unit.debug) {
             let ty = self.operand_type(operator.op, operands)?;
+            if operator.wrapping && !ty.is_integer() {
+                return unsupported(format!("std has no `wrapping_` methods for `{ty}`"));
+            }
             for failure in failures(operator.op, ty) {
                 if !failure.debug_only || (debug && !operator.wrapping) {
                     let fails = self.b.op(failure.test, operands);

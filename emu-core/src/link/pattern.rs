@@ -77,6 +77,12 @@ impl Linker {
                 self.test(inner, place, Mode::Move, out)
             }
             Pattern::Record { name, fields } => self.test_record(name, fields, place, mode, out),
+            Pattern::Unit(name) => match Self::shape(&place) {
+                Some((shape, 1..)) if shape.variants.is_empty() && !self.is_sketch() => {
+                    unsupported(format!("the constant `{name}` in a pattern is not in capitals"))
+                }
+                _ => self.test_record(name, &[], place, mode, out),
+            },
             Pattern::Elements { front, rest, back } => {
                 self.test_elements(front, rest.as_deref(), back, place, mode, out)
             }

@@ -139,6 +139,20 @@ impl Linker {
         }
     }
 
+    /// Refuses a `place` whose type has the user's `Deref`, unless Rust is known to take it as that
+    /// type, the `expected` one.
+    pub(super) fn refuse_deref(place: &Place, expected: Option<&str>) -> Eval<()> {
+        if let Some(target) = place.target() {
+            return Self::refuse_deref(target, expected);
+        }
+        match Self::shape(place).and_then(|(shape, _)| shape.with_deref) {
+            Some(name) if expected != Some(name) => {
+                unsupported(format!("it may use the `Deref` of `{name}`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Part `k` of a place that has a [`Linker::shape`].
     pub(super) fn part_of(&mut self, place: &Place, k: usize) -> Place {
         let parts = |value: &Val| match value {

@@ -162,10 +162,14 @@ impl Linker {
             });
             let lent = lent.collect::<Eval<Vec<_>>>()?;
             let given = apply(linker, lent.clone())?;
-            result = Some(linker.peeled(if matches!(lent[0], Val::Ref(_, true)) {
-                lent[0].clone()
-            } else {
-                given
+            result = Some(linker.peeled(match lent[0] {
+                Val::Ref(_, true) if given.scalars().is_empty() => lent[0].clone(),
+                Val::Ref(_, true) => {
+                    return unsupported(
+                        "an `associative` function takes a `&mut` and has a result",
+                    );
+                }
+                _ => given,
             })?);
             Ok(())
         });

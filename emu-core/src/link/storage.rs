@@ -95,7 +95,7 @@ impl Linker {
                 let access = self.access(stored, true);
                 self.b.store(access, value.scalars()[0]);
             }
-            (_, Val::Scalar(value)) => {
+            (Type::Scalar(_), Val::Scalar(value)) => {
                 for choice in stored.choices() {
                     let access = self.access(choice, true);
                     if self.b.is_read_only(access.space) {
@@ -111,13 +111,13 @@ impl Linker {
                     self.b.store(access, value);
                 }
             }
-            (_, Val::Record(_, parts)) => {
+            (Type::Record(_, types), Val::Record(_, parts)) if types.len() == parts.len() => {
                 for (k, value) in parts.into_iter().enumerate() {
                     let part = self.part(stored, k);
                     self.store(&part, value)?;
                 }
             }
-            (_, Val::Array(elements)) => {
+            (Type::Array(_, len), Val::Array(elements)) if *len == elements.len() => {
                 let first = self.first_element(stored);
                 let is_shared =
                     self.has_idle_threads() && scalar_count(&stored.ty) >= MIN_SHARED_FILL;
@@ -133,6 +133,9 @@ impl Linker {
                 }
             }
             (_, Val::Missing) => {}
+            (_, Val::Scalar(_) | Val::Record(..) | Val::Array(_)) => {
+                return unsupported("a value is stored in a place of another type");
+            }
             _ => return unsupported("a reference is stored where a plain value was"),
         }
         Ok(())
@@ -277,7 +280,7 @@ fn scalar_count(ty: &Type) -> usize {
 pub(super) fn fits_in_thread(ty: &Type) -> Eval<()> {
     match scalar_count(ty) {
         0..=MAX_LOCAL_SCALARS => Ok(()),
-        _ => unsupported(format!("a local value holds over {MAX_LOCAL_SCALARS} numbers")),
+        _ => Obstacle::Size.refuse(format!("a local value holds over {MAX_LOCAL_SCALARS} numbers")),
     }
 }
 

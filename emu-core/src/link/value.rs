@@ -185,6 +185,16 @@ impl Place {
         }
     }
 
+    /// What it refers to, as far as the type goes. [`super::Linker::referent`] gives the address too.
+    pub fn target(&self) -> Option<&Place> {
+        match self {
+            Place::Value(value) | Place::Slots(value) if let Val::Ref(target, _) = &**value => {
+                Some(target)
+            }
+            _ => None,
+        }
+    }
+
     /// The same place, blamed on `spot` if it turns out to race.
     pub fn at(mut self, spot: Spot) -> Place {
         if let Place::Stored(stored) | Place::Slice(stored, _) = &mut self {

@@ -15,6 +15,8 @@ pub struct Unit {
     pub witnesses: Vec<Witness>,
     /// Panics at one of the source's spots.
     pub raise: Raise,
+    /// For a method, the full name of its receiver's type.
+    pub owner: Option<&'static str>,
     /// Whether its crate has `debug_assertions`.
     pub debug: bool,
 }
@@ -84,10 +86,11 @@ impl DataType {
         name: &'static str,
         names: &'static [&'static str],
         types: Vec<Result<DataType, &'static str>>,
+        with_deref: Option<&'static str>,
     ) -> DataType {
         // With no id it would pass for a tuple, and be compared as one whatever its own `impl`s say.
         let id = Some(std::any::TypeId::of::<Parts>());
-        let shape = Shape { name, id, fields: names, ..Shape::default() };
+        let shape = Shape { name, id, fields: names, with_deref, ..Shape::default() };
         DataType::container(Parts::Fields(Arc::new(shape), types))
     }
 }

@@ -10,18 +10,50 @@ use syn::visit_mut::{self, VisitMut};
 /// The two copies of `item`, if there is a `#[cfg]` inside it. `attribute` is the macro's own.
 pub(super) fn split(item: &TokenStream, attribute: TokenStream) -> Option<TokenStream> {
     let is_body = |tree: &TokenTree| matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
-    let predicate = find(item.clone().into_iter().filter(is_body).collect())?;
-    let copies = [quote!(#predicate), quote!(not(#predicate))].into_iter().zip([true, false]).map(
-        |(condition, holds)| {
-            let settled = settle(item.clone(), &predicate.to_string(), holds);
-            let settled = syn::parse2::<syn::Item>(settled.clone()).map_or(settled, |mut item| {
-                Strip.visit_item_mut(&mut item);
-                item.into_token_stream()
-            });
-            quote!(#[cfg(#condition)] #attribute #settled)
-        },
-    );
-    Some(copies.collect())
+    let predicate = find(item.clone().into_iter().filter(is_body).collect(), is_open)?;
+    Some(copies(item, predicate, |settled| quote!(#attribute #settled)))
+}
+
+/// The same for the `input` of the macro `name`, as a block.
+pub(super) fn split_call(input: &TokenStream, name: TokenStream) -> Option<TokenStream> {
+    let predicate = find(input.clone(), is_open)?;
+    let copies = copies(input, predicate, |settled| quote!({ #name!(#settled) }));
+    Some(quote!({ #copies }))
+}
+
+fn copies(
+    tokens: &TokenStream,
+    predicate: TokenStream,
+    again: impl Fn(TokenStream) -> TokenStream,
+) -> TokenStream {
+    let [enabled, disabled] =
+        [true, false].map(|holds| again(settle(tokens.clone(), &predicate.to_string(), holds)));
+    quote!(#[cfg(#predicate)] #enabled #[cfg(not(#predicate))] #disabled)
+}
+
+/// An item or a macro's arguments, without what is under `#[cfg(false)]`.
+pub(super) fn stripped(tokens: TokenStream) -> TokenStream {
+    if !has_disabled(&tokens) {
+        return tokens;
+    }
+    if let Ok(mut item) = syn::parse2(tokens.clone()) {
+        Strip.visit_item_mut(&mut item);
+        return item.into_token_stream();
+    }
+    let Ok(mut list) = syn::parse2(quote!([#tokens])) else { return tokens };
+    Strip.visit_expr_mut(&mut list);
+    match list.into_token_stream().into_iter().next() {
+        Some(TokenTree::Group(brackets)) => brackets.stream(),
+        _ => tokens,
+    }
+}
+
+pub(super) fn has_disabled(tokens: &TokenStream) -> bool {
+    find(tokens.clone(), |predicate| predicate == "false").is_some()
+}
+
+fn is_open(predicate: &str) -> bool {
+    !["true", "false"].contains(&predicate)
 }
 
 /// The predicate of the brackets of a `#[cfg(…)]`.
@@ -37,13 +69,11 @@ fn predicate(tree: &TokenTree) -> Option<TokenStream> {
     }
 }
 
-/// The first predicate that is not settled yet.
-fn find(tokens: TokenStream) -> Option<TokenStream> {
+/// The first predicate that `is_sought`.
+fn find(tokens: TokenStream, is_sought: fn(&str) -> bool) -> Option<TokenStream> {
     tokens.into_iter().find_map(|tree| match (predicate(&tree), tree) {
-        (Some(found), _) => {
-            Some(found).filter(|found| !["true", "false"].contains(&found.to_string().as_str()))
-        }
-        (None, TokenTree::Group(group)) => find(group.stream()),
+        (Some(found), _) => Some(found).filter(|found| is_sought(&found.to_string())),
+        (None, TokenTree::Group(group)) => find(group.stream(), is_sought),
         _ => None,
     })
 }
@@ -82,6 +112,10 @@ impl VisitMut for Strip {
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
         block.stmts.retain(stays);
         visit_mut::visit_block_mut(self, block);
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        call.tokens = stripped(std::mem::take(&mut call.tokens));
     }
 
     fn visit_item_impl_mut(&mut self, item: &mut syn::ItemImpl) {

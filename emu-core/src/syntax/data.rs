@@ -38,7 +38,7 @@ pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
     quote! {
         #allow
         const _: () = {
-            use #private::{CapturedField as _, OtherField as _};
+            use #private::{CapturedField as _, HasDeref as _, LacksDeref as _, OtherField as _};
 
             #[diagnostic::do_not_recommend]
             impl #generics #private::Capture for #name #arguments #bounds {
@@ -48,7 +48,8 @@ pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
 
                 fn data_type() -> #private::DataType {
                     let fields = ::core::convert::From::from([#(#probes.data_type()),*]);
-                    #private::DataType::of_fields(#text, &[#(#names),*], fields)
+                    let with_deref = (&#private::Slot::<Self>::new()).name_if_deref(true);
+                    #private::DataType::of_fields(#text, &[#(#names),*], fields, with_deref)
                 }
 
                 fn parts<'__emu>(&'__emu self, #parts: &mut #private::Parts<'__emu>) {

@@ -57,7 +57,7 @@ fn gpu_type(
         .predicates
         .push(parse_quote!(for<'__emu> Self: ::core::marker::Copy));
     let if_copy = &if_copy.where_clause;
-    let shape = shape(&input, &cases);
+    let shape = shape(&input, &cases, constructor.is_some());
     // rustc's lists of the types that have a trait should not depend on Cargo features.
     let hidden_from_errors = constructor.is_some().then(|| quote!(#[diagnostic::do_not_recommend]));
     let (encode, decode) = match constructor {
@@ -182,16 +182,16 @@ fn derived_comparisons(input: &DeriveInput, beside: &[String]) -> Vec<usize> {
     comparisons.map(|(_, operator)| operator.number()).collect()
 }
 
-fn shape(input: &DeriveInput, cases: &[Case]) -> TokenStream {
+fn shape(input: &DeriveInput, cases: &[Case], is_foreign: bool) -> TokenStream {
     let (private, name) = (private(Span::call_site()), input.ident.to_string());
     let (mut fields, mut variants) = (quote!(&[]), Vec::new());
     if let Data::Enum(data) = &input.data {
         let is_plain = cases.iter().all(|case| matches!(case.fields, Fields::Unit));
-        let (mut base, mut offset) = (quote!(0), 0i128);
+        let (mut base, mut offset, repr) = (quote!(0), 0i128, discriminant_type(input));
         for (variant, case) in data.variants.iter().zip(cases) {
             let (name, names, path) = (variant.ident.to_string(), case.names(), &case.path);
             if let Some((_, value)) = &variant.discriminant {
-                (base, offset) = (quote!((#value) as i128), 0);
+                (base, offset) = (quote!(::core::convert::identity::<#repr>(#value) as i128), 0);
             }
             let discriminant =
                 if is_plain { quote!(#path as i128) } else { quote!(#base + #offset) };
@@ -213,6 +213,14 @@ fn shape(input: &DeriveInput, cases: &[Case]) -> TokenStream {
         );
         quote!((&#private::Own::<#number, Self>::new()).listed(#private::Op::#op, #assigns))
     });
+    // Another crate's `Deref` leads only to the fields that are restated.
+    let with_deref = match is_foreign {
+        true => quote!(::core::option::Option::None),
+        false => quote!({
+            use #private::{HasDeref as _, LacksDeref as _};
+            (&#private::Slot::<Self>::new()).name_if_deref(false)
+        }),
+    };
     quote! {
         #private::Shape {
             name: #name,
@@ -220,8 +228,18 @@ fn shape(input: &DeriveInput, cases: &[Case]) -> TokenStream {
             fields: #fields,
             variants: [#(#variants),*].into(),
             operators: [#(#operators),*].into_iter().flatten().collect(),
+            with_deref: #with_deref,
         }
     }
+}
+
+/// The integer that an enum's `repr` names.
+fn discriminant_type(input: &DeriveInput) -> TokenStream {
+    let reprs = input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr"));
+    let words =
+        reprs.filter_map(|own| Some(own.meta.require_list().ok()?.tokens.clone())).flatten();
+    let mut integers = words.filter(|word| word.to_string().starts_with(['i', 'u']));
+    integers.next().map_or(quote!(isize), |integer| quote!(#integer))
 }
 
 fn encode(cases: &[Case], tag: &Option<TokenStream>) -> TokenStream {

@@ -2,6 +2,8 @@
 //! its return type leads to the function's source, for whatever generic arguments a call infers.
 
 use super::closures::Closures;
+use super::inherent::Lookout;
+use super::kind::Kind;
 use super::lower::{Lowered, Lowerer};
 use super::operators::looked_up;
 use super::scope::single_name;
@@ -28,7 +30,7 @@ const UNSEEN_TRAITS: [(&[&str], &str); 4] = [
 
 /// Expands `#[gpu_fn]`.
 pub fn gpu_fn(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let item = super::parenthesised(item);
+    let item = cfg::stripped(super::parenthesised(item));
     let emu = super::emu(proc_macro2::Span::call_site());
     if let Some(copies) = cfg::split(&item, quote!(#[#emu::gpu_fn(#arguments)])) {
         return copies;
@@ -174,26 +176,37 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
                 && steps(&method.sig, &method.block)
         });
     }
-    let mut siblings = TokenStream::new();
+    let (mut siblings, mut lookout) = (TokenStream::new(), Lookout::beside(&block));
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
             let marks = marks_of_method(&mut method.attrs, associative, errors);
-            // A trait's default sibling would stand for a body that this method has replaced.
+            let (name, mut signature) = (&method.sig.ident, method.sig.clone());
+            // Without a sibling of its own, a skipped method would pass for a trait's of that name.
             if marks.is_none() && path.is_none() {
-                continue;
+                let private = private(Span::call_site());
+                let unmet = parse_quote!(for<'__emu> Self: #private::Marked);
+                signature.generics.make_where_clause().predicates.push(unmet);
+                signature.output = syn::ReturnType::Default;
             }
-            let name = &method.sig.ident;
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
             let mut helper =
-                method_helper(&method.sig, Some(&method.block), Some(&own_type), marks, errors);
+                method_helper(&signature, Some(&method.block), Some(&own_type), marks, errors);
+            if path.is_some() {
+                check_name(&signature, &own_type, errors);
+            }
+            if let Some(is_hidden) = lookout.as_mut().and_then(|own| own.watch(&signature)) {
+                let unit = &helper.unit;
+                helper.unit = quote!(if #is_hidden { ::core::option::Option::None } else { #unit });
+            }
             if stepping.contains(name) {
                 helper.note_steps();
             }
             siblings.extend(helper.siblings(method.vis.to_token_stream(), original));
         }
     }
-    if path.is_some() {
+    // A macro may replace any default body.
+    if path.is_some() && !block.items.iter().any(|item| matches!(item, ImplItem::Macro(_))) {
         siblings.extend(quote!(
             fn __gpu_fn_is_marked() -> bool {
                 true
@@ -201,7 +214,20 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
         ));
     }
     block.items.push(ImplItem::Verbatim(siblings));
-    block.into_token_stream()
+    quote!(#block #lookout)
+}
+
+/// Refuses a trait's method that Rust would call where loops call one of slices.
+fn check_name(signature: &Signature, own_type: &syn::Type, errors: &mut Errors) {
+    let (name, is_array) = (&signature.ident, matches!(own_type, syn::Type::Array(_)));
+    if signature.receiver().is_some()
+        && matches!(Kind::of_type(own_type), Kind::Sequence(_))
+        && !matches!(own_type, syn::Type::Reference(_))
+        && methods::hides_unprobed(&name.to_string(), signature.inputs.len() - 1, is_array)
+    {
+        let problem = format!("a `#[gpu]` loop would take this for the `{name}` of slices");
+        errors.add(name, problem, "give the method another name");
+    }
 }
 
 fn trait_definition(
@@ -412,6 +438,16 @@ impl Helper {
         if is_associative && original.inputs.len() != 2 {
             errors.add(&original.ident, "an `associative` function takes two values of one type", "put `#[gpu_fn(associative)]` only on a function such as `fn merge(a: T, b: T) -> T`");
         }
+        let is_lent = |input: &FnArg| matches!(input, FnArg::Typed(typed) if matches!(&*typed.ty, syn::Type::Reference(own) if own.mutability.is_some()));
+        let changes_first =
+            receiver == Receiver::Mutable || original.inputs.first().is_some_and(is_lent);
+        if is_associative && original.inputs.iter().skip(1).any(is_lent) {
+            errors.add(
+                &original.ident,
+                "an `associative` function cannot change its second value",
+                "take that by value or by `&`",
+            );
+        }
         let body = body
             .filter(|body| limits::check_body(&original.ident, body, errors))
             .and_then(|body| syn::parse2::<syn::Block>(rename_self(body.to_token_stream())).ok());
@@ -425,6 +461,8 @@ impl Helper {
             Some(mut lowered) => {
                 (lowered.source.receiver, lowered.source.is_associative) =
                     (receiver, is_associative);
+                lowered.source.changes_first = changes_first;
+                lowered.is_method = original.receiver().is_some();
                 let owner =
                     own_type.and_then(recursion::plain_name).map(|name| format!("{name}::"));
                 lowered.source.name = format!("{}{}", owner.unwrap_or_default(), original.ident);

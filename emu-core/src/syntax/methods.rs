@@ -54,6 +54,25 @@ pub(super) fn meaning(name: &str, arguments: usize) -> Meaning {
     }
 }
 
+/// The methods of slices that `Vec` has too, and those of them that arrays have.
+const OF_VECTORS: [&str; 4] = ["as_slice", "as_mut_slice", "len", "is_empty"];
+const OF_ARRAYS: &[&str] = OF_VECTORS.split_at(2).0;
+
+/// Whether a call is probed even on what is plainly a primitive or a sequence. Rust tries a trait on
+/// a vector before the methods of slices, and no primitive but `f16` has these conversions.
+pub(super) fn may_be_hidden(name: &str, arguments: usize) -> bool {
+    matches!((name, arguments), ("to_f32" | "to_f64", 0))
+        || (SLICE_METHODS.contains(&(name, arguments)) && !OF_VECTORS.contains(&name))
+}
+
+/// Whether a trait's method on a vector or an array would hide one of slices that is not probed.
+pub(super) fn hides_unprobed(name: &str, arguments: usize, is_array: bool) -> bool {
+    let is_own = if is_array { OF_ARRAYS } else { &OF_VECTORS }.contains(&name);
+    [SLICE_METHODS, SLICE_ITERATORS].concat().contains(&(name, arguments))
+        && !is_own
+        && !may_be_hidden(name, arguments)
+}
+
 /// std's and rayon's adaptors that the linker does not know.
 pub(super) const OTHER_ADAPTORS: [&str; 14] = [
     "chain",
@@ -119,7 +138,10 @@ pub fn std_method_probes() -> TokenStream {
     numeric.dedup();
     let numeric = numeric.into_iter().map(|signature| method(signature, quote!(&mut self)));
     let operators = super::operators::has_impls();
-    let inherent = library.clone().into_iter().map(by_reference);
+    let (hidden, inherent): (Vec<_>, Vec<_>) =
+        library.iter().partition(|(name, arguments)| may_be_hidden(name, *arguments));
+    let [hidden, inherent] = [hidden, inherent].map(|own| own.into_iter().map(by_reference));
+    let halves = [("to_f32", 0), ("to_f64", 0)].map(|signature| method(signature, quote!(self)));
     let library = library.into_iter().map(|signature| method(signature, quote!(&mut self)));
     let ordered = [("min", 1), ("max", 1), ("clamp", 2)].map(by_reference);
     quote! {
@@ -145,6 +167,14 @@ pub fn std_method_probes() -> TokenStream {
         impl<T> Inherent for std::ops::Range<T> {}
         impl<T> Inherent for std::ops::RangeInclusive<T> {}
         impl Inherent for std::cmp::Ordering {}
+        // The same for the methods that vectors, arrays and primitives lack.
+        pub trait Unhidden { #(#hidden)* }
+        impl<T> Unhidden for [T] {}
+        impl<T> Unhidden for std::ops::Range<T> {}
+        impl<T> Unhidden for std::ops::RangeInclusive<T> {}
+        impl Unhidden for std::cmp::Ordering {}
+        pub trait Half: Sized { #(#halves)* }
+        impl Half for f16 {}
     }
 }
 

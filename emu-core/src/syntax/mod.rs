@@ -10,6 +10,7 @@ mod derive;
 mod foreign;
 mod helper;
 mod host;
+mod inherent;
 mod kind;
 mod limits;
 mod lower;

@@ -1,4 +1,5 @@
 //! `image`. The linker sees an image as its pixels in row-major order, its width and its height.
+//! Its vector may have pixels to spare, which only `get_pixel_checked` reaches.
 
 use crate::GpuType;
 use crate::capture::Capture;
@@ -56,14 +57,15 @@ macro_rules! pixels {
 
 pixels!(Luma 1, LumaA 2, Rgb 3, Rgba 4);
 
-/// The channels of all the pixels. The vector may have more.
-fn channel_count<P: GpuPixel>(image: &Image<P>) -> usize {
-    image.width() as usize * image.height() as usize * usize::from(P::CHANNEL_COUNT)
+/// The width, the height, and how many rows start in the vector.
+fn sizes<P: GpuPixel>(image: &Image<P>) -> [u32; 3] {
+    let pixels = image.len() / usize::from(P::CHANNEL_COUNT);
+    let rows = pixels.div_ceil(image.width().max(1) as usize);
+    [image.width(), image.height(), rows.try_into().unwrap_or(u32::MAX)]
 }
 
-fn add_size((width, height): (u32, u32), parts: &mut Parts<'_>) {
-    parts.add_scattered(Fixed([width]));
-    parts.add_scattered(Fixed([height]));
+fn add_sizes(sizes: [u32; 3], parts: &mut Parts<'_>) {
+    sizes.into_iter().for_each(|size| parts.add_scattered(Fixed([size])));
 }
 
 #[diagnostic::do_not_recommend]
@@ -72,19 +74,24 @@ impl<P: GpuPixel> Capture for Image<P> {
 
     fn data_type() -> DataType {
         let side = || DataType { writable: false, ..u32::data_type() };
-        let parts = [<[P]>::data_type(), side(), side()].map(Ok);
-        DataType::of_fields("ImageBuffer", &["pixels", "width", "height"], parts.into())
+        let parts = [<[P]>::data_type(), side(), side(), side()].map(Ok);
+        DataType::of_fields(
+            "ImageBuffer",
+            &["pixels", "width", "height", "rows"],
+            parts.into(),
+            None,
+        )
     }
 
     fn parts<'a>(&'a self, parts: &mut Parts<'a>) {
-        P::add_pixels(Channels(Place::Shared(&(**self)[..channel_count(self)])), parts);
-        add_size(self.dimensions(), parts);
+        P::add_pixels(Channels(Place::Shared(self)), parts);
+        add_sizes(sizes(self), parts);
     }
 
     fn parts_mut<'a>(&'a mut self, parts: &mut Parts<'a>) {
-        let (size, count) = (self.dimensions(), channel_count(self));
-        P::add_pixels(Channels(Place::Exclusive(&mut (**self)[..count])), parts);
-        add_size(size, parts);
+        let sizes = sizes(self);
+        P::add_pixels(Channels(Place::Exclusive(self)), parts);
+        add_sizes(sizes, parts);
     }
 }
 
@@ -104,6 +111,7 @@ pub mod methods {
         pixels: &'a mut [P],
         width: u32,
         height: u32,
+        rows: u32,
     }
 
     #[gpu_fn]
@@ -114,6 +122,10 @@ pub mod methods {
             assert!(x < self.width, "Image index {:?} out of bounds {:?}", (x, y), size);
             assert!(y < self.height, "Image index {:?} out of bounds {:?}", (x, y), size);
             y as usize * self.width as usize + x as usize
+        }
+
+        fn area(&self) -> usize {
+            self.width as usize * self.height as usize
         }
 
         fn coordinates(&self, position: usize) -> (u32, u32) {
@@ -146,7 +158,12 @@ pub mod methods {
         }
 
         fn get_pixel_checked(&self, x: u32, y: u32) -> Option<&P> {
-            (x < self.width && y < self.height).then(|| &self.pixels[self.position(x, y)])
+            // The test of `y` keeps the position from overflowing.
+            if x < self.width && y < self.rows {
+                self.pixels.get(y as usize * self.width as usize + x as usize)
+            } else {
+                None
+            }
         }
 
         #[track_caller]
@@ -155,22 +172,22 @@ pub mod methods {
         }
 
         fn pixels(&self) -> Pixels<'_, P> {
-            self.pixels.iter()
+            self.pixels[..self.area()].iter()
         }
 
         fn pixels_mut(&mut self) -> PixelsMut<'_, P> {
-            self.pixels.iter_mut()
+            self.pixels[..self.area()].iter_mut()
         }
 
         fn enumerate_pixels(&self) -> EnumeratePixels<'_, P> {
-            self.pixels.iter().enumerate().map(|(position, pixel)| {
+            self.pixels[..self.area()].iter().enumerate().map(|(position, pixel)| {
                 let (x, y) = self.coordinates(position);
                 (x, y, pixel)
             })
         }
 
         fn enumerate_pixels_mut(&mut self) -> EnumeratePixelsMut<'_, P> {
-            self.pixels.iter_mut().enumerate().map(|(position, pixel)| {
+            self.pixels[..self.area()].iter_mut().enumerate().map(|(position, pixel)| {
                 let (x, y) = self.coordinates(position);
                 (x, y, pixel)
             })

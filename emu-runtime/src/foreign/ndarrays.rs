@@ -141,7 +141,7 @@ macro_rules! arrays {
                 let lengths = (0..N).map(|_| DataType { writable: false, ..usize::data_type() });
                 let parts = [<[T]>::data_type()].into_iter().chain(lengths).map(Ok);
                 let names = &["0", "1", "2", "3", "4", "5", "6"][..=N];
-                DataType { writable: $writable, ..DataType::of_fields("", names, parts.collect()) }
+                DataType { writable: $writable, ..DataType::of_fields("", names, parts.collect(), None) }
             }
 
             fn parts<'a>(&'a self, parts: &mut Parts<'a>) {

@@ -1,6 +1,9 @@
 //! `num-traits`: generic numbers. The methods that std has too are linked as std's.
 
+use crate::GpuType;
 use crate::witness::IsNumeric;
+use emu_core::ir::Type;
+use std::any::type_name;
 
 impl<T: num_traits::Num> IsNumeric for T {}
 
@@ -14,8 +17,30 @@ trait Cast: Sized {
 
 impl<T> Cast for T {}
 
+/// Whether `T` is a primitive or a `Complex` of one, whose `is_zero` is known to be `== zero()`.
+fn is_number<T: GpuType>() -> bool {
+    match T::describe() {
+        Type::Record(_, parts) if type_name::<T>().starts_with("num_complex::") => {
+            matches!(parts[0], Type::Scalar(_))
+        }
+        other => matches!(other, Type::Scalar(_)),
+    }
+}
+
+/// Its `impl` is not marked, so a loop that reaches it runs on the host.
+#[emu_macro::gpu_fn]
+trait Unseen {
+    fn own_answer(&self) -> bool;
+}
+
+impl<T> Unseen for T {
+    fn own_answer(&self) -> bool {
+        unreachable!("a witness copy never runs")
+    }
+}
+
 pub mod methods {
-    use super::Cast;
+    use super::{Cast, Unseen, is_number};
     use crate::GpuType;
     use emu_macro::foreign;
     use num_traits::{AsPrimitive, Float, FromPrimitive, One, ToPrimitive, Zero};
@@ -30,7 +55,11 @@ pub mod methods {
     #[foreign]
     impl<T: GpuType + Zero + PartialEq> T {
         fn is_zero(&self) -> bool {
-            *self == __emu_on_host!(T::zero())
+            if __emu_on_host!(is_number::<T>()) {
+                *self == __emu_on_host!(T::zero())
+            } else {
+                self.own_answer()
+            }
         }
     }
 

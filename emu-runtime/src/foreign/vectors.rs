@@ -56,24 +56,32 @@ macro_rules! vector {
             fn clamp(self, low: Self, high: Self) -> Self {
                 self.max(low).min(high)
             }
-
-            fn min_element(self) -> $number {
-                let least = self.$first;
-                $(let least = if least < self.$rest { least } else { self.$rest };)*
-                least
-            }
-
-            fn max_element(self) -> $number {
-                let most = self.$first;
-                $(let most = if most > self.$rest { most } else { self.$rest };)*
-                most
-            }
         }
 
+        extreme!($vector of $number [$($field)*] min_element <);
+        extreme!($vector of $number [$($field)*] max_element >);
         operator!($vector of $number [$($field)*] Add add +, AddAssign add_assign +=);
         operator!($vector of $number [$($field)*] Sub sub -, SubAssign sub_assign -=);
         operator!($vector of $number [$($field)*] Mul mul *, MulAssign mul_assign *=);
         operator!($vector of $number [$($field)*] Div div /, DivAssign div_assign /=);
+    };
+}
+
+/// The field that stands in `$order` to the others. A NaN shows that they are compared in pairs.
+macro_rules! extreme {
+    ($vector:ident of $number:ident [$x:ident $y:ident $($z:ident $($w:ident)?)?] $method:ident $order:tt) => {
+        #[foreign]
+        impl $vector {
+            fn $method(self) -> $number {
+                let best = if self.$x $order self.$y { self.$x } else { self.$y };
+                $(
+                    let rest = self.$z;
+                    $(let rest = if rest $order self.$w { rest } else { self.$w };)?
+                    let best = if best $order rest { best } else { rest };
+                )?
+                best
+            }
+        }
     };
 }
 

@@ -6,6 +6,7 @@ use half::f16;
 use std::any::type_name;
 use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
@@ -124,3 +125,25 @@ impl<const OP: usize, T> Own<OP, T> {
         Own(PhantomData)
     }
 }
+
+/// Gives a [`Shape::with_deref`](emu_core::ir::Shape::with_deref). Lookup tries it before [`LacksDeref`].
+pub trait HasDeref {
+    fn name_if_deref(&self, is_container: bool) -> Option<&'static str>;
+}
+
+impl<T: Deref> HasDeref for Slot<T> {
+    fn name_if_deref(&self, is_container: bool) -> Option<&'static str> {
+        // A container cannot pass for a sequence: the linker refuses to index or compare it.
+        let is_sequence =
+            ["[", "alloc::vec::Vec<"].map(|own| type_name::<T::Target>().starts_with(own));
+        (!is_container || !is_sequence.contains(&true)).then(type_name::<T>)
+    }
+}
+
+pub trait LacksDeref {
+    fn name_if_deref(&self, _: bool) -> Option<&'static str> {
+        None
+    }
+}
+
+impl<T> LacksDeref for &Slot<T> {}

@@ -65,3 +65,13 @@ fn iterators_over_pixels() {
     }
     assert_twins!(run(photo(37, 21)));
 }
+
+#[device_test]
+fn a_checked_pixel_may_lie_in_the_spare_bytes() {
+    #[twin]
+    #[gpu_use]
+    fn run(image: &GrayImage) -> Vec<Option<u8>> {
+        gpu!((0..12).map(|i| image.get_pixel_checked(i % 3, i / 3).map(|own| own[0])).collect())
+    }
+    assert_twins!(run(&GrayImage::from_raw(2, 1, vec![1, 2, 3, 4, 5]).unwrap()));
+}

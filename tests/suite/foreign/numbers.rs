@@ -3,7 +3,9 @@
 use super::assert_close;
 use crate::support::*;
 use num_complex::{Complex, Complex32};
-use num_traits::{AsPrimitive, Float, FloatConst, FromPrimitive, NumCast, PrimInt, ToPrimitive};
+use num_traits::{
+    AsPrimitive, Float, FloatConst, FromPrimitive, NumCast, PrimInt, ToPrimitive, Zero,
+};
 
 #[gpu_fn]
 fn bell<T: GpuType + Float + FloatConst>(x: T) -> T {
@@ -123,4 +125,37 @@ fn generic_complex_numbers() {
         gpu!(x.iter().map(|&z| z * z * factor - total).collect())
     }
     assert_twins!(run(&points(100, 1), 2.0));
+}
+
+#[derive(Clone, Copy, PartialEq, GpuType)]
+struct Hour(u32);
+
+impl std::ops::Add for Hour {
+    type Output = Hour;
+
+    fn add(self, other: Hour) -> Hour {
+        Hour(self.0 + other.0)
+    }
+}
+
+impl Zero for Hour {
+    fn zero() -> Hour {
+        Hour(0)
+    }
+
+    fn is_zero(&self) -> bool {
+        self.0 % 12 == 0
+    }
+}
+
+#[test]
+fn only_numbers_are_compared_with_zero() {
+    #[twin]
+    #[gpu_use]
+    fn run<T: GpuType + Zero + PartialEq>(x: &[T]) -> Vec<bool> {
+        gpu!(x.iter().map(|v| v.is_zero()).collect())
+    }
+    assert_twins!(run(&points(300, 1)));
+    let hours = [0, 5, 12].map(Hour);
+    crate::unusual::assert_refused("no `#[gpu_fn]`", || run(&hours), plain!(run(&hours)));
 }

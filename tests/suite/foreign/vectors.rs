@@ -113,3 +113,13 @@ fn matrices_and_quaternions() {
     let affine = Mat4::from_rotation_translation(turn, Vec3::new(1.0, 2.0, 3.0));
     assert_close(&run(&x, affine, turn), &plain!(run(&x, affine, turn)));
 }
+
+#[device_test]
+fn extreme_elements_pair_up_as_in_scalar_code() {
+    #[gpu_use]
+    fn run(x: &[glam::Vec4]) -> Vec<(f32, f32)> {
+        gpu!(x.iter().map(|v| (v.min_element(), v.max_element())).collect())
+    }
+    let x = [[1.0, 2.0, f32::NAN, 3.0], [3.0, 2.0, f32::NAN, 1.0]].map(glam::Vec4::from_array);
+    assert_eq!(run(&x), [(1.0, 3.0); 2]);
+}

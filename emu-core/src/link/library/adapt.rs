@@ -211,7 +211,7 @@ impl Linker {
             "zip" => {
                 let other = self.iterator(closure().into())?;
                 let (Some(a), Some(b)) = (iter.len(), other.len()) else {
-                    return unsupported(
+                    return Obstacle::AdaptorOrder.refuse(
                         "`zip` follows `filter`, `&mut`, or a closure that changes something",
                     );
                 };
@@ -275,7 +275,7 @@ impl Linker {
 
     fn reversed(&mut self, iter: Iter) -> Eval<Iter> {
         if iter.stages.iter().any(|own| own.remembers() || matches!(own, Stage::Advance(_))) {
-            return unsupported(
+            return Obstacle::AdaptorOrder.refuse(
                 "`rev` follows `&mut`, or an adaptor that counts items after a closure with effects",
             );
         }

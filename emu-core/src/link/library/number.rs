@@ -55,7 +55,12 @@ impl Linker {
                 self.apply(&operator, vec![value, argument(0)])
             }
             ("From::from" | "to_f32" | "to_f64", value) => match &call.result {
-                Some(Type::Scalar(to)) if matches!(value, Val::Scalar(_)) => self.cast(value, *to),
+                Some(Type::Scalar(to))
+                    if let Val::Scalar(number) = value
+                        && (call.name == "From::from" || self.b.ty(number) == Scalar::F16) =>
+                {
+                    self.cast(value, *to)
+                }
                 Some(Type::Record(shape, parts))
                     if Arc::ptr_eq(shape, &Shape::option())
                         && let (Val::Scalar(number), Type::Scalar(to)) = (&value, &parts[1]) =>
@@ -91,6 +96,7 @@ impl Linker {
             }
             ("into_iter", Val::Array(_) | Val::Ref(..)) => Ok(Val::Iter(self.iterator(receiver)?)),
             ("from_le_bytes" | "from_be_bytes", Val::Array(bytes)) => self.join_bytes(call, bytes),
+            ("cmp", Val::Scalar(number)) if self.b.ty(number).is_float() => self.no_method(call),
             ("cmp" | "partial_cmp", value) => {
                 let order = self.order(
                     if call.name == "cmp" { Op::Max } else { Op::Lt },
@@ -154,13 +160,15 @@ impl Linker {
 
     fn number_method(&mut self, call: &Call, number: Value) -> Eval {
         let ty = self.b.ty(number);
-        if let Some(op) = checked_form(call.name, call.arguments.len() + 1) {
+        if let Some(op) =
+            checked_form(call.name, call.arguments.len() + 1).filter(|_| ty.is_integer())
+        {
             let operands = self.operands(call, number)?;
             return self.checked(call, op, &operands);
         }
         Ok(match call.name {
-            "then_some" => Val::option(number, call.arguments[0].clone()),
-            "then" => self.option_if(number, |linker| {
+            "then_some" if ty == Scalar::Bool => Val::option(number, call.arguments[0].clone()),
+            "then" if ty == Scalar::Bool => self.option_if(number, |linker| {
                 Ok(Val::option(number, linker.invoke(&call.arguments[0], Vec::new())?))
             })?,
             "sin_cos" if ty.is_float() => {
@@ -184,10 +192,13 @@ impl Linker {
                 };
                 Val::tuple(both.map(Val::Scalar))
             }
-            "to_int_unchecked" if let Some(Type::Scalar(to)) = call.result => {
+            "to_int_unchecked"
+                if ty.is_float()
+                    && let Some(Type::Scalar(to)) = call.result =>
+            {
                 Val::Scalar(self.b.cast(number, to))
             }
-            "to_le_bytes" | "to_ne_bytes" | "to_be_bytes" => {
+            "to_le_bytes" | "to_ne_bytes" | "to_be_bytes" if ty != Scalar::Bool => {
                 let bytes = (0..ty.bytes()).map(|k| {
                     let k = if call.name == "to_be_bytes" { ty.bytes() - 1 - k } else { k };
                     let word = self.b.op(Op::Word((k / 4) as u8), &[number]);

@@ -1,11 +1,11 @@
 //! Rewrites an iterator chain as the loop that it stands for, so that nothing later knows of chains.
 
-use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS};
+use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS, changes_receiver};
 use crate::syntax::atomic::is_atomic_call;
 use crate::syntax::lower::never;
 use crate::syntax::methods::{ADAPTOR_HELP, Meaning, OTHER_ADAPTORS, meaning};
 use crate::syntax::operators::binary;
-use crate::syntax::scope::Path;
+use crate::syntax::scope::{Path, Scope, Variable};
 use crate::syntax::{Errors, bare, hidden, hidden_at, last_name, mentions, private};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -20,9 +20,14 @@ pub(super) struct Chain {
 }
 
 /// Takes out the chain that `expr` starts by evaluating. `number` makes its result's name unique.
-pub(super) fn extract(expr: &mut Expr, number: usize, errors: &mut Errors) -> Option<Chain> {
+pub(super) fn extract(
+    expr: &mut Expr,
+    number: usize,
+    scope: &Scope,
+    errors: &mut Errors,
+) -> Option<Chain> {
     let outcome = match find(expr) {
-        Some(chain) => rewrite(chain, number),
+        Some(chain) => rewrite(chain, number, scope),
         None => Err((
             expr.to_token_stream(),
             "this is not an iterator chain that ends in a result",
@@ -30,6 +35,13 @@ pub(super) fn extract(expr: &mut Expr, number: usize, errors: &mut Errors) -> Op
         )),
     };
     outcome.map_err(|(tokens, problem, help)| errors.add(tokens, problem, help)).ok()
+}
+
+/// The source of the chain that `expr` starts with, if its loop would evaluate that several times.
+pub(super) fn repeated_source(expr: &mut Expr) -> Option<&mut Expr> {
+    let Expr::MethodCall(call) = find(expr)? else { return None };
+    let is_extreme = ["min", "max"].iter().any(|own| call.method.to_string().starts_with(own));
+    (is_extreme && lends(&call.receiver)).then_some(&mut *call.receiver)
 }
 
 /// Whether `expr` is the variable that holds the result of a chain.
@@ -93,13 +105,13 @@ fn find(expr: &mut Expr) -> Option<&mut Expr> {
     }
 }
 
-fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
+fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<Chain, Problem> {
     let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
     let mut rayon = Sequential(false);
     rayon.visit_expr_method_call_mut(&mut call);
-    if let Some(name) = call.args.iter().find_map(changed_copy) {
+    if let Some(name) = call.args.iter().find_map(|own| changed_copy(own, scope)) {
         let problem =
-            "this changes the `move` closure's own copy, which a `#[gpu]` chain does not keep";
+            "this may change the `move` closure's own copy, which a `#[gpu]` chain does not keep";
         return Err((name.to_token_stream(), problem, "remove `move`"));
     }
     let (name, span, source) = (call.method.to_string(), call.method.span(), &*call.receiver);
@@ -178,7 +190,7 @@ fn rewrite(chain: &mut Expr, number: usize) -> Result<Chain, Problem> {
         ("min" | "max", 0) | ("min_by" | "max_by" | "min_by_key" | "max_by_key", 1) => 'extreme: {
             // A reference cannot come back from the device, so the best item's position does.
             let by_position = lends(source);
-            if by_position && mentions(source, "filter") {
+            if by_position && (mentions(source, "filter") || Effects::of(source).has_any) {
                 return Err((call.method.to_token_stream(), LENDS, COPY));
             }
             if name.ends_with("_key") && Effects::of(&call.args[0]).has_any {
@@ -309,6 +321,9 @@ struct Effects {
     /// The variables that it assigns or lends as a whole, and those that it declares.
     changed: Vec<syn::Ident>,
     declared: Vec<syn::Ident>,
+    /// Those of which it changes a part, and those of which a marked method may.
+    partly_changed: Vec<syn::Ident>,
+    receivers: Vec<syn::Ident>,
 }
 
 impl Effects {
@@ -331,6 +346,17 @@ impl Visit<'_> for Effects {
             place.is_some() || matches!(expr, Expr::MethodCall(call) if is_atomic_call(call));
         let whole = place.and_then(|place| Path::of(place)).filter(|path| path.fields.is_empty());
         self.changed.extend(whole.map(|path| path.root));
+        self.partly_changed.extend(place.iter().flat_map(|place| holders(place)));
+        if let Expr::MethodCall(call) = expr
+            && !is_atomic_call(call)
+        {
+            let name = call.method.to_string();
+            if changes_receiver(&name) {
+                self.partly_changed.extend(holders(&call.receiver));
+            } else if let Meaning::Helper = meaning(&name, call.args.len()) {
+                self.receivers.extend(holders(&call.receiver));
+            }
+        }
         visit::visit_expr(self, expr);
     }
 
@@ -345,10 +371,28 @@ impl Visit<'_> for Effects {
     }
 }
 
-/// A variable that `function` moves and changes. Put in place, its body would change the original.
-fn changed_copy(function: &Expr) -> Option<syn::Ident> {
+/// The variables that `place` lies in. A destructuring assignment has several.
+fn holders(place: &Expr) -> Vec<syn::Ident> {
+    match bare(place) {
+        Expr::Field(syn::ExprField { base: whole, .. })
+        | Expr::Index(syn::ExprIndex { expr: whole, .. }) => holders(whole),
+        Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
+            elems.iter().flat_map(holders).collect()
+        }
+        other => Path::of(other).map(|path| path.root).into_iter().collect(),
+    }
+}
+
+/// A variable that `function` moves and may change. Put in place, its body would change the original.
+fn changed_copy(function: &Expr, scope: &Scope) -> Option<syn::Ident> {
     matches!(bare(function), Expr::Closure(closure) if closure.capture.is_some()).then_some(())?;
-    let Effects { changed, declared, .. } = Effects::of(function);
+    let Effects { mut changed, declared, partly_changed, receivers, .. } = Effects::of(function);
+    // Any other is changed through a reference, or is a vector of which no original is left.
+    let may_be_copied =
+        |own: &Variable| own.is_mutable && own.reference.is_none() && !own.is_filled;
+    changed
+        .extend(partly_changed.into_iter().filter(|own| scope.find(own).is_none_or(may_be_copied)));
+    changed.extend(receivers.into_iter().filter(|own| scope.find(own).is_some_and(may_be_copied)));
     changed.into_iter().find(|name| !declared.contains(name))
 }
 

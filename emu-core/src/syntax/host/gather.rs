@@ -288,8 +288,11 @@ impl Gatherer<'_> {
 
     /// Adds the loop for the chain that `expr` starts with, and leaves its result there instead.
     fn gpu_chain(&mut self, expr: &mut Expr, options: Options, out: &mut Vec<Stmt>) {
+        if let Some(source) = chain::repeated_source(expr) {
+            self.hoist_bounds(source, is_simple, None, out);
+        }
         self.hoisted += 1;
-        if let Some(mut chain) = chain::extract(expr, self.hoisted, self.errors) {
+        if let Some(mut chain) = chain::extract(expr, self.hoisted, &self.scope, self.errors) {
             // A `fold` evaluates its source before its start.
             if let Some(Stmt::Local(syn::Local { init: Some(start), .. })) = &chain.start {
                 self.hoist_bounds(&mut chain.each.expr, is_simple, Some(&start.expr), out);

@@ -27,7 +27,7 @@ use syn::FnArg;
 
 /// Expands `#[gpu_use]`.
 pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let item = super::parenthesised(item);
+    let item = cfg::stripped(super::parenthesised(item));
     let emu = super::emu(proc_macro2::Span::call_site());
     if let Some(copies) = cfg::split(&item, quote!(#[#emu::gpu_use(#arguments)])) {
         return copies;
@@ -101,8 +101,12 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Expands `gpu_async!`.
 pub fn gpu_async(input: TokenStream) -> TokenStream {
+    let (input, emu) = (cfg::stripped(super::parenthesised(input)), super::emu(Span::call_site()));
+    if let Some(copies) = cfg::split_call(&input, quote!(#emu::gpu_async)) {
+        return copies;
+    }
     let mut errors = Errors::default();
-    let mut closure = match syn::parse2::<syn::ExprClosure>(super::parenthesised(input.clone())) {
+    let mut closure = match syn::parse2::<syn::ExprClosure>(input.clone()) {
         Ok(closure) if closure.inputs.is_empty() => closure,
         _ => {
             errors.add(
@@ -128,7 +132,7 @@ pub fn gpu_async(input: TokenStream) -> TokenStream {
 
 /// Expands a `gpu!` that stands inside another macro.
 pub fn gpu_chain(chain: TokenStream) -> TokenStream {
-    let (mut errors, chain) = (Errors::default(), super::parenthesised(chain));
+    let (mut errors, chain) = (Errors::default(), cfg::stripped(super::parenthesised(chain)));
     let mut block = syn::parse_quote!({ gpu!(#chain) });
     body(&mut block, Scope { is_partial: true, ..Scope::default() }, false, &mut errors);
     quote!({ #errors #block })

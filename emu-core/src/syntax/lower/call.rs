@@ -192,7 +192,7 @@ impl Lowerer<'_> {
             Some(Meaning::Operator { op: Op::Method(Method::named(name, 1)?), wrapping: false })
         };
         let (name, meaning) = match name {
-            "from_f32" | "from_f64" => ("From::from", Meaning::Library),
+            "from_f32" | "from_f64" if ty == Scalar::F16 => ("From::from", Meaning::Library),
             "from_le_bytes" | "from_be_bytes" => (name, Meaning::Library),
             "from_ne_bytes" => ("from_le_bytes", Meaning::Library),
             "from_bits" => (name, row(&format!("{ty}_from_bits"))?),

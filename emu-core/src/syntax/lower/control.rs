@@ -281,7 +281,7 @@ impl Lowerer<'_> {
 
     pub(super) fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> Expr {
         let level = self.mark(each);
-        each.attrs.clear();
+        crate::syntax::keep_only_allowances(&mut each.attrs);
         self.note_passed(&each.expr);
         self.note_written_items(&each.expr, &each.pat, &each.body);
         self.note_sequence(&each.expr);

@@ -67,6 +67,10 @@ impl Lowerer<'_> {
         };
         let name = last_name(&call.path);
         let lowered = match name.as_str() {
+            _ if crate::syntax::cfg::has_disabled(&call.tokens) => {
+                let problem = "a `#[gpu]` loop cannot have `#[cfg]` here";
+                Ok(self.refuse(&call, problem, "move that code out of the macro, into a `let`"))
+            }
             // The runtime's `#[foreign]` code has two macros of its own.
             "cfg" | "__emu_on_host" => Ok(self.host_value(expr)),
             "__emu_from_fields" => call.parse_body().map(|mut making: syn::ExprCall| {

@@ -70,11 +70,16 @@ impl Lowerer<'_> {
             _ => {}
         }
         let meaning = meaning(&name, count);
-        let is_std = self.kind(&call.receiver) != Kind::Unknown;
+        let kind = self.kind(&call.receiver);
+        let is_std = kind != Kind::Unknown;
         self.note_effects(call, &meaning, is_std);
         let spot = self.spot(&call.method);
         let is_helper = matches!(meaning, Meaning::Helper);
-        let is_probed = !is_std && methods::has_probe(&name, count);
+        let is_probed = match kind {
+            Kind::Unknown => methods::has_probe(&name, count),
+            Kind::Items(_) => false,
+            _ => methods::may_be_hidden(&name, count),
+        };
         let effect =
             (is_helper || is_probed).then(|| self.receiver_slot(&call.receiver, span)).flatten();
         let watched = |call: TokenStream| match &effect {

@@ -95,7 +95,7 @@ impl Lowerer<'_> {
     /// A constant, or a unit variant. rustc cannot always infer a variant's type outside the pattern.
     fn item_pattern(&mut self, path: impl ToTokens, name: &str) -> Pattern {
         match name.contains(char::is_lowercase) && name.starts_with(char::is_uppercase) {
-            true => Pattern::Record { name: name.to_owned(), fields: Vec::new() },
+            true => Pattern::Unit(name.to_owned()),
             false => Pattern::Equal(Bound::Constant(self.constant(path).0)),
         }
     }

@@ -9,6 +9,8 @@ pub(in crate::syntax) struct Lowered {
     pub captures: Vec<Capture>,
     /// Whether it has a mark of the explicit level.
     pub(super) is_explicit: bool,
+    /// Whether it is a helper that takes `self`.
+    pub is_method: bool,
     /// The witness copy.
     pub(super) copy: TokenStream,
     pub(super) slots: Vec<syn::Ident>,
@@ -150,6 +152,10 @@ impl Lowered {
         let panics = (self.spots.iter().zip(0u32..)).filter_map(|(spot, number)| {
             spot.panic.as_ref().map(|panic| quote!(#number => #panic,))
         });
+        let owner = match self.is_method {
+            true => quote!(Some(::core::any::type_name::<Self>())),
+            false => quote!(None),
+        };
         quote! {{
             #(#items)*
             ::core::option::Option::Some(#private::Unit {
@@ -157,6 +163,7 @@ impl Lowered {
                 payloads: &[#(#payloads),*],
                 witnesses: ::core::convert::From::from([#(#answers),*]),
                 raise: |spot, #failure| match spot { #(#panics)* _ => {} },
+                owner: ::core::option::Option::#owner,
                 debug: ::core::cfg!(debug_assertions),
             })
         }}

@@ -13,7 +13,7 @@ use crate::collective::atomics::orderings_matter;
 use crate::collective::normalise::mark_breaks;
 use crate::ir::source::{Spot, Usage};
 use crate::ir::*;
-use crate::link::{Sketch, sketch};
+use crate::link::{Obstacle, Sketch, sketch};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use std::cell::{Cell, LazyCell};
@@ -65,12 +65,16 @@ pub(super) fn check(
         Ok(sketch) => sketch,
         Err(_) if !is_complete => return Findings::default(),
         Err(reason) => {
-            let help = if reason.0.contains("follows") {
-                "move it before `filter` and before closures that change variables, or test the condition inside the loop"
-            } else if reason.0.contains(" over ") {
-                "write what repeats as a loop or a `const` table, or divide this into several loops"
-            } else {
-                "make the choice where the data is used, as in `if near { a[i] } else { b[i] }`"
+            let help = match reason.1 {
+                Obstacle::AdaptorOrder => {
+                    "move it before `filter` and before closures that change variables, or test the condition inside the loop"
+                }
+                Obstacle::Size => {
+                    "write what repeats as a loop or a `const` table, or divide this into several loops"
+                }
+                Obstacle::Other => {
+                    "make the choice where the data is used, as in `if near { a[i] } else { b[i] }`"
+                }
             };
             errors.add(each.for_token, format!("this loop cannot run on a GPU: {reason}"), help);
             return Findings::default();
