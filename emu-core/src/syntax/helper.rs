@@ -180,22 +180,16 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
             let marks = marks_of_method(&mut method.attrs, associative, errors);
-            let (name, mut signature) = (&method.sig.ident, method.sig.clone());
-            // Without a sibling of its own, a skipped method would pass for a trait's of that name.
-            if marks.is_none() && path.is_none() {
-                let private = private(Span::call_site());
-                let unmet = parse_quote!(for<'__emu> Self: #private::Marked);
-                signature.generics.make_where_clause().predicates.push(unmet);
-                signature.output = syn::ReturnType::Default;
-            }
+            let (name, signature) = (&method.sig.ident, &method.sig);
             let original =
                 path.as_ref().map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
             let mut helper =
-                method_helper(&signature, Some(&method.block), Some(&own_type), marks, errors);
+                method_helper(signature, Some(&method.block), Some(&own_type), marks, errors);
+            helper.is_refused = marks.is_none() && path.is_none();
             if path.is_some() {
-                check_name(&signature, &own_type, errors);
+                check_name(signature, &own_type, errors);
             }
-            if let Some(is_hidden) = lookout.as_mut().and_then(|own| own.watch(&signature)) {
+            if let Some(is_hidden) = lookout.as_mut().and_then(|own| own.watch(signature)) {
                 let unit = &helper.unit;
                 helper.unit = quote!(if #is_hidden { ::core::option::Option::None } else { #unit });
             }
@@ -361,6 +355,9 @@ pub(super) struct Helper {
     unit: TokenStream,
     /// The name of the runtime's type for what it does to its receiver.
     effect: &'static str,
+    /// Whether it is an inherent method that is skipped. Its sibling makes a call an error, and keeps
+    /// the lookup from a trait's of the same name.
+    is_refused: bool,
     /// The free functions that it calls.
     callees: Vec<syn::Path>,
 }
@@ -473,7 +470,7 @@ impl Helper {
         };
         let effect = if receiver == Receiver::Mutable { "Changes" } else { "Reads" };
         let bounds = closures.other_bounds();
-        Helper { signature, unnamed, stand_ins, bounds, unit, effect, callees }
+        Helper { signature, unnamed, stand_ins, bounds, unit, effect, is_refused: false, callees }
     }
 
     /// The same, declaring another result than its body was checked against.
@@ -498,6 +495,12 @@ impl Helper {
             syn::ReturnType::Type(_, ty) => ty.to_token_stream(),
             syn::ReturnType::Default => quote!(()),
         };
+        if self.is_refused {
+            let result = if mentions(&result, "impl") { quote!(()) } else { result };
+            let output = parse_quote!(-> #private::Call<#result, #private::ThisFunction>);
+            let signature = Signature { ident: name, output, ..signature.clone() };
+            return quote!(#signature { #private::never() });
+        }
         // Only a call of the original can produce an `impl Trait`.
         let inferred = mentions(&result, "impl").then(|| {
             let arguments = signature.inputs.iter().map(|input| match input {
