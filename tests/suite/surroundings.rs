@@ -2,8 +2,11 @@
 
 use crate::support::*;
 use emu::__private::{Settings, device_with};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::mem::swap;
 use std::ops::{Index, IndexMut};
+use std::sync::Mutex;
 
 /// Asserts that `function(&mut state, arguments)` ends as its twin does, and leaves the same state.
 macro_rules! assert_same_aftermath {
@@ -345,4 +348,413 @@ fn two_devices_read_one_vector_at_once() {
             scope.spawn(move || device.install(|| (0..300).for_each(check)));
         }
     });
+}
+
+#[twin]
+#[gpu_use]
+fn halves_then_whole(mut x: Vec<u32>) -> Vec<u32> {
+    let (lo, hi) = x.split_at_mut(2);
+    #[gpu]
+    for i in 0..2 {
+        lo[i] += hi[i];
+    }
+    #[gpu]
+    for i in 0..x.len() {
+        x[i] *= 2;
+    }
+    x
+}
+
+#[twin]
+#[gpu_use]
+fn read_then_overwritten(mut a: Vec<u32>, mut b: Vec<u32>) -> [Vec<u32>; 2] {
+    let old = &a;
+    #[gpu]
+    for i in 0..b.len() {
+        b[i] += old[i];
+    }
+    #[gpu]
+    for i in 0..a.len() {
+        a[i] += 1;
+    }
+    let at = |i: usize| a[i];
+    #[gpu]
+    for i in 0..b.len() {
+        b[i] += at(i);
+    }
+    #[gpu]
+    for i in 0..a.len() {
+        a[i] += 1;
+    }
+    [a, b]
+}
+
+#[twin]
+#[gpu_use]
+fn sized_by_the_lender(x: &mut [u32]) -> Vec<u32> {
+    let front = &mut x[..2];
+    #[gpu]
+    for i in 0..2 {
+        front[i] += 1;
+    }
+    let mut t = vec![0u32; x.len()];
+    #[gpu]
+    for i in 0..t.len() {
+        t[i] = 1;
+    }
+    t
+}
+
+#[test]
+fn a_loop_may_use_what_the_loop_before_it_borrowed() {
+    assert_twins!(halves_then_whole(vec![1, 2, 3, 4]));
+    assert_twins!(read_then_overwritten(vec![1, 2], vec![10, 20]));
+    assert_twins!(sized_by_the_lender(&mut [1, 2, 3]));
+}
+
+#[twin]
+#[gpu_use]
+fn copies_and_neighbours(bag: &mut Bag, a: &mut [u32], b: &[u32]) -> Vec<u32> {
+    let pivot = a[0];
+    let half = a.len() as u32 / 2;
+    let (count, old) = (&bag.count, &b[..]);
+    let mut t = vec![0; a.len()];
+    #[gpu]
+    for i in 0..t.len() {
+        t[i] = pivot + half + old[i] + *count as u32;
+    }
+    #[gpu]
+    for i in 0..a.len() {
+        (a[i], bag.items[i]) = (t[i], b[i]);
+    }
+    a.to_vec()
+}
+
+#[test]
+fn values_that_cannot_clash_keep_loops_fused() {
+    let stats = assert_twins!(copies_and_neighbours(&mut Bag::new(), &mut [1, 2], &[3, 4]));
+    assert_eq!(stats.dispatches, 1);
+}
+
+#[derive(Debug)]
+struct Config {
+    steps: u32,
+}
+
+#[derive(Debug)]
+struct Series {
+    name: String,
+    config: Config,
+    data: Vec<u32>,
+}
+
+impl Series {
+    fn new() -> Series {
+        Series { name: "odd".into(), config: Config { steps: 3 }, data: vec![1; 1000] }
+    }
+
+    fn len(&self) -> usize {
+        self.data.len() - self.name.len()
+    }
+
+    fn config(&self) -> &Config {
+        &self.config
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn counted_by_strangers(mut s: Series, names: Vec<String>, queue: &VecDeque<u8>) -> Series {
+    #[gpu]
+    for i in 0..s.len() {
+        s.data[i] *= 2;
+    }
+    #[gpu]
+    for i in 0..names.len() {
+        s.data[i] += 1;
+    }
+    #[gpu]
+    for v in s.data.iter_mut().take(s.name.len() + queue.len()) {
+        *v += 10;
+    }
+    s
+}
+
+#[test]
+fn a_bound_may_be_the_length_of_anything() {
+    assert_twins!(counted_by_strangers(Series::new(), vec![String::new(); 2], &[1, 2].into()));
+}
+
+#[twin]
+#[gpu_use]
+fn counted_by_neighbours(s: &mut Series, text: &str, out: &mut [u32]) -> u32 {
+    for _ in 0..3 {
+        #[gpu]
+        for i in 0..s.data.len() - 1 {
+            out[i] ^= 1;
+        }
+        #[gpu]
+        for i in 0..text.len() - 1 {
+            s.data[i] ^= out[i];
+        }
+        #[gpu]
+        for i in 0..s.data.len() - 1 {
+            out[i] |= 2;
+        }
+    }
+    out[0] + s.data[0]
+}
+
+#[test]
+fn such_a_length_costs_no_transfer_or_fusion() {
+    let text = "a".repeat(1000);
+    let stats = assert_twins!(counted_by_neighbours(&mut Series::new(), &text, &mut [0; 1000]));
+    assert!(stats.dispatches == 3 && stats.bytes_uploaded <= 8000, "{stats:?}");
+}
+
+#[twin]
+#[gpu_use]
+fn grown_in_a_branch(mut v: Vec<u32>, again: bool) -> Vec<u32> {
+    let s = &mut v[..];
+    #[gpu]
+    for i in 0..s.len() {
+        s[i] += 1;
+    }
+    if again {
+        #[gpu]
+        for i in 0..s.len() {
+            s[i] *= 2;
+        }
+        v.push(0);
+    }
+    v
+}
+
+#[twin]
+#[gpu_use]
+fn configured(mut s: Series) -> Series {
+    let config = s.config();
+    for _ in 0..config.steps {
+        #[gpu]
+        for i in 0..s.data.len() {
+            s.data[i] += 1;
+        }
+    }
+    s
+}
+
+#[twin]
+#[gpu_use]
+fn configured_otherwise(mut s: Series) -> Series {
+    let config = s.config();
+    for step in (0..config.steps.min(s.data.len() as u32)).rev() {
+        #[gpu]
+        for i in 0..s.data.len() {
+            s.data[i] += step;
+        }
+    }
+    let config = s.config();
+    if config.steps > 0 {
+        for _ in 0..2 {
+            #[gpu]
+            for i in 0..s.data.len() {
+                s.data[i] *= 2;
+            }
+        }
+    }
+    s
+}
+
+#[test]
+fn a_borrow_may_end_inside_a_statement_with_loops() {
+    assert_twins!(grown_in_a_branch(vec![1, 2], true));
+    assert_eq!(assert_twins!(configured(Series::new())).bytes_uploaded, 4000);
+    assert_eq!(assert_twins!(configured_otherwise(Series::new())).bytes_uploaded, 8000);
+}
+
+#[gpu_fn]
+impl Bag {
+    fn weigh(&self, at: usize, by: u32) -> u32 {
+        self.items[at] * by
+    }
+}
+
+struct Shop {
+    bag: Bag,
+    prices: Vec<u32>,
+}
+
+#[twin]
+#[gpu_use]
+fn weighed(shop: &mut Shop) -> (Vec<u32>, usize) {
+    for by in &shop.bag.items {
+        #[gpu]
+        for i in 0..shop.prices.len() {
+            shop.prices[i] += shop.bag.weigh(i, *by);
+        }
+    }
+    let some = &shop.bag.items[..2];
+    for by in some {
+        #[gpu]
+        for i in 0..shop.prices.len() {
+            shop.prices[i] += shop.bag.weigh(i, *by);
+        }
+    }
+    let first = &shop.bag.items[0];
+    #[gpu]
+    for i in 0..shop.prices.len() {
+        shop.prices[i] += shop.bag.weigh(i, *first);
+    }
+    #[gpu]
+    for _ in 0..3 {
+        shop.bag.tally();
+    }
+    (shop.prices.clone(), shop.bag.count)
+}
+
+#[twin]
+#[gpu_use]
+fn weighed_in_closures() -> (u32, u32, usize) {
+    let mut bag = Bag::new();
+    let mut count = || {
+        #[gpu]
+        for _ in 0..3 {
+            bag.tally();
+        }
+    };
+    count();
+    count();
+    let total = |by: u32| {
+        let mut sum = 0;
+        #[gpu]
+        for i in 0..5 {
+            sum += bag.weigh(i, by);
+        }
+        sum
+    };
+    (total(1), total(2), bag.count)
+}
+
+#[test]
+fn a_helper_may_read_a_receiver_that_the_host_shares() {
+    assert_twins!(weighed(&mut Shop { bag: Bag::new(), prices: vec![1; 5] }));
+    assert_twins!(weighed_in_closures());
+}
+
+#[twin]
+#[gpu_use]
+fn cleared(mut out: Vec<Option<u32>>, keep: Option<u32>) -> Vec<Option<u32>> {
+    match keep {
+        Some(_) => {}
+        None =>
+        {
+            #[gpu]
+            for i in 0..out.len() {
+                out[i] = None;
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn none_in_a_host_pattern_is_no_variable() {
+    assert_twins!(cleared(vec![Some(1); 3], None));
+    let keep = (None::<u32>, 2);
+    let job = gpu_async!(move || {
+        let mut out = vec![Some(1u32); 3];
+        if let (None, n) = keep {
+            #[gpu]
+            for i in 0..n {
+                out[i] = None;
+            }
+        }
+        out
+    });
+    assert_eq!(block_on(job), [None, None, Some(1)]);
+}
+
+#[twin]
+#[gpu_use]
+fn twice_as_long(w: &[u32]) -> Vec<u32> {
+    let mut w = vec![0u32; w.len() * 2];
+    #[gpu]
+    for i in 0..w.len() {
+        w[i] = i as u32;
+    }
+    w
+}
+
+#[test]
+fn a_filled_vector_may_shadow_the_one_that_sizes_it() {
+    assert_eq!(assert_twins!(twice_as_long(&[7; 100])).bytes_uploaded, 0);
+}
+
+#[twin]
+#[gpu_use]
+fn locked_in_many_ways() -> Option<Bag> {
+    let lock = Mutex::new(Bag { count: 1, ..Bag::new() });
+    if let Ok(mut g) = lock.lock() {
+        #[gpu]
+        for i in 0..g.items.len() {
+            g.items[i] += g.count as u32;
+        }
+    }
+    match lock.lock() {
+        Ok(mut g) =>
+        {
+            #[gpu]
+            for i in 0..g.items.len() {
+                g.items[i] += g.count as u32;
+            }
+        }
+        Err(_) => unreachable!("nothing has panicked"),
+    }
+    let mut g = match lock.lock() {
+        Ok(g) => g,
+        Err(poisoned) => poisoned.into_inner(),
+    };
+    #[gpu]
+    for i in 0..g.items.len() {
+        g.items[i] += g.count as u32;
+    }
+    drop(g);
+    let cell = RefCell::new(lock.into_inner().ok()?);
+    let Ok(mut g) = cell.try_borrow_mut() else { return None };
+    #[gpu]
+    for i in 0..g.items.len() {
+        g.items[i] += g.count as u32;
+    }
+    drop(g);
+    let mut g = cell.try_borrow_mut().map_err(drop).ok()?;
+    #[gpu]
+    for i in 0..g.items.len() {
+        g.items[i] += g.count as u32;
+    }
+    drop(g);
+    Some(cell.into_inner())
+}
+
+#[test]
+fn a_lock_s_guard_may_be_bound_in_any_usual_way() {
+    assert_twins!(locked_in_many_ways());
+}
+
+#[twin]
+#[gpu_use]
+fn stepped_behind_a_lock(lock: Mutex<Series>) -> Series {
+    if let Ok(mut g) = lock.lock() {
+        for _ in 0..3 {
+            #[gpu]
+            for i in 0..g.data.len() {
+                g.data[i] += 1;
+            }
+        }
+    }
+    lock.into_inner().unwrap()
+}
+
+#[test]
+fn a_lone_field_behind_a_lock_stays_on_the_device() {
+    assert_eq!(assert_twins!(stepped_behind_a_lock(Series::new().into())).bytes_uploaded, 4000);
 }

@@ -133,6 +133,8 @@ pub(super) struct Scope {
     pub variables: Vec<Variable>,
     /// Whether there are more that the macro cannot see, as around `gpu_async!`.
     pub is_partial: bool,
+    /// The places that are sure to have a shared borrow while the loops run.
+    pub shared: Vec<Path>,
 }
 
 impl Scope {
@@ -155,7 +157,7 @@ impl Scope {
             && self.find(&path.root).is_some_and(|own| matches!(own.kind, Kind::Sequence(_)))
     }
 
-    fn position(&self, path: &Path) -> Option<usize> {
+    pub fn position(&self, path: &Path) -> Option<usize> {
         let name = Name::of(&path.root);
         let found = self.variables.iter().rposition(|variable| variable.name == name);
         found.filter(|_| path.fields.is_empty())
@@ -185,6 +187,15 @@ impl Scope {
         known.is_some() && known == self.position(end)
     }
 
+    /// Adds the bindings of a `match` arm or an `if let` that tests `value`.
+    pub fn declare_case(&mut self, pattern: &syn::Pat, value: &syn::Expr) {
+        let first = self.variables.len();
+        self.declare(pattern, Kind::Unknown, None);
+        for variable in &mut self.variables[first..] {
+            variable.is_lock_guard = is_lock_guard(pattern, Some(value));
+        }
+    }
+
     /// Adds the bindings of a pattern that matches `value`, if that is in sight.
     pub fn declare(&mut self, pattern: &syn::Pat, kind: Kind, value: Option<&syn::Expr>) {
         let reference = match (pattern, value.map(bare)) {
@@ -198,7 +209,7 @@ impl Scope {
             (syn::Pat::Ident(_), Some(syn::Expr::Reference(r))) => Some(r.mutability.is_some()),
             _ => None,
         };
-        for (binding, kind) in kind.of_bindings(pattern) {
+        for (binding, kind) in kind.of_bindings(pattern).into_iter().filter(|own| !is_none(own.0)) {
             let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
             let closure =
                 value.and_then(closure).map(|closure| Rc::new((binding.ident.clone(), closure)));
@@ -245,14 +256,24 @@ fn is_lock_guard(pattern: &syn::Pat, value: Option<&syn::Expr>) -> bool {
                 | syn::Expr::Await(syn::ExprAwait { base: expr, .. }),
             ),
         ) => is_lock_guard(pattern, Some(expr)),
+        (syn::Pat::TupleStruct(case), _)
+            if case.path.is_ident("Ok") || case.path.is_ident("Some") =>
+        {
+            case.elems.iter().any(|inner| is_lock_guard(inner, value))
+        }
+        (syn::Pat::Ident(_), Some(syn::Expr::Match(choice))) => choice.arms.iter().any(|arm| {
+            matches!(bare(&arm.body), syn::Expr::Path(_))
+                && is_lock_guard(&arm.pat, Some(&choice.expr))
+        }),
         (syn::Pat::Ident(_), Some(syn::Expr::MethodCall(call))) => {
             match call.method.to_string().as_str() {
-                "unwrap" | "expect" | "unwrap_or_else" => {
+                "unwrap" | "expect" | "unwrap_or_else" | "map_err" | "ok" | "ok_or"
+                | "ok_or_else" | "context" | "with_context" => {
                     is_lock_guard(pattern, Some(&call.receiver))
                 }
                 name => {
-                    call.args.is_empty()
-                        && ["lock", "try_lock", "write", "try_write", "borrow_mut"].contains(&name)
+                    let name = name.trim_start_matches("try_").trim_start_matches("blocking_");
+                    call.args.is_empty() && ["lock", "write", "borrow_mut"].contains(&name)
                 }
             }
         }
@@ -266,13 +287,18 @@ pub(super) fn is_item_name(ident: &syn::Ident) -> bool {
     ident.unraw().to_string().starts_with(char::is_uppercase)
 }
 
+/// Any other capitalised name may be a variable, since host code need not keep to those conventions.
+fn is_none(pattern: &syn::PatIdent) -> bool {
+    pattern.ident == "None"
+}
+
 /// The names that a pattern binds.
 pub(super) fn bindings(pattern: &syn::Pat) -> Vec<&syn::PatIdent> {
     struct Bindings<'a>(Vec<&'a syn::PatIdent>);
 
     impl<'a> Visit<'a> for Bindings<'a> {
         fn visit_pat_ident(&mut self, binding: &'a syn::PatIdent) {
-            self.0.push(binding);
+            self.0.extend((!is_none(binding)).then_some(binding));
             syn::visit::visit_pat_ident(self, binding);
         }
 

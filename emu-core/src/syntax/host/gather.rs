@@ -2,6 +2,7 @@
 
 use super::header::{self, Operand, is_simple};
 use super::options::{Options, is_gpu};
+use super::usage::{Hold, Loan, Loans, Usage};
 use super::{chain, collect};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
@@ -12,6 +13,7 @@ use crate::syntax::scope::{Name, Path, Scope};
 use crate::syntax::{Errors, atomic, bare, hidden, hidden_at, last_name, mentions, race};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use std::collections::VecDeque;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
@@ -72,8 +74,20 @@ pub(super) fn marker(stmt: &Stmt) -> Option<usize> {
 }
 
 pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -> Function {
-    let mut gatherer =
-        Gatherer { scope, errors, function: Function::default(), hoisted: 0, loops: 0 };
+    let function = Function::default();
+    let loans = Loans::of(body, &function);
+    let whole = syn::ExprBlock { attrs: Vec::new(), label: None, block: body.clone() };
+    let named = header::places(&Expr::Block(whole), &scope).collect();
+    let mut gatherer = Gatherer {
+        scope,
+        errors,
+        function,
+        loans,
+        named,
+        shared: Vec::new(),
+        hoisted: 0,
+        loops: 0,
+    };
     gatherer.visit_block_mut(body);
     gatherer.function
 }
@@ -139,16 +153,63 @@ struct Gatherer<'a> {
     scope: Scope,
     errors: &'a mut Errors,
     function: Function,
+    loans: Loans,
+    /// The places that the function names.
+    named: Vec<Path>,
+    shared: Vec<Shared>,
     /// How many expressions have been moved out of loops.
     hoisted: usize,
     loops: usize,
 }
 
+/// A borrow under which a helper is sure to take its receiver by `&self`.
+#[derive(Clone)]
+struct Shared {
+    place: Path,
+    /// The position of its variable in the scope.
+    position: Option<usize>,
+    /// That of the variable whose use keeps it alive, unless it lasts for the whole scope.
+    holder: Option<usize>,
+}
+
 impl Gatherer<'_> {
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
-        let outer = self.scope.variables.len();
+        let outer = (self.scope.variables.len(), self.shared.len());
         visit(self);
-        self.scope.variables.truncate(outer);
+        self.scope.variables.truncate(outer.0);
+        self.shared.truncate(outer.1);
+    }
+
+    fn share(&mut self, place: Path, holder: Option<usize>) {
+        let position = self.scope.position(&Path::root(&place.root));
+        self.shared.push(Shared { place, position, holder });
+    }
+
+    /// A host loop keeps what it runs over borrowed, whether or not its items are used.
+    fn share_items(&mut self, items: &Expr) {
+        let Some(place) = header::shared_place(items).or_else(|| Path::of(items)) else { return };
+        let holder = self.scope.position(&place);
+        match self.shared.iter().find(|own| holder.is_some() && own.holder == holder) {
+            Some(held) => self.shared.push(Shared { holder: None, ..held.clone() }),
+            None if Path::of(items).is_none() => self.share(place, None),
+            None => {}
+        }
+    }
+
+    fn lower(&mut self, loops: &[syn::ExprForLoop]) -> Lowered {
+        let position = |path: &Path| self.scope.position(&Path::root(&path.root));
+        let is_used = |holder| self.places(loops).iter().any(|own| position(own) == Some(holder));
+        let alive = self
+            .shared
+            .iter()
+            .filter(|own| position(&own.place) == own.position && own.holder.is_none_or(is_used));
+        self.scope.shared = alive.map(|own| own.place.clone()).collect();
+        Lowerer::loops(loops, &self.scope, self.errors)
+    }
+
+    fn places(&self, loops: &[syn::ExprForLoop]) -> Vec<Path> {
+        let loops: Vec<Expr> = loops.iter().cloned().map(Expr::ForLoop).collect();
+        loops.iter().flat_map(|each| header::places(each, &self.scope)).collect()
     }
 
     /// Adds a `let` for `value` to `out`, and gives its name.
@@ -187,6 +248,20 @@ impl Gatherer<'_> {
         }
     }
 
+    /// Has the host ask for the lengths of things that no loop needs otherwise, and that may be
+    /// unable to go to the device.
+    fn hoist_lengths(&mut self, each: &mut syn::ExprForLoop, out: &mut Vec<Stmt>) {
+        let mut leaving = header::only_measured(each, &self.scope);
+        let captures = || self.function.groups.iter().flat_map(|group| &group.lowered.captures);
+        leaving.retain(|place| !captures().any(|capture| capture.path == *place));
+        header::visit_lengths(&mut each.expr, |length, place| {
+            if leaving.contains(&place) {
+                let name = self.hoist(length.clone(), None, out);
+                *length = parse_quote!(#name);
+            }
+        });
+    }
+
     fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
         self.loops += 1;
         if self.loops == MAX_LOOPS + 1 {
@@ -201,7 +276,7 @@ impl Gatherer<'_> {
     }
 
     fn checked_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
-        let mut inner = super::locks::reborrows(&each, &self.scope);
+        let mut inner = super::locks::reborrows(&each, &self.scope, &self.named);
         if !inner.is_empty() {
             self.scoped(|gatherer| {
                 inner.iter_mut().for_each(|stmt| gatherer.visit_stmt_mut(stmt));
@@ -214,9 +289,10 @@ impl Gatherer<'_> {
             self.hoist(condition, Some(ty), out)
         });
         self.hoist_bounds(&mut each.expr, is_simple, None, out);
+        self.hoist_lengths(&mut each, out);
         let before = self.errors.0.len();
         each.attrs.extend(options.has_workgroups.then(|| parse_quote!(#[gpu(workgroups)])));
-        let mut lowered = Lowerer::loops(std::slice::from_ref(&each), &self.scope, self.errors);
+        let mut lowered = self.lower(std::slice::from_ref(&each));
         for unused in options.unique.iter().filter(|path| !lowered.vouch_for(path)) {
             self.errors.add(
                 unused,
@@ -275,7 +351,7 @@ impl Gatherer<'_> {
             group.captures.splice(..0, captures);
             (group.loops, group.exact_sums) =
                 ([loops, group.loops].concat(), [exact_sums, group.exact_sums].concat());
-            group.lowered = Lowerer::loops(&group.loops, &self.scope, self.errors);
+            group.lowered = self.lower(&group.loops);
             out.remove(at);
             results.extend(out.extract_if(at.., |stmt| named_result(stmt).is_some()));
         }
@@ -363,12 +439,16 @@ impl Gatherer<'_> {
                 false => c.path.may_overlap(&Path::root(&place.root)),
             })
         };
+        let loans = self.ending_loans(earlier, next);
+        let is_barred =
+            |place: &Path, is_write| loans.iter().any(|loan| loan.bars(place, is_write));
         let can_go_first = |stmt: &Stmt| {
             fresh_variable(stmt).is_some_and(|(name, input)| {
                 let is_hidden = |c: &Capture| c.path.may_overlap(&Path::root(name));
                 !mentions(quote!(#(#loops)*), &name.unraw().to_string())
                     && !earlier.lowered.captures.iter().any(is_hidden)
-                    && !header::places(&input, &self.scope).any(is_changed)
+                    && !header::places(&input, &self.scope)
+                        .any(|own| is_barred(&own, false) || is_changed(own))
                     && !header::may_panic(&input, &loops[0].expr, &self.scope)
             })
         };
@@ -383,33 +463,69 @@ impl Gatherer<'_> {
                 c.borrow == Borrow::Shared || c.is_sequence || !c.path.may_overlap(&capture.path)
             })
         });
+        // A group takes all its guards at once.
+        let can_borrow = next.lowered.captures.iter().all(|capture| {
+            let is_write = capture.borrow != Borrow::Shared;
+            let is_held =
+                |c: &Capture| c.path == capture.path && (c.borrow != Borrow::Shared || !is_write);
+            earlier.lowered.captures.iter().any(is_held) || !is_barred(&capture.path, is_write)
+        });
         let is_alike = earlier.lowered.source.floats == floats
             && [earlier, next]
                 .iter()
                 .all(|group| group.when.is_none() && !group.lowered.is_solitary());
         (is_alike
             && is_independent
+            && can_borrow
             && loops.len() < crate::fault::MAX_PARTS
             && between.iter().all(|stmt| can_go_first(stmt) || can_go_last(stmt)))
         .then_some((at, number))
     }
+
+    /// The loans to variables that `earlier` uses and `next` does not.
+    fn ending_loans(&self, earlier: &Group, next: &Group) -> Vec<Loan> {
+        let (mut loans, mut seen) = (Vec::new(), self.places(&next.loops));
+        for place in self.places(&earlier.loops) {
+            let variable = self.scope.find(&place.root);
+            if variable.is_none() || seen.iter().any(|own| own.root == place.root) {
+                continue;
+            }
+            // What is written without being `mut` is a `&mut`.
+            let is_exclusive = variable.is_some_and(|own| !own.is_mutable)
+                && earlier
+                    .lowered
+                    .captures
+                    .iter()
+                    .any(|c| c.borrow == Borrow::Written && c.path.root == place.root);
+            loans.extend(self.loans.to(&place).into_iter().map(|loan| match loan.hold {
+                Hold::Shared if is_exclusive => Loan { hold: Hold::Exclusive, ..loan },
+                _ => loan,
+            }));
+            seen.push(place);
+        }
+        loans
+    }
 }
 
-/// The name that `stmt` declares, if its value is a literal, a vector of one, or a blank vector. With
-/// it comes what that is made from: the literal, the length or the outline.
+/// The name that `stmt` declares, if its value is a literal, a vector of one, a hoisted length or a
+/// blank vector. With it comes what that is made from: the literal, the length or the outline.
 fn fresh_variable(stmt: &Stmt) -> Option<(&syn::Ident, Expr)> {
     let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
     let is_literal = |value: &Expr| {
         matches!(bare(value), Expr::Lit(_) | Expr::Path(_)) && Path::of(value).is_none()
     };
+    let name = &single_name(pat)?.ident;
+    let is_hoisted = name.to_string().starts_with(&hidden("value").to_string());
     let input = match bare(&init.expr) {
         Expr::Macro(call) => {
             filled_vec(&call.mac).filter(|(element, len)| is_literal(element) && is_simple(len))?.1
         }
-        value if is_literal(value) => value.clone(),
+        value if is_literal(value) || (is_hoisted && header::length_of(value).is_some()) => {
+            value.clone()
+        }
         value => collect::plain_outline(value)?.clone(),
     };
-    Some((&single_name(pat)?.ident, input))
+    Some((name, input))
 }
 
 /// The name that `stmt` declares, if all that it does is name the result of a chain.
@@ -418,14 +534,29 @@ fn named_result(stmt: &Stmt) -> Option<&syn::Ident> {
     single_name(pat).map(|binding| &binding.ident).filter(|_| chain::is_result(&init.expr))
 }
 
+/// The value of `stmt`, if that is sure to be an `Fn` closure: no other could be used again and again
+/// by `later` statements without being `mut`.
+fn shared_closure<'s>(stmt: &'s Stmt, later: &VecDeque<Stmt>) -> Option<&'s Expr> {
+    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
+    let name = single_name(pat).filter(|own| own.mutability.is_none())?;
+    matches!(*init.expr, Expr::Closure(_)).then_some(())?;
+    let uses =
+        later.iter().filter(|stmt| mentions(stmt, &name.ident.unraw().to_string())).map(|stmt| {
+            let usage = Usage::of(stmt, &Function::default());
+            let count = usage.named().filter(|own| own.root == name.ident).count();
+            count.max(1 + usize::from(usage.has_host_loop))
+        });
+    (uses.sum::<usize>() > 1).then_some(&init.expr)
+}
+
 impl VisitMut for Gatherer<'_> {
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        let outer = self.scope.variables.len();
+        let outer = (self.scope.variables.len(), self.shared.len());
         // Only these statements can make an earlier variable `mut`.
         let wanted = block.stmts.iter().rev().enumerate().filter(|own| may_need_mutable(own.1));
         let (distances, users): (Vec<usize>, Vec<Stmt>) =
             wanted.map(|(distance, stmt)| (distance, stmt.clone())).unzip();
-        let mut rest = std::collections::VecDeque::from(std::mem::take(&mut block.stmts));
+        let mut rest = VecDeque::from(std::mem::take(&mut block.stmts));
         while let Some(mut stmt) = rest.pop_front() {
             match (Classic::of(&stmt), rest.front_mut()) {
                 (Some(Ok(Classic::Launch)), Some(Stmt::Expr(Expr::ForLoop(next), _))) => {
@@ -493,16 +624,28 @@ impl VisitMut for Gatherer<'_> {
                     &users[..distances.partition_point(|distance| *distance < rest.len())],
                 );
             }
+            let (first, closure) = (self.shared.len(), shared_closure(&stmt, &rest));
+            let captured: Vec<Path> =
+                closure.into_iter().flat_map(|own| header::places(own, &self.scope)).collect();
+            let own = first..first + captured.len();
+            captured.into_iter().for_each(|place| self.share(place, None));
             self.visit_stmt_mut(&mut stmt);
+            self.shared.drain(own);
             block.stmts.push(stmt);
         }
-        self.scope.variables.truncate(outer);
+        self.scope.variables.truncate(outer.0);
+        self.shared.truncate(outer.1);
     }
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
         self.visit_attributes_mut(&mut local.attrs);
         local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
         let value = local.init.as_ref().map(|init| &*init.expr);
+        if let Some(place) = value.and_then(header::shared_place)
+            && single_name(&local.pat).is_some_and(|own| own.mutability.is_none())
+        {
+            self.share(place, Some(self.scope.variables.len()));
+        }
         self.scope.declare(
             &local.pat,
             value.map(|value| self.scope.kind(value)).unwrap_or_default(),
@@ -542,6 +685,7 @@ impl VisitMut for Gatherer<'_> {
             }
             Expr::ForLoop(each) => self.scoped(|gatherer| {
                 gatherer.visit_expr_mut(&mut each.expr);
+                gatherer.share_items(&each.expr);
                 gatherer.scope.declare_item(each);
                 gatherer.visit_block_mut(&mut each.body);
             }),
@@ -566,17 +710,20 @@ impl VisitMut for Gatherer<'_> {
             Expr::While(_) => self.scoped(|gatherer| visit_mut::visit_expr_mut(gatherer, expr)),
             Expr::Let(test) => {
                 self.visit_expr_mut(&mut test.expr);
-                self.scope.declare(&test.pat, Kind::Unknown, None);
+                self.scope.declare_case(&test.pat, &test.expr);
+            }
+            Expr::Match(choice) => {
+                self.visit_attributes_mut(&mut choice.attrs);
+                self.visit_expr_mut(&mut choice.expr);
+                for arm in &mut choice.arms {
+                    self.scoped(|gatherer| {
+                        gatherer.scope.declare_case(&arm.pat, &choice.expr);
+                        gatherer.visit_arm_mut(arm);
+                    });
+                }
             }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
-    }
-
-    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
-        self.scoped(|gatherer| {
-            gatherer.scope.declare(&arm.pat, Kind::Unknown, None);
-            visit_mut::visit_arm_mut(gatherer, arm);
-        });
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {

@@ -1,5 +1,6 @@
 //! The iterator of a `#[gpu]` loop, whose bounds may be any Rust at all.
 
+use crate::syntax::kind::Kind;
 use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::{Path, Scope, Variable, closure, is_item_name};
 use crate::syntax::{bare, mentions};
@@ -7,6 +8,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr};
 
 /// Something that a header evaluates once, before the first iteration.
@@ -132,9 +134,68 @@ pub(super) fn may_panic(length: &Expr, header: &Expr, scope: &Scope) -> bool {
     })
 }
 
+/// The place in `place.len()`.
+pub(super) fn length_of(expr: &Expr) -> Option<Path> {
+    let Expr::MethodCall(call) = expr else { return None };
+    Path::of(&call.receiver).filter(|_| call.method == "len" && call.args.is_empty())
+}
+
+/// Calls `visit` on each `place.len()` in the simple operands of `items`.
+pub(super) fn visit_lengths(items: &mut Expr, visit: impl FnMut(&mut Expr, Path)) {
+    struct Lengths<F>(F);
+
+    impl<F: FnMut(&mut Expr, Path)> VisitMut for Lengths<F> {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            match length_of(expr) {
+                Some(place) => self.0(expr, place),
+                None => visit_mut::visit_expr_mut(self, expr),
+            }
+        }
+    }
+
+    let mut lengths = Lengths(visit);
+    for operand in operands(items).into_iter().filter(|own| is_simple(own.expr)) {
+        lengths.visit_expr_mut(operand.expr);
+    }
+}
+
+/// The places that `each` uses only for their length in its header, and whose types are not plainly
+/// fit for a device.
+pub(super) fn only_measured(each: &syn::ExprForLoop, scope: &Scope) -> Vec<Path> {
+    let (mut rest, mut measured) = (each.clone(), Vec::new());
+    visit_lengths(&mut rest.expr, |length, _| {
+        measured.extend(places(length, scope));
+        *length = Expr::PLACEHOLDER;
+    });
+    let used: Vec<Path> = places(&Expr::ForLoop(rest), scope).collect();
+    let plain = Kind::Sequence(Box::new(Kind::Primitive));
+    let is_plain = |place: &Path| {
+        place.fields.is_empty() && scope.find(&place.root).is_some_and(|own| own.kind == plain)
+    };
+    measured.retain(|place| !is_plain(place) && !used.iter().any(|whole| whole.holds(place)));
+    measured
+}
+
+/// The place that `value` is sure to borrow for as long as it lives, if that borrow is a shared one.
+pub(super) fn shared_place(value: &Expr) -> Option<Path> {
+    fn whole(part: &Expr) -> Option<Path> {
+        if let Expr::Index(element) = bare(part) { whole(&element.expr) } else { Path::of(part) }
+    }
+    match bare(value) {
+        Expr::Reference(borrow) if borrow.mutability.is_none() => whole(&borrow.expr),
+        Expr::MethodCall(call) => match call.method.to_string().as_str() {
+            "iter" | "chunks" | "chunks_exact" | "windows" => whole(&call.receiver),
+            "enumerate" | "rev" | "copied" | "cloned" | "zip" | "skip" | "take" | "step_by"
+            | "filter" => shared_place(&call.receiver),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
 /// Whether the launch-time analysis can work out `expr` exactly.
 pub(super) fn is_simple(expr: &Expr) -> bool {
-    let is_length = |expr: &Expr| matches!(bare(expr), Expr::MethodCall(call) if call.method == "len" && Path::of(&call.receiver).is_some());
+    let is_length = |expr: &Expr| length_of(bare(expr)).is_some();
     match bare(expr) {
         Expr::Lit(literal) => matches!(literal.lit, syn::Lit::Int(_)),
         Expr::Path(_) => true,

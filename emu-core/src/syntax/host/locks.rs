@@ -4,19 +4,24 @@
 //! Through a plain reference to the struct they can.
 
 use crate::syntax::lower::{Borrow, Lowerer};
-use crate::syntax::scope::Scope;
+use crate::syntax::scope::{Path, Scope};
 use crate::syntax::{Errors, mentions};
 use syn::{Stmt, parse_quote};
 
-/// A `let` for each guard whose fields the loop uses, which shadows it by such a reference.
-pub(super) fn reborrows(each: &syn::ExprForLoop, scope: &Scope) -> Vec<Stmt> {
+/// A `let` for each guard whose fields the loop uses, which shadows it by such a reference. A guard
+/// needs none if only one of its fields is `named` in the whole function.
+pub(super) fn reborrows(each: &syn::ExprForLoop, scope: &Scope, named: &[Path]) -> Vec<Stmt> {
     if !scope.variables.iter().any(|own| own.is_lock_guard && mentions(each, &own.name.text)) {
         return Vec::new();
     }
     let mut fields =
         Lowerer::loops(std::slice::from_ref(each), scope, &mut Errors::default()).captures;
     fields.retain(|own| {
+        let is_another = |other: &Path| {
+            other.root == own.path.root && !other.fields.is_empty() && *other != own.path
+        };
         !own.path.fields.is_empty()
+            && named.iter().any(is_another)
             && scope.find(&own.path.root).is_some_and(|own| own.is_lock_guard)
     });
     fields.sort_by_key(|own| (own.path.root.clone(), own.borrow == Borrow::Shared));

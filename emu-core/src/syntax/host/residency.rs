@@ -9,7 +9,7 @@ use super::collect;
 use super::gather::{Classic, Function, marker};
 use super::launch::{self, Awaiting, Guard};
 use super::steps::Steps;
-use super::usage::{Form, Usage, Use, measured, measuring_arguments, swap};
+use super::usage::{Form, Loan, Loans, Usage, Use, measured, measuring_arguments, swap};
 use crate::syntax::kind::filled_vec;
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, bindings};
@@ -18,7 +18,6 @@ use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use std::ops::RangeInclusive;
 use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, parse_quote};
 
@@ -29,10 +28,9 @@ pub(super) fn place_guards(
     parameters: Vec<Name>,
     is_async: bool,
 ) -> bool {
-    let borrows = borrows(body, function);
     let mut placer = Placer {
         function,
-        borrows,
+        loans: Loans::of(body, function),
         own: parameters.clone(),
         parameters,
         active: Vec::new(),
@@ -47,8 +45,7 @@ pub(super) fn place_guards(
 
 struct Placer<'a> {
     function: &'a Function,
-    /// Pairs of a variable and another that it may borrow from.
-    borrows: Vec<(Path, Path)>,
+    loans: Loans,
     parameters: Vec<Name>,
     /// The variables that the next block owns without declaring them.
     own: Vec<Name>,
@@ -83,30 +80,20 @@ impl Placer<'_> {
         let has_plain_fields = self.parameters.contains(&Name::of(&path.root));
         let held = if has_plain_fields { path.clone() } else { Path::root(&path.root) };
         let is_reached = if is_shared { usage.may_change(&held) } else { usage.reaches(&held) };
-        let mut others = usage.uses.iter().map(|each| &each.path).chain(&usage.measured);
         // On the way out, code may use what the place borrows from, which the guard would hold.
         let frees_owner =
-            usage.exits && self.owners(path).iter().any(|owner| usage.involves(owner));
+            usage.exits && self.loans.to(path).iter().any(|loan| usage.involves(&loan.owner));
         !is_reached
             && !usage.awaits
             && !frees_owner
-            && !others.any(|other| other != path && other.may_overlap(path))
+            && !usage.guarded().any(|other| other != path && other.may_overlap(path))
     }
 
-    /// The variables that `path` may borrow from, however indirectly.
-    fn owners(&self, path: &Path) -> Vec<Path> {
-        let (mut owners, mut next) = (vec![Path::root(&path.root)], 0);
-        while let Some(borrower) = owners.get(next).cloned() {
-            let direct =
-                self.borrows.iter().filter(|(variable, _)| variable.may_overlap(&borrower));
-            let new: Vec<Path> = direct
-                .map(|(_, owner)| Path::root(&owner.root))
-                .filter(|owner| !owners.contains(owner))
-                .collect();
-            owners.extend(new);
-            next += 1;
-        }
-        owners.split_off(1)
+    /// The loans to variables in `usage` that would not allow a guard on `path`.
+    fn barring(&self, usage: &Usage, path: &Path, is_write: bool) -> Vec<Loan> {
+        let borrowers = usage.named().chain(usage.guarded());
+        let loans = borrowers.flat_map(|borrower| self.loans.to(borrower));
+        loans.filter(|loan| loan.bars(path, is_write)).collect()
     }
 
     /// The runs of one block.
@@ -148,9 +135,10 @@ impl Placer<'_> {
     ) -> Vec<RangeInclusive<usize>> {
         let own = |at: usize| usages[at].uses.iter().filter(|each| cluster.contains(&each.path));
         let is_aliased = self
-            .borrows
+            .loans
+            .0
             .iter()
-            .any(|(_, owner)| cluster.iter().any(|path| path.may_overlap(owner)));
+            .any(|loan| cluster.iter().any(|path| path.may_overlap(&loan.owner)));
         let is_shared = (0..usages.len()).flat_map(own).all(|each| each.form.is_none());
         // A future must await what a guard writes back, so it needs a place for that on every way out.
         let must_await = self.is_async && !is_shared;
@@ -161,6 +149,18 @@ impl Placer<'_> {
         let swaps_unlike = |at: usize, first: usize| {
             swaps(at)
                 .any(|a| (first..=at).flat_map(swaps).any(|b| a.path == b.path && a.form != b.form))
+        };
+        // A borrow may end halfway through a statement, unless that repeats. A guard on the borrower
+        // would prolong it, and a new one on the owner would come too early.
+        let splits_a_loan = |at: usize, is_first: bool, writes: bool| {
+            let is_last =
+                |loan: &Loan| !usages[at + 1..].iter().any(|own| own.involves(&loan.borrower));
+            let splits = |path: &Path| {
+                self.loans.to(path).iter().any(|loan| usages[at].ends(loan) && is_last(loan))
+                    || (is_first && self.barring(&usages[at], path, writes).iter().any(is_last))
+            };
+            !matches!(&block[at], Stmt::Expr(expr, _) if is_loop(expr))
+                && cluster.iter().any(splits)
         };
         let (mut stretches, mut open, mut is_exclusive) =
             (Vec::new(), None::<RangeInclusive<usize>>, false);
@@ -173,11 +173,13 @@ impl Placer<'_> {
             let is_launch = marker(&block[at]).is_some() && is_used;
             let is_barred = (must_await && marker(&block[at]).is_none() && has_no_end(at))
                 || swaps_unlike(at, at);
-            let spans = is_launch
-                || (!is_barred && cluster.iter().all(|path| self.spans(usage, path, is_shared)));
             // A shared borrow from earlier may still be alive until the first write.
             let borrows_anew = (writes && !is_exclusive && is_aliased)
                 || open.as_ref().is_some_and(|open| swaps_unlike(at, *open.start()));
+            let spans = is_launch
+                || (!is_barred
+                    && cluster.iter().all(|path| self.spans(usage, path, is_shared))
+                    && !(is_used && splits_a_loan(at, open.is_none() || borrows_anew, writes)));
             if !spans || borrows_anew {
                 stretches.extend(open.take());
                 is_exclusive = false;
@@ -243,6 +245,30 @@ impl Placer<'_> {
         Some(Run { guard, statements: filled.unwrap_or(first)..=last, is_filled: filled.is_some() })
     }
 
+    /// Whether `stmt` is a host loop whose header may be the last use of a borrow of `guard`'s place.
+    fn must_follow_header(&self, guard: &Guard, stmt: &Stmt) -> bool {
+        let Stmt::Expr(Expr::ForLoop(each), _) = stmt else { return false };
+        let header = Usage::of(&Stmt::Expr((*each.expr).clone(), None), self.function);
+        !self.barring(&header, &guard.path, guard.form.is_some()).is_empty()
+    }
+
+    /// Has a host loop acquire `guards` as soon as it has evaluated its header.
+    fn acquire_after_header(&mut self, stmt: &mut Stmt, guards: &[&Guard]) {
+        let Stmt::Expr(Expr::ForLoop(each), _) = stmt else { unreachable!("it has a header") };
+        self.visit_expr_mut(&mut each.expr);
+        // A range must stay one for `Steps`.
+        let mut operands: Vec<&mut Box<Expr>> = match *each.expr {
+            Expr::Range(ref mut range) => range.start.iter_mut().chain(&mut range.end).collect(),
+            _ => vec![&mut each.expr],
+        };
+        // Nothing in them may be visited again, once the guards are active.
+        operands.iter_mut().for_each(|own| ***own = Expr::Verbatim(quote!(#own)));
+        let last = operands.pop().expect("it names a borrower");
+        let (names, values) = (guards.iter().map(|g| &g.name), guards.iter().map(|g| g.acquire()));
+        **last = Expr::Verbatim(quote!((#last, #(#names = #values),*).0));
+        self.active.extend(guards.iter().copied().cloned());
+    }
+
     /// What a statement becomes while the guards are active, if it is one that they take over.
     fn through_guards(&self, stmt: &Stmt, ending: &[&Guard]) -> Option<Stmt> {
         let tokens = if let Some(number) = marker(stmt) {
@@ -282,12 +308,14 @@ impl Placer<'_> {
     }
 }
 
+fn is_loop(expr: &Expr) -> bool {
+    matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_))
+}
+
 /// Whether `stmt`, at the end of a block, gives its value. That of a host loop can be kept in a `let`.
 fn is_value(stmt: &Stmt) -> bool {
     match stmt {
-        Stmt::Expr(expr, None) => {
-            !matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_))
-        }
+        Stmt::Expr(expr, None) => !is_loop(expr),
         _ => matches!(stmt, Stmt::Macro(syn::StmtMacro { semi_token: None, .. })),
     }
 }
@@ -334,19 +362,28 @@ impl VisitMut for Placer<'_> {
         let own = std::mem::take(&mut self.own);
         let (runs, count) = (self.runs(&block.stmts, &own), block.stmts.len());
         for (at, mut stmt) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
-            let (mut before, mut after) = (Vec::new(), Vec::new());
+            let (mut late, mut after) = (Vec::new(), Vec::new());
             for Run { guard, is_filled, .. } in
                 runs.iter().filter(|run| *run.statements.start() == at)
             {
                 let (name, acquire) = (&guard.name, guard.acquire());
                 if *is_filled {
-                    let [parts, declaration] = defer_filling(&mut stmt, guard);
-                    before.push(parts);
+                    let [mut parts, declaration] = defer_filling(&mut stmt, guard);
+                    // Here the vector's name still means an older variable.
+                    self.visit_stmt_mut(&mut parts);
+                    block.stmts.push(parts);
                     after.push(declaration);
+                } else if self.must_follow_header(guard, &stmt) {
+                    block.stmts.push(parse_quote!(let mut #name;));
+                    late.push(guard);
+                    continue;
                 } else {
                     block.stmts.push(parse_quote!(let mut #name = #acquire;));
                 }
                 self.active.push(guard.clone());
+            }
+            if !late.is_empty() {
+                self.acquire_after_header(&mut stmt, &late);
             }
             let ending: Vec<&Guard> = runs
                 .iter()
@@ -366,7 +403,6 @@ impl VisitMut for Placer<'_> {
                     ending.iter().map(|guard| Stmt::Expr(Expr::Verbatim(guard.release()), None)),
                 );
             }
-            before.iter_mut().for_each(|stmt| self.visit_stmt_mut(stmt));
             match self.through_guards(&stmt, &ending) {
                 Some(replacement) => {
                     self.has_awaited |= self.is_async;
@@ -379,7 +415,7 @@ impl VisitMut for Placer<'_> {
                 stmt = Stmt::Expr(Expr::Verbatim(quote!(let #value = #stmt;)), None);
                 after.push(Stmt::Expr(parse_quote!(#value), None));
             }
-            block.stmts.extend(before.into_iter().chain([stmt]).chain(after));
+            block.stmts.extend([stmt].into_iter().chain(after));
             self.active.retain(|guard| !ending.iter().any(|ended| ended.name == guard.name));
         }
     }
@@ -427,60 +463,4 @@ impl VisitMut for Placer<'_> {
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-}
-
-/// Pairs each variable with those named where it gets its value, unless that value plainly borrows
-/// nothing.
-fn borrows(body: &syn::Block, function: &Function) -> Vec<(Path, Path)> {
-    struct Borrows<'a>(&'a Function, Vec<(Path, Path)>);
-
-    impl Borrows<'_> {
-        fn add(&mut self, variables: Vec<Path>, value: &Expr) {
-            let copies = ["len", "clone", "to_vec", "sum"];
-            match bare(value) {
-                Expr::Macro(call) if filled_vec(&call.mac).is_some() => {}
-                Expr::MethodCall(call) if copies.iter().any(|name| call.method == name) => {}
-                _ => {
-                    let usage = Usage::of(&Stmt::Expr(value.clone(), None), self.0);
-                    let pairs = variables.iter().flat_map(|variable| {
-                        usage.named().map(|owner| (variable.clone(), owner.clone()))
-                    });
-                    self.1.extend(pairs);
-                }
-            }
-        }
-
-        fn bind(&mut self, pattern: &syn::Pat, value: &Expr) {
-            self.add(
-                bindings(pattern).iter().map(|binding| Path::root(&binding.ident)).collect(),
-                value,
-            );
-        }
-    }
-
-    impl Visit<'_> for Borrows<'_> {
-        fn visit_local(&mut self, local: &syn::Local) {
-            local.init.iter().for_each(|init| self.bind(&local.pat, &init.expr));
-            visit::visit_local(self, local);
-        }
-
-        fn visit_expr(&mut self, expr: &Expr) {
-            match expr {
-                Expr::Let(test) => self.bind(&test.pat, &test.expr),
-                Expr::ForLoop(each) => self.bind(&each.pat, &each.expr),
-                Expr::Match(choice) => {
-                    choice.arms.iter().for_each(|arm| self.bind(&arm.pat, &choice.expr))
-                }
-                Expr::Assign(assign) => {
-                    self.add(Path::of(&assign.left).into_iter().collect(), &assign.right)
-                }
-                _ => {}
-            }
-            visit::visit_expr(self, expr);
-        }
-    }
-
-    let mut borrows = Borrows(function, Vec::new());
-    borrows.visit_block(body);
-    borrows.1
 }

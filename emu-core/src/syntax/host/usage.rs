@@ -1,8 +1,11 @@
 //! What one of the function's statements does with its variables, on the device and on the host.
 
 use super::gather::{Classic, Function, marker};
+use super::header::{is_simple, length_of};
+use super::options::is_gpu;
+use crate::syntax::kind::{Kind, filled_vec, primitive};
 use crate::syntax::lower::Borrow;
-use crate::syntax::scope::Path;
+use crate::syntax::scope::{Path, bindings};
 use crate::syntax::{bare, last_name, mentions, operators};
 use proc_macro2::{Punct, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -79,13 +82,20 @@ impl Usage {
     /// Whether anything in the statement involves the variable that `path` starts from.
     pub fn involves(&self, path: &Path) -> bool {
         let root = Path::root(&path.root);
-        self.reaches(&root)
-            || self
-                .uses
-                .iter()
-                .map(|each| &each.path)
-                .chain(&self.measured)
-                .any(|p| p.may_overlap(&root))
+        self.reaches(&root) || self.guarded().any(|own| own.may_overlap(&root))
+    }
+
+    /// The places that it uses in ways that a guard allows.
+    pub fn guarded(&self) -> impl Iterator<Item = &Path> {
+        self.uses.iter().map(|each| &each.path).chain(&self.measured)
+    }
+
+    /// Whether it may do something with `loan`'s owner that the loan would not allow.
+    pub fn ends(&self, loan: &Loan) -> bool {
+        let mut written = self.uses.iter().filter(|each| each.form.is_some());
+        (loan.hold != Hold::Copied && self.may_change(&loan.owner))
+            || written.any(|each| loan.bars(&each.path, true))
+            || self.guarded().chain(&self.peeked).any(|path| loan.bars(path, false))
     }
 
     /// The variables that host code names.
@@ -111,8 +121,7 @@ pub(super) fn swap(stmt: &Stmt) -> Option<(&Expr, [(Path, Form); 2])> {
 
 /// The place in `place.len()`, if a loop shows it to be a sequence.
 pub(super) fn measured(expr: &Expr, function: &Function) -> Option<Path> {
-    let Expr::MethodCall(call) = expr else { return None };
-    let path = Path::of(&call.receiver).filter(|_| call.method == "len" && call.args.is_empty())?;
+    let path = length_of(expr)?;
     let mut captures = function.groups.iter().flat_map(|group| &group.lowered.captures);
     captures.any(|capture| capture.is_sequence && capture.path == path).then_some(path)
 }
@@ -310,4 +319,127 @@ impl Visit<'_> for Visitor<'_> {
     }
 
     fn visit_item(&mut self, _: &syn::Item) {}
+}
+
+/// That a variable may borrow from another place.
+#[derive(Clone, PartialEq)]
+pub(super) struct Loan {
+    pub borrower: Path,
+    pub owner: Path,
+    pub hold: Hold,
+}
+
+/// How a value seems to hold what it is made from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hold {
+    Copied,
+    Shared,
+    Exclusive,
+}
+
+impl Loan {
+    /// Whether `path` cannot be used in this way while the borrower lives.
+    pub fn bars(&self, path: &Path, is_write: bool) -> bool {
+        self.owner.may_overlap(path)
+            && (self.hold == Hold::Exclusive || (self.hold == Hold::Shared && is_write))
+    }
+}
+
+/// Pairs each variable with those named where it gets its value, unless that value plainly borrows
+/// nothing.
+pub(super) struct Loans(pub Vec<Loan>);
+
+impl Loans {
+    pub fn of(body: &syn::Block, function: &Function) -> Loans {
+        let mut finder = LoanFinder { function, loans: Vec::new() };
+        finder.visit_block(body);
+        Loans(finder.loans)
+    }
+
+    /// Those of the variable that `path` starts from, however indirect.
+    pub fn to(&self, path: &Path) -> Vec<Loan> {
+        let borrower = Path::root(&path.root);
+        let own = Loan { borrower: borrower.clone(), owner: borrower.clone(), hold: Hold::Shared };
+        let (mut found, mut next) = (vec![own], 0);
+        while let Some(Loan { owner, hold, .. }) = found.get(next).cloned() {
+            let lender = Path::root(&owner.root);
+            for direct in self.0.iter().filter(|own| own.borrower.may_overlap(&lender)) {
+                let hold = if hold == Hold::Copied { hold } else { direct.hold };
+                let loan = Loan { borrower: borrower.clone(), owner: direct.owner.clone(), hold };
+                if !loan.owner.may_overlap(&borrower) && !found.contains(&loan) {
+                    found.push(loan);
+                }
+            }
+            next += 1;
+        }
+        found.split_off(1)
+    }
+}
+
+struct LoanFinder<'a> {
+    function: &'a Function,
+    loans: Vec<Loan>,
+}
+
+impl LoanFinder<'_> {
+    fn add(&mut self, borrowers: Vec<Path>, ty: Option<&syn::Type>, value: &Expr) {
+        let copies = ["len", "clone", "to_vec", "sum"];
+        let hold = match bare(value) {
+            Expr::Macro(call) if filled_vec(&call.mac).is_some() => return,
+            Expr::MethodCall(call) if copies.iter().any(|name| call.method == name) => return,
+            Expr::Index(_) | Expr::Unary(_) | Expr::Binary(_) | Expr::Range(_) => Hold::Copied,
+            Expr::Cast(cast) if primitive(&cast.ty).is_some() => Hold::Copied,
+            Expr::Macro(call) if last_name(&call.mac.path) == "gpu" => Hold::Copied,
+            Expr::MethodCall(_) if is_simple(value) => Hold::Copied,
+            _ if ty.is_some_and(owns_its_data) => Hold::Copied,
+            // Methods that lend mutably have that in their names, by convention.
+            _ if quote::quote!(#ty #value).to_string().contains("mut") => Hold::Exclusive,
+            _ => Hold::Shared,
+        };
+        for owner in Usage::of(&Stmt::Expr(value.clone(), None), self.function).named() {
+            let loan = |own: &Path| Loan { borrower: own.clone(), owner: owner.clone(), hold };
+            self.loans.extend(borrowers.iter().map(loan));
+        }
+    }
+
+    fn bind(&mut self, pattern: &syn::Pat, value: &Expr) {
+        if let (syn::Pat::Tuple(patterns), Expr::Tuple(values)) = (pattern, value)
+            && patterns.elems.len() == values.elems.len()
+        {
+            let parts = patterns.elems.iter().zip(&values.elems);
+            return parts.for_each(|(pattern, value)| self.bind(pattern, value));
+        }
+        let ty = if let syn::Pat::Type(typed) = pattern { Some(&*typed.ty) } else { None };
+        self.add(bindings(pattern).iter().map(|own| Path::root(&own.ident)).collect(), ty, value);
+    }
+}
+
+fn owns_its_data(ty: &syn::Type) -> bool {
+    let is_plain = [Kind::Primitive, Kind::Sequence(Box::new(Kind::Primitive))];
+    is_plain.contains(&Kind::of_type(ty)) && !ty.to_token_stream().to_string().contains('&')
+}
+
+impl Visit<'_> for LoanFinder<'_> {
+    fn visit_local(&mut self, local: &syn::Local) {
+        if !local.attrs.iter().any(is_gpu) {
+            local.init.iter().for_each(|init| self.bind(&local.pat, &init.expr));
+            visit::visit_local(self, local);
+        }
+    }
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Let(test) => self.bind(&test.pat, &test.expr),
+            Expr::ForLoop(each) if each.attrs.iter().any(is_gpu) => return,
+            Expr::ForLoop(each) => self.bind(&each.pat, &each.expr),
+            Expr::Match(choice) => {
+                choice.arms.iter().for_each(|arm| self.bind(&arm.pat, &choice.expr))
+            }
+            Expr::Assign(assign) => {
+                self.add(Path::of(&assign.left).into_iter().collect(), None, &assign.right)
+            }
+            _ => {}
+        }
+        visit::visit_expr(self, expr);
+    }
 }

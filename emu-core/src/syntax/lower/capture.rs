@@ -240,6 +240,7 @@ impl Lowerer<'_> {
         if let Some(path) = self.root(place).filter(|path| path.fields.len() <= 1)
             && let Some(variable) = self.host.find(&path.root)
             && (variable.reference == Some(true) || (variable.is_mutable && path.fields.is_empty()))
+            && !self.host.shared.iter().any(|shared| shared.may_overlap(&path))
         {
             self.borrow(&path, Borrow::Lent);
         }
