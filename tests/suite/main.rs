@@ -6,6 +6,8 @@
 #![allow(
     clippy::needless_range_loop,
     clippy::manual_memcpy,
+    clippy::manual_slice_fill,
+    clippy::redundant_slicing,
     clippy::manual_contains,
     clippy::let_and_return,
     clippy::manual_checked_ops,

@@ -58,9 +58,9 @@ fn swapping_references_is_not_swapping_their_vectors() {
         (a, b)
     };
     for steps in 1..5 {
-        let want = after(|a, b, steps| plain!(swapped_back(a, b, steps)), steps);
+        let want = after(plain!(swapped_back), steps);
         assert_eq!(after(swapped_back, steps), want);
-        let want = after(|a, b, steps| plain!(swapped_in_turn(a, b, steps)), steps);
+        let want = after(plain!(swapped_in_turn), steps);
         assert_eq!(after(swapped_in_turn, steps), want);
     }
 }
@@ -757,4 +757,32 @@ fn stepped_behind_a_lock(lock: Mutex<Series>) -> Series {
 #[test]
 fn a_lone_field_behind_a_lock_stays_on_the_device() {
     assert_eq!(assert_twins!(stepped_behind_a_lock(Series::new().into())).bytes_uploaded, 4000);
+}
+
+#[derive(GpuData)]
+struct Cells {
+    values: Vec<u32>,
+}
+
+#[gpu_fn]
+impl Cells {
+    fn len(&self) -> usize {
+        self.values.len()
+    }
+}
+
+#[test]
+fn a_container_s_length_keeps_it_on_the_device_in_a_host_loop() {
+    #[gpu_use]
+    fn raise(cells: &mut Cells) {
+        for _ in 0..5 {
+            #[gpu]
+            for i in 0..cells.len() {
+                cells.values[i] += 1;
+            }
+        }
+    }
+    let mut cells = Cells { values: vec![0; 1000] };
+    let stats = on_device(|| raise(&mut cells)).1;
+    assert_eq!((cells.values, stats.bytes_downloaded), (vec![5; 1000], 4000));
 }

@@ -73,7 +73,7 @@ impl Kind {
         let primitive_if = |holds: bool| if holds { Kind::Primitive } else { Kind::Unknown };
         let sequence = |element: &Expr| Kind::Sequence(Box::new(of(element)));
         match bare(expr) {
-            Expr::Lit(_) => Kind::Primitive,
+            Expr::Lit(own) if !matches!(own.lit, syn::Lit::Str(_)) => Kind::Primitive,
             Expr::Cast(cast) => Kind::of_type(&cast.ty),
             Expr::Path(path) => path.path.get_ident().map_or(Kind::Unknown, variable),
             Expr::Reference(reference) => of(&reference.expr),

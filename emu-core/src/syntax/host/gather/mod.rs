@@ -1,5 +1,9 @@
 //! Finds a function's loops, checks each, and groups adjacent ones so that they can fuse.
 
+mod hoist;
+mod join;
+mod shared;
+
 use super::header::{self, Operand, is_simple};
 use super::options::{Options, is_gpu};
 use super::usage::{Hold, Loan, Loans, Usage};
@@ -11,8 +15,10 @@ use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, Scope};
 use crate::syntax::{Errors, atomic, bare, hidden, hidden_at, last_name, mentions, race};
+use join::named_result;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use shared::{Shared, shared_closure};
 use std::collections::VecDeque;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -87,6 +93,7 @@ pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -
         shared: Vec::new(),
         hoisted: 0,
         loops: 0,
+        host_loops: 0,
     };
     gatherer.visit_block_mut(body);
     gatherer.function
@@ -160,16 +167,8 @@ struct Gatherer<'a> {
     /// How many expressions have been moved out of loops.
     hoisted: usize,
     loops: usize,
-}
-
-/// A borrow under which a helper is sure to take its receiver by `&self`.
-#[derive(Clone)]
-struct Shared {
-    place: Path,
-    /// The position of its variable in the scope.
-    position: Option<usize>,
-    /// That of the variable whose use keeps it alive, unless it lasts for the whole scope.
-    holder: Option<usize>,
+    /// How many ordinary loops are open.
+    host_loops: usize,
 }
 
 impl Gatherer<'_> {
@@ -180,86 +179,9 @@ impl Gatherer<'_> {
         self.shared.truncate(outer.1);
     }
 
-    fn share(&mut self, place: Path, holder: Option<usize>) {
-        let position = self.scope.position(&Path::root(&place.root));
-        self.shared.push(Shared { place, position, holder });
-    }
-
-    /// A host loop keeps what it runs over borrowed, whether or not its items are used.
-    fn share_items(&mut self, items: &Expr) {
-        let Some(place) = header::shared_place(items).or_else(|| Path::of(items)) else { return };
-        let holder = self.scope.position(&place);
-        match self.shared.iter().find(|own| holder.is_some() && own.holder == holder) {
-            Some(held) => self.shared.push(Shared { holder: None, ..held.clone() }),
-            None if Path::of(items).is_none() => self.share(place, None),
-            None => {}
-        }
-    }
-
-    fn lower(&mut self, loops: &[syn::ExprForLoop]) -> Lowered {
-        let position = |path: &Path| self.scope.position(&Path::root(&path.root));
-        let is_used = |holder| self.places(loops).iter().any(|own| position(own) == Some(holder));
-        let alive = self
-            .shared
-            .iter()
-            .filter(|own| position(&own.place) == own.position && own.holder.is_none_or(is_used));
-        self.scope.shared = alive.map(|own| own.place.clone()).collect();
-        Lowerer::loops(loops, &self.scope, self.errors)
-    }
-
     fn places(&self, loops: &[syn::ExprForLoop]) -> Vec<Path> {
         let loops: Vec<Expr> = loops.iter().cloned().map(Expr::ForLoop).collect();
         loops.iter().flat_map(|each| header::places(each, &self.scope)).collect()
-    }
-
-    /// Adds a `let` for `value` to `out`, and gives its name.
-    fn hoist(&mut self, value: Expr, ty: Option<TokenStream>, out: &mut Vec<Stmt>) -> syn::Ident {
-        self.hoisted += 1;
-        let name = hidden_at(format_args!("value{}", self.hoisted), value.span());
-        let ty = ty.map(|ty| quote!(: #ty));
-        let mut stmt = parse_quote!(let #name #ty = #value;);
-        self.visit_stmt_mut(&mut stmt);
-        out.push(stmt);
-        name
-    }
-
-    /// Has the host compute the bounds of `items` that do not `stay`. They and `start` then run before
-    /// the rest of the header, so the operands that they may change go ahead of them.
-    fn hoist_bounds(
-        &mut self,
-        items: &mut Expr,
-        stay: fn(&Expr) -> bool,
-        start: Option<&Expr>,
-        out: &mut Vec<Stmt>,
-    ) {
-        let mut leaving: Vec<&mut Expr> = Vec::new();
-        for Operand { expr, is_bound } in header::operands(items).into_iter().rev() {
-            let mut later = leaving.iter().map(|own| &**own).chain(start);
-            if (is_bound && !stay(expr))
-                || later
-                    .any(|own| header::may_change(own, expr, &self.scope, &self.function.macros))
-            {
-                leaving.push(expr);
-            }
-        }
-        for operand in leaving.into_iter().rev() {
-            let name = self.hoist(operand.clone(), None, out);
-            *operand = parse_quote!(#name);
-        }
-    }
-
-    /// Has the host ask for the lengths of things that no loop needs otherwise, and that may be
-    /// unable to go to the device.
-    fn hoist_lengths(&mut self, each: &mut syn::ExprForLoop, out: &mut Vec<Stmt>) {
-        let mut leaving = header::only_measured(each, &self.scope);
-        let captures = || self.function.groups.iter().flat_map(|group| &group.lowered.captures);
-        leaving.retain(|place| !captures().any(|capture| capture.path == *place));
-        header::visit_lengths(&mut each.expr, |length, place| {
-            if leaving.contains(&place) {
-                let name = self.hoist(length.clone(), None, out);
-                *length = parse_quote!(#name);
-            }
-        });
     }
 
     fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
@@ -424,132 +346,6 @@ impl Gatherer<'_> {
             _ => None,
         }
     }
-
-    /// The position in `out` and the number of a group that `next` can join.
-    fn joinable(&self, next: &Group, floats: FloatMode, out: &[Stmt]) -> Option<(usize, usize)> {
-        let (at, number) =
-            out.iter().enumerate().rev().find_map(|(at, stmt)| Some((at, marker(stmt)?)))?;
-        let earlier =
-            self.function.groups.last().filter(|_| number + 1 == self.function.groups.len())?;
-        let loops = &earlier.loops;
-        // A value that the earlier loops change may size or steer the later one.
-        let is_changed = |place: Path| {
-            let mut written =
-                earlier.lowered.captures.iter().filter(|c| c.borrow != Borrow::Shared);
-            // What is indexed may be the user's own type, whose fields and `len` follow its elements.
-            written.any(|c| match c.is_sequence {
-                true => c.path.may_overlap(&place) && !earlier.scope.is_std_sequence(&c.path),
-                false => c.path.may_overlap(&Path::root(&place.root)),
-            })
-        };
-        let loans = self.ending_loans(earlier, next);
-        let is_barred =
-            |place: &Path, is_write| loans.iter().any(|loan| loan.bars(place, is_write));
-        let can_go_first = |stmt: &Stmt| {
-            fresh_variable(stmt).is_some_and(|(name, input)| {
-                let is_hidden = |c: &Capture| c.path.may_overlap(&Path::root(name));
-                !mentions(quote!(#(#loops)*), &name.unraw().to_string())
-                    && !earlier.lowered.captures.iter().any(is_hidden)
-                    && !header::places(&input, &self.scope)
-                        .any(|own| is_barred(&own, false) || is_changed(own))
-                    && !header::may_panic(&input, &loops[0].expr, &self.scope)
-            })
-        };
-        let between = &out[at + 1..];
-        let can_go_last = |stmt: &Stmt| {
-            let (next, others) = (&next.loops, between.iter().filter(|s| !std::ptr::eq(*s, stmt)));
-            let rest = quote!(#(#loops)* #(#next)* #(#others)*);
-            named_result(stmt).is_some_and(|name| !mentions(rest, &name.unraw().to_string()))
-        };
-        let is_independent = next.lowered.captures.iter().all(|capture| {
-            earlier.lowered.captures.iter().all(|c| {
-                c.borrow == Borrow::Shared || c.is_sequence || !c.path.may_overlap(&capture.path)
-            })
-        });
-        // A group takes all its guards at once.
-        let can_borrow = next.lowered.captures.iter().all(|capture| {
-            let is_write = capture.borrow != Borrow::Shared;
-            let is_held =
-                |c: &Capture| c.path == capture.path && (c.borrow != Borrow::Shared || !is_write);
-            earlier.lowered.captures.iter().any(is_held) || !is_barred(&capture.path, is_write)
-        });
-        let is_alike = earlier.lowered.source.floats == floats
-            && [earlier, next]
-                .iter()
-                .all(|group| group.when.is_none() && !group.lowered.is_solitary());
-        (is_alike
-            && is_independent
-            && can_borrow
-            && loops.len() < crate::fault::MAX_PARTS
-            && between.iter().all(|stmt| can_go_first(stmt) || can_go_last(stmt)))
-        .then_some((at, number))
-    }
-
-    /// The loans to variables that `earlier` uses and `next` does not.
-    fn ending_loans(&self, earlier: &Group, next: &Group) -> Vec<Loan> {
-        let (mut loans, mut seen) = (Vec::new(), self.places(&next.loops));
-        for place in self.places(&earlier.loops) {
-            let variable = self.scope.find(&place.root);
-            if variable.is_none() || seen.iter().any(|own| own.root == place.root) {
-                continue;
-            }
-            // What is written without being `mut` is a `&mut`.
-            let is_exclusive = variable.is_some_and(|own| !own.is_mutable)
-                && earlier
-                    .lowered
-                    .captures
-                    .iter()
-                    .any(|c| c.borrow == Borrow::Written && c.path.root == place.root);
-            loans.extend(self.loans.to(&place).into_iter().map(|loan| match loan.hold {
-                Hold::Shared if is_exclusive => Loan { hold: Hold::Exclusive, ..loan },
-                _ => loan,
-            }));
-            seen.push(place);
-        }
-        loans
-    }
-}
-
-/// The name that `stmt` declares, if its value is a literal, a vector of one, a hoisted length or a
-/// blank vector. With it comes what that is made from: the literal, the length or the outline.
-fn fresh_variable(stmt: &Stmt) -> Option<(&syn::Ident, Expr)> {
-    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
-    let is_literal = |value: &Expr| {
-        matches!(bare(value), Expr::Lit(_) | Expr::Path(_)) && Path::of(value).is_none()
-    };
-    let name = &single_name(pat)?.ident;
-    let is_hoisted = name.to_string().starts_with(&hidden("value").to_string());
-    let input = match bare(&init.expr) {
-        Expr::Macro(call) => {
-            filled_vec(&call.mac).filter(|(element, len)| is_literal(element) && is_simple(len))?.1
-        }
-        value if is_literal(value) || (is_hoisted && header::length_of(value).is_some()) => {
-            value.clone()
-        }
-        value => collect::plain_outline(value)?.clone(),
-    };
-    Some((name, input))
-}
-
-/// The name that `stmt` declares, if all that it does is name the result of a chain.
-fn named_result(stmt: &Stmt) -> Option<&syn::Ident> {
-    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
-    single_name(pat).map(|binding| &binding.ident).filter(|_| chain::is_result(&init.expr))
-}
-
-/// The value of `stmt`, if that is sure to be an `Fn` closure: no other could be used again and again
-/// by `later` statements without being `mut`.
-fn shared_closure<'s>(stmt: &'s Stmt, later: &VecDeque<Stmt>) -> Option<&'s Expr> {
-    let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return None };
-    let name = single_name(pat).filter(|own| own.mutability.is_none())?;
-    matches!(*init.expr, Expr::Closure(_)).then_some(())?;
-    let uses =
-        later.iter().filter(|stmt| mentions(stmt, &name.ident.unraw().to_string())).map(|stmt| {
-            let usage = Usage::of(stmt, &Function::default());
-            let count = usage.named().filter(|own| own.root == name.ident).count();
-            count.max(1 + usize::from(usage.has_host_loop))
-        });
-    (uses.sum::<usize>() > 1).then_some(&init.expr)
 }
 
 impl VisitMut for Gatherer<'_> {
@@ -657,6 +453,11 @@ impl VisitMut for Gatherer<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let outer = self.host_loops;
+        self.host_loops += usize::from(match expr {
+            Expr::ForLoop(each) => !each.attrs.iter().any(is_gpu),
+            _ => matches!(expr, Expr::While(_) | Expr::Loop(_)),
+        });
         match expr {
             Expr::Macro(syn::ExprMacro { mac, .. }) if last_name(&mac.path) == "gpu" => {
                 let (result, chain) = (hidden("chain"), mac.parse_body::<Expr>());
@@ -727,6 +528,7 @@ impl VisitMut for Gatherer<'_> {
             }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
+        self.host_loops = outer;
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
