@@ -132,3 +132,20 @@ fn a_plan_is_not_reused_for_other_floats_that_became_indices() {
     assert_twins!(two_taps(&x, 501.0, 902.0));
     assert_twins_panic!(two_taps(&x, 0.0, 5000.0));
 }
+
+#[twin]
+#[gpu_use]
+fn sums_of_backward_ranges(x: &[u32]) -> Vec<u32> {
+    const START: usize = 1;
+    let mut out = vec![0; x.len()];
+    #[gpu]
+    for i in 0..x.len() {
+        out[i] = x[i..][START..START / 2].iter().fold(1, |all, own| (all >> 1) ^ own);
+    }
+    out
+}
+
+#[test]
+fn a_constant_length_that_has_wrapped_is_not_counted_through() {
+    assert_twins_panic!(sums_of_backward_ranges(&[1; 9]));
+}

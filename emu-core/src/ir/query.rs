@@ -136,9 +136,11 @@ impl Nest {
         self.is_fixed(each.start) && self.is_fixed(each.end)
     }
 
-    /// Whether `each` only ends by a jump in practice, as `for k in 0..` does.
+    /// Whether `each` is not meant to reach its constant end: it is a `for k in 0..`, or its length
+    /// has wrapped after a failed check.
     pub fn is_endless(&self, each: &For) -> bool {
-        self.number(each.end).is_some_and(|end| end > 1 << 24) && !escapes(&each.body).is_empty()
+        let least = if escapes(&each.body).is_empty() { i32::MAX } else { 1 << 24 };
+        self.number(each.end).is_some_and(|end| end >= least.into())
     }
 
     /// Whether `stmt` is a loop that made-up values could keep running.

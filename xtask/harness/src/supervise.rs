@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 const PATIENCE: Duration = Duration::from_secs(120);
+const HUNG: &str = "hung: no result after";
 
 /// Checks `programs`. The one argument, which is optional, is the number of processes.
 pub fn main(programs: &[Program]) -> ExitCode {
@@ -41,7 +42,9 @@ fn supervise(start: usize, end: usize) -> Vec<String> {
         child.args([start + verdicts.len(), end].map(|at| at.to_string()));
         let output = child.stderr(Stdio::inherit()).output().expect("the binary starts");
         verdicts.extend(String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned));
-        if start + verdicts.len() < end {
+        // A program that hangs has its verdict before its process aborts.
+        let has_hung = String::from_utf8_lossy(&output.stdout).contains(HUNG);
+        if start + verdicts.len() < end && !has_hung {
             verdicts.push(format!("crashed: {}", output.status));
         }
     }
@@ -53,7 +56,7 @@ fn work(programs: &[Program]) -> ExitCode {
     thread::spawn(move || {
         while watchdog.recv_timeout(PATIENCE).is_ok() {}
         if watchdog.try_recv() == Err(mpsc::TryRecvError::Empty) {
-            println!("hung: no result after {PATIENCE:?}");
+            println!("{HUNG} {PATIENCE:?}");
             process::abort();
         }
     });
