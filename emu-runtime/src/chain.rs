@@ -90,10 +90,16 @@ pub fn units(len: usize) -> &'static [()] {
     &[(); usize::MAX][..len]
 }
 
-/// What `min`, `max` and their `_by_key` forms compare, which std wants to be [`Ord`].
+/// How `min`, `max` and their `_by_key` forms compare: by [`Ord`], whatever `>` would say.
 #[inline]
-pub fn ordered<T: Ord>(key: T) -> T {
-    key
+pub fn ordered<T: Ord>(greater: T, less: T) -> bool {
+    greater.cmp(&less).is_gt()
+}
+
+/// The result of a closure that states its type.
+#[inline]
+pub fn typed<T>(result: T) -> T {
+    result
 }
 
 /// One step of `sum`.

@@ -56,6 +56,7 @@ mod porting;
 mod printing;
 mod profile;
 mod ranges;
+mod references;
 mod regressions;
 mod reported;
 mod residency;

@@ -116,7 +116,8 @@ pub(crate) enum Expr {
         place: Box<Expr>,
         mutable: bool,
     },
-    Deref(Box<Expr>),
+    /// The slot says whether the result is a reference too, if Rust may have coerced the operand.
+    Deref(Box<Expr>, Option<Slot>),
     Range {
         start: Option<Box<Expr>>,
         end: Option<Box<Expr>>,
@@ -301,7 +302,7 @@ impl Expr {
     /// Whether it names a place, rather than making a temporary.
     pub fn is_place(&self) -> bool {
         use Expr::*;
-        matches!(self, Local(..) | Capture(..) | Field(..) | Index { .. } | Deref(_))
+        matches!(self, Local(..) | Capture(..) | Field(..) | Index { .. } | Deref(..))
     }
 }
 

@@ -39,12 +39,7 @@ impl Linker {
         b: Val,
     ) -> Eval<Order> {
         let (a, b) = (self.peeled(a)?, self.peeled(b)?);
-        let own_order = own_operator(&[&a, &b], Op::Max, false).filter(|_| asked == Op::Max);
-        let listed = own_order.or(own_operator(
-            &[&a, &b],
-            if asked == Op::Max { Op::Lt } else { asked },
-            false,
-        ));
+        let listed = own_operator(&[&a, &b], asked, false);
         if let Some(describe) = own.or(listed.flatten()) {
             let operands = [a, b].map(|value| Val::Ref(value.into(), false));
             let answer = self.inline(Self::helper(describe)?, operands.into())?;

@@ -110,7 +110,7 @@ impl Linker {
             | Expr::Constant(_)
             | Expr::Field(..)
             | Expr::Index { .. }
-            | Expr::Deref(_) => {
+            | Expr::Deref(..) => {
                 let place = self.place(expr)?;
                 self.read(&place)?
             }
@@ -359,12 +359,17 @@ impl Linker {
                     self.inline_at(Self::helper(describe)?, vec![base, index], Some(spot))?;
                 Ok(self.deref(element.into()))
             }
-            Expr::Deref(reference) => {
+            Expr::Deref(reference, is_double) => {
                 let reference = self.place(reference)?;
                 if reference.target().is_none() {
                     Self::refuse_deref(&reference, None)?;
                 }
-                Ok(self.deref(reference))
+                let target = self.deref(reference);
+                let was_coerced = matches!(
+                    is_double.and_then(|slot| self.frame.code.witness(slot)),
+                    Some(Witness::Holds(false))
+                );
+                Ok(if was_coerced && target.is_pointer() { self.peel(target) } else { target })
             }
             _ => Ok(self.eval(expr)?.into()),
         }

@@ -73,7 +73,7 @@ impl Linker {
                 self.test(inner.as_deref().unwrap_or(&Pattern::Wild), place, mode, out)
             }
             Pattern::Deref(inner) => {
-                let place = self.deref(place);
+                let place = self.deref_untyped(place)?;
                 self.test(inner, place, Mode::Move, out)
             }
             Pattern::Record { name, fields } => self.test_record(name, fields, place, mode, out),

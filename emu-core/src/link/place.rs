@@ -74,6 +74,16 @@ impl Linker {
         self.referent(&place).map_or(place, |(target, _)| target)
     }
 
+    /// The same, where no witness says whether Rust has coerced the reference.
+    pub(super) fn deref_untyped(&mut self, place: Place) -> Eval<Place> {
+        let target = self.deref(place);
+        let is_sized = !matches!(target.target(), Some(Place::Slice(..)));
+        match target.is_pointer() && is_sized && !self.is_sketch() {
+            true => unsupported("it copies from a `&mut` to a variable that holds a reference"),
+            false => Ok(target),
+        }
+    }
+
     /// The place that `place` refers to, and whether it does so mutably.
     pub(super) fn referent(&mut self, place: &Place) -> Option<(Place, bool)> {
         let held = match place {
@@ -117,10 +127,19 @@ impl Linker {
     }
 
     /// `&place`. A reference to a reference is the reference itself, which deref coercion needs.
+    /// A `*` too many then makes a copy, which must not happen to an atomic.
     pub(super) fn borrow(&mut self, place: Place, mutable: bool) -> Val {
-        match place {
-            Place::Slots(..) if mutable => Val::Ref(place, true),
-            _ => Val::Ref(self.peel(place), mutable),
+        if mutable && matches!(place, Place::Slots(..)) {
+            return Val::Ref(place, true);
+        }
+        let Some((inner, _)) = self.referent(&place) else {
+            return Val::Ref(self.opened_row(place), mutable);
+        };
+        match self.peel(inner.clone()) {
+            target if !mutable && target.has_atomic() => {
+                Val::Ref(Val::Ref(inner, false).into(), false)
+            }
+            target => Val::Ref(target, mutable),
         }
     }
 

@@ -208,7 +208,7 @@ impl Linker {
 /// Whether `place` is a variable from outside the loops, or a field of one.
 pub(super) fn is_captured(place: &Expr) -> bool {
     match place {
-        Expr::Field(base, _) | Expr::Deref(base) => is_captured(base),
+        Expr::Field(base, _) | Expr::Deref(base, _) => is_captured(base),
         _ => matches!(place, Expr::Capture(..)),
     }
 }

@@ -37,7 +37,21 @@ impl Linker {
     /// Adds the code that gives values to `join`, and takes the one that it left.
     pub(super) fn joined(&mut self, join: &Join, add: impl FnOnce(&mut Builder)) -> Eval {
         join.0.borrow().iter().for_each(|model| self.declare_slots(model));
+        let lent = join.0.borrow().as_ref().map(lent_vars).unwrap_or_default();
+        if lent.is_empty() {
+            add(&mut self.b);
+            return self.take(join);
+        }
+        // Rust promotes a borrowed temporary, or extends its life, past the path that makes it.
+        self.b.open();
         add(&mut self.b);
+        let (mut paths, mut declarations) = (self.b.close(), Vec::new());
+        retain(&mut paths, &mut |stmt| {
+            let escapes = matches!(stmt, Stmt::Declare(var) if lent.contains(var));
+            declarations.extend(escapes.then(|| stmt.clone()));
+            !escapes
+        });
+        self.b.extend([declarations, paths].concat());
         self.take(join)
     }
 
@@ -224,6 +238,18 @@ impl Linker {
             }
         }
         Some(())
+    }
+}
+
+/// The variables that `value`'s references lead to.
+fn lent_vars(value: &Val) -> Vec<Var> {
+    match value {
+        Val::Record(_, parts) | Val::Array(parts) => parts.iter().flat_map(lent_vars).collect(),
+        Val::Ref(Place::Value(target), _) => lent_vars(target),
+        Val::Ref(Place::Stored(stored) | Place::Slice(stored, _), _) => (stored.choices())
+            .flat_map(|own| if let Home::Vars(vars) = &own.home { vars.to_vec() } else { vec![] })
+            .collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -195,6 +195,21 @@ impl Place {
         }
     }
 
+    /// Whether it is a `mut` binding of a reference. Rust may coerce a `&mut` to one into a
+    /// reference to its target.
+    pub fn is_pointer(&self) -> bool {
+        matches!(self, Place::Slots(_)) && self.target().is_some()
+    }
+
+    /// Whether it can change under a shared reference.
+    pub fn has_atomic(&self) -> bool {
+        match self {
+            Place::Stored(stored) => stored.ty.has_atomic(),
+            Place::Fields(_, fields) => fields.iter().any(Place::has_atomic),
+            _ => false,
+        }
+    }
+
     /// The same place, blamed on `spot` if it turns out to race.
     pub fn at(mut self, spot: Spot) -> Place {
         if let Place::Stored(stored) | Place::Slice(stored, _) = &mut self {

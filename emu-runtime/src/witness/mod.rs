@@ -67,6 +67,11 @@ impl<T: ?Sized> Slot<T> {
         held(place)
     }
 
+    pub fn is_double_reference(self) -> Witness {
+        let target = std::any::type_name::<T>().strip_prefix('&').unwrap_or_default();
+        Witness::Holds(target.trim_start_matches("mut ").starts_with('&'))
+    }
+
     pub fn data(self) -> Witness
     where
         T: Capture,

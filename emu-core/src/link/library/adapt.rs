@@ -2,11 +2,11 @@
 //!
 //! An iterator is a length and a way to get any item, so a chain becomes one counted loop whose
 //! indices the analyses can read. From the first adaptor that needs the items in order, such as
-//! `filter`, the rest become stages inside that loop.
+//! `filter`, the rest become [`super::stages`] inside that loop.
 
-use super::super::control::{Each, Exit};
 use super::super::trial::Effects;
 use super::super::value::Range;
+use super::stages::Stage;
 use super::*;
 
 pub(crate) const ADAPTORS: &[Signature] = &[
@@ -25,10 +25,6 @@ pub(crate) const ADAPTORS: &[Signature] = &[
     ("filter_map", 1),
     ("take_while", 1),
 ];
-
-/// No thread gets through this many items. A loop over an endless range keeps such a length, so that
-/// its index still fits the range's type.
-const PRACTICALLY_ENDLESS: i128 = 1 << 28;
 
 type ItemAt = dyn Fn(&mut Linker, Value) -> Eval;
 
@@ -54,29 +50,6 @@ pub(super) enum Tail {
     OneIf(Value),
     /// The length only says when the numbers wrap.
     Endless,
-}
-
-#[derive(Clone)]
-pub(super) enum Stage {
-    /// Notes in the iterator or range that is kept here that an item has been taken.
-    Advance(Place),
-    Copy,
-    Map(Val),
-    Filter(Val),
-    FilterMap(Val),
-    TakeWhile(Val),
-    Enumerate,
-    Skip(Value),
-    Take(Value),
-    StepBy(Value),
-}
-
-impl Stage {
-    /// Whether what it does with an item depends on those before.
-    fn remembers(&self) -> bool {
-        use Stage::*;
-        matches!(self, TakeWhile(_) | Enumerate | Skip(_) | Take(_) | StepBy(_))
-    }
 }
 
 impl Iter {
@@ -186,18 +159,6 @@ impl Linker {
         let mut iter = self.iterator(value.into())?;
         iter.stages.insert(0, Stage::Advance(place.clone()));
         Ok(Val::Iter(iter))
-    }
-
-    fn advance(&mut self, place: &Place) -> Eval<()> {
-        if let Place::Cursor(_, taken) = place {
-            let before = self.b.get(*taken);
-            let now = self.b.op_by(Op::Add, before, 1);
-            self.b.set(*taken, now);
-        } else if let Val::Range(range) = self.read(place)? {
-            let rest = self.after_first(range);
-            self.write(place, Val::Range(rest))?;
-        }
-        Ok(())
     }
 
     pub(super) fn adapt(&mut self, call: &Call, receiver: Val) -> Eval {
@@ -382,122 +343,5 @@ impl Linker {
     /// Whether it would show if a folded adaptor passed over items that std makes.
     fn must_make_every_item(&mut self, iter: &Iter) -> Eval<bool> {
         Ok(iter.is_mapped && self.item_effects(iter)?.checks)
-    }
-
-    /// What a stage that keeps every item makes of the one at `position`.
-    fn transform(&mut self, stage: &Stage, item: Val, position: Value) -> Eval {
-        match stage {
-            Stage::Map(f) => self.invoke(f, vec![item]),
-            Stage::Enumerate => Ok(Val::tuple([Val::Scalar(self.seen(&None, position)?), item])),
-            _ => {
-                let place = self.deref(item.into());
-                self.read(&place)
-            }
-        }
-    }
-
-    /// Runs `body` on each of `items` in turn.
-    pub(in crate::link) fn each(&mut self, items: Place, body: Each<Val>) -> Eval<()> {
-        if let Place::Value(value) = &items
-            && let Val::Range(Range { start: Some(start), end: Some(end), inclusive, .. }) = **value
-        {
-            return self.count(start, end, inclusive, &mut |l, index| body(l, Val::Scalar(index)));
-        }
-        let mut iter = self.iterator(items)?;
-        if let Some(thorough) = iter.thorough.take() {
-            // Counting after a stage that drops items would stop this loop from being parallel.
-            let from_drop = thorough.stages.iter().skip_while(|own| !own.remembers()).skip(1);
-            let is_serial = self.open_loops > 0 && self.level.is_none();
-            if is_serial || !from_drop.into_iter().any(Stage::remembers) {
-                iter = Rc::unwrap_or_clone(thorough);
-            }
-        }
-        if let Tail::Endless = iter.tail
-            && self.b.number(iter.len).is_none_or(|len| len < PRACTICALLY_ENDLESS)
-        {
-            iter.len = self.b.op_by(Op::Max, iter.len, u32::MAX);
-        }
-        // Until a stage drops an item, the loop's index is the number that each has seen.
-        let (mut counters, mut has_dropped) = (Vec::new(), false);
-        for stage in &iter.stages {
-            let counts = matches!(
-                stage,
-                Stage::Enumerate | Stage::Skip(_) | Stage::Take(_) | Stage::StepBy(_)
-            );
-            let zero = Val::Scalar(self.usize(0));
-            counters
-                .push((counts && has_dropped).then(|| self.variable(zero, "seen")).transpose()?);
-            has_dropped |= !matches!(
-                stage,
-                Stage::Advance(_) | Stage::Copy | Stage::Map(_) | Stage::Enumerate
-            );
-        }
-        let stages: Vec<_> = iter.stages.iter().zip(&counters).collect();
-        let run = self.exitable(|linker, end| {
-            linker.count_to(iter.len, &mut |linker, k| {
-                // `take` stops before it asks for another item.
-                for (stage, seen) in &stages {
-                    if let Stage::Take(count) = stage {
-                        let seen = linker.seen(seen, k)?;
-                        let full = linker.b.op(Op::Ge, &[seen, *count]);
-                        linker.when(full, |linker| linker.leave(end, Val::unit()))?;
-                    }
-                }
-                let item = (iter.item)(linker, k)?;
-                linker.feed(&stages, (k, item), end, body)
-            })?;
-            Ok(Val::unit())
-        });
-        run.map(drop)
-    }
-
-    /// How many items have reached a stage before the one at `position`.
-    fn seen(&mut self, counter: &Option<Place>, position: Value) -> Eval<Value> {
-        Ok(match counter {
-            Some(counter) => self.read(counter)?.scalars()[0],
-            None if self.b.ty(position) == Scalar::U64 => self.b.cast(position, Scalar::Usize),
-            None => position,
-        })
-    }
-
-    /// Passes `item` through `stages`, and to `body` if none drops it.
-    fn feed(
-        &mut self,
-        stages: &[(&Stage, &Option<Place>)],
-        (position, item): (Value, Val),
-        end: &Exit,
-        body: Each<Val>,
-    ) -> Eval<()> {
-        let Some(((stage, counter), later)) = stages.split_first() else { return body(self, item) };
-        let seen = self.seen(counter, position)?;
-        if let Some(counter) = counter {
-            let next = self.b.op_by(Op::Add, seen, 1);
-            self.write(counter, Val::Scalar(next))?;
-        }
-        let (kept, item) = match stage {
-            Stage::Filter(f) | Stage::TakeWhile(f) => {
-                let borrowed = self.borrow(item.clone().into(), false);
-                let kept = self.invoke(f, vec![borrowed])?;
-                (self.scalar(kept)?, item)
-            }
-            Stage::FilterMap(f) => {
-                let option = self.invoke(f, vec![item])?;
-                self.unpack(option)?
-            }
-            Stage::Skip(count) => (self.b.op(Op::Ge, &[seen, *count]), item),
-            Stage::StepBy(step) => {
-                let phase = self.b.op(Op::Rem, &[seen, *step]);
-                (self.b.op_by(Op::Eq, phase, 0), item)
-            }
-            Stage::Advance(place) => self.advance(place).map(|()| (self.b.bool(true), item))?,
-            Stage::Take(_) => (self.b.bool(true), item),
-            _ => (self.b.bool(true), self.transform(stage, item, seen)?),
-        };
-        if let Stage::TakeWhile(_) = stage {
-            let done = self.b.not(kept);
-            self.when(done, |linker| linker.leave(end, Val::unit()))?;
-            return self.feed(later, (position, item), end, body);
-        }
-        self.when(kept, |linker| linker.feed(later, (position, item), end, body))
     }
 }

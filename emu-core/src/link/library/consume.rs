@@ -61,7 +61,7 @@ impl Linker {
                         let ordering = linker.invoke(&f, vec![a, b])?;
                         linker.read_order(&ordering)
                     }
-                    false => linker.order(Op::Lt, None, a, b)?,
+                    false => linker.order(Op::Max, None, a, b)?,
                 };
                 linker.better(name, order.greater, best, item)
             }),
@@ -94,7 +94,7 @@ impl Linker {
             };
             return self.reduce(items, first, |linker, best, item| {
                 let (a, b) = (key(linker, &best)?, key(linker, &item)?);
-                let order = linker.order(Op::Lt, None, a, b)?;
+                let order = linker.order(Op::Max, None, a, b)?;
                 linker.better(name, order.greater, best, item)
             });
         }
@@ -105,7 +105,7 @@ impl Linker {
         };
         let best = self.reduce(items, keyed, |linker, best, item| {
             let item = keyed(linker, item)?;
-            let order = linker.order(Op::Lt, None, part(&best, 0), part(&item, 0))?;
+            let order = linker.order(Op::Max, None, part(&best, 0), part(&item, 0))?;
             linker.better(name, order.greater, best, item)
         })?;
         let (any, best) = self.unpack(best)?;

@@ -8,6 +8,7 @@ mod number;
 mod option;
 mod range;
 mod slice;
+mod stages;
 
 pub(super) use adapt::Iter;
 

@@ -96,6 +96,9 @@ impl Linker {
             }
             ("into_iter", Val::Array(_) | Val::Ref(..)) => Ok(Val::Iter(self.iterator(receiver)?)),
             ("from_le_bytes" | "from_be_bytes", Val::Array(bytes)) => self.join_bytes(call, bytes),
+            ("chain::ordered", value) => {
+                Ok(Val::Scalar(self.order(Op::Max, None, value, argument(0))?.greater))
+            }
             ("cmp", Val::Scalar(number)) if self.b.ty(number).is_float() => self.no_method(call),
             ("cmp" | "partial_cmp", value) => {
                 let order = self.order(

@@ -74,7 +74,7 @@ impl Linker {
             }
             "as_ref" => Ok(Val::option(is_some, self.borrow(content.into(), false))),
             "copied" | "cloned" => {
-                let place = self.deref(content.into());
+                let place = self.deref_untyped(content.into())?;
                 Ok(Val::option(is_some, self.read(&place)?))
             }
             "zip" => {

@@ -1,5 +1,6 @@
 //! Rewrites an iterator chain as the loop that it stands for, so that nothing later knows of chains.
 
+use crate::ir::Scalar;
 use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS, changes_receiver};
 use crate::syntax::atomic::is_atomic_call;
 use crate::syntax::lower::never;
@@ -193,7 +194,7 @@ fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<Chain, Prob
             if by_position && (mentions(source, "filter") || Effects::of(source).has_any) {
                 return Err((call.method.to_token_stream(), LENDS, COPY));
             }
-            if name.ends_with("_key") && Effects::of(&call.args[0]).has_any {
+            if name.ends_with("_key") && !is_plainly_pure(&call.args[0]) {
                 // The key is made once, and kept beside the item or its position.
                 let (key, made) = (hidden_at("key", span), call_last(&[quote!(&#item)]));
                 let kept = if by_position { &position } else { &item };
@@ -220,8 +221,9 @@ fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<Chain, Prob
             // Nothing is compared with a lone item, but its key may panic.
             let key = name.ends_with("_key").then(|| {
                 let made = call_last(&[quote!(&#item)]);
+                let found = item_at(source, &item_value);
                 match by_position {
-                    true => quote!(if let #some(#item) = #source.nth(#item) { let _ = #made; }),
+                    true => quote!(if let #some(#item) = #found { let _ = #made; }),
                     false => quote!(let _ = #made;),
                 }
             });
@@ -274,8 +276,8 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         (call.method.to_string(), &call.receiver, quote!(::core::option::Option::Some));
     let span = call.method.span();
     let [earlier, later, a, b] = ["earlier", "later", "a", "b"].map(|name| hidden_at(name, span));
-    let (private, [ordering, key]) =
-        (private(span), ["ordering", "key"].map(|name| hidden_at(name, span)));
+    let (private, [ordering, key, other]) =
+        (private(span), ["ordering", "key", "other"].map(|name| hidden_at(name, span)));
     let is_greater = match (&name[3..], call.args.first()) {
         (_, Some(f)) if mentions(f, "partial_cmp") && mentions(f, "unwrap_or") => {
             return Err((
@@ -290,9 +292,9 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
         }
         (_, Some(f)) => {
             let [a, b] = [&a, &b].map(|item| applied(f, &[quote!(&#item)]));
-            quote_spanned!(span=> ({ let #key = #a; #private::chain::ordered(#key) }) > #b)
+            quote_spanned!(span=> ({ let #key = #a; let #other = #b; #private::chain::ordered(#key, #other) }))
         }
-        _ => quote_spanned!(span=> #private::chain::ordered(#a) > #b),
+        _ => quote_spanned!(span=> #private::chain::ordered(#a, #b)),
     };
     // Of equals, `min` keeps the first and `max` the last.
     let pick = |earlier, later| match name.starts_with("min") {
@@ -306,11 +308,41 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
     };
     if by_position {
         let position = pick(&earlier, &later);
-        chosen = quote!(match (#source.nth(#a), #source.nth(#b)) { (#some(#a), #some(#b)) => #position, _ => #later });
+        let [first, second] = [&a, &b].map(|at| item_at(source, &quote!(#at)));
+        chosen =
+            quote!(match (#first, #second) { (#some(#a), #some(#b)) => #position, _ => #later });
     }
     Ok(
         quote!(|#earlier, #later| match (#earlier, #later) { (#some(#a), #some(#b)) => #chosen, (#some(_), _) => #earlier, _ => #later }),
     )
+}
+
+/// `items.nth(position)`, for an item that exists. std's `zip` and `map` would walk up to it.
+fn item_at(items: &Expr, position: &TokenStream) -> TokenStream {
+    let call = match bare(items) {
+        Expr::MethodCall(call) if is_iterator(items) => call,
+        Expr::Range(range) => return quote!((#range).nth(#position)),
+        _ => return quote!((#items).into_iter().nth(#position)),
+    };
+    let syn::ExprMethodCall { receiver, method, args, .. } = call;
+    let (at, item) = (|position: &TokenStream| item_at(receiver, position), hidden("item"));
+    let (inner, then) = match method.to_string().as_str() {
+        _ if !mentions(items, "zip") && !mentions(items, "map") => {
+            return quote!(#items.nth(#position));
+        }
+        "zip" => {
+            let other = item_at(&args[0], position);
+            (at(position), quote!(.zip(#other)))
+        }
+        "map" | "copied" | "cloned" => (at(position), quote!(.#method(#args))),
+        "enumerate" => (at(position), quote!(.map(|#item| (#position, #item)))),
+        "take" => return at(position),
+        "skip" => return at(&quote!(usize::wrapping_add(#position, #args))),
+        "step_by" => return at(&quote!(usize::wrapping_mul(#position, #args))),
+        "rev" => return at(&quote!(#receiver.len().wrapping_sub(1).wrapping_sub(#position))),
+        _ => return quote!(#items.nth(#position)),
+    };
+    quote!(#inner #then)
 }
 
 /// What a function's text shows of its effects.
@@ -318,6 +350,8 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
 struct Effects {
     /// Whether it assigns, lends mutably, uses an atomic or prints.
     has_any: bool,
+    /// Whether it has a call or a macro, which may hide any of those.
+    may_hide_any: bool,
     /// The variables that it assigns or lends as a whole, and those that it declares.
     changed: Vec<syn::Ident>,
     declared: Vec<syn::Ident>,
@@ -344,6 +378,15 @@ impl Visit<'_> for Effects {
         };
         self.has_any |=
             place.is_some() || matches!(expr, Expr::MethodCall(call) if is_atomic_call(call));
+        self.may_hide_any |= match expr {
+            Expr::Call(call) => !is_plain_function(&call.func),
+            Expr::MethodCall(call) => {
+                let name = call.method.to_string();
+                changes_receiver(&name)
+                    || matches!(meaning(&name, call.args.len()), Meaning::Helper)
+            }
+            _ => false,
+        };
         let whole = place.and_then(|place| Path::of(place)).filter(|path| path.fields.is_empty());
         self.changed.extend(whole.map(|path| path.root));
         self.partly_changed.extend(place.iter().flat_map(|place| holders(place)));
@@ -363,12 +406,27 @@ impl Visit<'_> for Effects {
     fn visit_macro(&mut self, call: &syn::Macro) {
         let name = last_name(&call.path);
         self.has_any |= name.contains("print") || name == "dbg";
+        self.may_hide_any = true;
     }
 
     fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
         self.declared.push(binding.ident.clone());
         visit::visit_pat_ident(self, binding);
     }
+}
+
+/// Whether calling `function` again is sure to do nothing more.
+fn is_plainly_pure(function: &Expr) -> bool {
+    let Effects { has_any, may_hide_any, .. } = Effects::of(function);
+    let is_in_sight = matches!(bare(function), Expr::Closure(_)) || is_plain_function(function);
+    is_in_sight && !has_any && !may_hide_any
+}
+
+/// Whether `function` is a constructor, a conversion or one of a primitive's.
+fn is_plain_function(function: &Expr) -> bool {
+    let Expr::Path(syn::ExprPath { path, .. }) = bare(function) else { return false };
+    let (name, first) = (last_name(path), path.segments[0].ident.to_string());
+    name.starts_with(char::is_uppercase) || name == "from" || Scalar::named(&first).is_some()
 }
 
 /// The variables that `place` lies in. A destructuring assignment has several.
@@ -423,7 +481,14 @@ fn inlined(closure: &syn::ExprClosure, arguments: &[TokenStream]) -> TokenStream
     let mut returns = Returns(None);
     returns.visit_expr_mut(&mut body);
     let label = returns.0.map(|label| quote!(#label:));
-    quote!((#label { #(let #patterns = #arguments;)* #body }))
+    let block = quote!(#label { #(let #patterns = #arguments;)* #body });
+    match &closure.output {
+        syn::ReturnType::Type(_, ty) => {
+            let private = private(Span::call_site());
+            quote!(#private::chain::typed::<#ty>(#block))
+        }
+        syn::ReturnType::Default => quote!((#block)),
+    }
 }
 
 /// Turns a closure's `return`s into jumps to a label, which it then holds.

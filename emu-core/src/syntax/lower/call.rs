@@ -155,8 +155,12 @@ impl Lowerer<'_> {
 
     /// A call that stands for one step of an iterator chain's last method.
     fn chain_step(&mut self, name: &str, call: &mut syn::ExprCall) -> Expr {
-        if name == "ordered" {
+        if name == "typed" {
             return self.expr(&mut call.args[0]);
+        }
+        if name == "ordered" {
+            let keys = self.exprs(&mut call.args);
+            return self.by_value("chain::ordered", keys, &call.func);
         }
         let Syn::Reference(syn::ExprReference { expr: mut result, .. }) = call.args[0].clone()
         else {
@@ -176,6 +180,12 @@ impl Lowerer<'_> {
             value: self.boxed(&mut call.args[1]),
             payload: None,
         }
+    }
+
+    /// A call of the linker's own `name`, which reads through references and needs no witness.
+    pub(super) fn by_value(&mut self, name: &str, operands: Vec<Expr>, at: impl ToTokens) -> Expr {
+        let (name, spot) = (name.to_owned(), self.blamed(at));
+        Expr::Method(Box::new(MethodCall { name, operands, overload: None, result: None, spot }))
     }
 
     pub(super) fn is_variable(&self, path: &syn::ExprPath) -> bool {

@@ -126,8 +126,11 @@ impl Lowerer<'_> {
                 Some(Stmt::Macro(call)) => call.semi_token.is_none(),
                 _ => false,
             };
+            let first = (lowerer.out.answers.len(), lowerer.out.spots.len());
             let statements = block.stmts.iter_mut().map(|stmt| lowerer.statement(stmt));
-            Expr::Block(statements.chain((!has_value).then_some(Expr::UNIT)).collect())
+            let lowered = statements.chain((!has_value).then_some(Expr::UNIT)).collect();
+            lowerer.out.enclose(first, block);
+            Expr::Block(lowered)
         })
     }
 
@@ -142,18 +145,14 @@ impl Lowerer<'_> {
                 *stmt = Stmt::Expr(expr, call.semi_token);
                 self.statement(stmt)
             }
-            Stmt::Item(item @ (syn::Item::Const(_) | syn::Item::Static(_) | syn::Item::Use(_))) => {
-                self.out.items.push(item.clone());
+            Stmt::Item(syn::Item::Const(_) | syn::Item::Static(_) | syn::Item::Use(_)) => {
                 Expr::UNIT
             }
-            Stmt::Item(item) => {
-                self.out.items.push(item.clone());
-                self.refuse(
-                    item,
-                    "this item cannot be declared in a `#[gpu]` loop",
-                    "move it out of the loop, and put `#[gpu_fn]` on a function that the loop calls",
-                )
-            }
+            Stmt::Item(item) => self.refuse(
+                item,
+                "this item cannot be declared in a `#[gpu]` loop",
+                "move it out of the loop, and put `#[gpu_fn]` on a function that the loop calls",
+            ),
         }
     }
 

@@ -216,13 +216,23 @@ impl Lowerer<'_> {
         let op = match unary.op {
             syn::UnOp::Neg(_) => Op::Neg,
             syn::UnOp::Not(_) => Op::Not,
-            _ => return Expr::Deref(self.boxed(&mut unary.expr)),
+            _ => return self.deref(&mut unary.expr),
         };
         let (spot, is_plain) = (self.spot(unary.op), self.kind(&unary.expr) == Kind::Primitive);
         let operand = self.operand(&mut unary.expr);
         let overload =
             (!is_plain).then(|| self.see_operands(lookup(op, false), &mut unary.expr, None).0);
         Expr::Apply(Operator { op, wrapping: false, overload, spot }, vec![operand])
+    }
+
+    fn deref(&mut self, reference: &mut Syn) -> Expr {
+        let (span, lowered) = (first_token(reference).span(), self.boxed(reference));
+        let is_double = (!matches!(*lowered, Expr::Capture(..))).then(|| {
+            let (slot, name) = self.slot(span, |name| quote!(#name.is_double_reference()));
+            through(&name, "peek", reference);
+            slot
+        });
+        Expr::Deref(lowered, is_double)
     }
 
     fn binary(&mut self, binary: &mut syn::ExprBinary) -> Expr {
@@ -297,7 +307,7 @@ impl Lowerer<'_> {
             Expr::Local(local, _) => &self.out.source.locals[local.index()],
             Expr::Capture(number, _) => &self.out.source.captures[*number as usize].name,
             Expr::Field(_, name) => name,
-            Expr::Index { base: inner, .. } | Expr::Deref(inner) | Expr::Cast(inner, _) => {
+            Expr::Index { base: inner, .. } | Expr::Deref(inner, _) | Expr::Cast(inner, _) => {
                 self.name_of(inner)
             }
             _ => "",

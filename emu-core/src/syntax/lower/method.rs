@@ -64,6 +64,8 @@ impl Lowerer<'_> {
             ("expect", 1) => {
                 let (option, message) = (self.expr(&mut call.receiver), &call.args[0]);
                 let panic = self.raising("panic", quote!("{}", #message), span);
+                // It takes `self`, whereas a `match` on a reference would bind one.
+                let option = self.by_value("clone", vec![option], &call.method);
                 let panic = self.panic_with(&call.method, panic, Vec::new());
                 return self.unwrap_or(option, panic);
             }

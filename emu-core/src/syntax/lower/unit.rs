@@ -2,6 +2,7 @@
 
 use super::*;
 use std::collections::BTreeSet;
+use syn::ext::IdentExt;
 
 #[derive(Default)]
 pub(in crate::syntax) struct Lowered {
@@ -18,8 +19,8 @@ pub(in crate::syntax) struct Lowered {
     pub(super) answers: Vec<TokenStream>,
     pub(super) spots: Vec<SpotInfo>,
     pub(super) payloads: Vec<String>,
-    /// Items declared inside the code, which its constants may name.
-    pub items: Vec<syn::Item>,
+    /// Whether it declares an item that may hide a function.
+    hides_callees: bool,
     /// The free functions that it calls.
     pub(super) callees: Vec<syn::Path>,
     pub(super) targets: u32,
@@ -64,6 +65,34 @@ impl Lowered {
         [first, last].into_iter().flat_map(|span| quote_spanned!(span=> _)).collect()
     }
 
+    /// Gives the items of `block` to the answers and panics that come from it, which start at these
+    /// numbers. Constants may be long, so they go only where one of them is named.
+    pub(super) fn enclose(&mut self, (answer, spot): (usize, usize), block: &syn::Block) {
+        let (mut names, mut constants, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for stmt in &block.stmts {
+            match stmt {
+                syn::Stmt::Item(
+                    syn::Item::Const(syn::ItemConst { ident, .. })
+                    | syn::Item::Static(syn::ItemStatic { ident, .. }),
+                ) => {
+                    names.push(ident.unraw().to_string());
+                    constants.push(stmt);
+                }
+                syn::Stmt::Item(_) => others.push(stmt),
+                _ => {}
+            }
+        }
+        self.hides_callees |= !others.is_empty();
+        let panics = self.spots[spot..].iter_mut().filter_map(|own| own.panic.as_mut());
+        for code in self.answers[answer..].iter_mut().chain(panics) {
+            let is_named = names.iter().any(|name| crate::syntax::mentions(&*code, name));
+            if is_named || !others.is_empty() {
+                let constants = constants.iter().filter(|_| is_named);
+                *code = quote!({ #(#others)* #(#constants)* #code });
+            }
+        }
+    }
+
     /// Takes the user's word that iterations use different elements of `path`, if the loops write it.
     pub fn vouch_for(&mut self, path: &Path) -> bool {
         let found = self
@@ -89,8 +118,7 @@ impl Lowered {
 
     /// The functions that it calls by name, once each. Its own items would hide which they are.
     pub fn plain_callees(&self) -> Vec<syn::Path> {
-        let hides = |item: &syn::Item| !matches!(item, syn::Item::Const(_) | syn::Item::Static(_));
-        let (mut seen, is_plain) = (BTreeSet::new(), !self.items.iter().any(hides));
+        let (mut seen, is_plain) = (BTreeSet::new(), !self.hides_callees);
         let is_new = |path: &&syn::Path| seen.insert(path.to_token_stream().to_string());
         self.callees.iter().filter(|_| is_plain).filter(is_new).cloned().collect()
     }
@@ -144,7 +172,7 @@ impl Lowered {
 
     /// An expression for the `Option<Unit>`, valid after [`Lowered::witnesses`].
     pub fn unit(&self) -> TokenStream {
-        let Lowered { answers, payloads, items, .. } = self;
+        let Lowered { answers, payloads, .. } = self;
         let (private, failure) = (private(Span::call_site()), hidden("failure"));
         let source = postcard::to_allocvec(&self.source).expect("a source tree is plain data");
         let source = proc_macro2::Literal::byte_string(&source);
@@ -156,8 +184,7 @@ impl Lowered {
             true => quote!(Some(::core::any::type_name::<Self>())),
             false => quote!(None),
         };
-        quote! {{
-            #(#items)*
+        quote! {
             ::core::option::Option::Some(#private::Unit {
                 source: #source,
                 payloads: &[#(#payloads),*],
@@ -166,6 +193,6 @@ impl Lowered {
                 owner: ::core::option::Option::#owner,
                 debug: ::core::cfg!(debug_assertions),
             })
-        }}
+        }
     }
 }
