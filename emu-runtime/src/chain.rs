@@ -96,6 +96,39 @@ pub fn ordered<T: Ord>(greater: T, less: T) -> bool {
     greater.cmp(&less).is_gt()
 }
 
+/// A key that is kept: data behind the references that `Depth` counts, so that no `impl`s overlap.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` chain cannot keep a `{Self}` as a key\nhelp: give a `GpuType` that holds no references"
+)]
+pub trait Key<Depth> {
+    /// The data.
+    type Owned;
+    /// A copy of it.
+    fn owned(&self) -> Self::Owned;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: GpuType> Key<()> for T {
+    type Owned = T;
+    fn owned(&self) -> T {
+        *self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Depth, T: Key<Depth>> Key<(Depth,)> for &T {
+    type Owned = T::Owned;
+    fn owned(&self) -> T::Owned {
+        T::owned(self)
+    }
+}
+
+/// The data that `key` is or refers to.
+#[inline]
+pub fn owned<Depth, T: Key<Depth>>(key: T) -> T::Owned {
+    T::owned(&key)
+}
+
 /// The result of a closure that states its type.
 #[inline]
 pub fn typed<T>(result: T) -> T {

@@ -177,6 +177,40 @@ each!(an_inner_constant_stays_in_its_block, NUMBERS, |x: u32, i| -> u32 {
     }
 });
 
+mod loud {
+    pub const GAIN: u32 = 100;
+}
+
+#[test]
+fn inner_items_stay_in_their_blocks_and_loops() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> Vec<u32> {
+        let mut out = vec![0; x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            out[i] = x[i] * GAIN + BASE;
+            const BASE: u32 = GAIN + 1;
+            const GAIN: u32 = 10;
+            if x[i] > 5 {
+                const GAIN: u32 = BASE * 3;
+                assert!(x[i] < GAIN, "over {GAIN}");
+                out[i] += GAIN;
+            } else {
+                use loud::GAIN;
+                out[i] += GAIN;
+            }
+        }
+        #[gpu]
+        for i in 0..x.len() {
+            out[i] *= GAIN;
+        }
+        out
+    }
+    assert_twins!(run(&NUMBERS));
+    assert_twins_panic!(run(&[99]));
+}
+
 #[gpu_fn]
 fn tick(calls: &mut u32) -> u32 {
     *calls += 1;
@@ -212,6 +246,34 @@ fn a_key_from_a_pure_helper_stays_parallel() {
     assert_eq!(emu::__private::sharing_eagerly(|| run(&x)).1, 2);
 }
 
+#[gpu_fn]
+fn rank(v: &u32) -> &'static u32 {
+    &[4, 9, 2][*v as usize % 3]
+}
+
+#[test]
+fn a_key_from_a_helper_may_hold_references() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> (Option<u32>, Option<(usize, &u32)>) {
+        let ranked = gpu!(x.iter().copied().max_by_key(rank));
+        (ranked, gpu!(x.iter().enumerate().min_by_key(|&(_, v)| (distance(*v) / 9, v))))
+    }
+    let x = random(5000, 1, |r| r % 999);
+    assert_twins!(run(&x));
+}
+
+#[test]
+fn a_zipped_extreme_takes_any_sequence() {
+    #[twin]
+    #[gpu_use]
+    fn run(a: &[u32], b: Vec<u32>, c: [u32; 3]) -> String {
+        let lent = gpu!(a.iter().zip(&b).zip(&b[1..]).max_by_key(|own| *own.1));
+        format!("{lent:?} {:?}", gpu!(a.iter().zip(c).min_by_key(|own| own.1)))
+    }
+    assert_twins!(run(&NUMBERS, vec![1, 5, 9, 2], [4, 1, 6]));
+}
+
 #[test]
 fn an_extreme_of_zipped_slices_takes_linear_time() {
     #[twin]
@@ -219,7 +281,14 @@ fn an_extreme_of_zipped_slices_takes_linear_time() {
     fn run(a: &[u32], b: &[u32]) -> String {
         let gap = gpu!(a.iter().zip(b).max_by_key(|(p, q)| p.abs_diff(**q)));
         let sparse = gpu!(
-            a.iter().zip(b).enumerate().skip(3).step_by(2).rev().take(99).max_by_key(|own| own.1)
+            a.iter()
+                .zip(b)
+                .enumerate()
+                .skip(3)
+                .step_by(2)
+                .rev()
+                .take(99)
+                .max_by_key(|own| (own.1, own.0 % 2))
         );
         let mapped = gpu!(a.iter().map(|v| v / 2).zip(b[1..].iter()).zip(0..a.len()).min());
         format!("{gap:?} {sparse:?} {mapped:?}")
@@ -262,8 +331,9 @@ passes_over!(collect_makes_what_it_skips, [0, 2, 3], |x| -> Vec<u32> {
 });
 
 passes_over!(collect_makes_what_it_steps_over, [1, 2, 0, 4], |x| -> Vec<u32> {
+    let step = x.len() % 3 + 1;
     #[gpu]
-    let v: Vec<u32> = x.iter().map(|v| 100 / v).skip(1).step_by(2).collect();
+    let v: Vec<u32> = x.iter().map(|v| 100 / v).skip(1).step_by(step).collect();
     v
 });
 

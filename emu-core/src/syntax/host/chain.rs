@@ -197,6 +197,7 @@ fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<Chain, Prob
             if name.ends_with("_key") && !is_plainly_pure(&call.args[0]) {
                 // The key is made once, and kept beside the item or its position.
                 let (key, made) = (hidden_at("key", span), call_last(&[quote!(&#item)]));
+                let made = owned(made, &call.args[0], span);
                 let kept = if by_position { &position } else { &item };
                 finish = quote_spanned!(span=> #result.map(|(_, #kept)| #kept));
                 if by_position {
@@ -317,6 +318,25 @@ fn choice(call: &syn::ExprMethodCall, by_position: bool) -> Result<TokenStream, 
     )
 }
 
+/// The `key` that `function` gives, with copies for references, which the device cannot send back.
+fn owned(key: TokenStream, function: &Expr, span: Span) -> TokenStream {
+    fn width(result: &Expr) -> Option<usize> {
+        match bare(result) {
+            Expr::Tuple(tuple) => Some(tuple.elems.len()),
+            Expr::Closure(closure) => width(&closure.body),
+            Expr::Block(own) if let Some(syn::Stmt::Expr(last, None)) = own.block.stmts.last() => {
+                width(last)
+            }
+            _ => None,
+        }
+    }
+    let private = private(span);
+    let owned = quote_spanned!(span=> #private::chain::owned);
+    let Some(width) = width(function) else { return quote!(#owned(#key)) };
+    let parts: Vec<_> = (0..width).map(|k| hidden(format_args!("part{k}"))).collect();
+    quote!({ let (#(#parts,)*) = #key; (#(#owned(#parts),)*) })
+}
+
 /// `items.nth(position)`, for an item that exists. std's `zip` and `map` would walk up to it.
 fn item_at(items: &Expr, position: &TokenStream) -> TokenStream {
     let call = match bare(items) {
@@ -324,8 +344,8 @@ fn item_at(items: &Expr, position: &TokenStream) -> TokenStream {
         Expr::Range(range) => return quote!((#range).nth(#position)),
         _ => return quote!((#items).into_iter().nth(#position)),
     };
-    let syn::ExprMethodCall { receiver, method, args, .. } = call;
-    let (at, item) = (|position: &TokenStream| item_at(receiver, position), hidden("item"));
+    let syn::ExprMethodCall { receiver, method, turbofish, args, .. } = call;
+    let (at, item) = (|position: &TokenStream| item_at(receiver, position), hidden("found"));
     let (inner, then) = match method.to_string().as_str() {
         _ if !mentions(items, "zip") && !mentions(items, "map") => {
             return quote!(#items.nth(#position));
@@ -334,7 +354,7 @@ fn item_at(items: &Expr, position: &TokenStream) -> TokenStream {
             let other = item_at(&args[0], position);
             (at(position), quote!(.zip(#other)))
         }
-        "map" | "copied" | "cloned" => (at(position), quote!(.#method(#args))),
+        "map" | "copied" | "cloned" => (at(position), quote!(.#method #turbofish(#args))),
         "enumerate" => (at(position), quote!(.map(|#item| (#position, #item)))),
         "take" => return at(position),
         "skip" => return at(&quote!(usize::wrapping_add(#position, #args))),
@@ -480,6 +500,10 @@ fn inlined(closure: &syn::ExprClosure, arguments: &[TokenStream]) -> TokenStream
     let (mut body, patterns) = (closure.body.clone(), closure.inputs.iter());
     let mut returns = Returns(None);
     returns.visit_expr_mut(&mut body);
+    // rustc would warn of the braces that a result's type made necessary.
+    if let (syn::ReturnType::Type(..), Expr::Block(own)) = (&closure.output, &mut *body) {
+        own.block.brace_token = Default::default();
+    }
     let label = returns.0.map(|label| quote!(#label:));
     let block = quote!(#label { #(let #patterns = #arguments;)* #body });
     match &closure.output {

@@ -158,9 +158,10 @@ impl Lowerer<'_> {
         if name == "typed" {
             return self.expr(&mut call.args[0]);
         }
-        if name == "ordered" {
+        if name == "ordered" || name == "owned" {
             let keys = self.exprs(&mut call.args);
-            return self.by_value("chain::ordered", keys, &call.func);
+            let method = if name == "owned" { "clone" } else { "chain::ordered" };
+            return self.by_value(method, keys, &call.func);
         }
         let Syn::Reference(syn::ExprReference { expr: mut result, .. }) = call.args[0].clone()
         else {
