@@ -56,7 +56,7 @@ fn point<'a>(at: &mut &'a u32, to: &'a u32) {
 }
 
 each!(a_reference_to_a_mut_binding_can_repoint_it, NUMBERS, |x: u32, i| -> u32 {
-    let (mut rest, mut at) = (&x[..], &x[0]);
+    let (mut rest, mut at) = (&x[1..], &x[0]);
     skip_one(&mut rest);
     point(&mut at, &x[i]);
     rest[0] + *at
@@ -339,4 +339,8 @@ passes_over!(collect_makes_what_it_steps_over, [1, 2, 0, 4], |x| -> Vec<u32> {
 
 passes_over!(position_makes_what_it_passes_over, [1, 0, 3], |x| -> Option<usize> {
     gpu!(x.iter().map(|v| 100 / v).step_by(2).position(|v| v == 33))
+});
+
+passes_over!(position_after_filter_makes_what_it_skips, [0, 2, 3], |x| -> Option<usize> {
+    gpu!(x.iter().map(|v| 100 / v).skip(1).filter(|v| v % 2 == 1).position(|v| v == 33))
 });

@@ -72,10 +72,10 @@ impl Linker {
         }
         let mut iter = self.iterator(items)?;
         if let Some(thorough) = iter.thorough.take() {
-            // A counter or an early end would stop this loop from being parallel.
-            let mut irregular = thorough.stages.iter().skip_while(|own| own.is_regular());
+            // An early end would stop this loop from being parallel.
+            let ends = |own: &Stage| matches!(own, Stage::Take(_) | Stage::TakeWhile(_));
             let is_serial = self.open_loops > 0 && self.level.is_none();
-            if is_serial || !irregular.any(Stage::remembers) {
+            if is_serial || !thorough.stages.iter().any(ends) {
                 iter = Rc::unwrap_or_clone(thorough);
             }
         }
