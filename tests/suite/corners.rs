@@ -564,3 +564,49 @@ fn some_column_sums(x: &[f32], width: usize, split: usize) -> [Vec<f32>; 2] {
 fn partial_sums_go_only_to_the_totals_that_are_made() {
     assert_twins!(some_column_sums(&whole_floats(16 << 13, 1), 16, 4));
 }
+
+#[twin]
+#[gpu_use]
+fn guarded_sums(x: &[u32], divisors: &[u32], terms: usize) -> Vec<u32> {
+    let (columns, mut out) = (divisors.len(), x[..x.len() / terms].to_vec());
+    #[gpu]
+    for r in 0..out.len() / columns {
+        if r % 3 == 1 {
+            for c in 0..columns {
+                let mut sum = 0;
+                for k in 0..terms {
+                    sum ^= x[(r * columns + c) * terms + k];
+                }
+                out[r * columns + c] ^= sum / divisors[c];
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn a_team_inside_a_branch_shares_its_loop_before_its_leader_checks() {
+    assert_twins!(guarded_sums(&random(1 << 20, 1, |r| r), &[3; 16], 1024));
+}
+
+#[twin]
+#[gpu_use]
+fn chosen_total_of_one_thread(x: &[u32], choice: &[usize]) -> Vec<u32> {
+    let mut totals = vec![0; 4];
+    #[gpu(workgroups)]
+    for g in 0..x.len() / 64 {
+        let k = choice[0];
+        #[gpu(threads)]
+        for t in 0..64 {
+            if t == 63 {
+                totals[k] ^= x[g * 64 + t];
+            }
+        }
+    }
+    totals
+}
+
+#[test]
+fn any_thread_s_store_counts_as_one_to_a_chosen_total() {
+    assert_twins!(chosen_total_of_one_thread(&random(64 * 101, 1, |r| r), &[1]));
+}

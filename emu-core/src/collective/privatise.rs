@@ -155,14 +155,23 @@ impl<'a> Privatiser<'a> {
         b.values[value.index()].def = Def::Load(b.whole(var));
     }
 
+    /// The flag of the innermost total that has one and that `access` is to.
+    fn flag(&self, access: &Access) -> Option<Var> {
+        self.flagged.iter().rfind(|(total, _)| total.has(access)).map(|(_, flag)| *flag)
+    }
+
+    fn note_store(&self, b: &mut Builder, access: &Access) {
+        if let Some(flag) = self.flag(access) {
+            let yes = b.bool(true);
+            b.set(flag, yes);
+        }
+    }
+
     /// Gives whether it has made the store itself.
     fn store(&self, b: &mut Builder, access: &Access, value: Value) -> bool {
         if let Some((reduction, var)) = self.private(access) {
             b.set(var, value);
-            for (_, flag) in self.flagged.iter().filter(|(own, _)| own.has(access)) {
-                let yes = b.bool(true);
-                b.set(*flag, yes);
-            }
+            self.note_store(b, access);
             if !reduction.combiner.is_commutative() {
                 let yes = b.bool(true);
                 b.set(reduction.vars[reduction.vars.len() - 1], yes);
@@ -224,7 +233,8 @@ impl<'a> Privatiser<'a> {
         }
         let outer_flags = self.flagged.len();
         for accumulator in &parallel.sharing.accumulators {
-            if self.needs_flag(b, &each, accumulator) {
+            let has_outer_flag = self.flag(&accumulator.places[0].accesses[0]).is_some();
+            if has_outer_flag || self.needs_flag(b, &each, accumulator) {
                 let (flag, slot) = (b.declare("is_stored", Scalar::Bool), next_slot(b, &each));
                 let (combiner, vars) = (Combiner::Op(Op::Or), vec![flag]);
                 let (is_scan, is_ranked, counts) = Default::default();
@@ -259,6 +269,7 @@ impl<'a> Privatiser<'a> {
                 b.when(reachable, |b| {
                     check.inspect(|check| check_is_zero(b, values[1], check));
                     b.store(place, *value);
+                    self.note_store(b, &accumulator.places[0].accesses[0]);
                 });
             }
         }

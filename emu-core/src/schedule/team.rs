@@ -52,7 +52,7 @@ impl<'a> Team<'a> {
         let leads = b.and(is_first, exists);
         let has_open_loops = statements(body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
         let writes = |each: &&Stmt| each.statements().any(|stmt| is_written(b, stmt));
-        let hands_on = body.iter().filter(|stmt| is_shared(stmt)).filter(writes).count() > 1;
+        let hands_on = statements(body).filter(|stmt| is_shared(stmt)).filter(writes).count() > 1;
         Team {
             hands_on,
             schedule,
@@ -68,9 +68,19 @@ impl<'a> Team<'a> {
     }
 
     /// Runs the team's iteration.
-    pub fn run(mut self, b: &mut Builder, names: &mut Renames, body: &[Stmt]) {
-        let (front, tail) = body.split_at(body.iter().rposition(is_shared).map_or(0, |at| at + 1));
-        self.statements(b, names, front);
+    pub fn run(&mut self, b: &mut Builder, names: &mut Renames, body: &[Stmt]) {
+        let last = body.iter().rposition(|stmt| stmt.statements().any(is_shared));
+        let (front, tail) = body.split_at(last.map_or(0, |at| at + 1));
+        match front.split_last() {
+            // The guard of an inner axis.
+            Some((Stmt::If(condition, then, otherwise), before)) => {
+                self.statements(b, names, before);
+                let [then, otherwise] =
+                    [then, otherwise].map(|side| b.block(|b| self.run(b, names, side)));
+                b.branch(names.value(*condition), then, otherwise);
+            }
+            _ => self.statements(b, names, front),
+        }
         // The others may load what the first has stored by then, and must not act on that.
         let is_raced =
             statements(tail).any(|stmt| matches!(stmt, Stmt::Let(_)) && is_written(b, stmt));

@@ -154,7 +154,11 @@ impl Risk {
             Expr::Cast(syn::ExprCast { expr: inner, .. })
             | Expr::Field(syn::ExprField { base: inner, .. })
             | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => of(inner),
-            Expr::Tuple(own) => worst(&mut own.elems.iter()),
+            Expr::Tuple(syn::ExprTuple { elems, .. })
+            | Expr::Array(syn::ExprArray { elems, .. }) => worst(&mut elems.iter()),
+            Expr::Struct(own) if own.rest.is_none() => {
+                worst(&mut own.fields.iter().map(|field| &field.expr))
+            }
             Expr::Call(own) if own.func.to_token_stream().to_string() == "Some" => {
                 worst(&mut own.args.iter())
             }
