@@ -135,6 +135,7 @@ fn a_plan_is_not_reused_for_other_floats_that_became_indices() {
 
 #[twin]
 #[gpu_use]
+#[allow(clippy::reversed_empty_ranges)]
 fn sums_of_backward_ranges(x: &[u32]) -> Vec<u32> {
     const START: usize = 1;
     let mut out = vec![0; x.len()];

@@ -786,3 +786,73 @@ fn a_container_s_length_keeps_it_on_the_device_in_a_host_loop() {
     let stats = on_device(|| raise(&mut cells)).1;
     assert_eq!((cells.values, stats.bytes_downloaded), (vec![5; 1000], 4000));
 }
+
+fn ramp(start: &mut u32, len: usize) -> Vec<u32> {
+    (*start..).take(len).collect()
+}
+
+#[twin]
+#[gpu_use]
+fn from_a_call(len: usize) -> (Vec<u32>, u32) {
+    let x = ramp(&mut 1, len);
+    let mut a = vec![0; len];
+    #[gpu]
+    for i in 0..len {
+        a[i] = x[i] * 2;
+    }
+    let mut b = vec![0; len];
+    #[gpu]
+    for i in 0..len {
+        b[i] = a[i] + 1;
+    }
+    let mean = gpu!(x.iter().sum::<u32>()) / len as u32;
+    (b, gpu!(x.iter().map(|own| own.abs_diff(mean)).sum::<u32>()) / len as u32)
+}
+
+#[test]
+fn a_call_s_result_does_not_borrow_the_numbers_that_it_got() {
+    let stats = assert_twins!(from_a_call(1000));
+    assert!(stats.bytes_uploaded < 5000 && stats.bytes_downloaded < 5000, "{stats:?}");
+}
+
+struct Columns {
+    ids: Vec<u32>,
+    values: Vec<u32>,
+}
+
+#[test]
+fn lengths_in_several_headers_move_no_data() {
+    #[gpu_use]
+    fn raise(cells: &mut Cells) -> Vec<u32> {
+        #[gpu]
+        for i in 0..cells.len() {
+            cells.values[i] += 1;
+        }
+        #[gpu]
+        for i in 0..cells.len() {
+            cells.values[i] *= 2;
+        }
+        let mut own = Columns { ids: vec![0; 1000], values: vec![0; 1000] };
+        for _ in 0..5 {
+            #[gpu]
+            for i in 0..own.ids.len() {
+                own.values[i] += 1;
+            }
+        }
+        own.values
+    }
+    let (values, stats) = on_device(|| raise(&mut Cells { values: vec![0; 1000] }));
+    assert_eq!((values, stats.bytes_downloaded), (vec![5; 1000], 8000));
+}
+
+#[test]
+fn a_chain_may_use_two_fields_behind_a_lock() {
+    #[gpu_use]
+    fn add(lock: &std::sync::Mutex<Columns>) {
+        let mut own = lock.lock().unwrap();
+        gpu!((0..2).for_each(|i| own.values[i] += own.ids[i]));
+    }
+    let lock = std::sync::Mutex::new(Columns { ids: vec![1, 2], values: vec![3, 4] });
+    dispatching(|| add(&lock));
+    assert_eq!(lock.into_inner().unwrap().values, [4, 6]);
+}

@@ -113,7 +113,10 @@ impl Kind {
                         Meaning::Operator { .. }
                     )),
                     (Kind::Sequence(_), "len") => Kind::Primitive,
-                    (whole @ Kind::Sequence(_), "to_vec" | "as_slice" | "as_mut_slice") => whole,
+                    (
+                        whole @ Kind::Sequence(_),
+                        "clone" | "to_vec" | "as_slice" | "as_mut_slice",
+                    ) => whole,
                     (Kind::Sequence(element), "iter" | "iter_mut") => Kind::Items(element),
                     (
                         whole @ Kind::Sequence(_),

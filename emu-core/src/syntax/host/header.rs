@@ -55,7 +55,7 @@ pub(super) fn operands(items: &mut Expr) -> Vec<Operand<'_>> {
 }
 
 /// `expr` and the expressions in it, down to whole places.
-fn subexpressions(expr: &Expr) -> Vec<&Expr> {
+pub(super) fn subexpressions(expr: &Expr) -> Vec<&Expr> {
     struct All<'a>(Vec<&'a Expr>);
 
     impl<'a> Visit<'a> for All<'a> {
@@ -70,6 +70,14 @@ fn subexpressions(expr: &Expr) -> Vec<&Expr> {
     let mut all = All(Vec::new());
     all.visit_expr(expr);
     all.0
+}
+
+/// Whether `expr` has `&place` or `&mut place` in it.
+pub(super) fn lends(expr: &Expr, place: &Path) -> bool {
+    subexpressions(expr).into_iter().any(|own| match own {
+        Expr::Reference(borrow) => Path::of(&borrow.expr).as_ref() == Some(place),
+        _ => false,
+    })
 }
 
 /// The variables and fields that `expr` names.

@@ -16,12 +16,13 @@ pub(super) fn reborrows(each: &syn::ExprForLoop, scope: &Scope, named: &[Path]) 
     }
     let mut fields =
         Lowerer::loops(std::slice::from_ref(each), scope, &mut Errors::default()).captures;
+    let used: Vec<Path> = fields.iter().map(|own| own.path.clone()).collect();
     fields.retain(|own| {
         let is_another = |other: &Path| {
             other.root == own.path.root && !other.fields.is_empty() && *other != own.path
         };
         !own.path.fields.is_empty()
-            && named.iter().any(is_another)
+            && named.iter().chain(&used).any(is_another)
             && scope.find(&own.path.root).is_some_and(|own| own.is_lock_guard)
     });
     fields.sort_by_key(|own| (own.path.root.clone(), own.borrow == Borrow::Shared));

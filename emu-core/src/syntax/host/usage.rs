@@ -351,7 +351,8 @@ pub(super) struct Loans(pub Vec<Loan>);
 
 impl Loans {
     pub fn of(body: &syn::Block, function: &Function) -> Loans {
-        let mut finder = LoanFinder { function, loans: Vec::new() };
+        let mut finder =
+            LoanFinder { function, numbers: function.numbers.clone(), loans: Vec::new() };
         finder.visit_block(body);
         Loans(finder.loans)
     }
@@ -378,12 +379,22 @@ impl Loans {
 
 struct LoanFinder<'a> {
     function: &'a Function,
+    /// The variables that are no references, so that a call which gets one borrows nothing.
+    numbers: Vec<Path>,
     loans: Vec<Loan>,
 }
 
 impl LoanFinder<'_> {
     fn add(&mut self, borrowers: Vec<Path>, ty: Option<&syn::Type>, value: &Expr) {
         let copies = ["len", "clone", "to_vec", "sum"];
+        let is_number = match bare(value) {
+            Expr::MethodCall(call) => call.method == "len",
+            own => matches!(own, Expr::Lit(_) | Expr::Binary(_) | Expr::Cast(_)),
+        };
+        self.numbers.retain(|own| !borrowers.contains(own));
+        self.numbers.extend(borrowers.iter().filter(|_| is_number).cloned());
+        let text = quote::quote!(#ty #value).to_string();
+        let mut words = text.split(|own: char| !own.is_alphanumeric());
         let hold = match bare(value) {
             Expr::Macro(call) if filled_vec(&call.mac).is_some() => return,
             Expr::MethodCall(call) if copies.iter().any(|name| call.method == name) => return,
@@ -393,10 +404,12 @@ impl LoanFinder<'_> {
             Expr::MethodCall(_) if is_simple(value) => Hold::Copied,
             _ if ty.is_some_and(owns_its_data) => Hold::Copied,
             // Methods that lend mutably have that in their names, by convention.
-            _ if quote::quote!(#ty #value).to_string().contains("mut") => Hold::Exclusive,
+            _ if words.any(|word| word == "mut") => Hold::Exclusive,
             _ => Hold::Shared,
         };
         for owner in Usage::of(&Stmt::Expr(value.clone(), None), self.function).named() {
+            let is_copied = self.numbers.contains(owner) && !super::header::lends(value, owner);
+            let hold = if is_copied { Hold::Copied } else { hold };
             let loan = |own: &Path| Loan { borrower: own.clone(), owner: owner.clone(), hold };
             self.loans.extend(borrowers.iter().map(loan));
         }

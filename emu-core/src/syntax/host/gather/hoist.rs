@@ -48,10 +48,15 @@ impl Gatherer<'_> {
     /// unable to go to the device.
     pub(super) fn hoist_lengths(&mut self, each: &mut syn::ExprForLoop, out: &mut Vec<Stmt>) {
         let mut leaving = header::only_measured(each, &self.scope);
-        // On the host, `self.len()` would bring the fields back in every pass.
+        // On the host, `self.len()` would bring the fields back, as would `local.field.len()`.
         let used = self.places(std::slice::from_ref(each));
-        let has_parts = |place: &Path| used.iter().any(|own| place.holds(own) && own != place);
-        leaving.retain(|place| self.host_loops == 0 || !has_parts(place));
+        leaving.retain(|place| {
+            let is_plain = self.scope.find(&place.root).is_some_and(|own| own.reference.is_some());
+            let held = if is_plain { place.clone() } else { Path::root(&place.root) };
+            let is_once = self.measured.iter().filter(|own| *own == place).count() <= 1;
+            (self.host_loops == 0 && is_once)
+                || !used.iter().any(|own| held.holds(own) && own != place)
+        });
         let captures = || self.function.groups.iter().flat_map(|group| &group.lowered.captures);
         leaving.retain(|place| !captures().any(|capture| capture.path == *place));
         header::visit_lengths(&mut each.expr, |length, place| {

@@ -27,6 +27,8 @@ use syn::{Expr, Stmt, parse_quote};
 
 #[derive(Default)]
 pub(super) struct Function {
+    /// Its parameters that are primitives by value.
+    pub numbers: Vec<Path>,
     pub groups: Vec<Group>,
     /// The bodies of its own `macro_rules!`, through which any macro may reach a variable.
     pub macros: TokenStream,
@@ -80,16 +82,24 @@ pub(super) fn marker(stmt: &Stmt) -> Option<usize> {
 }
 
 pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -> Function {
-    let function = Function::default();
+    let whole = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block: body.clone() });
+    let named: Vec<Path> = header::places(&whole, &scope).collect();
+    let measured =
+        header::subexpressions(&whole).into_iter().filter_map(header::length_of).collect();
+    let is_number = |own: &&Path| {
+        let variable = scope.find(&own.root);
+        variable.is_some_and(|own| own.kind == Kind::Primitive && own.reference.is_none())
+    };
+    let numbers = named.iter().filter(is_number).cloned().collect();
+    let function = Function { numbers, ..Function::default() };
     let loans = Loans::of(body, &function);
-    let whole = syn::ExprBlock { attrs: Vec::new(), label: None, block: body.clone() };
-    let named = header::places(&Expr::Block(whole), &scope).collect();
     let mut gatherer = Gatherer {
         scope,
         errors,
         function,
         loans,
         named,
+        measured,
         shared: Vec::new(),
         hoisted: 0,
         loops: 0,
@@ -163,6 +173,8 @@ struct Gatherer<'a> {
     loans: Loans,
     /// The places that the function names.
     named: Vec<Path>,
+    /// That of each `len()` in it.
+    measured: Vec<Path>,
     shared: Vec<Shared>,
     /// How many expressions have been moved out of loops.
     hoisted: usize,
