@@ -109,6 +109,39 @@ fn transpose_rayon(x: &[f32], y: &mut [f32]) {
     });
 }
 
+/// Its outer loop has too few iterations to share.
+#[twin]
+#[gpu_use]
+fn planes(x: &[f32], y: &mut [f32]) {
+    let (channels, pixels) = black_box((3, x.len() / 3));
+    #[gpu]
+    for c in 0..channels {
+        for p in 0..pixels {
+            y[c * pixels + p] = x[p * channels + c];
+        }
+    }
+}
+
+fn planes_rayon(x: &[f32], y: &mut [f32]) {
+    let (channels, pixels) = black_box((3, x.len() / 3));
+    y.par_chunks_exact_mut(pixels).enumerate().for_each(|(c, plane)| {
+        plane.par_iter_mut().enumerate().for_each(|(p, own)| *own = x[p * channels + c]);
+    });
+}
+
+#[twin]
+#[gpu_use]
+fn reversed(x: &[f32], y: &mut [f32]) {
+    #[gpu]
+    for (x, y) in x.iter().rev().zip(y.iter_mut()) {
+        *y = *x;
+    }
+}
+
+fn reversed_rayon(x: &[f32], y: &mut [f32]) {
+    x.par_iter().rev().zip(y).for_each(|(x, y)| *y = *x);
+}
+
 #[twin]
 #[gpu_use]
 fn histogram(x: &[f32], _: &mut [f32]) {
@@ -161,6 +194,8 @@ pub fn compare() {
         ("dot", [dot, plain!(dot), dot_rayon]),
         ("heat", [heat, plain!(heat), heat_rayon]),
         ("transpose", [transpose, plain!(transpose), transpose_rayon]),
+        ("planes", [planes, plain!(planes), planes_rayon]),
+        ("reversed", [reversed, plain!(reversed), reversed_rayon]),
         ("histogram", [histogram, plain!(histogram), histogram_rayon]),
         ("least", [least, plain!(least), least_rayon]),
         ("scan", [scan, plain!(scan), plain!(scan)]),
