@@ -26,6 +26,8 @@ const PLATFORMS: [Platform; 4] = [
         name: "webgpu",
         refusals: &[FLOAT64, WIDE_ATOMICS, ORDERINGS],
         skipped: &[
+            // Chromium lets blocks nest only half as deep as naga does.
+            "limits::long_choices_and_sums_run_on_the_device",
             "stencils::two_loops_update_each_other_in_place_in_three_dimensions",
             "transformations::overlapping_windows_go_through_workgroup_memory",
         ],
