@@ -30,6 +30,7 @@ mod classic;
 mod containers;
 mod corners;
 mod devices;
+mod dropped;
 mod entangled;
 mod everyday;
 mod explicit;

@@ -3,7 +3,6 @@
 #![allow(clippy::derive_ord_xor_partial_ord, clippy::needless_borrow, clippy::toplevel_ref_arg)]
 
 use crate::support::*;
-use crate::unusual::assert_refused;
 use std::cmp::Ordering;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 

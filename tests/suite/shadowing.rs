@@ -3,31 +3,7 @@
 #![allow(non_upper_case_globals, non_snake_case, clippy::ptr_arg, clippy::explicit_auto_deref)]
 
 use crate::support::*;
-use crate::unusual::assert_refused;
 use std::ops::Deref;
-
-const NUMBERS: [u32; 8] = [3, 0, 7, 12, 25, 1, 9, 38];
-
-/// A test that `body` gives its twin's result on the host, and why it runs there.
-macro_rules! on_host {
-    ($name:ident, $reason:literal, |$v:ident| $body:expr) => {
-        #[test]
-        fn $name() {
-            #[twin]
-            #[gpu_use]
-            fn run(x: &[u32]) -> Vec<u32> {
-                let mut out = vec![0; x.len()];
-                #[gpu]
-                for i in 0..x.len() {
-                    let $v = x[i];
-                    out[i] = $body;
-                }
-                out
-            }
-            assert_refused($reason, || run(&NUMBERS), plain!(run(&NUMBERS)));
-        }
-    };
-}
 
 #[gpu_fn]
 trait Sample {

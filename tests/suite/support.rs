@@ -17,6 +17,9 @@ use std::thread::{self, ThreadId};
 /// Lengths around the sizes of words, subgroups, workgroups and tiles.
 pub const LENGTHS: [usize; 7] = [0, 1, 3, 255, 257, 4099, 300_001];
 
+/// A few inputs, of which some are zero.
+pub const NUMBERS: [u32; 8] = [3, 0, 7, 12, 25, 0, 9, 38];
+
 /// Asserts that `function(arguments)` runs on the device and gives what its twin gives, there and
 /// on the host's threads. Gives the [`Stats`] of the first.
 macro_rules! assert_twins {
@@ -61,6 +64,62 @@ macro_rules! each {
             assert_twins!(run(&$inputs));
         }
     };
+}
+
+/// Defines `run`, whose loop gives `body` for each `x[i]`.
+macro_rules! define_run {
+    (|$x:ident, $i:ident| $body:block) => {
+        #[$crate::support::twin]
+        #[gpu_use]
+        #[allow(unused_braces)]
+        fn run($x: &[u32]) -> Vec<u32> {
+            let mut out = vec![0; $x.len()];
+            #[gpu]
+            for $i in 0..$x.len() {
+                let value = $body;
+                out[$i] = value;
+            }
+            out
+        }
+    };
+}
+
+/// A test that `body` panics for [`NUMBERS`] as its twin does, and agrees with it if none is zero.
+macro_rules! panics {
+    ($name:ident, |$x:ident, $i:ident| $body:block) => {
+        #[test]
+        fn $name() {
+            define_run!(|$x, $i| $body);
+            assert_twins!(run(&NUMBERS.map(|v| v + 1)));
+            assert_twins_panic!(run(&NUMBERS));
+        }
+    };
+}
+
+/// A test that `body` gives its twin's result for [`NUMBERS`] on the host, and why it runs there.
+macro_rules! on_host {
+    ($name:ident, $reason:literal, |$v:ident| $body:expr) => {
+        on_host!($name, $reason, |x, i| {
+            let $v = x[i];
+            $body
+        });
+    };
+    ($name:ident, $reason:literal, |$x:ident, $i:ident| $body:block) => {
+        #[test]
+        fn $name() {
+            define_run!(|$x, $i| $body);
+            assert_refused($reason, || run(&NUMBERS), plain!(run(&NUMBERS)));
+        }
+    };
+}
+
+/// Asserts that `work` gives `want` on the host, and panics with `reason` if a device is demanded.
+#[track_caller]
+pub fn assert_refused<T: std::fmt::Debug>(reason: &str, work: impl Fn() -> T, want: T) {
+    let device = |is_demanded| emu::__private::device_with(Default::default(), is_demanded);
+    assert_same(&device(false).install(&work), &want);
+    let message = device(true).install(|| panic_of(&work)).message;
+    assert!(message.contains(reason), "{message}");
 }
 
 /// Runs `work`, and asserts that none of its loops ran on the host.

@@ -6,57 +6,6 @@ use crate::support::*;
 use std::cmp::{self, Ordering};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-const NUMBERS: [u32; 8] = [3, 0, 7, 12, 25, 0, 9, 38];
-
-/// Defines `run`, whose loop gives `body` for each `x[i]`.
-macro_rules! run {
-    (|$x:ident, $i:ident| $body:block) => {
-        #[twin]
-        #[gpu_use]
-        #[allow(unused_braces)]
-        fn run($x: &[u32]) -> Vec<u32> {
-            let mut out = vec![0; $x.len()];
-            #[gpu]
-            for $i in 0..$x.len() {
-                let value = $body;
-                out[$i] = value;
-            }
-            out
-        }
-    };
-}
-
-/// A test that `body` panics for [`NUMBERS`] as its twin does, and agrees with it if none is zero.
-macro_rules! panics {
-    ($name:ident, |$x:ident, $i:ident| $body:block) => {
-        #[test]
-        fn $name() {
-            run!(|$x, $i| $body);
-            assert_twins!(run(&NUMBERS.map(|v| v + 1)));
-            assert_twins_panic!(run(&NUMBERS));
-        }
-    };
-}
-
-/// A test that `body` gives its twin's result on the host, and why it runs there.
-macro_rules! on_host {
-    ($name:ident, $reason:literal, |$x:ident, $i:ident| $body:block) => {
-        #[test]
-        fn $name() {
-            run!(|$x, $i| $body);
-            assert_refused($reason, || run(&NUMBERS), plain!(run(&NUMBERS)));
-        }
-    };
-}
-
-#[track_caller]
-pub fn assert_refused<T: std::fmt::Debug>(reason: &str, work: impl Fn() -> T, want: T) {
-    let device = |is_demanded| emu::__private::device_with(Default::default(), is_demanded);
-    assert_same(&device(false).install(&work), &want);
-    let message = device(true).install(|| panic_of(&work)).message;
-    assert!(message.contains(reason), "{message}");
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, GpuType)]
 struct Digit(u32);
 
@@ -333,7 +282,7 @@ fn a_range_with_no_end_overflows() {
         out
     }
 
-    run!(|x, i| { x[..=i].iter().zip(0u8..).map(|(v, k)| v + k as u32).sum::<u32>() });
+    define_run!(|x, i| { x[..=i].iter().zip(0u8..).map(|(v, k)| v + k as u32).sum::<u32>() });
 
     #[twin]
     #[gpu_use]

@@ -157,5 +157,5 @@ fn only_numbers_are_compared_with_zero() {
     }
     assert_twins!(run(&points(300, 1)));
     let hours = [0, 5, 12].map(Hour);
-    crate::unusual::assert_refused("no `#[gpu_fn]`", || run(&hours), plain!(run(&hours)));
+    assert_refused("no `#[gpu_fn]`", || run(&hours), plain!(run(&hours)));
 }

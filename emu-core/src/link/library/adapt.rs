@@ -6,6 +6,7 @@
 
 use super::super::trial::Effects;
 use super::super::value::Range;
+use super::gaps::{Gaps, Keeping};
 use super::stages::Stage;
 use super::*;
 
@@ -37,8 +38,10 @@ pub(in crate::link) struct Iter {
     pub(super) stages: Vec<Stage>,
     /// Whether a closure makes the items, so that std makes those that it passes over too.
     pub(super) is_mapped: bool,
-    /// The same items, but with stages in place of a folded `skip` or `step_by`, if an item that
-    /// those pass over may panic.
+    /// If an item that a folded adaptor passes over may panic.
+    pub(super) gaps: Option<Gaps>,
+    /// The same items, but with stages in place of a folded `skip` or `step_by`. Unlike the gaps,
+    /// those give each item that is passed over an iteration of its own.
     pub(super) thorough: Option<Rc<Iter>>,
 }
 
@@ -57,7 +60,7 @@ impl Iter {
         // Iterators that each zip the last with itself make no values.
         let item = move |linker: &mut Linker, at| linker.spend(1).and_then(|()| item(linker, at));
         let (item, stages) = (Rc::new(item), Vec::new());
-        Iter { len, tail: Tail::None, item, stages, is_mapped: false, thorough: None }
+        Iter { len, tail: Tail::None, item, stages, is_mapped: false, gaps: None, thorough: None }
     }
 
     /// The `len` items at the positions that `position` gives.
@@ -82,8 +85,13 @@ impl Iter {
 }
 
 /// `number`, in the type of `like`.
-fn typed_as(b: &mut Builder, number: Value, like: Value) -> Value {
+pub(super) fn typed_as(b: &mut Builder, number: Value, like: Value) -> Value {
     if b.ty(number) == b.ty(like) { number } else { b.cast(number, b.ty(like)) }
+}
+
+pub(super) fn position_from_back(b: &mut Builder, len: Value, step: Value) -> Value {
+    let after = b.op(Op::Sub, &[len, step]);
+    b.op_by(Op::Sub, after, 1)
 }
 
 impl Linker {
@@ -143,7 +151,13 @@ impl Linker {
     /// What is left of the iterator in a [`Place::Cursor`].
     pub(in crate::link) fn remaining(&mut self, iter: &Iter, taken: Var) -> Iter {
         let taken = self.b.get(taken);
-        self.skipped(iter.clone(), taken)
+        let gaps = iter.gaps.clone().map(|gaps| -> Gaps {
+            Rc::new(move |linker, step, from_back| {
+                let step = if from_back { step } else { linker.b.op(Op::Add, &[taken, step]) };
+                gaps(linker, step, from_back)
+            })
+        });
+        Iter { gaps, ..self.skipped(iter.clone(), taken) }
     }
 
     /// `&mut place` as an iterator, if the `value` there is one.
@@ -187,11 +201,13 @@ impl Linker {
                         (typed_as(&mut self.b, len, narrow), Tail::None)
                     }
                 };
+                let is_mapped = iter.is_mapped || other.is_mapped;
+                let gaps = self.zipped_gaps([&iter, &other], len)?;
                 let pairs = Iter::new(len, move |linker, k| {
                     let [own, others] = [a, b].map(|len| typed_as(&mut linker.b, k, len));
                     Ok(Val::tuple([(iter.item)(linker, own)?, (other.item)(linker, others)?]))
                 });
-                return Ok(Val::Iter(Iter { tail, ..pairs }));
+                return Ok(Val::Iter(Iter { tail, is_mapped, gaps, ..pairs }));
             }
             "step_by" => {
                 let step = self.scalar_argument(call, 0)?;
@@ -242,10 +258,10 @@ impl Linker {
         }
         let (len, more) = (iter.len, self.uncounted(&iter));
         let end = self.b.op(Op::Add, &[len, more]);
-        Ok(iter.picked(len, move |b, k| {
-            let after = b.op(Op::Sub, &[end, k]);
-            b.op_by(Op::Sub, after, 1)
-        }))
+        let gaps = iter.gaps.clone().map(|gaps| -> Gaps {
+            Rc::new(move |linker, step, from_back| gaps(linker, step, !from_back))
+        });
+        Ok(Iter { gaps, ..iter.picked(len, move |b, k| position_from_back(b, end, k)) })
     }
 
     /// One if `iter` has one more item than its length says, and otherwise zero.
@@ -263,13 +279,24 @@ impl Linker {
         if thorough.is_none() && passes_over && self.must_make_every_item(&iter)? {
             thorough = Some(iter.clone());
         }
-        // With no items to `take`, std may not make those that it skips either.
-        if let (Some(thorough), Stage::Take(_)) = (&mut thorough, &stage) {
-            let is_empty = self.b.op_by(Op::Eq, iter.len, 0);
-            thorough.len = self.b.op(Op::Select, &[is_empty, iter.len, thorough.len]);
-        }
-        let thorough = thorough.map(|own| Rc::new(own.followed_by(stage.clone())));
-        Ok(Iter { thorough, ..self.folded(iter, stage)? })
+        // An early end would stop a loop from being parallel.
+        let ends = matches!(stage, Stage::Take(_) | Stage::TakeWhile(_));
+        let thorough =
+            thorough.filter(|_| !ends).map(|own| Rc::new(own.followed_by(stage.clone())));
+        let mut typed = |count: &Value| typed_as(&mut self.b, *count, iter.len);
+        let keeping = match &stage {
+            _ if iter.len().is_none() => None,
+            Stage::Skip(count) => Some(Keeping::After(typed(count))),
+            Stage::StepBy(step) => Some(Keeping::Every(typed(step))),
+            Stage::Take(count) => Some(Keeping::First(typed(count))),
+            _ => None,
+        };
+        let folded = self.folded(iter.clone(), stage)?;
+        let gaps = match keeping {
+            Some(keeping) => self.gaps(&iter, keeping, folded.len)?,
+            None => iter.gaps,
+        };
+        Ok(Iter { gaps, thorough, ..folded })
     }
 
     /// The same, folded into its length and items where that is possible.
@@ -341,7 +368,7 @@ impl Linker {
     }
 
     /// Whether it would show if a folded adaptor passed over items that std makes.
-    fn must_make_every_item(&mut self, iter: &Iter) -> Eval<bool> {
-        Ok(iter.is_mapped && self.item_effects(iter)?.checks)
+    pub(super) fn must_make_every_item(&mut self, iter: &Iter) -> Eval<bool> {
+        Ok(iter.gaps.is_some() || (iter.is_mapped && self.item_effects(iter)?.checks))
     }
 }

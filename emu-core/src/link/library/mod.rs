@@ -4,6 +4,7 @@
 mod adapt;
 mod atomic;
 mod consume;
+mod gaps;
 mod number;
 mod option;
 mod range;

@@ -72,12 +72,7 @@ impl Linker {
         }
         let mut iter = self.iterator(items)?;
         if let Some(thorough) = iter.thorough.take() {
-            // An early end would stop this loop from being parallel.
-            let ends = |own: &Stage| matches!(own, Stage::Take(_) | Stage::TakeWhile(_));
-            let is_serial = self.open_loops > 0 && self.level.is_none();
-            if is_serial || !thorough.stages.iter().any(ends) {
-                iter = Rc::unwrap_or_clone(thorough);
-            }
+            iter = Rc::unwrap_or_clone(thorough);
         }
         if let Tail::Endless = iter.tail
             && self.b.number(iter.len).is_none_or(|len| len < PRACTICALLY_ENDLESS)
@@ -98,8 +93,17 @@ impl Linker {
             has_dropped |= !is_regular || matches!(stage, Stage::Skip(_) | Stage::StepBy(_));
         }
         let stages: Vec<_> = iter.stages.iter().zip(&counters).collect();
+        // Items may be dropped after the last too.
+        let has_gaps = self.has_gaps(&iter)?;
+        let steps = match has_gaps {
+            true => {
+                let one = self.b.int(self.b.ty(iter.len), 1);
+                self.b.method("saturating_add", &[iter.len, one])
+            }
+            false => iter.len,
+        };
         let run = self.exitable(|linker, end| {
-            linker.count_to(iter.len, &mut |linker, k| {
+            linker.count_to(steps, &mut |linker, k| {
                 // `take` stops before it asks for another item.
                 for (stage, seen) in &stages {
                     if let Stage::Take(count) = stage {
@@ -108,8 +112,16 @@ impl Linker {
                         linker.when(full, |linker| linker.leave(end, Val::unit()))?;
                     }
                 }
-                let item = (iter.item)(linker, k)?;
-                linker.feed(&stages, (k, item), end, body)
+                let mut next = |linker: &mut Linker| {
+                    let item = (iter.item)(linker, k)?;
+                    linker.feed(&stages, (k, item), end, body)
+                };
+                if !has_gaps {
+                    return next(linker);
+                }
+                linker.fill_gap(&iter, k, false)?;
+                let is_left = linker.b.op(Op::Lt, &[k, iter.len]);
+                linker.when(is_left, next)
             })?;
             Ok(Val::unit())
         });

@@ -146,8 +146,17 @@ impl Lowerer<'_> {
             bounds => bounds.map(|bound| bound.as_mut().map(|bound| self.operand(bound))),
         };
         let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
-        let overflow = (start.is_some() && end.is_none()).then(|| self.spot(range.limits));
+        let overflow = (start.is_some() && end.is_none()).then(|| self.overflow_spot(range.limits));
         Expr::Range { start: start.map(Box::new), end: end.map(Box::new), inclusive, overflow }
+    }
+
+    /// Where `start..` overflows. std's panic is located in std, so the host causes that very one.
+    fn overflow_spot(&mut self, dots: syn::RangeLimits) -> Spot {
+        let spot = self.spot(dots);
+        let panic = &mut self.out.spots[spot.index()].panic;
+        let cause = quote!(::core::iter::Iterator::next(&mut (::core::primitive::u8::MAX..)));
+        *panic = Some(quote!({ let _ = #cause; #panic }));
+        spot
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
