@@ -195,6 +195,18 @@ pub fn std_method_probes(_: TokenStream) -> TokenStream {
     syntax::std_method_probes().into()
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn slice_method_decoys(_: TokenStream) -> TokenStream {
+    syntax::slice_method_decoys().into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn lookout(input: TokenStream) -> TokenStream {
+    guarded(input.into(), Input::Dropped, syntax::lookout).into()
+}
+
 /// The traits in the `#[derive(…)]` that is being expanded. A loop may compare a type field by field
 /// only if its `PartialEq` is derived, and rustc shows a derive macro everything but its own list.
 fn derived_beside() -> Option<Vec<String>> {

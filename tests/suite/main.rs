@@ -42,6 +42,7 @@ mod fusion;
 mod futures;
 mod generic;
 mod helpers;
+mod hiding;
 mod integers;
 mod interop;
 mod iterators;

@@ -76,62 +76,6 @@ on_host!(checked_add_of_a_float, "std", |v| (v as f32).checked_add(1.0).is_some(
 on_host!(wrapping_add_of_a_float, "std", |v| (v as f32).wrapping_add(1.0) as u32);
 on_host!(cmp_of_a_float, "std", |v| (v as f32).cmp(&5.0).is_lt() as u32);
 
-#[gpu_fn]
-trait Bits {
-    fn contains(&self, bit: &u32) -> bool;
-    fn last(&self) -> u32;
-}
-
-#[gpu_fn]
-impl Bits for Vec<u32> {
-    fn contains(&self, bit: &u32) -> bool {
-        self[0] >> (*bit % 32) & 1 == 1
-    }
-
-    fn last(&self) -> u32 {
-        self[1]
-    }
-}
-
-#[gpu_fn]
-impl Bits for [u32; 2] {
-    fn contains(&self, bit: &u32) -> bool {
-        *bit < self[1]
-    }
-
-    fn last(&self) -> u32 {
-        self[0]
-    }
-}
-
-#[device_test]
-fn a_trait_on_a_vector_comes_before_the_methods_of_slices() {
-    #[twin]
-    #[gpu_use]
-    fn run(x: &[u32], set: &Vec<u32>) -> Vec<[bool; 4]> {
-        let mut out = vec![[false; 4]; x.len()];
-        #[gpu]
-        for i in 0..x.len() {
-            let (v, pair) = (x[i], [x[i], 8]);
-            out[i] = [set.contains(&v), set[..].contains(&v), pair.contains(&v), set.last() > v];
-        }
-        out
-    }
-    assert_twins!(run(&NUMBERS, &vec![0b1010, 7, 25]));
-}
-
-#[test]
-fn a_trait_cannot_hide_the_iterators_of_a_vector() {
-    let expand = |block| emu_core::syntax::gpu_fn(quote::quote!(), block).to_string();
-    let hiding = [
-        quote::quote!(impl Bits for Vec<u32> { fn iter(&self) -> u32 { 0 } }),
-        quote::quote!(impl Point for [f32; 2] { fn len(&self) -> f32 { 0.0 } }),
-    ];
-    assert!(hiding.map(expand).iter().all(|own| own.contains("another name")));
-    let hidden = quote::quote!(impl Bits for Vec<u32> { fn len(&self) -> usize { 0 } });
-    assert!(!expand(hidden).contains("another name"));
-}
-
 #[gpu_fn(associative)]
 fn merge(a: &(u32, u32), b: &(u32, u32)) -> (u32, u32) {
     (a.0 + b.0, a.1.max(b.1))
@@ -269,6 +213,47 @@ impl Tile {
 on_host!(a_constant_named_like_a_variant, "`Wall`", |v| matches!(Tile(v), Tile::Wall) as u32);
 on_host!(a_function_named_like_a_variant, "`Double`", |v| Tile::Double(v).0);
 
+#[derive(Clone, Copy, GpuType)]
+enum Shape<T> {
+    Circle(T),
+    Square(T),
+}
+
+fn Circle(diameter: u32) -> Shape<u32> {
+    Shape::Circle(diameter / 2)
+}
+
+impl Tile {
+    fn Square(area: u32) -> Shape<u32> {
+        Shape::Square(area.isqrt())
+    }
+}
+
+#[gpu_fn]
+impl Shape<u32> {
+    fn width(self) -> u32 {
+        match self {
+            Shape::Circle(radius) => 2 * radius,
+            Shape::Square(side) => side,
+        }
+    }
+
+    fn grown(self) -> Self {
+        Self::Square(self.width() + 1)
+    }
+}
+
+on_host!(a_function_named_like_a_variant_of_its_result, "`Circle`", |v| Circle(v).width());
+on_host!(a_method_named_like_a_variant_of_its_result, "`Square`", |v| Tile::Square(v).width());
+on_host!(a_variant_under_the_name_of_another, "`Square`", |v| {
+    use Shape::Circle as Square;
+    Square(v).width()
+});
+each!(a_variant_by_any_path, NUMBERS, |x: u32, i| -> [u32; 3] {
+    use Shape::Square;
+    [Square(x[i]).width(), Shape::<u32>::Circle(x[i]).width(), Shape::Circle(x[i]).grown().width()]
+});
+
 #[device_test]
 fn disabled_code_in_macros() {
     #[twin]
@@ -325,58 +310,6 @@ fn disabled_code_in_a_job() {
     });
     assert_eq!(block_on(job), [1; 3]);
 }
-
-#[gpu_fn]
-trait Measured {
-    fn size(&self) -> u32;
-
-    fn weight(&self) -> u32 {
-        1
-    }
-}
-
-macro_rules! heavy {
-    () => {
-        fn weight(&self) -> u32 {
-            50
-        }
-    };
-}
-
-#[gpu_fn]
-impl Measured for Tile {
-    fn size(&self) -> u32 {
-        self.0
-    }
-
-    heavy!();
-}
-
-impl Tile {
-    fn size(&self) -> u32 {
-        self.0 + 7
-    }
-}
-
-#[gpu_fn]
-impl Measured for Unit {
-    fn size(&self) -> u32 {
-        self.hp
-    }
-}
-
-#[gpu_fn]
-impl Unit {
-    fn size(&self) -> u32 {
-        self.speed + Measured::size(self)
-    }
-}
-
-on_host!(an_unmarked_method_before_a_traits, "no `#[gpu_fn]`", |v| Tile(v).size());
-on_host!(a_macro_that_replaces_a_default, "no `#[gpu_fn]`", |v| Tile(v).weight());
-each!(a_marked_method_before_a_traits, NUMBERS, |x: u32, i| -> u32 {
-    Unit { hp: x[i], speed: 3 }.size()
-});
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, GpuType)]
 #[repr(u64)]

@@ -484,19 +484,20 @@ impl Linker {
         rest: Option<&Expr>,
     ) -> Eval {
         let values = fields.iter().map(|(_, expr)| self.eval(expr)).collect::<Eval<Vec<_>>>()?;
+        let not_a_constructor = || unsupported(format!("`{name}` is not a constructor"));
         let base = match (rest, self.frame.code.clone().witness(ty)) {
             (_, None) => return Ok(self.unknown()),
             (Some(rest), Some(Witness::Made(_))) => self.eval(rest)?,
             (None, Some(Witness::Made(data))) if data.parts.is_none() => self.zeros(&data.element),
             (None, Some(Witness::Made(data))) => self.blank(data),
+            (_, Some(Witness::Callee(_))) => return not_a_constructor(),
             _ => {
                 return unsupported(format!("it makes a `{name}`, which would need to be dropped"));
             }
         };
-        let not_a_constructor = || unsupported(format!("`{name}` is not a constructor"));
         let Val::Record(shape, mut parts) = base else { return not_a_constructor() };
         let Some((tag, names)) = Self::members(&shape, name) else { return not_a_constructor() };
-        // A call looks alike for any function whose name has a capital.
+        // A function of a struct has a path like that of a variant.
         let is_call = fields.first().is_some_and(|(field, _)| field == "0");
         if is_call && tag.is_none() && ![shape.name, "Self"].contains(&name) {
             return not_a_constructor();

@@ -61,6 +61,7 @@ pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
                 }
             }
 
+            impl #own_generics #private::Derived for #name #arguments #own_bounds {}
             impl #own_generics #private::Indexed for #name #arguments #own_bounds { type Base = Self; }
             impl #own_generics #private::threads::Windowed for #name #arguments #own_bounds {}
         };

@@ -100,6 +100,7 @@ fn gpu_type(
 
             #private::capture_by_value!([#generics] #name #arguments [#if_copy] const HAS_OWN_LEN: bool = true;);
             impl #own_generics #private::UserType for #name #arguments #own_bounds {}
+            impl #own_generics #private::Derived for #name #arguments #own_bounds {}
             impl #own_generics #private::Indexed for #name #arguments #own_bounds { type Base = Self; }
             impl #own_generics #private::Concrete for #name #arguments #own_bounds {}
             #(#[diagnostic::do_not_recommend] impl #own_generics #private::Overload<#comparisons, Self> for #name #arguments #own_bounds {})*

@@ -2,17 +2,16 @@
 //! its return type leads to the function's source, for whatever generic arguments a call infers.
 
 use super::closures::Closures;
-use super::inherent::Lookout;
 use super::kind::Kind;
 use super::lower::{Lowered, Lowerer};
 use super::operators::looked_up;
 use super::scope::single_name;
 use super::{
-    Errors, allow_everything, cfg, hidden, hidden_at, last_name, limits, mentions, methods,
-    private, race, recursion,
+    Errors, allow_everything, cfg, hidden, hidden_at, inherent, last_name, limits, mentions,
+    methods, private, race, recursion, replace_words,
 };
 use crate::ir::source::Receiver;
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{FnArg, ImplItem, Signature, TraitItem, parse_quote};
@@ -176,7 +175,7 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
                 && steps(&method.sig, &method.block)
         });
     }
-    let (mut siblings, mut lookout) = (TokenStream::new(), Lookout::beside(&block));
+    let [mut siblings, lookout] = inherent::of_impl(&block).unwrap_or_default();
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
             let marks = marks_of_method(&mut method.attrs, associative, errors);
@@ -186,12 +185,9 @@ fn implementation(mut block: syn::ItemImpl, associative: bool, errors: &mut Erro
             let mut helper =
                 method_helper(signature, Some(&method.block), Some(&own_type), marks, errors);
             helper.is_refused = marks.is_none() && path.is_none();
-            if path.is_some() {
+            if let Some(path) = &path {
                 check_name(signature, &own_type, errors);
-            }
-            if let Some(is_hidden) = lookout.as_mut().and_then(|own| own.watch(signature)) {
-                let unit = &helper.unit;
-                helper.unit = quote!(if #is_hidden { ::core::option::Option::None } else { #unit });
+                helper.unless(inherent::is_hidden(&quote!(<Self as #path>), name));
             }
             if stepping.contains(name) {
                 helper.note_steps();
@@ -231,7 +227,9 @@ fn trait_definition(
 ) -> TokenStream {
     let (name, (_, generics, _)) = (&definition.ident, definition.generics.split_for_impl());
     let path = quote!(<Self as #name #generics>);
+    let [is_hidden, defaults] = inherent::of_trait(&definition);
     let mut siblings = quote! {
+        #is_hidden
         #[doc(hidden)]
         fn __gpu_fn_is_marked() -> bool where Self: Sized { false }
     };
@@ -243,14 +241,15 @@ fn trait_definition(
             let marks = marks_of_method(&mut method.attrs, associative, errors);
             let mut helper =
                 method_helper(&signature, method.default.as_ref(), None, marks, errors);
+            let name = &signature.ident;
             // An `impl` with no `#[gpu_fn]` may have replaced the default body.
-            let (unit, name) = (&helper.unit, &signature.ident);
-            helper.unit = quote!(if #path::__gpu_fn_is_marked() { #unit } else { ::core::option::Option::None });
+            helper.unless(quote!(!#path::__gpu_fn_is_marked()));
+            helper.unless(inherent::is_hidden(&path, name));
             siblings.extend(helper.siblings(TokenStream::new(), quote!(#path::#name)));
         }
     }
     definition.items.push(TraitItem::Verbatim(siblings));
-    definition.into_token_stream()
+    quote!(#definition #defaults)
 }
 
 /// What lets a loop find the source of an operator. Its body may take `self` for a `stand_in`.
@@ -479,6 +478,12 @@ impl Helper {
         self
     }
 
+    /// Withholds its source if `condition` holds when a loop is linked.
+    fn unless(&mut self, condition: TokenStream) {
+        let unit = &self.unit;
+        self.unit = quote!(if #condition { ::core::option::Option::None } else { #unit });
+    }
+
     /// Notes that each call of it needs what the one before left in `self`. The siblings of a
     /// trait's method must agree, so this is only for inherent ones.
     fn note_steps(&mut self) {
@@ -538,7 +543,9 @@ impl Helper {
                 }
             }
         });
-        quote!(#allow #[doc(hidden)] #visibility #sibling #probe)
+        let flag =
+            inherent::flag(signature).map(|own| quote!(#allow #[doc(hidden)] #visibility #own));
+        quote!(#allow #[doc(hidden)] #visibility #sibling #probe #flag)
     }
 }
 
@@ -548,27 +555,4 @@ fn rename_self(tokens: TokenStream) -> TokenStream {
         (word == "self" && !next.starts_with("::"))
             .then(|| syn::Ident::new("__emu_self", word.span()).into_token_stream())
     })
-}
-
-/// Replaces `self` and `Self` by what `replacement` gives for each and the text of the next three tokens.
-fn replace_words(
-    tokens: TokenStream,
-    replacement: &dyn Fn(&syn::Ident, &str) -> Option<TokenStream>,
-) -> TokenStream {
-    let trees: Vec<TokenTree> = tokens.into_iter().collect();
-    let replaced = trees.iter().enumerate().map(|(at, tree)| match tree {
-        TokenTree::Group(group) => {
-            super::regrouped(group, replace_words(group.stream(), replacement)).into_token_stream()
-        }
-        TokenTree::Ident(word) if word == "self" || word == "Self" => {
-            let next = trees[at + 1..]
-                .iter()
-                .take(3)
-                .take_while(|tree| !matches!(tree, TokenTree::Group(_)));
-            replacement(word, &next.map(ToString::to_string).collect::<String>())
-                .unwrap_or_else(|| tree.to_token_stream())
-        }
-        _ => tree.to_token_stream(),
-    });
-    replaced.collect()
 }

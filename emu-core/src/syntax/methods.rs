@@ -73,6 +73,45 @@ pub(super) fn hides_unprobed(name: &str, arguments: usize, is_array: bool) -> bo
         && !may_be_hidden(name, arguments)
 }
 
+/// The methods that some sequences have only by coercion to a slice.
+fn coerced() -> impl Iterator<Item = crate::link::Signature> {
+    let all = SLICE_METHODS.iter().chain(SLICE_ITERATORS).copied();
+    all.filter(|(name, _)| !OF_ARRAYS.contains(name) && !name.starts_with("par_"))
+}
+
+/// How to find out whether a user's trait hides this method of slices: each receiver to try, with
+/// the trait that comes just after a user's. No one trait does for both `&self` and `&mut self`.
+pub(super) fn trials(name: &str, arguments: usize) -> &'static [(&'static str, &'static str)] {
+    match name {
+        _ if !coerced().any(|own| own == (name, arguments)) => &[],
+        _ if OF_VECTORS.contains(&name) => &[("__emu_array", "SliceMethods")],
+        _ if changes_receiver(name) => {
+            &[("__emu_lent", "LentSliceMethods"), ("__emu_whole", "SliceMethods")]
+        }
+        _ => &[("__emu_whole", "SliceMethods")],
+    }
+}
+
+/// The methods that [`trials`] reach if there is no such trait.
+pub fn slice_method_decoys() -> TokenStream {
+    let methods = |visibility: TokenStream, receiver: TokenStream, result: TokenStream| {
+        let each = coerced().map(|(name, arguments)| {
+            let (name, parameters) = (format_ident!("{name}"), vec![quote!(_: ()); arguments]);
+            quote!(#visibility fn #name(#receiver, #(#parameters),*) -> #result { never() })
+        });
+        each.collect::<TokenStream>()
+    };
+    let last = methods(quote!(), quote!(&mut self), quote!(OfStd));
+    let decoys = methods(quote!(pub), quote!(self), quote!(A));
+    quote! {
+        pub trait SliceMethods { #last }
+        impl<C: Coerces<Last = C>> SliceMethods for C {}
+        pub trait LentSliceMethods { #last }
+        impl<C: Coerces> LentSliceMethods for &mut C {}
+        impl<A> Decoy<A> { #decoys }
+    }
+}
+
 /// std's and rayon's adaptors that the linker does not know.
 pub(super) const OTHER_ADAPTORS: [&str; 14] = [
     "chain",

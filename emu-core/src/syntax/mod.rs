@@ -25,7 +25,8 @@ pub use derive::derive_gpu_type;
 pub use foreign::foreign;
 pub use helper::gpu_fn;
 pub use host::{gpu_async, gpu_chain, gpu_use};
-pub use methods::std_method_probes;
+pub use inherent::lookout;
+pub use methods::{slice_method_decoys, std_method_probes};
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -304,4 +305,27 @@ fn respanned(tokens: TokenStream, span: Span) -> TokenStream {
         tree
     };
     tokens.into_iter().map(respan).collect()
+}
+
+/// Replaces `self` and `Self` by what `replacement` gives for each and the text of the next three tokens.
+fn replace_words(
+    tokens: TokenStream,
+    replacement: &dyn Fn(&syn::Ident, &str) -> Option<TokenStream>,
+) -> TokenStream {
+    let trees: Vec<TokenTree> = tokens.into_iter().collect();
+    let replaced = trees.iter().enumerate().map(|(at, tree)| match tree {
+        TokenTree::Group(group) => {
+            regrouped(group, replace_words(group.stream(), replacement)).into_token_stream()
+        }
+        TokenTree::Ident(word) if word == "self" || word == "Self" => {
+            let next = trees[at + 1..]
+                .iter()
+                .take(3)
+                .take_while(|tree| !matches!(tree, TokenTree::Group(_)));
+            replacement(word, &next.map(ToString::to_string).collect::<String>())
+                .unwrap_or_else(|| tree.to_token_stream())
+        }
+        _ => tree.to_token_stream(),
+    });
+    replaced.collect()
 }

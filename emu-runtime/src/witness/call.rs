@@ -261,9 +261,3 @@ impl<F, G, S> Slot<Paired<F, G, S>> {
         if is_same { witness } else { Witness::Callee(|| None) }
     }
 }
-
-/// Whether `F` is a function of the crate that has `module`, and there is only `()` for its sibling.
-pub fn is_unmarked<F, G>(module: &str, _: F, _: G) -> bool {
-    let [own, its] = [module, type_name::<F>()].map(|path| path.split("::").next());
-    own == its && type_name::<G>() == "()"
-}

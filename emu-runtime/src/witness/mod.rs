@@ -7,17 +7,20 @@
 
 mod call;
 mod cycle;
+mod hidden;
 mod literal;
 mod operator;
 pub mod probes;
 
 pub use call::*;
 pub use cycle::*;
+pub use hidden::*;
 pub use operator::*;
 
 use crate::capture::Capture;
 use crate::gpu_type::{GpuType, encoded};
 use emu_core::link::Witness;
+use std::any::type_name;
 use std::marker::PhantomData;
 
 /// Starts code that is never reached, in which rustc checks types but not borrows.
@@ -68,7 +71,7 @@ impl<T: ?Sized> Slot<T> {
     }
 
     pub fn is_double_reference(self) -> Witness {
-        let target = std::any::type_name::<T>().strip_prefix('&').unwrap_or_default();
+        let target = type_name::<T>().strip_prefix('&').unwrap_or_default();
         Witness::Holds(target.trim_start_matches("mut ").starts_with('&'))
     }
 
@@ -122,6 +125,18 @@ impl<T> Slot<T> {
         T: Holdable,
     {
         if std::mem::needs_drop::<T>() { Witness::Holds(false) } else { T::witness() }
+    }
+
+    /// The same for a call of `F`, which is written as `name`. Any function may look like that.
+    pub fn made_by<F>(self, _: Slot<F>, name: &str) -> Witness
+    where
+        T: Holdable,
+    {
+        let function = type_name::<F>().trim_end_matches("::{{constructor}}");
+        match function.strip_prefix(type_name::<T>()) {
+            Some(rest) if rest.is_empty() || rest.strip_prefix("::") == Some(name) => self.made(),
+            _ => Witness::Callee(|| None),
+        }
     }
 
     pub fn callee(self) -> Witness

@@ -7,8 +7,8 @@ use emu_core::link;
 use half::f16;
 use std::ops::Deref;
 
-pub use super::Pair as _;
 pub use super::literal::__emu_expected;
+pub use super::{Cleared as _, Pair as _, Suspected as _, SuspectedArray as _};
 #[allow(unused_imports, reason = "it is empty without Cargo features")]
 pub use crate::foreign::*;
 

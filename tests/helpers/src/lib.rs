@@ -63,3 +63,12 @@ impl Mul<f64> for Particle {
         self
     }
 }
+
+/// A trait with a default method.
+#[gpu_fn]
+pub trait Priced {
+    /// What it costs.
+    fn price(&self) -> u32 {
+        5
+    }
+}

@@ -139,7 +139,7 @@ impl Lowerer<'_> {
             _ if is_item_name(function) => {
                 let fields =
                     (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();
-                Expr::Construct { ty: self.see_for("made", expr), name, fields, rest: None }
+                Expr::Construct { ty: self.see_constructor(expr, &name), name, fields, rest: None }
             }
             _ if let Some(lowered) =
                 primitive.and_then(|ty| self.primitive_function(expr, ty, &name)) =>
@@ -151,6 +151,19 @@ impl Lowerer<'_> {
             }
             _ => self.free_function(expr, path, &owner_name),
         }
+    }
+
+    /// A slot for what a call makes, if `name` is that of its struct or variant and not of a function.
+    fn see_constructor(&mut self, expr: &mut Syn, name: &str) -> Slot {
+        let span = expr.span();
+        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
+        let function = self.unanswered_slot(span);
+        let (extent, path) = (Extent::of(&call.func), &call.func);
+        *call.func = Syn::Verbatim(extent.stretched(quote_spanned!(span=> #function.see(#path))));
+        let (slot, made) =
+            self.slot(span, |own| quote_spanned!(span=> #own.made_by(#function, #name)));
+        *expr = Syn::Verbatim(quote_spanned!(span=> #made.see(#expr)));
+        slot
     }
 
     /// A call that stands for one step of an iterator chain's last method.

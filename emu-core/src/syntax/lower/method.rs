@@ -82,6 +82,10 @@ impl Lowerer<'_> {
             Kind::Items(_) => false,
             _ => methods::may_be_hidden(&name, count),
         };
+        let trials = match kind {
+            Kind::Unknown | Kind::Sequence(_) => methods::trials(&name, count),
+            _ => &[],
+        };
         let effect =
             (is_helper || is_probed).then(|| self.receiver_slot(&call.receiver, span)).flatten();
         let watched = |call: TokenStream| match &effect {
@@ -124,13 +128,18 @@ impl Lowerer<'_> {
             *expr = Syn::Verbatim(quote_spanned!(span=> #called.callee(#name).#result));
             return Expr::Call { callee, arguments: operands, dotted: true, spot };
         }
-        let overload = is_probed.then(|| {
-            let (probe, receiver) = (methods::probe(&name, count, span), &call.receiver);
-            let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
+        let overload = (is_probed || !trials.is_empty()).then(|| {
             // The others may need their result to infer types, and every type answers their probes.
             let own_call = own_call.filter(|_| matches!(meaning, Meaning::Operator { .. }));
-            let answer = watched(quote_spanned!(span=> (*(#private::Referent(#reference), #reference, #own_call).0.__emu_peel().__emu_peel().0).#probe()));
-            let probed = quote_spanned!(span=> ({ let #reference = &(#receiver); #answer.callee(#name); #held }).place);
+            let referent = quote_spanned!(span=> (#private::Referent(#reference), #reference, #own_call).0.__emu_peel().__emu_peel());
+            let probe = methods::probe(&name, count, span);
+            let answer = match is_probed {
+                true => watched(quote_spanned!(span=> (*#referent.0).#probe())),
+                false => quote_spanned!(span=> #private::OfStd::new(#private::Std)),
+            };
+            let (slot, seen) = self.see_answer(call, answer, &referent, trials);
+            let receiver = &call.receiver;
+            let probed = quote_spanned!(span=> ({ let #reference = &(#receiver); #seen; #held }).place);
             *call.receiver = Syn::Verbatim(extent.stretched(probed));
             slot
         });
@@ -139,6 +148,37 @@ impl Lowerer<'_> {
                 Expr::Apply(Operator { op, wrapping, overload, spot }, operands)
             }
             _ => self.library(expr, &name, operands, overload, spot),
+        }
+    }
+
+    /// Passes a probe's `answer` through a new slot, and then through each of the `trials`.
+    fn see_answer(
+        &mut self,
+        call: &syn::ExprMethodCall,
+        answer: TokenStream,
+        referent: &TokenStream,
+        trials: &[(&str, &str)],
+    ) -> (Slot, TokenStream) {
+        let (method, span) = (&call.method, call.method.span());
+        let verdict = (!trials.is_empty()).then(|| self.unanswered_slot(span));
+        let (slot, name) = self.slot(span, |name| match &verdict {
+            Some(verdict) => quote!(#name.callee_unless_hidden(#verdict)),
+            None => quote!(#name.callee()),
+        });
+        let (private, suspect) = (private(span), hidden("suspect"));
+        let arguments = vec![quote_spanned!(span=> #private::conjure()); call.args.len()];
+        let mut answer = quote_spanned!(span=> #answer.callee(#name));
+        for (receiver, last) in trials {
+            let [receiver, last] = [receiver, last].map(|own| syn::Ident::new(own, span));
+            answer = quote_spanned! {span=>
+                match &#private::Suspect(#answer, #referent) {
+                    #suspect => { use #private::#last as _; #suspect.#receiver().#method(#(#arguments),*) }
+                }
+            };
+        }
+        match verdict {
+            Some(verdict) => (slot, quote_spanned!(span=> #verdict.see(#answer))),
+            None => (slot, answer),
         }
     }
 
