@@ -10,7 +10,6 @@ mod derive;
 mod foreign;
 mod helper;
 mod host;
-mod inherent;
 mod kind;
 mod limits;
 mod lower;
@@ -23,9 +22,8 @@ mod scope;
 pub use data::derive_gpu_data;
 pub use derive::derive_gpu_type;
 pub use foreign::foreign;
-pub use helper::gpu_fn;
+pub use helper::{gpu_fn, lookout};
 pub use host::{gpu_async, gpu_chain, gpu_use};
-pub use inherent::lookout;
 pub use methods::{slice_method_decoys, std_method_probes};
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};

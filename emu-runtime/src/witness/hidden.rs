@@ -111,7 +111,7 @@ impl<S: Source> Slot<S> {
     }
 }
 
-// An inherent method before a marked trait's. See `syntax/inherent.rs` in `emu-core`.
+// An inherent method before a marked trait's. See `syntax/helper/inherent.rs` in `emu-core`.
 
 /// Implemented by `#[derive(GpuType)]` and `#[derive(GpuData)]`.
 pub trait Derived {}

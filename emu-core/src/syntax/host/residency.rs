@@ -30,6 +30,7 @@ pub(super) fn place_guards(
 ) -> bool {
     let mut placer = Placer {
         function,
+        // Not the gatherer's, which lack the variables that it has added and have those of the loops.
         loans: Loans::of(body, function),
         own: parameters.clone(),
         parameters,

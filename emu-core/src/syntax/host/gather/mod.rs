@@ -1,13 +1,19 @@
 //! Finds a function's loops, checks each, and groups adjacent ones so that they can fuse.
 
+mod classic;
 mod hoist;
 mod join;
+mod marked;
+mod mutable;
 mod shared;
+
+pub(super) use classic::Classic;
+pub(super) use mutable::make_mutable_for_guard;
 
 use super::header::{self, Operand, is_simple};
 use super::options::{Options, is_gpu};
 use super::usage::{Hold, Loan, Loans, Usage};
-use super::{chain, collect};
+use super::{chain, collect, locks};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
 use crate::syntax::limits::{self, MAX_LOOPS};
@@ -16,6 +22,7 @@ use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, Scope};
 use crate::syntax::{Errors, atomic, bare, hidden, hidden_at, last_name, mentions, race};
 use join::named_result;
+use mutable::may_need_mutable;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use shared::{Shared, shared_closure};
@@ -46,31 +53,6 @@ pub(super) struct Group {
     pub exact_sums: Vec<Path>,
     /// The variables in scope.
     pub scope: Scope,
-}
-
-/// A statement of the classic form.
-pub(super) enum Classic {
-    Load(Path),
-    Launch,
-    Read(Path),
-}
-
-impl Classic {
-    /// `None` if `stmt` is not a `gpu_do!`.
-    pub fn of(stmt: &Stmt) -> Option<Result<Classic, &syn::Macro>> {
-        let Stmt::Macro(syn::StmtMacro { mac: call, .. }) = stmt else { return None };
-        let parsed = || {
-            let command = call.parse_body::<syn::ExprCall>().ok()?;
-            let places: Option<Vec<Path>> = command.args.iter().map(Path::of).collect();
-            match (Path::of(&command.func)?.to_string().as_str(), &places?[..]) {
-                ("launch", []) => Some(Classic::Launch),
-                ("load", [place]) => Some(Classic::Load(place.clone())),
-                ("read", [place]) => Some(Classic::Read(place.clone())),
-                _ => None,
-            }
-        };
-        (last_name(&call.path) == "gpu_do").then(|| parsed().ok_or(call))
-    }
 }
 
 /// The number of the group that `stmt` stands for.
@@ -109,63 +91,6 @@ pub(super) fn gather(body: &mut syn::Block, scope: Scope, errors: &mut Errors) -
     gatherer.function
 }
 
-/// Makes a variable `mut` if its guard may need that although Rust does not: if `later` statements
-/// load it in the classic form, or if it has atomics.
-pub(super) fn make_mutable_for_guard(
-    pattern: &mut syn::Pat,
-    value: Option<&Expr>,
-    attributes: &mut Vec<syn::Attribute>,
-    later: &[Stmt],
-) {
-    struct Loaded<'a>(&'a syn::Ident, bool);
-
-    impl syn::visit::Visit<'_> for Loaded<'_> {
-        fn visit_stmt(&mut self, stmt: &Stmt) {
-            self.1 |= matches!(Classic::of(stmt), Some(Ok(Classic::Load(place))) if place.root == *self.0);
-            syn::visit::visit_stmt(self, stmt);
-        }
-    }
-
-    if let (syn::Pat::Tuple(patterns), Some(Expr::Tuple(values))) = (&mut *pattern, value) {
-        let parts = patterns.elems.iter_mut().zip(&values.elems);
-        return parts
-            .for_each(|(own, value)| make_mutable_for_guard(own, Some(value), attributes, later));
-    }
-    let is_reference =
-        matches!(pattern, syn::Pat::Type(typed) if matches!(*typed.ty, syn::Type::Reference(_)));
-    let is_atomic = atomic::declares_atomic(pattern, value);
-    let pattern = if let syn::Pat::Type(typed) = pattern { &mut *typed.pat } else { pattern };
-    let syn::Pat::Ident(binding @ syn::PatIdent { by_ref: None, .. }) = pattern else { return };
-    let mut loaded = Loaded(&binding.ident, false);
-    later.iter().for_each(|stmt| syn::visit::Visit::visit_stmt(&mut loaded, stmt));
-    if loaded.1 || (!is_reference && (is_atomic || atomic::uses_as_atomic(later, &binding.ident))) {
-        binding.mutability.get_or_insert_default();
-        attributes.extend(
-            (!mentions(quote!(#(#attributes)*), "unused_mut"))
-                .then(|| parse_quote!(#[allow(unused_mut)])),
-        );
-    }
-}
-
-fn may_need_mutable(stmt: &Stmt) -> bool {
-    struct Finder(bool);
-
-    impl syn::visit::Visit<'_> for Finder {
-        fn visit_macro(&mut self, call: &syn::Macro) {
-            self.0 |= last_name(&call.path) == "gpu_do";
-        }
-
-        fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
-            self.0 |= atomic::is_atomic_call(call);
-            syn::visit::visit_expr_method_call(self, call);
-        }
-    }
-
-    let mut finder = Finder(false);
-    syn::visit::Visit::visit_stmt(&mut finder, stmt);
-    finder.0
-}
-
 struct Gatherer<'a> {
     scope: Scope,
     errors: &'a mut Errors,
@@ -194,169 +119,6 @@ impl Gatherer<'_> {
     fn places(&self, loops: &[syn::ExprForLoop]) -> Vec<Path> {
         let loops: Vec<Expr> = loops.iter().cloned().map(Expr::ForLoop).collect();
         loops.iter().flat_map(|each| header::places(each, &self.scope)).collect()
-    }
-
-    fn gpu_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
-        self.loops += 1;
-        if self.loops == MAX_LOOPS + 1 {
-            let problem = format!("Emu takes at most {MAX_LOOPS} loops and chains in one function");
-            self.errors.add(each.for_token, problem, "move the rest into another function");
-        }
-        if self.loops > MAX_LOOPS || !limits::check_body(each.for_token, &each, self.errors) {
-            Unmark.visit_expr_for_loop_mut(&mut each);
-            return out.push(Stmt::Expr(Expr::ForLoop(each), None));
-        }
-        self.checked_loop(each, options, out);
-    }
-
-    fn checked_loop(&mut self, mut each: syn::ExprForLoop, options: Options, out: &mut Vec<Stmt>) {
-        let mut inner = super::locks::reborrows(&each, &self.scope, &self.named);
-        if !inner.is_empty() {
-            self.scoped(|gatherer| {
-                inner.iter_mut().for_each(|stmt| gatherer.visit_stmt_mut(stmt));
-                gatherer.checked_loop(each, options, &mut inner);
-            });
-            return out.push(parse_quote!({ #(#inner)* }));
-        }
-        let when = options.when.map(|condition| {
-            let ty = quote::quote_spanned!(condition.span()=> bool);
-            self.hoist(condition, Some(ty), out)
-        });
-        self.hoist_bounds(&mut each.expr, is_simple, None, out);
-        self.hoist_lengths(&mut each, out);
-        let before = self.errors.0.len();
-        each.attrs.extend(options.has_workgroups.then(|| parse_quote!(#[gpu(workgroups)])));
-        let mut lowered = self.lower(std::slice::from_ref(&each));
-        for unused in options.unique.iter().filter(|path| !lowered.vouch_for(path)) {
-            self.errors.add(
-                unused,
-                format!("the loop does not write to `{unused}`"),
-                "name the slice that it writes at indices from data",
-            );
-        }
-        let is_replaceable = |path: &&Path| {
-            self.scope.find(&path.root).is_some_and(|own| own.is_replaceable_closure)
-        };
-        for path in lowered.captures.iter().map(|capture| &capture.path).filter(is_replaceable) {
-            self.errors.add(
-                path,
-                format!("a `#[gpu]` loop uses `{path}`, which may hold another closure by then"),
-                "declare it without `mut`, and make the choice inside one closure",
-            );
-        }
-        let is_complete = self.errors.0.len() == before;
-        let sums = match options.is_incomplete {
-            true => Vec::new(),
-            false => race::check(&lowered, &each, &self.scope, is_complete, self.errors).summed,
-        };
-        Unmark.visit_expr_for_loop_mut(&mut each);
-        let is_frozen = |capture: &Capture| {
-            let variable = self.scope.find(&capture.path.root).filter(|own| !own.is_mutable);
-            let is_written = capture.borrow == Borrow::Written;
-            variable.is_some_and(|own| {
-                capture.is_assigned
-                    || (is_written && (own.is_filled || own.reference == Some(false)))
-            })
-        };
-        if !is_complete || lowered.captures.iter().any(is_frozen) {
-            // The plain loop stays, so that rustc has nothing more to complain about. It refuses a write
-            // to what is frozen by itself, before it evaluates constants.
-            out.extend(is_complete.then(|| parse_quote! {
-                const { ::core::panic!("a `#[gpu]` loop writes to something that is not `mut`") };
-            }));
-            out.push(Stmt::Expr(Expr::Verbatim(lowered.check_callees()), None));
-            return out.push(Stmt::Expr(Expr::ForLoop(each), None));
-        }
-        let exact_sums = sums
-            .iter()
-            .filter(|_| options.floats == FloatMode::Exact)
-            .map(|k| lowered.captures[*k].path.clone());
-        let mut group = Group {
-            loops: vec![each],
-            captures: vec![lowered.captures.clone()],
-            exact_sums: exact_sums.collect(),
-            lowered,
-            when,
-            scope: self.scope.clone(),
-        };
-        let mut results = Vec::new();
-        if let Some((at, earlier)) = self.joinable(&group, options.floats, out) {
-            let Group { loops, exact_sums, captures, .. } = self.function.groups.remove(earlier);
-            group.captures.splice(..0, captures);
-            (group.loops, group.exact_sums) =
-                ([loops, group.loops].concat(), [exact_sums, group.exact_sums].concat());
-            group.lowered = self.lower(&group.loops);
-            out.remove(at);
-            results.extend(out.extract_if(at.., |stmt| named_result(stmt).is_some()));
-        }
-        group.lowered.source.floats = options.floats;
-        let number = proc_macro2::Literal::usize_unsuffixed(self.function.groups.len());
-        out.push(parse_quote!(__emu_group!(#number);));
-        out.extend(results);
-        self.function.groups.push(group);
-    }
-
-    /// Adds the loop for the chain that `expr` starts with, and leaves its result there instead.
-    fn gpu_chain(&mut self, expr: &mut Expr, options: Options, out: &mut Vec<Stmt>) {
-        if let Some(source) = chain::repeated_source(expr) {
-            self.hoist_bounds(source, is_simple, None, out);
-        }
-        self.hoisted += 1;
-        if let Some(mut chain) = chain::extract(expr, self.hoisted, &self.scope, self.errors) {
-            // A `fold` evaluates its source before its start.
-            if let Some(Stmt::Local(syn::Local { init: Some(start), .. })) = &chain.start {
-                self.hoist_bounds(&mut chain.each.expr, is_simple, Some(&start.expr), out);
-            }
-            self.add_chain(chain, options, out);
-        }
-    }
-
-    fn add_chain(&mut self, chain: chain::Chain, options: Options, out: &mut Vec<Stmt>) {
-        if let Some(mut stmt) = chain.start {
-            self.visit_stmt_mut(&mut stmt);
-            out.push(stmt);
-        }
-        self.gpu_loop(chain.each, options, out);
-    }
-
-    /// Adds what a marked `let` stands for, if it collects a known number of items.
-    fn gpu_collect(&mut self, local: &mut syn::Local, out: &mut Vec<Stmt>) -> Option<()> {
-        local.attrs.iter().any(is_gpu).then_some(())?;
-        let items = collect::items(local, &self.scope)?;
-        self.hoist_bounds(items, collect::can_repeat, None, out);
-        let options = Options::take(&mut local.attrs, self.errors)?;
-        self.hoisted += 1;
-        let binding = single_name(&local.pat)?;
-        let (name, is_mutable) = (Name::of(&binding.ident), binding.mutability.is_some());
-        let (chain, rest) =
-            collect::extract(local, options.when.as_ref(), &self.scope, self.hoisted)?;
-        self.add_chain(chain, options, out);
-        match rest {
-            Some(mut stmt) => {
-                self.visit_stmt_mut(&mut stmt);
-                out.push(stmt);
-            }
-            // From here on it is as the user declared it.
-            None => {
-                let own = self.scope.variables.iter_mut().rfind(|own| own.name == name)?;
-                (own.is_mutable, own.is_filled) = (is_mutable, true);
-            }
-        }
-        Some(())
-    }
-
-    /// The options and the expression of a statement that is marked as a chain.
-    fn marked_chain<'s>(&mut self, stmt: &'s mut Stmt) -> Option<(Options, &'s mut Expr)> {
-        match stmt {
-            Stmt::Local(syn::Local { attrs, init: Some(init), .. }) => {
-                Some((Options::take(attrs, self.errors)?, &mut *init.expr))
-            }
-            Stmt::Expr(expr, _) => {
-                let Expr::MethodCall(call) = expr else { return None };
-                Some((Options::take(&mut call.attrs, self.errors)?, expr))
-            }
-            _ => None,
-        }
     }
 }
 
@@ -561,14 +323,5 @@ impl VisitMut for Gatherer<'_> {
                 "write this as `#[gpu] for i in 0..n { … }`",
             );
         }
-    }
-}
-
-/// Removes `#[gpu]` from code that was refused.
-struct Unmark;
-
-impl VisitMut for Unmark {
-    fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {
-        attributes.retain(|attribute| !is_gpu(attribute));
     }
 }

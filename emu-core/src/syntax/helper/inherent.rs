@@ -5,7 +5,7 @@
 //! to an inherent item or to the module's own stand-in. An `impl` does not know its trait's default
 //! methods, so it reaches [`lookout`] through a macro of the trait's name, which adds them.
 
-use super::{allow_everything, kind, mentions, methods, private, recursion, replace_words};
+use crate::syntax::{allow_everything, kind, mentions, methods, private, recursion, replace_words};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use std::sync::atomic::{AtomicUsize, Ordering};
