@@ -92,3 +92,19 @@ fn a_pending_panic_is_raised_by_the_move() {
         assert_eq!(panic_of(|| there.install(|| stir(&mut v.slice_mut(..)))), want);
     });
 }
+
+#[gpu_use]
+fn dot(x: &[u32], shared: &GpuVec<u32>) -> u32 {
+    gpu!((0..x.len()).map(|i| x[i] * shared[i]).sum())
+}
+
+#[test]
+fn two_devices_read_one_vector_at_once() {
+    let (x, shared) = (vec![2; 1 << 16], GpuVec::from(vec![3; 1 << 16]));
+    std::thread::scope(|scope| {
+        for device in [(); 2].map(|()| device_with(Settings::default(), true)) {
+            let check = |_| assert_eq!(dot(&x, &shared), 6 << 16);
+            scope.spawn(move || device.install(|| (0..300).for_each(check)));
+        }
+    });
+}

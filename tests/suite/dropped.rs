@@ -84,3 +84,52 @@ fn a_range_with_no_end_overflows_inside_std() {
     define_run!(|x, i| { (250u8..).nth(x[i] as usize).unwrap() as u32 });
     assert_twins_panic!(run(&NUMBERS));
 }
+
+panics!(skipped_items_panic, |x, i| {
+    x[1..4].iter().map(|v| 100 / v).skip(1).sum::<u32>() + x[i]
+});
+
+panics!(items_that_are_stepped_over_panic, |x, i| {
+    x.iter().map(|v| 100 / v).step_by(2).enumerate().take(i).map(|(k, v)| k as u32 * v).sum::<u32>()
+});
+
+panics!(items_before_the_nth_panic, |x, i| { x.iter().map(|v| 100 / v).nth(6 + i).unwrap_or(1) });
+
+panics!(counted_items_panic, |x, i| { x[..i].iter().map(|v| 100 / v).count() as u32 });
+
+panics!(a_lone_item_s_key_panics, |x, i| { *x[i..=i].iter().min_by_key(|v| 100 / **v).unwrap() });
+
+each!(items_that_std_never_asks_for_do_not_panic, NUMBERS, |x: u32, i| -> [u32; 3] {
+    let shares = |from: usize, to: usize| x[from..to].iter().map(|v| 100 / v);
+    [
+        shares(2, 8).step_by(2).take(2).sum(),
+        shares(1, 2).skip(1).take(i).sum(),
+        shares(2, 8).nth(2).unwrap(),
+    ]
+});
+
+#[test]
+fn chains_panic_for_what_they_drop() {
+    #[twin]
+    #[gpu_use]
+    fn skipped(x: &[u32]) -> u32 {
+        gpu!(x.iter().map(|v| 100 / v).skip(1).sum())
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn least(x: &[u32]) -> Option<u32> {
+        gpu!(x.iter().copied().min_by_key(|v| 100 / v))
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn most(x: &[u32]) -> Option<u32> {
+        gpu!(x.iter().max_by_key(|v| 100 / **v)).copied()
+    }
+
+    assert_twins!(skipped(&[1, 2, 3]));
+    assert_twins_panic!(skipped(&[0, 2, 3]));
+    assert_twins_panic!(least(&[0]));
+    assert_twins_panic!(most(&[0]));
+}

@@ -140,3 +140,64 @@ fn an_integer_sum_is_checked_on_its_total() {
         }
     }
 }
+
+#[twin]
+#[gpu_use]
+fn filled_then_copied(x: &[u32]) -> Vec<u32> {
+    let (mut a, mut out) = ([0u32; 8], vec![0; 8]);
+    #[gpu]
+    for i in 0..8 {
+        a[i] = x[i];
+    }
+    #[gpu]
+    for (own, v) in out.iter_mut().zip(a) {
+        *own = v;
+    }
+    out
+}
+
+#[twin]
+#[gpu_use]
+fn turned_round(x: &[u32]) -> [u32; 1024] {
+    let mut a: [u32; 1024] = x.try_into().unwrap();
+    #[gpu]
+    for (i, v) in a.into_iter().enumerate() {
+        a[1023 - i] = v;
+    }
+    a
+}
+
+#[test]
+fn a_header_copies_an_array_between_the_loops() {
+    let x = random(1024, 1, |r| r);
+    assert_twins!(filled_then_copied(&x));
+    // This one overwrites the array that its own header copies, and so runs on the host.
+    let (got, stats) = emu::measure(|| turned_round(&x));
+    assert_eq!((got, stats.host_runs), (plain!(turned_round(&x)), 1));
+}
+
+#[twin]
+#[gpu_use]
+fn one_channel(x: &[u32], rows: usize) -> [Vec<u32>; 2] {
+    let (width, mut a, mut b) = (x.len() / rows, x.to_vec(), x.to_vec());
+    #[gpu]
+    for r in 0..rows {
+        for j in 0..width {
+            a[r * width + j] = x[r * width + j] + 1;
+        }
+    }
+    #[gpu]
+    for r in 0..rows {
+        for channel in 0..1 {
+            for j in 0..width {
+                b[(channel * rows + r) * width + j] = x[r * width + j] + 2;
+            }
+        }
+    }
+    [a, b]
+}
+
+#[test]
+fn a_loop_of_one_pass_is_not_fused_with_a_longer_one() {
+    assert_twins!(one_channel(&random(4096, 1, |r| r), 64));
+}

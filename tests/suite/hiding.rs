@@ -139,7 +139,7 @@ mod unmarked {
     hidden!(on_a_gpu_vector, |set: GpuVec<u32> = vec![1].into(), v| set.contains(&v) as u32);
     hidden!(on_a_row, |rows: Vec<Vec<u32>> = vec![vec![1]], v| rows[0].contains(&v) as u32);
     hidden!(with_another_result, |stack: Vec<u32> = vec![1, 2], v| stack.first() + v);
-    hidden!(as_an_iterator, |stack: Vec<u32> = vec![9], _| stack.iter().count() as u32);
+    hidden!(as_an_iterator, |stack: Vec<u32> = vec![9], _| stack.iter().fold(0, |n, _| n + 1));
 
     on_host!(as_the_length_of_an_array, "no `#[gpu_fn]`", |v| [v, 1].len() as u32);
     on_host!(that_changes_an_array, "no `#[gpu_fn]`", |v| {

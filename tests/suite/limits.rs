@@ -1,6 +1,7 @@
 //! Code that is very deep or very large. The macros take it, or refuse it before it can hurt them.
 
 use crate::support::*;
+use emu::__private::{Settings, device_with};
 use emu_core::syntax::{self, Input};
 use proc_macro2::TokenTree as Tree;
 
@@ -146,4 +147,30 @@ long_choices!(
 #[test]
 fn long_choices_and_sums_run_on_the_device() {
     assert_twins!(long_choices(&random(1000, 1, |r| r % 200)));
+}
+
+const HUGE: usize = (1 << 20) + 4;
+
+#[gpu_use]
+fn number_planes(passes: &mut [u32], out: &mut [[u32; HUGE]]) {
+    #[gpu]
+    for i in 0..passes.len() {
+        passes[i] += 1;
+    }
+    #[gpu]
+    for p in 0..out.len() {
+        for i in 0..HUGE {
+            out[p][i] = i as u32;
+        }
+    }
+}
+
+#[test]
+fn elements_that_could_not_come_back_are_refused_beforehand() {
+    let (mut passes, mut out) = ([0], vec![0; 2 * HUGE]);
+    let device = device_with(Settings::default(), false);
+    let ((), stats) =
+        device.install(|| emu::measure(|| number_planes(&mut passes, out.as_chunks_mut().0)));
+    assert_eq!((passes, stats.dispatches), ([1], 0));
+    assert!(out.iter().enumerate().all(|(at, v)| *v as usize == at % HUGE));
 }

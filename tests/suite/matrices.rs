@@ -161,3 +161,25 @@ fn they_never_get_an_f32_or_an_exact_loop() {
     let a = random(170 * 170, 1, |r| (r % 9999) as f32);
     assert!(!uses_units!(unrounded(&a, &halves(170 * 170, 2), 170)));
 }
+
+#[twin]
+#[gpu_use]
+fn same_product(a: &[f16], terms: usize) -> Vec<f32> {
+    let mut z = vec![0.0; a.len() * a.len()];
+    #[gpu]
+    for r in 0..a.len() {
+        for c in 0..a.len() {
+            let (product, mut sum) = (a[r].to_f32() * a[c].to_f32(), 0.0);
+            for _ in 0..terms {
+                sum += product;
+            }
+            z[r * a.len() + c] = sum;
+        }
+    }
+    z
+}
+
+#[test]
+fn a_product_from_outside_its_sum_is_not_a_matrix_s() {
+    assert_twins!(same_product(&random(256, 1, |r| f16::from((r % 5) as u8)), 256));
+}

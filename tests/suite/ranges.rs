@@ -150,3 +150,59 @@ fn sums_of_backward_ranges(x: &[u32]) -> Vec<u32> {
 fn a_constant_length_that_has_wrapped_is_not_counted_through() {
     assert_twins_panic!(sums_of_backward_ranges(&[1; 9]));
 }
+
+each!(signed_ranges_longer_than_their_type, NUMBERS, |x: u32, i| -> [Option<i64>; 3] {
+    let end = x[i] as i64;
+    [
+        (i64::MIN..=end).rev().find(|v| v % 7 == 0),
+        (i64::MIN..end).step_by(1 << 30).nth(3),
+        (i64::MIN..=i64::MAX - end).rev().nth(1),
+    ]
+});
+
+each!(ranges_of_every_number, NUMBERS, |x: u32, i| -> [Option<u64>; 2] {
+    let all = || x[i] as u64..=u64::MAX;
+    [all().rev().nth(i), all().rev().step_by(3).skip(i).find(|v| v % 2 == 0)]
+});
+
+#[cfg(target_pointer_width = "64")]
+each!(long_steps_through_every_number, NUMBERS, |x: u32, i| -> [Option<u64>; 4] {
+    let all = || x[i] as u64..=u64::MAX;
+    [
+        all().nth(usize::MAX),
+        all().skip(usize::MAX - 40).max(),
+        all().step_by(usize::MAX / 3).max(),
+        Some((i64::MIN..x[i] as i64 * (1 << 57)).step_by(1 << 62).count() as u64),
+    ]
+});
+
+#[test]
+fn a_range_with_no_end_overflows() {
+    #[twin]
+    #[gpu_use]
+    fn numbered(x: &[u32]) -> Vec<u8> {
+        let mut out = vec![1; x.len()];
+        #[gpu]
+        for (own, k) in out.iter_mut().zip(0u8..) {
+            *own = k;
+        }
+        out
+    }
+
+    define_run!(|x, i| { x[..=i].iter().zip(0u8..).map(|(v, k)| v + k as u32).sum::<u32>() });
+
+    #[twin]
+    #[gpu_use]
+    fn sought(x: &[u32]) -> u32 {
+        gpu!((0..x.len()).map(|i| (i as u8..).find(|k| k % 255 == 0).unwrap() as u32).sum())
+    }
+
+    assert_twins!(numbered(&[2; 255]));
+    assert_twins!(run(&[2; 255]));
+    for x in [&[2; 256][..], &[2; 300]] {
+        // The twin's panic is located in std.
+        assert_same(&on_device(|| outcome(|| numbered(x))).0, &outcome(|| plain!(numbered(x))));
+        assert_same(&on_device(|| outcome(|| run(x))).0, &outcome(|| plain!(run(x))));
+        assert_same(&on_device(|| outcome(|| sought(x))).0, &outcome(|| plain!(sought(x))));
+    }
+}

@@ -1,7 +1,7 @@
 //! When data moves.
 
 use crate::support::*;
-use std::mem;
+use std::mem::{self, swap};
 
 #[twin]
 #[gpu_use]
@@ -336,4 +336,51 @@ fn rayon_s_chains_keep_their_data_on_the_device_too() {
     let (highest, stats) = on_device(|| drift(&mut got, &by, 10));
     assert_eq!((highest, &got), (plain!(drift(&mut want, &by, 10)), &want));
     assert!(stats.bytes_uploaded < 3 * 40_000 && stats.bytes_downloaded < 2 * 40_000, "{stats:?}");
+}
+
+#[twin]
+#[gpu_use]
+fn swapped_back<'a>(mut a: &'a mut Vec<u32>, mut b: &'a mut Vec<u32>, steps: u32) {
+    for _ in 0..steps {
+        #[gpu]
+        for i in 0..a.len() {
+            b[i] = a[i] + 1;
+        }
+        swap(&mut a, &mut b);
+    }
+    if steps % 2 == 1 {
+        swap(a, b);
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn swapped_in_turn<'a>(mut a: &'a mut Vec<u32>, mut b: &'a mut Vec<u32>, steps: u32) {
+    for step in 0..steps {
+        #[gpu]
+        for i in 0..a.len() {
+            b[i] = a[i] + 1;
+        }
+        if step == 0 {
+            swap(&mut a, &mut b);
+        } else {
+            swap(a, b);
+        }
+    }
+}
+
+#[test]
+fn swapping_references_is_not_swapping_their_vectors() {
+    type Steps = for<'a> fn(&'a mut Vec<u32>, &'a mut Vec<u32>, u32);
+    let after = |run: Steps, steps| {
+        let (mut a, mut b) = (vec![1, 2, 3], vec![0; 3]);
+        on_device(|| run(&mut a, &mut b, steps));
+        (a, b)
+    };
+    for steps in 1..5 {
+        let want = after(plain!(swapped_back), steps);
+        assert_eq!(after(swapped_back, steps), want);
+        let want = after(plain!(swapped_in_turn), steps);
+        assert_eq!(after(swapped_in_turn, steps), want);
+    }
 }

@@ -382,3 +382,36 @@ fn a_loop_keeps_its_allowances() {
     }
     assert_twins!(run(&NUMBERS));
 }
+
+#[twin]
+#[gpu_use]
+fn cleared(mut out: Vec<Option<u32>>, keep: Option<u32>) -> Vec<Option<u32>> {
+    match keep {
+        Some(_) => {}
+        None =>
+        {
+            #[gpu]
+            for i in 0..out.len() {
+                out[i] = None;
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn none_in_a_host_pattern_is_no_variable() {
+    assert_twins!(cleared(vec![Some(1); 3], None));
+    let keep = (None::<u32>, 2);
+    let job = gpu_async!(move || {
+        let mut out = vec![Some(1u32); 3];
+        if let (None, n) = keep {
+            #[gpu]
+            for i in 0..n {
+                out[i] = None;
+            }
+        }
+        out
+    });
+    assert_eq!(block_on(job), [None, None, Some(1)]);
+}

@@ -499,3 +499,24 @@ shares!(extremes_of_tuples(x: &[u32] = |r| r % 700) -> ((u32, usize), Option<u32
     }
     (least, most)
 });
+
+#[twin]
+#[gpu_use]
+fn first_added_to_row(order: &[u32], width: usize) -> Vec<u32> {
+    let mut m = vec![1; order.len() * width];
+    #[gpu(unsafe(unique(m)))]
+    for r in 0..order.len() {
+        let first = order[r] as usize * width;
+        for c in 1..width {
+            m[first + c] += m[first];
+        }
+    }
+    m
+}
+
+#[test]
+fn a_unique_element_may_be_read_throughout_its_iteration() {
+    for width in [8, 5000] {
+        assert_twins!(first_added_to_row(&[1, 0], width));
+    }
+}

@@ -413,3 +413,26 @@ fn a_future_runs_several_steps_at_once() {
         stats
     });
 }
+
+#[twin]
+#[gpu_use]
+fn reset_then_spread(x: &[u32]) -> [Vec<u32>; 2] {
+    let (mut state, mut out) = (x.to_vec(), x.to_vec());
+    #[gpu]
+    for (i, own) in state.iter_mut().enumerate() {
+        if x[i] % 5 == 0 {
+            *own = 0;
+        }
+        *own ^= x[i] / 2;
+    }
+    #[gpu]
+    for i in 1..x.len() - 1 {
+        out[i] = state[i - 1] | state[i + 1];
+    }
+    [state, out]
+}
+
+#[test]
+fn a_conditional_store_does_not_set_a_stencil_s_plane() {
+    assert_twins!(reset_then_spread(&random(100_000, 1, |r| r)));
+}

@@ -288,3 +288,25 @@ fn views_stay_on_the_device_and_leave_the_rest_alone() {
     assert_eq!(got, want);
     assert_eq!(panic_of(|| from.slice(5..).slice(..2996).len()).file, file!());
 }
+
+#[twin]
+#[gpu_use]
+fn from_either_end(c: &[u32], width: usize) -> Vec<u32> {
+    let mut y: Vec<u32> = (7..).take(c.len()).collect();
+    #[gpu]
+    for r in 0..c.len() / width {
+        for j in 0..width {
+            if c[r * width + j] > 0 {
+                y[r * width + j] = 1;
+            } else {
+                y[r * width + (width - 1 - j)] = 2;
+            }
+        }
+    }
+    y
+}
+
+#[test]
+fn branches_that_store_in_opposite_directions_overwrite_nothing() {
+    assert_twins!(from_either_end(&random(10_000, 1, |r| r % 2), 100));
+}

@@ -1,7 +1,7 @@
 //! Structs, enums, traits and operators.
 
 use crate::support::*;
-use std::cmp::Ordering;
+use std::cmp::{self, Ordering};
 use std::ops::{Add, AddAssign, Index, IndexMut, Mul, Neg};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, GpuType)]
@@ -214,6 +214,11 @@ each!(comparisons_that_are_written_by_hand, random(40, 3, |r| Digit(r % 100)), |
         x[i].min(x[3]),
         x[..i].iter().copied().max(),
     )
+});
+
+each!(extremes_by_an_own_order, NUMBERS, |x: u32, i| -> [u32; 4] {
+    let (a, b) = (Digit(x[i]), Digit(15));
+    [a.max(b).0, cmp::max(a, b).0, a.min(b).0, cmp::min(b, a).0]
 });
 
 #[gpu_fn]

@@ -48,6 +48,7 @@ pub const BROWSER: Platform = Platform {
         // They need threads, files, the environment or std's clock.
         "containers::a_field_that_stays_on_the_host_is_named",
         "containers::the_host_s_threads_share_a_loop_that_reads_a_container",
+        "devices::two_devices_read_one_vector_at_once",
         "explicit::the_examples_run_with_all_their_threads",
         "manual::every_",
         "reported::same_loop_from_eight_threads",

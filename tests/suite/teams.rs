@@ -1,0 +1,158 @@
+//! Rows and columns that are long enough for a team of threads to share.
+
+use crate::support::*;
+
+#[twin]
+#[gpu_use]
+fn looked_up_then_doubled(keep: &[u32], table: &[f32], rows: usize) -> (Vec<f32>, Vec<f32>) {
+    let width = keep.len();
+    let (mut y, mut z) = (vec![0.0; rows * width], vec![0.0; rows * width]);
+    #[gpu]
+    for r in 0..rows {
+        for j in 0..width {
+            y[r * width + j] = if keep[j] > 0 { table[j] } else { 1.0 };
+        }
+        for j in 0..width {
+            z[r * width + j] = 2.0 * y[r * width + j];
+        }
+    }
+    (y, z)
+}
+
+#[test]
+fn a_team_s_checked_loop_leaves_each_element_with_its_thread() {
+    let keep: Vec<u32> = (0..1024).map(|j| u32::from(j < 8)).collect();
+    assert_twins!(looked_up_then_doubled(&keep, &[3.0; 8], 256));
+}
+
+#[twin]
+#[gpu_use]
+fn last_seven_is_odd(x: &[u32], width: usize) -> Vec<bool> {
+    let mut out = vec![true; x.len() / width];
+    #[gpu]
+    for r in 0..out.len() {
+        let mut is_odd = false;
+        for k in 0..width {
+            let mut own = x[r * width + k];
+            loop {
+                if own == 7 {
+                    is_odd = k & 1 == 1;
+                }
+                if own <= 1 {
+                    break;
+                }
+                own >>= 1;
+            }
+        }
+        out[r] = is_odd;
+    }
+    out
+}
+
+#[test]
+fn a_team_keeps_the_last_store_of_a_loop_s_condition() {
+    assert_twins!(last_seven_is_odd(&random(64 << 10, 1, |r| 7 * u32::from(r % 200 == 0)), 1024));
+}
+
+#[twin]
+#[gpu_use]
+fn peaks_and_whether_any(x: &[f32], width: usize) -> (Vec<f32>, bool) {
+    let (mut out, mut any) = (vec![0.0; x.len() / width], false);
+    #[gpu]
+    for r in 0..out.len() {
+        let mut best = 0.0;
+        for j in 0..width {
+            let v = x[r * width + j];
+            if v > best {
+                best = v;
+                any = true;
+            }
+        }
+        out[r] = best;
+    }
+    (out, any)
+}
+
+#[test]
+fn a_row_s_pick_sets_a_flag_of_the_whole_loop() {
+    let mut x = vec![0.0; 256_000];
+    x[5] = 1.0;
+    assert_twins!(peaks_and_whether_any(&x, 1000));
+}
+
+#[twin]
+#[gpu_use]
+fn doubled_and_scanned(mut y: Vec<f32>, width: usize) -> [Vec<f32>; 2] {
+    let mut z = vec![0.0; y.len()];
+    #[gpu]
+    for r in 0..y.len() / width {
+        let mut sum = 0.0;
+        for j in 0..width {
+            y[r * width + j] *= 2.0;
+            sum += y[r * width + j];
+            z[r * width + j] = sum;
+        }
+    }
+    [y, z]
+}
+
+#[test]
+fn a_row_scans_the_floats_that_it_has_just_stored() {
+    assert_twins!(doubled_and_scanned(whole_floats(1 << 16, 1), 256));
+}
+
+#[twin]
+#[gpu_use]
+fn spent(x: &[u32], width: usize) -> [Vec<u32>; 2] {
+    let [mut left, mut balance] = [(x.len() / width) as u32, 0].map(|own| vec![own; width]);
+    #[gpu]
+    for c in 0..width {
+        let mut used = 0;
+        for r in 0..x.len() / width {
+            used += x[r * width + c];
+        }
+        assert!(left[c] >= used);
+        left[c] -= used;
+    }
+    #[gpu]
+    for c in 1..width {
+        for r in 0..x.len() / width {
+            balance[c] += x[r * width + c];
+        }
+        for r in 0..x.len() / width {
+            balance[c] -= x[r * width + c - 1];
+        }
+    }
+    [left, balance]
+}
+
+#[test]
+fn a_team_does_not_check_what_its_leader_is_overwriting() {
+    for width in [64, 512] {
+        assert_twins!(spent(&vec![1; 1 << 18], width));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn guarded_sums(x: &[u32], divisors: &[u32], terms: usize) -> Vec<u32> {
+    let (columns, mut out) = (divisors.len(), x[..x.len() / terms].to_vec());
+    #[gpu]
+    for r in 0..out.len() / columns {
+        if r % 3 == 1 {
+            for c in 0..columns {
+                let mut sum = 0;
+                for k in 0..terms {
+                    sum ^= x[(r * columns + c) * terms + k];
+                }
+                out[r * columns + c] ^= sum / divisors[c];
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn a_team_inside_a_branch_shares_its_loop_before_its_leader_checks() {
+    assert_twins!(guarded_sums(&random(1 << 20, 1, |r| r), &[3; 16], 1024));
+}
