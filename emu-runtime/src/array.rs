@@ -1,6 +1,8 @@
 //! Elements on a device.
 
-use crate::gpu::{Buffer, Gpu, GpuError, Inbound, MAX_PATTERN_BYTES, Outbound, Span, within_limit};
+use crate::gpu::{
+    Buffer, Gpu, GpuError, Inbound, MAX_PATTERN_BYTES, Outbound, Request, Span, within_limit,
+};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
@@ -123,6 +125,13 @@ impl DeviceArray {
             self.gpu.download(span, is_private, take).await?;
         }
         Ok(())
+    }
+
+    /// Begins to download a few elements, if one buffer has them all.
+    pub fn request(&self, elements: &Range<usize>) -> Option<Request> {
+        let (_, span) = self.spans(elements.clone()).find(|(_, own)| own.len == elements.len())?;
+        // The download that then takes its place reports an error.
+        self.gpu.request(span).ok()
     }
 
     /// Each buffer, and the bytes that it holds.

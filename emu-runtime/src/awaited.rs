@@ -104,7 +104,7 @@ fn loading(all: Vec<Lent<'_>>) -> LocalBoxFuture<'_, ()> {
 
 fn writing_back(all: Vec<Lent<'_>>) -> LocalBoxFuture<'_, ()> {
     Box::pin(async move {
-        for mut lent in all.into_iter().filter(|lent| !lent.is_last_use) {
+        for mut lent in all.into_iter().filter(|lent| !lent.is_last_use()) {
             lent.move_to_host().await;
         }
     })

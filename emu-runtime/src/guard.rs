@@ -4,7 +4,7 @@ use crate::array::DeviceArray;
 use crate::capture::{Capture, Contents, ContentsMut};
 use crate::gpu::{Inbound, Outbound};
 use crate::gpu_type::{GpuType, encoded};
-use crate::lent::{Lent, Variable};
+use crate::lent::{Afterwards, Lent, Variable};
 use crate::mirror::Mirror;
 use crate::parts::Parts;
 use crate::placement::Placement;
@@ -87,8 +87,12 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 
     /// The guard, for a launch. `is_ending` says that the guard ends with that.
     pub fn argument(&mut self, is_ending: bool) -> Lent<'_> {
-        let is_last_use = self.is_dead && is_ending;
-        Lent { variable: &mut self.place, mirror: &mut self.mirror, is_last_use }
+        let afterwards = match (is_ending, self.is_dead) {
+            (false, _) => Afterwards::Kept,
+            (true, false) => Afterwards::Returned,
+            (true, true) => Afterwards::Dropped,
+        };
+        Lent { variable: &mut self.place, mirror: &mut self.mirror, afterwards }
     }
 
     /// Starts the upload now.
@@ -129,7 +133,7 @@ fn end(lent: Lent<'_>, is_paused: bool) {
     if is_paused && !crate::platform::is_unwinding() {
         lent.mirror.discard();
     }
-    if !lent.is_last_use && (lent.mirror.is_newer() || lent.mirror.repeats.is_some()) {
+    if !lent.is_last_use() && (lent.mirror.is_newer() || lent.mirror.repeats.is_some()) {
         launch::write_back(lent);
     }
 }

@@ -75,13 +75,27 @@ pub struct Lent<'a> {
     pub(crate) variable: &'a mut dyn Variable,
     /// For a `GpuVec`, only a copy that is not complete until the launch has written it.
     pub(crate) mirror: &'a mut Mirror,
-    /// Whether nothing reads the variable after the launch.
-    pub(crate) is_last_use: bool,
+    pub(crate) afterwards: Afterwards,
+}
+
+/// What becomes of a variable's device copy after a launch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Afterwards {
+    /// Later loops may use it.
+    Kept,
+    /// Its guard ends, and the host gets what loops have written.
+    Returned,
+    /// Nothing reads the variable again.
+    Dropped,
 }
 
 impl Lent<'_> {
     pub(crate) fn reborrow(&mut self) -> Lent<'_> {
-        Lent { variable: self.variable, mirror: self.mirror, is_last_use: self.is_last_use }
+        Lent { variable: self.variable, mirror: self.mirror, afterwards: self.afterwards }
+    }
+
+    pub(crate) fn is_last_use(&self) -> bool {
+        self.afterwards == Afterwards::Dropped
     }
 
     pub(crate) fn is_resident(&self) -> bool {
@@ -107,7 +121,7 @@ impl Lent<'_> {
             extent: start..(view.len() as u64).saturating_mul(size).saturating_add(start),
             shift: 0,
             value: if by_value { self.variable.encoded() } else { SmallVec::new() },
-            is_last_use: self.is_last_use,
+            is_last_use: self.is_last_use(),
             can_restore: self.can_restore(),
         }
     }

@@ -1,10 +1,11 @@
 //! The device's copy of a variable whose elements are in ordinary memory.
 
 use crate::array::{DeviceArray, granule};
-use crate::gpu::{Gpu, GpuError};
+use crate::gpu::{Gpu, GpuError, Request, SMALL_BYTES};
 use crate::lent::Variable;
 use crate::parts::PartMirrors;
 use crate::placement::Placement;
+use foldhash::HashMap;
 use rangemap::RangeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,6 +28,8 @@ struct DeviceCopy {
     newer: RangeSet<usize>,
     /// Those that the latest launch did without, because it was to overwrite them.
     spared: Vec<Range<usize>>,
+    /// The runs of `newer` that are already on their way to the host.
+    requests: HashMap<Range<usize>, Request>,
 }
 
 impl Mirror {
@@ -84,8 +87,8 @@ impl Mirror {
             copy.current.iter().try_for_each(|elements| array.adopt(&copy.array, elements))?;
             copy.array = array;
         } else {
-            let (current, newer, spared) = Default::default();
-            self.copy = Some(Box::new(DeviceCopy { array, current, newer, spared }));
+            let (current, newer, spared, requests) = Default::default();
+            self.copy = Some(Box::new(DeviceCopy { array, current, newer, spared, requests }));
         }
         Ok(())
     }
@@ -124,12 +127,25 @@ impl Mirror {
     /// Notes that dispatches write `elements`, which [`Mirror::update`] was told about.
     pub fn wrote(&mut self, variable: &dyn Variable, elements: Range<usize>) {
         let words = self.widened(variable, &elements);
+        self.copy.iter_mut().for_each(|copy| copy.requests.clear());
         if let Some(copy) = &mut self.copy
             && !elements.is_empty()
             && copy.newer.gaps(&elements).next().is_some()
         {
             copy.current.insert(words);
             copy.newer.insert(elements);
+        }
+    }
+
+    /// Begins [`Mirror::write_back`], if so little is to move that its time is that of the wait.
+    pub fn request(&mut self) {
+        let Some(DeviceCopy { array, newer, requests, .. }) = self.copy.as_deref_mut() else {
+            return;
+        };
+        let all = array.bytes_of(&(0..newer.iter().map(Range::len).sum()));
+        if all.end <= SMALL_BYTES as u64 {
+            requests
+                .extend(newer.iter().filter_map(|own| Some((own.clone(), array.request(own)?))));
         }
     }
 
@@ -168,10 +184,13 @@ impl Mirror {
         }
         self.repeats.take().inspect(|len| variable.repeat(*len));
         let Some(copy) = self.copy.take() else { return };
-        let DeviceCopy { array, newer, .. } = *copy;
+        let DeviceCopy { array, newer, mut requests, .. } = *copy;
         for elements in newer {
-            if let Err(error) =
-                array.download(elements, true, |own, from| variable.take(own, from)).await
+            let outcome = match requests.remove(&elements) {
+                Some(own) => array.gpu.receive(own, |from| variable.take(elements, from)).await,
+                None => array.download(elements, true, |own, from| variable.take(own, from)).await,
+            };
+            if let Err(error) = outcome
                 && !crate::platform::is_unwinding()
             {
                 error.raise_unreadable(&array.gpu);

@@ -3,7 +3,7 @@
 use crate::capture::Capture;
 use crate::gathered::{Fixed, Gathered, Scattered};
 use crate::guard::Place;
-use crate::lent::{Lent, Variable};
+use crate::lent::{Afterwards, Lent, Variable};
 use crate::mirror::Mirror;
 use crate::rows::RowLayout;
 use emu_core::link::DataType;
@@ -102,6 +102,7 @@ enum Entry<'a> {
         stand_in: (Gathered<Fixed<[(); 1]>>, Mirror),
         parts: Vec<Box<dyn Variable + 'a>>,
         mirrors: &'a mut [Mirror],
+        afterwards: Afterwards,
     },
 }
 
@@ -118,7 +119,12 @@ impl<'a> Opened<'a> {
             let kept = lent.mirror.parts.get_or_insert_default();
             let parts = kept.open(lent.variable);
             let stand_in = (Gathered(Fixed([()])), Mirror::default());
-            Entry::Container { stand_in, parts, mirrors: &mut kept.mirrors }
+            Entry::Container {
+                stand_in,
+                parts,
+                mirrors: &mut kept.mirrors,
+                afterwards: lent.afterwards,
+            }
         });
         Opened(entries.collect())
     }
@@ -129,11 +135,16 @@ impl<'a> Opened<'a> {
         for entry in &mut self.0 {
             variables.push(match entry {
                 Entry::Plain(lent) => lent.reborrow(),
-                Entry::Container { stand_in: (variable, mirror), parts, mirrors } => {
-                    all_parts.extend(parts.iter_mut().zip(mirrors.iter_mut()).map(
-                        |(part, mirror)| Lent { variable: &mut **part, mirror, is_last_use: false },
-                    ));
-                    Lent { variable, mirror, is_last_use: false }
+                Entry::Container { stand_in: (variable, mirror), parts, mirrors, afterwards } => {
+                    let afterwards = *afterwards;
+                    all_parts.extend(
+                        parts.iter_mut().zip(mirrors.iter_mut()).map(|(part, mirror)| Lent {
+                            variable: &mut **part,
+                            mirror,
+                            afterwards,
+                        }),
+                    );
+                    Lent { variable, mirror, afterwards }
                 }
             });
         }

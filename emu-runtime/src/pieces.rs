@@ -4,7 +4,7 @@ use crate::array::DeviceArray;
 use crate::future::offload;
 use crate::gpu::{Gpu, GpuError};
 use crate::guard::Guard;
-use crate::lent::Lent;
+use crate::lent::{Afterwards, Lent};
 use crate::loaded::{Key, Loaded};
 use crate::lock::lock;
 use crate::prepared::{Need, Prepared, rooms};
@@ -239,8 +239,9 @@ impl Run<'_, '_> {
         }
         let mut has_broken = 0u32;
         let mut flag = Guard::exclusive(&mut has_broken);
-        let mut lent: Vec<Lent<'_>> =
-            self.lent.iter_mut().map(Lent::reborrow).chain([flag.argument(false)]).collect();
+        let kept =
+            self.lent.iter_mut().map(|own| Lent { afterwards: Afterwards::Kept, ..own.reborrow() });
+        let mut lent: Vec<Lent<'_>> = kept.chain([flag.argument(true)]).collect();
         let (context, arguments) = (self.context, &mut arguments);
         Run { context, loaded, lent: &mut lent, arguments, defers: false }.start(piece).await?;
         flag.argument(false).move_to_host().await;

@@ -5,10 +5,11 @@ use crate::device::Context;
 use crate::fault::{Due, Pending};
 use crate::gpu::{Buffer, GpuError, Pipeline};
 use crate::inspect;
-use crate::lent::Lent;
+use crate::lent::{Afterwards, Lent};
 use crate::loaded::Loaded;
 use crate::platform::IS_BROWSER;
 use crate::prepared::{Need, Prepared, Step, rooms};
+use crate::profile;
 use emu_core::fault::{Fault, LOG_WORDS};
 use emu_core::plan::{Argument, Binding, Dispatch, Member, Refusal};
 use smallvec::SmallVec;
@@ -162,6 +163,12 @@ impl Run<'_, '_> {
             });
             lent.wrote(elements, pending);
             copied.transpose().unwrap_or_else(|error| self.fail(error));
+        }
+        // A profile times each download apart from the kernels.
+        if number + 1 == prepared.steps.len() && profile::is_off() {
+            let returned =
+                self.lent.iter_mut().filter(|own| own.afterwards == Afterwards::Returned);
+            returned.for_each(|lent| lent.mirror.request());
         }
         if !self.defers {
             self.finish_stage(prepared, buffers.find(prepared, number, Binding::Log), pending)

@@ -37,7 +37,7 @@ pub(crate) use fill::MAX_PATTERN_BYTES;
 pub use imitate::webgpu as imitate_webgpu;
 pub(crate) use pipeline::{Pipeline, Source};
 pub(crate) use receipt::Receipt;
-pub(crate) use transfer::{MAX_ELEMENT_BYTES, Span};
+pub(crate) use transfer::{MAX_ELEMENT_BYTES, Request, SMALL_BYTES, Span};
 
 use crate::platform::IS_BROWSER;
 use crate::profile;

@@ -7,7 +7,7 @@
 //! No transfer waits for a staging buffer that another one holds, since that one's future may never
 //! be polled again. It goes in small pieces until one is free.
 
-use super::batch::{Command, Room, TRANSFER_CAPACITY};
+use super::batch::{Command, Room, TRANSFER_CAPACITY, Ticket};
 use super::convert::{Inbound, Outbound};
 use super::error::{require, within_limit};
 use super::{Buffer, Gpu, GpuError, exit};
@@ -25,7 +25,8 @@ use wgpu::{BufferUsages as Usage, MapMode};
 
 /// Such as a total's starting value. These go as a kernel's parameters.
 const TINY_BYTES: usize = 48;
-const SMALL_BYTES: usize = TRANSFER_CAPACITY / 4;
+/// A transfer up to this size rides in its batch.
+pub(crate) const SMALL_BYTES: usize = TRANSFER_CAPACITY / 4;
 const RING_LENGTH: usize = 4;
 const MIN_CHUNK_BYTES: usize = 2 << 20;
 const MAX_CHUNK_BYTES: usize = 16 << 20;
@@ -71,6 +72,14 @@ impl Span<'_> {
         let first = start - start % alignment;
         (first..end.next_multiple_of(4), (start - first) as usize..(end - first) as usize)
     }
+}
+
+/// A small download that is in the stream, and that nobody has waited for yet.
+pub(crate) struct Request {
+    ticket: Arc<Ticket>,
+    index: usize,
+    /// Where the elements lie among the bytes that come back.
+    inside: Range<usize>,
 }
 
 /// The staging buffers of one direction, made when first needed.
@@ -223,6 +232,45 @@ impl Gpu {
         Ok(())
     }
 
+    /// Has a span of at most [`SMALL_BYTES`] read once the work before it has run, so that one wait
+    /// serves for that work and for several downloads.
+    pub fn request(&self, from: Span<'_>) -> Result<Request, GpuError> {
+        self.check_span(&from)?;
+        let (words, inside) = from.widened(&(0..from.len), 4);
+        self.request_words(from.buffer, words, inside)
+    }
+
+    /// Ends the download that [`Gpu::request`] began.
+    pub async fn receive(
+        &self,
+        request: Request,
+        take: impl FnOnce(Inbound<'_>),
+    ) -> Result<(), GpuError> {
+        let words = self.words_of(&request).await?;
+        count(Stats { bytes_downloaded: request.inside.len() as u64, ..Stats::default() });
+        take(Inbound(&words[request.inside]));
+        Ok(())
+    }
+
+    fn request_words(
+        &self,
+        from: &Buffer,
+        words: Range<u64>,
+        inside: Range<usize>,
+    ) -> Result<Request, GpuError> {
+        let download = (words.end - words.start) as usize;
+        let recorded = self.record(&[from], Room { download, ..Room::default() }, |batch, _| {
+            let index = batch.read(from.raw(), words.start, download);
+            Request { ticket: batch.ticket.clone(), index, inside }
+        });
+        recorded.map(|(_, request)| request)
+    }
+
+    async fn words_of(&self, Request { ticket, index, .. }: &Request) -> Result<Vec<u8>, GpuError> {
+        self.stream.until(ticket.serial).await?;
+        Ok(mem::take(&mut lock(&ticket.downloads)[*index]))
+    }
+
     async fn download_in_batch(
         &self,
         from: Span<'_>,
@@ -232,13 +280,9 @@ impl Gpu {
         let ((bytes, inside), mut encoded) = (from.widened(&chunk, 4), Vec::new());
         for offset in bytes.clone().step_by(2 * SMALL_BYTES) {
             self.stream.throttle().await?;
-            let download = (2 * SMALL_BYTES).min((bytes.end - offset) as usize);
-            let (serial, (ticket, index)) =
-                self.record(&[from.buffer], Room { download, ..Room::default() }, |batch, _| {
-                    (batch.ticket.clone(), batch.read(from.buffer.raw(), offset, download))
-                })?;
-            self.stream.until(serial).await?;
-            encoded.extend(mem::take(&mut lock(&ticket.downloads)[index]));
+            let piece = offset..bytes.end.min(offset + 2 * SMALL_BYTES as u64);
+            let request = self.request_words(from.buffer, piece, 0..0)?;
+            encoded.extend(self.words_of(&request).await?);
         }
         take(chunk, Inbound(&encoded[inside]));
         Ok(())

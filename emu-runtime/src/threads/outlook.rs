@@ -4,7 +4,7 @@ use super::Launch;
 use super::levels::Levels;
 use crate::capture::Capture;
 use crate::guard::Guard;
-use crate::lent::Lent;
+use crate::lent::{Afterwards, Lent};
 use crate::loaded::Site;
 use crate::lock::lock;
 use crate::mirror::Mirror;
@@ -40,7 +40,7 @@ impl Seen {
         let describe = |lent: Lent<'_>| lent.describe(lent.variable.is_small_value());
         let parts = Parts::of(variable).into_iter().map(|mut part| {
             let mirror = &mut Mirror::default();
-            describe(Lent { variable: &mut *part, mirror, is_last_use: false })
+            describe(Lent { variable: &mut *part, mirror, afterwards: Afterwards::Kept })
         });
         Seen::Read(describe(Guard::within_launch(variable).argument(false)), parts.collect())
     }
