@@ -55,6 +55,8 @@ makes! {
     skip_then_rev: v = [.skip(3).rev().step_by(3)] => v;
     rev_twice: v = [.skip(2).take(3).rev().rev()] => v;
     zip_then_rev: (v, k) = [.zip(0..3u32).rev()] => v * k;
+    zip_twice_then_rev: ((v, j), k) = [.zip(0..3u32).zip(1..4u32).rev()] => v * j + k;
+    zip_twice_shorter_then_rev: ((v, j), k) = [.zip(0..3u32).zip(1..3u32).rev()] => v * j + k;
     zip_then_skip: (v, k) = [.zip(0..6u32).skip(4)] => v * k;
     zip_then_step_by: (v, k) = [.zip(0..6u32).step_by(4)] => v * k;
     skip_then_zip: (v, k) = [.skip(2).zip(0..3u32)] => v * k;

@@ -342,3 +342,41 @@ fn traits_may_share_names_with_each_other_and_with_derives() {
     define_run!(|x, i| { Hash::bonus(&Key(x[i])) + Scored::bonus(&Key(x[i])) });
     assert_twins!(run(&NUMBERS));
 }
+
+#[device_test]
+fn a_marked_trait_is_implemented_for_types_that_borrow() {
+    #[derive(GpuData)]
+    struct View<'a, T: GpuType>(&'a [T]);
+    struct Nested<'a, 'b, T>(&'a &'b [T]);
+
+    #[gpu_fn]
+    trait Size {
+        fn size(&self) -> usize;
+    }
+
+    #[gpu_fn]
+    impl<T: GpuType> Size for View<'_, T> {
+        fn size(&self) -> usize {
+            self.0.len()
+        }
+    }
+
+    #[gpu_fn]
+    impl<'b, T> Size for Nested<'_, 'b, T> {
+        fn size(&self) -> usize {
+            self.0.len()
+        }
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn run(view: &View<u32>) -> Vec<usize> {
+        let mut out = vec![0; Nested(&view.0).size()];
+        #[gpu]
+        for i in 0..out.len() {
+            out[i] = view.size() + i;
+        }
+        out
+    }
+    assert_twins!(run(&View(&NUMBERS)));
+}

@@ -95,13 +95,17 @@ impl Linker {
         let mut all = Vec::new();
         for side in sides {
             let kept = typed_as(&mut self.b, len, side.len);
-            all.extend(self.gaps(side, Keeping::First(kept), kept)?.map(|own| (own, kept)));
+            let is_cut = self.b.op(Op::Lt, &[kept, side.len]);
+            let own = self.gaps(side, Keeping::First(kept), kept)?;
+            all.extend(own.map(|own| (own, kept, is_cut)));
         }
         Ok((!all.is_empty()).then(|| -> Gaps {
             Rc::new(move |linker, step, from_back| {
-                all.iter().try_for_each(|(gaps, like)| {
+                all.iter().try_for_each(|(gaps, like, is_cut)| {
                     let step = typed_as(&mut linker.b, step, *like);
-                    gaps(linker, step, from_back)
+                    // From the back, std may only index a side that it need not cut.
+                    let asks = if from_back { *is_cut } else { linker.b.bool(true) };
+                    linker.when(asks, |linker| gaps(linker, step, from_back))
                 })
             })
         }))

@@ -99,8 +99,11 @@ pub(super) fn of_impl(block: &syn::ItemImpl) -> Option<[TokenStream; 2]> {
         syn::ImplItem::Fn(method) => Some(listed(&method.sig)),
         _ => None,
     });
-    let (private, (generics, _, bounds)) =
-        (private(Span::call_site()), block.generics.split_for_impl());
+    // Unlike the header of an `impl`, an associated type implies no bounds such as `T: 'a`.
+    let mut generics = block.generics.clone();
+    generics.type_params_mut().for_each(|own| own.bounds.push(syn::parse_quote!('static)));
+    generics.lifetimes_mut().for_each(|own| own.bounds.push(syn::parse_quote!('static)));
+    let (private, (generics, _, bounds)) = (private(Span::call_site()), generics.split_for_impl());
     let (module, allow) = (unique("lookout"), allow_everything());
     let naming = replace_words(
         quote!(impl #generics #private::Names<(#(#parameters,)*)> for #module::Key #bounds),
