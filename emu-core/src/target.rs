@@ -54,7 +54,7 @@ pub struct Matrices {
 impl Target {
     /// A typical discrete GPU under Vulkan, for looking at shaders without one.
     pub const DESKTOP: Target = Target {
-        native: NativeTypes { int64: true, float64: true, fused_fma: true },
+        native: NativeTypes::ALL,
         subgroup: 32,
         max_threads: 1024,
         max_workgroup_bytes: 48 << 10,

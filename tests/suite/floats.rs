@@ -206,6 +206,13 @@ macro_rules! tests_of {
                             }
                             sum + 0.0
                         },
+                        if a + b < a { b } else { c }, if a + c <= b + c { a } else { b },
+                        if a + b == b + a { 1.0 } else { c }, if a > a + 1.0 { b } else { c },
+                        if a - b >= 0.0 { a } else { b }, if a * a >= 0.0 { 1.0 } else { 2.0 },
+                        if a * 3.0 < b * 3.0 { a } else { b }, if a + 0.1 < 0.3 { b } else { c },
+                        if a > 0.0 { 0.0 } else { a }, if a * b < c { c } else { a * b },
+                        a.min(1.0).max(0.0) + 0.0, a.abs().max(0.0), a.max(b).min(b) + 0.0,
+                        (a + c).min(b + c) + 0.0,
                         kahan([a, b, c], 3)[1], kahan([a, b, c], 40)[0], kahan([a, b, c], 40)[1],
                         neumaier([a, b, c], 40),
                     ]

@@ -65,6 +65,12 @@ pub fn result_type(op: Op, operands: &[Scalar]) -> Option<Scalar> {
     table::row_of(op).result_type(operands)
 }
 
+/// Whether `op` takes dozens of instructions on floats, unless under `fast_math`.
+#[cfg(feature = "backend")]
+pub(crate) fn is_slow(op: Op) -> bool {
+    matches!(op, Op::Div | Op::Rem) || table::row_of(op).is_slow
+}
+
 /// One way in which an operation panics in Rust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Failure {

@@ -18,13 +18,17 @@ pub struct NativeTypes {
     /// Whether WGSL's `fma` rounds once, for every float type. `false` is right on any device, but
     /// slower.
     pub fused_fma: bool,
+    /// Whether, for `f32`, `min` and `max` drop a NaN, and `exp2` is within 2 ulps for any operand.
+    pub sound_builtins: bool,
 }
 
 impl NativeTypes {
     /// Everything, as desktop GPUs have under Vulkan.
-    pub const ALL: NativeTypes = NativeTypes { int64: true, float64: true, fused_fma: true };
+    pub const ALL: NativeTypes =
+        NativeTypes { int64: true, float64: true, fused_fma: true, sound_builtins: true };
     /// Only what WGSL promises.
-    pub const NONE: NativeTypes = NativeTypes { int64: false, float64: false, fused_fma: false };
+    pub const NONE: NativeTypes =
+        NativeTypes { int64: false, float64: false, fused_fma: false, sound_builtins: false };
 }
 
 /// The device lacks a type that the shader needs.

@@ -100,6 +100,8 @@ pub struct Row {
     pub result: Slot,
     pub panics: &'static [Panic],
     pub of_std: bool,
+    /// Whether it takes dozens of instructions on floats, unless under `fast_math`.
+    pub is_slow: bool,
 }
 
 /// A method of std that never panics, computed by the WGSL function of the same name.
@@ -109,7 +111,16 @@ pub const fn row(
     arguments: &'static [Slot],
     result: Slot,
 ) -> Row {
-    Row { name, stem: name, receivers, arguments, result, panics: &[], of_std: true }
+    Row {
+        name,
+        stem: name,
+        receivers,
+        arguments,
+        result,
+        panics: &[],
+        of_std: true,
+        is_slow: false,
+    }
 }
 
 impl Row {
@@ -125,6 +136,10 @@ impl Row {
     /// For the compiler's own use: not a method of std.
     pub const fn hidden(self) -> Row {
         Row { of_std: false, ..self }
+    }
+
+    pub const fn slow(self) -> Row {
+        Row { is_slow: true, ..self }
     }
 
     pub fn result_type(&self, operands: &[Scalar]) -> Option<Scalar> {

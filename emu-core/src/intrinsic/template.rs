@@ -131,6 +131,7 @@ fn has(ty: Scalar, word: &str, native: NativeTypes) -> bool {
         "emulated" => is_emulated(ty, native),
         "float" => matches!(ty, F32 | F64),
         "fused" => native.fused_fma,
+        "sound" => native.sound_builtins,
         "int64" => native.int64,
         _ => match word.strip_prefix('!') {
             Some(word) => !has(ty, word, native),

@@ -4,10 +4,13 @@
 use crate::ir::*;
 
 /// Each function with a quick path: its name, that of the path, and that of its condition.
-const QUICK: [[&str; 3]; 3] = [
+const QUICK: [[&str; 3]; 6] = [
     ["div", "quick_div", "div_is_quick"],
     ["sqrt", "quick_sqrt", "sqrt_is_quick"],
     ["exp", "quick_exp", "exp_is_quick"],
+    ["ln", "quick_ln", "ln_is_quick"],
+    ["sin", "quick_sin", "angle_is_quick"],
+    ["cos", "quick_cos", "angle_is_quick"],
 ];
 
 /// The lanes that share a branch. Their operands stay in registers until it.
@@ -74,7 +77,9 @@ fn together(
     }
     let slowly = b.block(|b| {
         for (var, def) in &results {
-            let result = b.define(def.clone(), b.var(*var).ty);
+            // A driver would otherwise keep each step of the quick path in a register until here.
+            let afresh = def.map(|operand| b.method("twin", &[operand]));
+            let result = b.define(afresh, b.var(*var).ty);
             b.set(*var, result);
         }
     });

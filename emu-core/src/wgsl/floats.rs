@@ -152,6 +152,8 @@ impl Origins {
                 !regroups && (origin.zero || origin.product || distributes)
             }
             (_, Op::Add | Op::Sub | Op::Mul) => origin != Origin::default(),
+            // These hide one side themselves, which leaves algebra nothing to match the other with.
+            (_, Op::Eq | Op::Lt | Op::Le | Op::Gt | Op::Ge) => false,
             _ => origin.sum || origin.product,
         }
     }

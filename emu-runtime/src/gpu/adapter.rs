@@ -9,6 +9,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use wgpu::{Backend, DeviceType, Features};
 
+// Vendors.
+const AMD: u32 = 0x1002;
+const INTEL: u32 = 0x8086;
+const MESA: u32 = 0x10005;
+const NVIDIA: u32 = 0x10de;
+
 const MATRIX_FEATURES: Features =
     Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SHADER_F16);
 
@@ -122,7 +128,6 @@ impl Adapter {
 
     /// Whether it shares the host's memory and caches. What AMD's integrated GPUs map is uncached.
     fn maps_cheaply(&self) -> bool {
-        const AMD: u32 = 0x1002;
         self.is_software()
             || (self.info.device_type == DeviceType::IntegratedGpu && self.info.vendor != AMD)
     }
@@ -165,6 +170,7 @@ pub(super) fn start(
     let mut target = target(info, driver.device.features(), &driver.device.limits());
     // Until a probe shows otherwise.
     target.native.fused_fma = settings.native.fused_fma;
+    target.native.sound_builtins &= settings.native.sound_builtins;
     target.max_buffer_bytes = target.max_buffer_bytes.min(settings.max_buffer_bytes & !15);
     target.max_work = settings.max_work.unwrap_or(target.max_work);
     target.max_buffers = target.max_buffers.min(settings.max_buffers);
@@ -180,11 +186,14 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
     // Metal counts the parameters' uniform buffer with the storage buffers.
     let beside_parameters =
         limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
+    let is_native_vulkan = info.backend == Backend::Vulkan && !cfg!(target_vendor = "apple");
     Target {
         native: NativeTypes {
             int64: features.contains(Features::SHADER_INT64),
             float64: features.contains(Features::SHADER_F64),
             fused_fma: false,
+            // NVIDIA documents that of its hardware. Mesa's software driver has neither.
+            sound_builtins: is_native_vulkan && info.vendor == NVIDIA,
         },
         subgroup: if has_subgroups { info.subgroup_min_size.max(1) } else { 1 },
         max_threads: limits
@@ -203,8 +212,9 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
             _ => Target::DESKTOP.max_work / 8,
         },
         component_stores: matches!(info.backend, Backend::Vulkan | Backend::Dx12 | Backend::Gl),
-        // wgpu turns on `robustBufferAccess`, which only Vulkan on top of Metal may lack.
-        robust_loads: info.backend == Backend::Vulkan && !cfg!(target_vendor = "apple"),
+        // Their drivers have `robustBufferAccess2`, which wgpu turns on but does not report. With less,
+        // a load past the end may spoil those next to it.
+        robust_loads: is_native_vulkan && [AMD, INTEL, MESA, NVIDIA].contains(&info.vendor),
         float_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
         wide_atomics: features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
         // Metal's barriers order memory only within a workgroup.

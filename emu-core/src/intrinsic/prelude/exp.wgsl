@@ -1,5 +1,20 @@
 // Exponentials and hyperbolic functions. `e^a` is `2^k * e^r`, with `k` whole and `r` small.
 
+#for f32 sound fused
+// The device's power of two, corrected by what its exponent lacks. That errs towards zero, so the power
+// leaves the range of floats no sooner than the result. Where it is infinite, `rest` is NaN.
+fn exp_T(a: T) -> T {
+    let exponent = hide_T(a * 1.4426947);
+    let rest = fma(exponent, 1.9046542e-09, residual_T(exponent, 0.6931472, a));
+    let power = exp2(exponent);
+    return hide_T(fma(power, min_T(rest, 1.0), power));
+}
+
+fn quick_exp_T(a: T) -> T { return exp_T(a); }
+fn exp_is_quick_T(a: T) -> bool { return true; }
+fn exp2_T(a: T) -> T { return hide_T(exp2(hide_T(a))); }
+fn moderate_exp_T(a: T) -> T { return exp2(a * log2_e_T); }
+
 #for float
 // The first part is short enough for its product with any exponent to be exact.
 const ln_2_f32 = vec2<T>(0.693145751953125, 1.4286068e-06);
@@ -98,14 +113,15 @@ fn sinh_T(a: T) -> T {
     return copysign_T(half - 0.25 / half, a);
 }
 
+// `e^a` for an `a` up to 40. It may be off by that many ulps.
+fn moderate_exp_T(a: T) -> T { return quick_exp_T(a); }
+
 // Both forms are computed, since neighbouring threads seldom agree on one.
 fn tanh_T(a: T) -> T {
     let x = abs_T(a);
     let small = fma(x * (x * x), tanh_series_T(x * x), x);
     // From here on the result is one.
-    let reduced = reduce_exp_T(2.0 * min(x, 20.0));
-    let power = from_bits_T((to_bits_T(reduced.y) + BIAS) << FRACTION);
-    let large = 1.0 - 2.0 / fma(small_exp_T(reduced.x), power, 1.0);
+    let large = 1.0 - 2.0 / (moderate_exp_T(2.0 * min(x, 20.0)) + 1.0);
     let is_large = to_bits_T(x) - to_bits_T(0.55) <= EXPONENT - to_bits_T(0.55);
     return copysign_T(select(small, large, is_large), a);
 }

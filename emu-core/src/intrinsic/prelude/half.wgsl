@@ -41,8 +41,8 @@ fn f16_from_bits_u16(bits: u32) -> f32 { return from_bits_f16(bits); }
 fn neg_T(a: T) -> T { return neg_f32(a); }
 fn abs_T(a: T) -> T { return abs_f32(a); }
 fn copysign_T(a: T, b: T) -> T { return copysign_f32(a, b); }
-fn min_T(a: T, b: T) -> T { return min_f32(a, b); }
-fn max_T(a: T, b: T) -> T { return max_f32(a, b); }
+fn min_T(a: T, b: T) -> T { return lesser_f32(a, b); }
+fn max_T(a: T, b: T) -> T { return greater_f32(a, b); }
 fn clamp_T(a: T, low: T, high: T) -> T { return clamp_f32(a, low, high); }
 
 // Hidden, or the driver would take `a * 0.0` and `a - a` for zero whatever `a` is.

@@ -10,18 +10,27 @@ const log10_2_f64 = vec2<T>(0.30102999566361177, 3.694239077158931e-13);
 const two_thirds_f32 = vec2<T>(0.6666667, -1.9868216e-08);
 const two_thirds_f64 = vec2<T>(0.6666666666666666, 3.700743415417188e-17);
 
+// Whether `a` is positive and normal.
+fn ln_is_quick_T(a: T) -> bool {
+    return to_bits_T(a) - (ONE_U << FRACTION) < EXPONENT - (ONE_U << FRACTION);
+}
+
 // `f` and `k`. Where the logarithm is infinite or NaN, so is `k`.
 fn reduce_log_T(a: T) -> vec2<T> {
     var bits = to_bits_T(a);
     var offset = T();
-    if bits - (ONE_U << FRACTION) >= EXPONENT - (ONE_U << FRACTION) {
+    if !ln_is_quick_T(a) {
         let special = select(select(hide_T(a), nan_T(), bits > SIGN), -infinity_T(), is_zero_T(a));
         offset = select(special, T(1 - BIAS - FRACTION), bits - 1 < EXPONENT - 1);
         bits = to_bits_T(normalised_T(a));
     }
+    let reduced = reduce_normal_log_T(bits);
+    return vec2(reduced.x, reduced.y + offset);
+}
+
+fn reduce_normal_log_T(bits: U) -> vec2<T> {
     let k = S(bits - to_bits_T(0.7071067811865476)) >> FRACTION;
-    let f = hide_T(from_bits_T(bits - (U(k) << FRACTION)) - 1.0);
-    return vec2(f, T(i32(k)) + offset);
+    return vec2(hide_T(from_bits_T(bits - (U(k) << FRACTION)) - 1.0), T(i32(k)));
 }
 
 // `2s` is `f - s f`, which keeps the error of the division out of the leading term.
@@ -31,10 +40,12 @@ fn small_ln_1p_T(f: T) -> T {
     return fma(s, fma(z, fma(z, atanh_series_T(z), two_thirds_T.x), -f), f);
 }
 
-fn ln_T(a: T) -> T {
-    let reduced = reduce_log_T(a);
+fn joined_ln_T(reduced: vec2<T>) -> T {
     return hide_T(fma(reduced.y, 0.6931471805599453, small_ln_1p_T(reduced.x)));
 }
+
+fn ln_T(a: T) -> T { return joined_ln_T(reduce_log_T(a)); }
+fn quick_ln_T(a: T) -> T { return joined_ln_T(reduce_normal_log_T(to_bits_T(a))); }
 
 fn log2_T(a: T) -> T {
     let reduced = reduce_log_T(a);

@@ -9,6 +9,14 @@ fn xor_T(a: T, b: T) -> T { return (a ^ T(opaque_zero())) ^ b; }
 #for u32
 fn join_T(a: T, b: T) -> T { return a | b; }
 
+// The word that starts `count` bits, fewer than 32, into the pair.
+#for u32 int64
+fn funnel_T(low: T, high: T, count: T) -> T { return T(from_words_u64(low, high) >> count); }
+#for u32
+fn funnel_T(low: T, high: T, count: T) -> T {
+    return (low >> count) | ((high << 1u) << (31u - count));
+}
+
 #for any
 fn identity_T(a: T) -> T { return a; }
 fn select_T(condition: bool, a: T, b: T) -> T { return select(b, a, condition); }
@@ -73,8 +81,22 @@ fn shl_T_V(a: T, count: V) -> T { return shl_T(a, word0_V(count)); }
 fn shr_T_V(a: T, count: V) -> T { return shr_T(a, word0_V(count)); }
 
 // NVIDIA's driver (580) can get `a / 2 + 5` wrong in 64 bits, if it sees both constants.
+// Most are indices, and the division in 32 bits is several times faster.
 #for u64
-fn div_T(a: T, b: T) -> T { return twin_T(a / max(b, ONE)); }
+fn div_T(a: T, b: T) -> T {
+    if word1_T(a | b) == 0u {
+        return twin_T(T(div_u32(u32(a), u32(b))));
+    }
+    return twin_T(a / max(b, ONE));
+}
+
+fn rem_T(a: T, b: T) -> T {
+    if word1_T(a | b) == 0u {
+        return T(rem_u32(u32(a), u32(b)));
+    }
+    return a % max(b, ONE);
+}
+
 #for i64
 fn div_T(a: T, b: T) -> T { return twin_T(a / select(b, ONE, (b == 0) | div_overflows_T(a, b))); }
 

@@ -5,11 +5,19 @@
 const quarter_turn_f32 = vec3<T>(1.5707964, -4.371139e-08, -1.7151245e-15);
 const quarter_turn_f64 = vec3<T>(1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33);
 
-// The rest of the non-negative `a`, and a float whose lowest two bits count its quarter turns.
+// A NaN may go either way.
+fn angle_is_quick_T(a: T) -> bool { return abs(hide_T(a)) < power_of_two_T(FRACTION * 3 / 4); }
+
+// The rest of `|a|`, and a float whose lowest two bits count its quarter turns.
 fn reduce_angle_T(a: T) -> vec2<T> {
-    if to_bits_T(a) >= to_bits_T(power_of_two_T(FRACTION * 3 / 4)) {
-        return reduce_large_angle_T(a);
+    if angle_is_quick_T(a) {
+        return reduce_small_angle_T(a);
     }
+    return reduce_large_angle_T(abs_T(a));
+}
+
+fn reduce_small_angle_T(angle: T) -> vec2<T> {
+    let a = abs(hide_T(angle));
     let shifted = hide_T(fma(a, 0.6366197723675814, shifter_T));
     let k = unshift_T(shifted);
     let rest = residual_T(k, quarter_turn_T.y, residual_T(k, quarter_turn_T.x, a));
@@ -66,24 +74,20 @@ fn two_over_pi_u64(first: u32) -> vec4<T> {
 fn small_sin_T(r: T) -> T { return fma(r * (r * r), sin_series_T(r * r), r); }
 fn small_cos_T(r: T) -> T { return fma(r * r, cos_series_T(r * r), 1.0); }
 
-// The sine of `r` and a number of quarter turns.
-fn turned_sin_T(r: T, turns: U) -> T {
-    let unsigned = select(small_sin_T(r), small_cos_T(r), (turns & 1) != 0);
-    return flip_T(unsigned, from_bits_T(turns << (BITS - 2u)));
+// The sine of a reduced angle and `more` quarter turns, negated if `sign` has the sign bit.
+fn turned_sin_T(reduced: vec2<T>, more: U, sign: U) -> T {
+    let turns = to_bits_T(reduced.y) + more;
+    let unsigned = select(small_sin_T(reduced.x), small_cos_T(reduced.x), (turns & 1) != 0);
+    return flip_T(unsigned, from_bits_T((turns << (BITS - 2u)) ^ sign));
 }
 
-fn sin_T(a: T) -> T {
-    let reduced = reduce_angle_T(abs_T(a));
-    return flip_T(turned_sin_T(reduced.x, to_bits_T(reduced.y)), a);
-}
-
-fn cos_T(a: T) -> T {
-    let reduced = reduce_angle_T(abs_T(a));
-    return turned_sin_T(reduced.x, to_bits_T(reduced.y) + 1);
-}
+fn sin_T(a: T) -> T { return turned_sin_T(reduce_angle_T(a), 0, to_bits_T(a)); }
+fn cos_T(a: T) -> T { return turned_sin_T(reduce_angle_T(a), 1, 0); }
+fn quick_sin_T(a: T) -> T { return turned_sin_T(reduce_small_angle_T(a), 0, to_bits_T(a)); }
+fn quick_cos_T(a: T) -> T { return turned_sin_T(reduce_small_angle_T(a), 1, 0); }
 
 fn tan_T(a: T) -> T {
-    let reduced = reduce_angle_T(abs_T(a));
+    let reduced = reduce_angle_T(a);
     let r = reduced.x;
     let tangent = hide_T(fma(r * (r * r), tan_series_T(r * r), r));
     let is_odd = (to_bits_T(reduced.y) & 1) != 0;
