@@ -15,6 +15,7 @@ pub fn change(schedule: &mut Schedule, variant: &str) {
             Some(("batch", passes)) => schedule.batch = passes,
             Some(("walk", passes)) => schedule.walk = passes,
             Some(("major", axis)) => schedule.major = axis as usize,
+            Some(("apart", is_on)) => schedule.team_apart = is_on > 0,
             Some(("rows", is_on)) => schedule.copies_rows = is_on > 0,
             Some(("peel", is_on)) => schedule.peels = is_on > 0,
             Some(("hoist", is_on)) => schedule.hoists = is_on > 0,

@@ -78,7 +78,7 @@ pub mod private {
     pub use crate::{capture_by_value, container};
     pub use emu_core::ir::{Layout, Op, Shape, Type, Variant};
     pub use emu_core::link::{DataType, Describe, Unit};
-    pub use emu_core::schedule::{Schedule, Staging, Sweep, Tiling};
+    pub use emu_core::schedule::{Schedule, Skew, Staging, Sweep, Tiling};
 
     /// What the copies of loops for the host's threads use.
     pub mod threads {

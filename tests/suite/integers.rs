@@ -284,3 +284,42 @@ fn doubles_over_powers_of_two() {
     }
     assert_twins!(run(&[0.0, -0.0, 1.0 / 3.0, -7e300, f64::MAX, f64::INFINITY, f64::NAN]));
 }
+
+#[device_test]
+fn a_divisor_that_an_inner_loop_leaves_alone() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u64]) -> Vec<[u64; 4]> {
+        let mut out = vec![[0; 4]; x.len() * x.len()];
+        #[gpu]
+        for (i, row) in out.chunks_mut(x.len()).enumerate() {
+            let (divisor, mut k) = (x[i], 0);
+            while k < x.len() && divisor != 0 {
+                let (a, b) = (x[k] as i64, divisor as i64);
+                let signed = if a == i64::MIN && b == -1 { [0; 2] } else { [a / b, a % b] };
+                row[k] = [x[k] / divisor, x[k] % divisor, signed[0] as u64, signed[1] as u64];
+                k += 1;
+            }
+        }
+        out
+    }
+    let edges = [0u64, 1 << 31, 1 << 32, 1 << 63]
+        .map(|own| [-2, -1, 0, 1, 2, 3].map(|by| own.wrapping_add_signed(by)));
+    let x = [
+        edges.as_flattened(),
+        &random(40, 1, |r| u64::from(r).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (r % 64)),
+    ]
+    .concat();
+    assert_twins!(run(&x));
+    crate::table::BARE.install(|| assert_twins!(run(&x)));
+}
+
+panics!(a_divisor_of_zero_in_an_inner_loop, |x, i| {
+    let divisor = u64::from(x[i]) << 20;
+    x.iter().map(|v| x[((u64::from(*v) << 35) % divisor % 4) as usize]).max().unwrap_or(0)
+});
+
+panics!(one_of_several_neighbours_is_out_of_bounds, |x, i| {
+    let at = x[i] as usize % 7 % 6 + usize::from(x[i] > 0);
+    x[at] + x[at.wrapping_sub(1)] + x[at + 1]
+});

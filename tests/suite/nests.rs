@@ -229,3 +229,40 @@ fn tails(starts: &[u8], width: usize) -> Vec<u32> {
 fn a_row_may_start_where_the_data_says() {
     assert_twins!(tails(&random(99, 1, |r| r as u8), 9));
 }
+
+#[twin]
+#[gpu_use]
+fn sum_rows(table: &[f32], starts: &[u32], picks: &[u32], width: usize) -> Vec<f32> {
+    let mut out = vec![1.0; (starts.len() - 1) * width];
+    #[gpu]
+    for i in 0..starts.len() - 1 {
+        for p in starts[i]..starts[i + 1] {
+            let row = picks[p as usize] as usize;
+            for k in 0..width {
+                out[i * width + k] += table[row * width + k];
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn rows_that_data_picks_are_added_by_a_thread_for_each_column() {
+    let (table, starts) = (whole_floats(9 * 40, 1), [0, 3, 3, 4, 11]);
+    let (_, seen) = emu::__private::dispatches(|| {
+        assert_twins!(sum_rows(&table, &starts, &random(11, 2, |r| r % 9), 40));
+    });
+    assert!(seen[0].explanation.contains("moved outwards"), "{}", seen[0].explanation);
+}
+
+#[test]
+fn such_a_loop_fails_where_the_plain_one_does() {
+    // Row 8 lacks its last columns, and row 9 all of them.
+    let table = whole_floats(8 * 40 + 25, 1);
+    for picks in [[0, 8, 9, 1], [0, 9, 8, 1], [0, 1, 8, 9]] {
+        assert_twins_panic!(sum_rows(&table, &[0, 3, 4], &picks, 40));
+    }
+    for width in [0, 40] {
+        assert_twins_panic!(sum_rows(&table, &[0, 1, u32::MAX], &[0, 1, 2], width));
+    }
+}

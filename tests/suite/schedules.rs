@@ -1,7 +1,9 @@
 //! Every schedule gives the same result. Each loop here is forced through a spread of them.
 
 use crate::support::*;
-use emu::__private::{Schedule, Settings, Staging, Sweep, Tiling, device_with, with_schedule};
+use emu::__private::{
+    Schedule, Settings, Skew, Staging, Sweep, Tiling, device_with, with_schedule,
+};
 
 const fn tiling(threads: u32, adjacent: u32, spread: u32, lead: u32) -> Tiling {
     Tiling { threads, adjacent, spread, lead }
@@ -26,6 +28,7 @@ pub fn under_every_schedule(check: impl Fn()) {
             *schedule = Schedule {
                 axes,
                 major: number % count,
+                skew: (number == 2).then_some(Skew { rows: 1, shifts: [0, 1, 1, 0] }),
                 team,
                 team_apart: number == 6,
                 sweep,
@@ -37,7 +40,7 @@ pub fn under_every_schedule(check: impl Fn()) {
                     unroll: 2,
                     bytes: 8192,
                 }),
-                private_bins: number % 2 == 0,
+                bin_slices: [1, 3, 1, 0, 1, 2, 1][number],
                 copies_rows: number < 4,
                 peels: true,
                 hoists: number % 2 == 0,
@@ -374,4 +377,94 @@ fn rows_are_not_stored_beyond_what_the_loop_touches() {
     };
     let check = || assert_twins!(last_records(records(1), records(2), 118));
     with_schedule(force, || packing.install(check));
+}
+
+#[twin]
+#[gpu_use]
+fn neighbours(x: &[[u8; 3]], width: usize) -> (Vec<[u8; 3]>, Vec<u16>) {
+    let (mut out, mut turned) = (vec![[9; 3]; x.len()], vec![7; x.len()]);
+    let height = x.len() / width;
+    #[gpu]
+    for r in 1..height {
+        for c in 0..width - 1 {
+            let [own, right, up] = [x[r * width + c], x[r * width + c + 1], x[(r - 1) * width + c]];
+            out[r * width + c] = [own[0] ^ right[1], own[1] ^ up[2], right[2].abs_diff(up[0])];
+        }
+    }
+    #[gpu]
+    for r in 0..height {
+        for c in 0..width {
+            turned[c * height + r] = x[r * width + c][1] as u16 * 3;
+        }
+    }
+    (out, turned)
+}
+
+fn pixels(count: usize) -> Vec<[u8; 3]> {
+    random(count, 1, |r| [r as u8, (r >> 8) as u8, (r >> 16) as u8])
+}
+
+#[test]
+fn parts_of_words_in_rows_of_any_length() {
+    under_every_schedule(|| _ = assert_twins!(neighbours(&pixels(37 * 11), 37)));
+}
+
+#[test]
+fn runs_are_aligned_in_each_row_of_a_large_image() {
+    for width in [1101, 1102, 1103] {
+        let (_, seen) = emu::__private::dispatches(|| {
+            assert_twins!(blur(&random(width * 1001, 1, |r| r as u8), width));
+        });
+        assert!(seen.iter().any(|own| own.explanation.contains("runs aligned in each row")));
+    }
+    assert_twins!(neighbours(&pixels(1101 * 1001), 1101));
+}
+
+#[twin]
+#[gpu_use]
+fn moving_sums(x: &[i32], width: usize) -> Vec<i32> {
+    let mut out = vec![0; x.len() - width];
+    #[gpu]
+    for i in 0..out.len() {
+        for k in 0..width {
+            out[i] += x[i + k];
+        }
+    }
+    out
+}
+
+#[test]
+fn a_window_with_no_weights() {
+    assert_twins!(moving_sums(&random(600_001, 1, |r| (r % 1000) as i32), 37));
+}
+
+#[twin]
+#[gpu_use]
+fn count_pairs(keys: &[u16], bins: usize) -> (Vec<u32>, Vec<[f32; 2]>, Vec<u32>) {
+    let (mut counts, mut sums) = (vec![1; bins], vec![[0.5; 2]; bins / 2]);
+    let (mut again, mut copies) = (vec![0; bins], vec![0; keys.len()]);
+    #[gpu]
+    for i in 0..keys.len() {
+        counts[keys[i] as usize % bins] += 1;
+    }
+    #[gpu]
+    for i in 1..keys.len() {
+        sums[keys[i] as usize % (bins / 2)][1] += (keys[i - 1] % 8) as f32;
+    }
+    // This must run each iteration once.
+    #[gpu]
+    for i in 2..keys.len() {
+        again[keys[i] as usize % bins] += 2;
+        copies[i] += 1;
+    }
+    (counts, sums, [again, copies].concat())
+}
+
+#[test]
+fn a_histogram_in_slices() {
+    under_every_schedule(|| _ = assert_twins!(count_pairs(&random(3001, 1, |r| r as u16), 701)));
+    let (_, seen) = emu::__private::dispatches(|| {
+        assert_twins!(count_pairs(&random(2_200_000, 1, |r| r as u16), 20_001));
+    });
+    assert!(seen.iter().any(|own| own.explanation.contains("slices of a histogram")));
 }

@@ -1,9 +1,12 @@
 //! Keeps a small histogram in workgroup memory, where atomics are many times faster, and adds it to
 //! the real one when the workgroup is done.
+//!
+//! A larger one is cut into *slices*. Several workgroups then run the same iterations, and each leaves
+//! out the updates of the others' slices.
 
 use super::privatise::{CARRIES, tally};
 use super::totals::carry;
-use crate::analyse::Survey;
+use crate::analyse::{Sharing, Survey};
 use crate::ir::*;
 
 /// A histogram smaller than this is kept several times over, so that threads collide less.
@@ -17,18 +20,28 @@ pub(crate) struct Bins {
     /// The size of one copy; a power of two, so that one kernel serves many sizes.
     pub bytes: u32,
     copies: u32,
+    slices: u32,
     /// Whether its sums count how often they wrap.
     is_checked: bool,
 }
 
-/// The histograms that fit, given each buffer's size and the workgroup's `room` in bytes.
-pub(crate) fn private(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, room: u32) -> Vec<Bins> {
+/// The histograms that fit in so many `slices`, given each buffer's size and the workgroup's `room` in
+/// bytes.
+pub(crate) fn private(
+    (nest, survey): (&Nest, &Survey),
+    bytes: &dyn Fn(BufferId) -> u64,
+    room: u32,
+    slices: u32,
+) -> Vec<Bins> {
+    if slices == 0 || (slices > 1 && !only_fills_a_histogram(nest, survey)) {
+        return Vec::new();
+    }
     let (histograms, mut room) = (&survey.axes[0].sharing.histograms, u64::from(room));
     let bins = histograms.iter().filter_map(|histogram| {
         let space @ Space::Buffer(buffer) = histogram.accesses[0].space else { return None };
         let is_alone =
             histograms.iter().filter(|other| other.accesses[0].space == space).count() == 1;
-        let bytes = bytes(buffer).max(8).next_power_of_two();
+        let bytes = bytes(buffer).div_ceil(slices.into()).max(8).next_power_of_two();
         let copies = (CROWDED_BYTES / bytes).clamp(1, 32);
         room = room.checked_sub(bytes * copies).filter(|_| is_alone)?;
         Some(Bins {
@@ -37,10 +50,36 @@ pub(crate) fn private(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64, room: u3
             ty: histogram.ty,
             bytes: bytes as u32,
             copies: copies as u32,
+            slices,
             is_checked: !histogram.checks.is_empty(),
         })
     });
     bins.collect()
+}
+
+/// Whether an iteration could run several times, but for its updates of one histogram.
+fn only_fills_a_histogram(nest: &Nest, survey: &Survey) -> bool {
+    let sharing = &survey.axes[0].sharing;
+    let [histogram] = &sharing.histograms[..] else { return false };
+    let changes_other = |stmt: &Stmt| {
+        nest.any_access_of(stmt).is_some_and(|(access, stores)| {
+            stores && matches!(access.space, Space::Buffer(_)) && !sharing.is_histogram(access)
+        })
+    };
+    *sharing == Sharing { histograms: vec![histogram.clone()], ..Sharing::default() }
+        && !statements(&nest.body).any(changes_other)
+        && !has_prints(&nest.body)
+}
+
+impl Bins {
+    /// The address at which this workgroup's slice starts in the real histogram.
+    fn start(&self, b: &mut Builder) -> Value {
+        let (start, workgroup) =
+            (b.param(Param::Start(self.buffer), Scalar::U32), b.builtin(Builtin::Workgroup));
+        let slice = b.op_by(Op::Rem, workgroup, self.slices);
+        let before = b.op_by(Op::Mul, slice, self.bytes);
+        b.op(Op::Add, &[start, before])
+    }
 }
 
 /// `nest` is the code of one of a workgroup's `threads`.
@@ -69,8 +108,7 @@ pub(crate) fn privatise(nest: Nest, bins: &[Bins], threads: u32) -> Nest {
 }
 
 fn flush(b: &mut Builder, bins: &Bins, private: BufferId, address: Value) {
-    let (identity, start) =
-        (b.identity(bins.op, bins.ty), b.param(Param::Start(bins.buffer), Scalar::U32));
+    let (identity, start) = (b.identity(bins.op, bins.ty), bins.start(b));
     let place = b.op(Op::Add, &[start, address]);
     let real = slot(b, bins.buffer, place, bins.ty);
     let is_word = |buffer: &Buffer| buffer.kind == BufferKind::Tally && buffer.name == CARRIES;
@@ -136,13 +174,16 @@ impl Rewrite for Redirect {
         };
         let Some((bins, private)) = found(access) else { return self.copy(b, names, stmt) };
         let (access, thread) = (names.access(access), b.builtin(Builtin::Thread));
-        let (start, copy) = (
-            b.param(Param::Start(bins.buffer), Scalar::U32),
-            b.op_by(Op::And, thread, bins.copies - 1),
-        );
+        let (start, copy) = (bins.start(b), b.op_by(Op::And, thread, bins.copies - 1));
         let (within, first) =
             (b.op(Op::Sub, &[access.address, start]), b.op_by(Op::Mul, copy, bins.bytes));
-        let address = b.op(Op::Add, &[first, within]);
-        names.atomic(b, atomic, Access { space: Space::Buffer(*private), address, ..access });
+        let mut valid = access.valid;
+        if bins.slices > 1 {
+            let place = b.op_by(Op::Add, within, access.offset);
+            let is_own = b.op_by(Op::Lt, place, bins.bytes);
+            valid = b.and(valid, is_own);
+        }
+        let (space, address) = (Space::Buffer(*private), b.op(Op::Add, &[first, within]));
+        names.atomic(b, atomic, Access { space, address, valid, ..access });
     }
 }

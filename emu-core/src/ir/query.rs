@@ -159,6 +159,15 @@ impl Nest {
         }
     }
 
+    /// Whether `stmt` computes an accurate float function.
+    #[cfg(feature = "backend")]
+    pub fn is_slow(&self, stmt: &Stmt) -> bool {
+        let Stmt::Let(value) = *stmt else { return false };
+        self.floats != FloatMode::Fast
+            && self.ty(value).is_float()
+            && matches!(self.def(value), Def::Op(op, _) if crate::intrinsic::is_slow(*op))
+    }
+
     /// Whether `space` is a workgroup's own memory.
     pub fn is_workgroup(&self, space: Space) -> bool {
         matches!(space, Space::Buffer(id) if matches!(self.buffers[id.index()].kind, BufferKind::Workgroup(_)))

@@ -29,7 +29,10 @@ impl Program {
     ) -> Result<Stage, Refusal> {
         let Run { nest, survey, origin } = stage;
         let sharing = &survey.axes[0].sharing;
-        let (schedule, reasons, interior) = self.schedule(stage, arguments, change);
+        let (mut schedule, reasons, interior) = self.schedule(stage, arguments, change);
+        let (bytes, room) = (|id| size(arguments, id), self.target.spare_workgroup_bytes());
+        let bins = bins::private((nest, survey), &bytes, room, schedule.bin_slices);
+        schedule.bin_slices *= u32::from(!bins.is_empty());
         let (counts, iterations) = (survey.counts(), survey.iterations());
         if iterations >= u32::MAX.into()
             && (sharing.searches || !sharing.scatters.is_empty() || !sharing.vouched.is_empty())
@@ -49,7 +52,7 @@ impl Program {
             counts.iter().zip(&schedule.axes).map(|(n, axis)| (*n, axis.tiles(*n))).collect();
 
         let mut planned = schedule.reciprocals(&counts);
-        let recipe = self.recipe(stage, schedule, interior, arguments, &mut planned);
+        let recipe = self.recipe(stage, schedule, bins, interior, arguments, &mut planned);
         let key = Key::Run(origin.clone(), Box::new(recipe));
         if let (Key::Run(_, recipe), false) = (&key, self.kernels.contains_key(&key)) {
             let (kernels, counters) = schedule::apply(Nest::clone(nest), recipe)
@@ -122,6 +125,7 @@ impl Program {
         &self,
         stage: &Run,
         mut schedule: Schedule,
+        bins: Vec<bins::Bins>,
         interior: Option<Interior>,
         arguments: &[Argument],
         planned: &mut Vec<u64>,
@@ -181,10 +185,7 @@ impl Program {
             dead,
             rows,
             interior: interior.filter(|_| schedule.peels),
-            bins: match schedule.private_bins {
-                true => bins::private(survey, &|id| size(arguments, id), room),
-                false => Vec::new(),
-            },
+            bins,
             schedule,
         }
     }

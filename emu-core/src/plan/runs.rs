@@ -26,8 +26,8 @@ pub(super) struct Origin {
     pub sunk: usize,
     /// The last axis, and the statements in it that this nest was given by distribution.
     pub part: Option<(Value, Range<usize>)>,
-    /// The axes that there were before an interchange.
-    pub interchanged: Option<usize>,
+    /// The axes that there were before an interchange, and whether a check might fail.
+    pub interchanged: Option<(usize, bool)>,
     pub inner: Option<Inner>,
     /// Whether its loops have been marked for the explicit level.
     pub is_crewed: bool,
@@ -244,8 +244,12 @@ pub(super) fn pushed(run: &Run) -> impl Iterator<Item = Space> {
 
 /// Whether nothing would notice another order of the statements that `run` executes.
 pub(super) fn is_orderless(run: &Run) -> bool {
-    !has_live_checks(run)
-        && run.survey.crew.is_none()
+    !has_live_checks(run) && is_independent(run)
+}
+
+/// The same, but for which check fails first.
+pub(super) fn is_independent(run: &Run) -> bool {
+    run.survey.crew.is_none()
         && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
 }
 

@@ -80,6 +80,7 @@ impl<'a> Grid<'a> {
     /// and its threads stay together.
     pub fn sweep(&self, b: &mut Builder, in_order: bool, run: impl FnOnce(&mut Builder, Value)) {
         let workgroup = b.builtin(Builtin::Workgroup);
+        let workgroup = b.op_by(Op::Div, workgroup, self.schedule.visits());
         let (workgroup, one) = (b.cast(workgroup, self.ty), b.int(self.ty, 1));
         if self.schedule.sweep == Sweep::Direct {
             return run(b, workgroup);
@@ -89,6 +90,7 @@ impl<'a> Grid<'a> {
             b.op(Op::Mul, &[all, tiles])
         });
         let workgroups = b.param(Param::Workgroups, self.ty);
+        let workgroups = b.op_by(Op::Div, workgroups, self.schedule.visits());
         let only = self.end.filter(|end| end.is_alone && self.axes.len() == 1);
         let (first, step, turns) = if let Some(end) = only {
             let (last, tiling) = (self.last_iteration(b, end), self.schedule.axes[0]);
@@ -231,7 +233,9 @@ impl<'a> Grid<'a> {
             let (place, (ordinal, count)) =
                 (bits(b, thread, shift, tiling.threads), self.axes[axis]);
             shift += tiling.threads.ilog2();
-            extents.push((axis, Extent::new(b, tiling, ordinal, count, own, place)));
+            let extent = Extent::new(b, tiling, ordinal, count, own, place);
+            let skew = self.schedule.skew.filter(|_| axis == self.schedule.major);
+            extents.push((axis, Extent { skew, ..extent }));
         }
         extents.sort_by_key(|(axis, _)| *axis);
         extents.into_iter().map(|(_, extent)| extent).collect()

@@ -40,54 +40,72 @@ enum Trend {
 /// A condition, computed here, and a copy of `each` with fewer checks that does the same if it
 /// holds. Like `each`, the copy is still to be renamed by `names`.
 pub(super) fn unchecked(b: &mut Builder, names: &Renames, each: &For) -> Option<(Value, For)> {
-    (!statements(&each.body).any(Stmt::is_loop)).then_some(())?;
-    let mut trends = HashMap::from([(each.index, Trend::Linear)]);
-    let mut hoisted = BTreeSet::new();
-    for stmt in statements(&each.body) {
-        let of = |value: &Value| trends.get(value).copied().unwrap_or(Trend::Steady);
-        match stmt {
-            Stmt::Let(value) => _ = trends.insert(*value, trend(b, *value, of)),
-            Stmt::Atomic(atomic) => _ = trends.insert(atomic.old, Trend::Unknown),
-            Stmt::Check(check)
-                if !check.prints && b.number(check.ok).is_none() && spans(of(&check.ok)) =>
-            {
-                _ = hoisted.insert(check.ok)
-            }
-            _ => {}
-        }
-    }
-    hoisted.first()?;
-    let (mut open, mut linear) = (Vec::from_iter(hoisted.iter().copied()), BTreeSet::new());
-    while let Some(value) = open.pop() {
-        let operands = b.def(value).operands().into_iter();
-        open.extend(
-            operands.filter(|operand| trends.contains_key(operand) && linear.insert(*operand)),
-        );
-    }
-    linear.retain(|value| trends[value] == Trend::Linear);
-
-    let (start, end) = (names.value(each.start), names.value(each.end));
-    let (last, mut holds) = (b.op_by(Op::Sub, end, !each.inclusive), b.bool(true));
-    for index in [start, last] {
-        // An earlier copy of the loop may have left names for what is inside it.
-        let mut names = names.clone();
-        names.values.retain(|value, _| !trends.contains_key(value));
-        names.values.insert(each.index, index);
-        let conditions = hoisted.iter().map(|ok| names.recompute(b, *ok)).collect::<Vec<_>>();
-        let exact = linear
-            .iter()
-            .map(|value| is_exact(b, names.value(*value), *value, &names))
-            .collect::<Vec<_>>();
-        holds = conditions.into_iter().chain(exact).fold(holds, |all, own| b.and(all, own));
-    }
-    let mut assumed = Renames::default();
-    assumed.values.extend(hoisted.iter().map(|ok| (*ok, b.bool(true))));
-    match Given(hoisted.into_iter().collect())
-        .block(b, &mut assumed, &[Stmt::For(each.clone())])
-        .pop()
-    {
+    let spanning = Spanning::of(b, each)?;
+    let (holds, mut assumed) = (spanning.hold(b, names), Renames::default());
+    assumed.values.extend(spanning.conditions.iter().map(|ok| (*ok, b.bool(true))));
+    let mut given = Given(spanning.conditions.into_iter().collect());
+    match given.block(b, &mut assumed, &[Stmt::For(each.clone())]).pop() {
         Some(Stmt::For(copy)) => Some((holds, copy)),
         _ => None,
+    }
+}
+
+/// The checks of an innermost loop that hold throughout if they hold at both ends.
+pub(super) struct Spanning<'a> {
+    each: &'a For,
+    trends: HashMap<Value, Trend>,
+    pub conditions: BTreeSet<Value>,
+}
+
+impl<'a> Spanning<'a> {
+    /// `None` if there is no such check.
+    pub fn of(nest: &Nest, each: &'a For) -> Option<Spanning<'a>> {
+        (!statements(&each.body).any(Stmt::is_loop)).then_some(())?;
+        let mut trends = HashMap::from([(each.index, Trend::Linear)]);
+        let mut conditions = BTreeSet::new();
+        for stmt in statements(&each.body) {
+            let of = |value: &Value| trends.get(value).copied().unwrap_or(Trend::Steady);
+            match stmt {
+                Stmt::Let(value) => _ = trends.insert(*value, trend(nest, *value, of)),
+                Stmt::Atomic(atomic) => _ = trends.insert(atomic.old, Trend::Unknown),
+                Stmt::Check(check)
+                    if !check.prints && nest.number(check.ok).is_none() && spans(of(&check.ok)) =>
+                {
+                    _ = conditions.insert(check.ok)
+                }
+                _ => {}
+            }
+        }
+        (!conditions.is_empty()).then_some(Spanning { each, trends, conditions })
+    }
+
+    /// A condition, computed here, under which they all hold.
+    pub fn hold(&self, b: &mut Builder, names: &Renames) -> Value {
+        let Spanning { each, trends, conditions: hoisted } = self;
+        let (mut open, mut linear) = (Vec::from_iter(hoisted.iter().copied()), BTreeSet::new());
+        while let Some(value) = open.pop() {
+            let operands = b.def(value).operands().into_iter();
+            open.extend(
+                operands.filter(|operand| trends.contains_key(operand) && linear.insert(*operand)),
+            );
+        }
+        linear.retain(|value| trends[value] == Trend::Linear);
+
+        let (start, end) = (names.value(each.start), names.value(each.end));
+        let (last, mut holds) = (b.op_by(Op::Sub, end, !each.inclusive), b.bool(true));
+        for index in [start, last] {
+            // An earlier copy of the loop may have left names for what is inside it.
+            let mut names = names.clone();
+            names.values.retain(|value, _| !trends.contains_key(value));
+            names.values.insert(each.index, index);
+            let conditions = hoisted.iter().map(|ok| names.recompute(b, *ok)).collect::<Vec<_>>();
+            let exact = linear
+                .iter()
+                .map(|value| is_exact(b, names.value(*value), *value, &names))
+                .collect::<Vec<_>>();
+            holds = conditions.into_iter().chain(exact).fold(holds, |all, own| b.and(all, own));
+        }
+        holds
     }
 }
 

@@ -1,11 +1,18 @@
 //! Swaps the two loops inside the axes, so that the inner one may become an axis. Whether that is
 //! legal is asked of the result: it is if that loop's iterations turn out to be independent.
+//!
+//! The swap would change which check fails first. So if one in the inner loop may, each of the new
+//! axis's iterations makes that check for all the others too.
 
+use super::hoist::Spanning;
+use super::prune::{Roots, prune};
+use crate::analyse::Facts;
 use crate::ir::*;
 
 /// The nest's body ends in `axes` directly nested loops. Gives `None` unless the last of them ends
-/// in two more, with nothing between those that changes anything.
-pub(crate) fn interchange(nest: &Nest, axes: usize) -> Option<Nest> {
+/// in two more, with nothing between those that changes anything. If `facts` are given, checks
+/// may fail.
+pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Option<Nest> {
     let (outer, _) = (0..=axes).try_fold((None, nest.body.as_slice()), |(_, body), _| {
         let (each, _) = last_loop(body)?;
         Some((Some(each), each.body.as_slice()))
@@ -17,7 +24,17 @@ pub(crate) fn interchange(nest: &Nest, axes: usize) -> Option<Nest> {
     };
     let can_swap =
         between.iter().all(is_repeatable) && nest.is_fixed(inner.start) && nest.is_fixed(inner.end);
-    can_swap.then(|| checked("interchange", Swap { outer, between, inner }.rewrite(nest.clone())))
+    (can_swap && !has_prints(&outer.body)).then_some(())?;
+    let spanning = facts.and_then(|_| Spanning::of(nest, inner));
+    let is_covered = |stmt: &Stmt| match stmt {
+        Stmt::Check(check) if facts.is_some_and(|facts| facts.unproved.contains(&check.ok)) => {
+            spanning.as_ref().is_some_and(|all| all.conditions.contains(&check.ok))
+        }
+        _ => true,
+    };
+    statements(&inner.body).all(is_covered).then_some(())?;
+    let swapped = Swap { outer, between, inner, spanning }.rewrite(nest.clone());
+    Some(checked("interchange", prune(swapped, Roots::AllBut(&[]))))
 }
 
 fn last_loop(block: &[Stmt]) -> Option<(&For, &[Stmt])> {
@@ -28,6 +45,7 @@ struct Swap<'a> {
     outer: &'a For,
     between: &'a [Stmt],
     inner: &'a For,
+    spanning: Option<Spanning<'a>>,
 }
 
 impl Rewrite for Swap<'_> {
@@ -38,9 +56,32 @@ impl Rewrite for Swap<'_> {
         for bound in [self.inner.start, self.inner.end] {
             names.recompute(b, bound);
         }
-        let header = names.header(b, self.inner);
-        let body = [self.between, &self.inner.body].concat();
-        let body = ().block(b, names, &[Stmt::For(For { body, ..self.outer.clone() })]);
+        let header = names.clone().header(b, self.inner);
+        let body = b.block(|b| {
+            let outer = names.header(b, self.outer);
+            let body = b.block(|b| self.pass(b, names, header.index));
+            b.push(Stmt::For(For { body, ..outer }));
+        });
         b.push(Stmt::For(For { body, ..header }));
+    }
+}
+
+impl Swap<'_> {
+    /// One pass of the outer loop, for the inner one's `index`.
+    fn pass(&self, b: &mut Builder, names: &mut Renames, index: Value) {
+        ().statements(b, names, self.between);
+        let mut body = self.inner.body.clone();
+        if let Some(spanning) = &self.spanning {
+            let mut checks = vec![Stmt::For(self.inner.clone())];
+            retain(&mut checks, &mut |stmt| {
+                !matches!(stmt, Stmt::Store(Access { space: Space::Buffer(_), .. }, _))
+            });
+            let (holds, checks) =
+                (spanning.hold(b, names), ().block(b, &mut names.clone(), &checks));
+            b.branch(holds, Vec::new(), checks);
+            retain(&mut body, &mut |stmt| !matches!(stmt, Stmt::Check(_)));
+        }
+        names.replace(b, self.inner.index, index);
+        ().statements(b, names, &body);
     }
 }

@@ -3,8 +3,8 @@
 //! Each iteration is a *lane*. Interleaving them puts all their loads in flight at once, lets equal
 //! loads be shared, and leaves neighbouring accesses side by side for [`super::pack`].
 
-use super::Tiling;
 use super::tiling::SUBGROUP;
+use super::{Skew, Tiling};
 use crate::collective::totals::{self, Total};
 use crate::ir::*;
 use foldhash::HashMap;
@@ -25,6 +25,7 @@ pub(super) struct Extent {
     pub count: Value,
     /// The iterations from the tile's first that are sure to exist.
     pub sure: u32,
+    pub skew: Option<Skew>,
 }
 
 impl Extent {
@@ -39,7 +40,8 @@ impl Extent {
         let (start, thread) = (b.op_by(Op::Mul, tile, tiling.tile()), b.cast(thread, b.ty(tile)));
         let within = b.op_by(Op::Mul, thread, tiling.adjacent);
         let origin = b.op_by(Op::Sub, start, tiling.lead);
-        Extent { tiling, ordinal, origin, first: b.op(Op::Add, &[origin, within]), count, sure: 0 }
+        let first = b.op(Op::Add, &[origin, within]);
+        Extent { tiling, ordinal, origin, first, count, sure: 0, skew: None }
     }
 
     /// Whether all the tile's iterations exist.
@@ -140,9 +142,10 @@ impl Lanes {
         for (axis, extent) in extents.iter().enumerate() {
             let (extent, further) =
                 if axis == major && has_edge { extent.widened(b) } else { (*extent, 0) };
-            let (margin, last) =
-                (margins.get(axis).copied().unwrap_or(0), extent.tiling.offsets().last());
-            for offset in [-i64::from(margin), i64::from(last.unwrap_or(0) + further + margin)] {
+            let margin = margins.get(axis).copied().unwrap_or(0);
+            let shift = extent.skew.and_then(|skew| skew.shifts.into_iter().max());
+            let last = extent.tiling.offsets().last().unwrap_or(0) + shift.unwrap_or(0);
+            for offset in [-i64::from(margin), i64::from(last + further + margin)] {
                 let (_, exists) = extent.has(b, offset);
                 whole = b.and(whole, exists);
             }
@@ -185,17 +188,13 @@ impl Lanes {
                 active: b.bool(true),
                 own: HashMap::default(),
             };
-            let mut rest = number;
-            for extent in extents.iter().rev() {
-                let offset = extent.tiling.offsets().nth((rest % extent.tiling.lanes()) as usize);
-                let offset = offset.expect("it is a lane");
+            for (extent, offset) in extents.iter().zip(offsets(extents, number)).rev() {
                 let (ordinal, exists) = extent.has(b, offset);
                 lane.names.values.insert(extent.ordinal, ordinal);
                 let furthest = offset + (extent.tiling.threads - 1) * extent.tiling.adjacent;
                 if !is_whole && furthest >= extent.sure {
                     lane.active = b.and(lane.active, exists);
                 }
-                rest /= extent.tiling.lanes();
             }
             let interior = b.define(Def::Builtin(Builtin::Interior), Scalar::Bool);
             lane.names.values.insert(interior, b.bool(is_whole));
@@ -204,6 +203,19 @@ impl Lanes {
         });
         lanes.collect()
     }
+}
+
+/// How far the lane with this `number` lies from the thread's first iteration, along each axis.
+fn offsets(extents: &[Extent], mut number: u32) -> Vec<u32> {
+    let mut offsets = vec![0; extents.len()];
+    for (offset, Extent { tiling, .. }) in offsets.iter_mut().zip(extents).rev() {
+        *offset = tiling.offsets().nth((number % tiling.lanes()) as usize).expect("it is a lane");
+        number /= tiling.lanes();
+    }
+    for (axis, extent) in extents.iter().enumerate() {
+        offsets[axis] += extent.skew.map_or(0, |skew| skew.shift(offsets[skew.rows]));
+    }
+    offsets
 }
 
 struct Lane {
@@ -244,7 +256,7 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
                     [then, otherwise].map(|inner| b.block(|b| jam(b, lanes, inner)));
                 b.branch(lanes[0].names.value(*condition), then, otherwise);
             }
-            Stmt::If(condition, then, otherwise) if can_flatten(stmt) => {
+            Stmt::If(condition, then, otherwise) if can_flatten(stmt) && !spares_work(b, stmt) => {
                 let around: Vec<Value> = lanes.iter().map(|lane| lane.active).collect();
                 for (truth, inner) in [(true, then), (false, otherwise)] {
                     for (lane, around) in lanes.iter_mut().zip(&around) {
@@ -278,6 +290,17 @@ fn can_flatten(branch: &Stmt) -> bool {
         !matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Scope(..) | Stmt::Exit(_))
     };
     branch.statements().all(is_straight) && branch.statements().count() <= MAX_FLATTENED
+}
+
+/// Whether `branch` is there so that the data may skip a slow function. Idle lanes would compute that
+/// too, and on the operands for which it is slowest. Accesses gain more than that from merging.
+fn spares_work(nest: &Nest, branch: &Stmt) -> bool {
+    let is_to_buffer = |stmt: &Stmt| {
+        nest.access_of(stmt).is_some_and(|(own, _)| matches!(own.space, Space::Buffer(_)))
+    };
+    branch.statements().any(|stmt| nest.is_slow(stmt))
+        && nest.reads(branch).iter().any(|condition| nest.inputs(*condition).is_none())
+        && !branch.statements().any(is_to_buffer)
 }
 
 impl Lane {

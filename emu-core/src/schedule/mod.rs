@@ -53,7 +53,7 @@ pub(crate) use short::Short;
 pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};
 pub(crate) use stencils::Region;
-pub use tiling::{Schedule, Staging, Sweep, Tiling};
+pub use tiling::{Schedule, Skew, Staging, Sweep, Tiling};
 pub(crate) use window::Windows;
 
 use crate::analyse::{Facts, Interior, mark_accumulations};
@@ -140,7 +140,7 @@ pub(crate) fn apply(
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
-    let nest = checked("divide", divide::by_constants(nest));
+    let nest = checked("divide", divide::divide(nest));
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     // These store to variables at every pass, which a team would take for a new pick.
     let nest = match team::has_picks(&nest) {

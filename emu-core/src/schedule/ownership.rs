@@ -19,6 +19,7 @@ pub(crate) fn owned_words(survey: &Survey, schedule: &Schedule) -> Vec<BufferId>
     buffers.retain(|buffer| {
         let own: Vec<&Traffic> = stores().filter(|store| store.buffer == *buffer).collect();
         schedule.team.threads == 1
+            && schedule.skew.is_none()
             && survey.crew.is_none()
             && is_owned(survey, schedule, &own).is_some()
     });

@@ -24,8 +24,8 @@ pub(super) fn pack(nest: Nest, owned: &[BufferId]) -> Nest {
 struct Pack {
     /// The buffers that are arrays of atomics, which have no quads.
     atomic: BTreeSet<Space>,
-    /// For each quad, a mask of the words that the current block loads from it.
-    wanted: HashMap<(Space, Value, i32), u8>,
+    /// For each quad, a mask of the bytes at which the current block loads a word or less from it.
+    wanted: HashMap<(Space, Value, i32), u16>,
     /// The stores that wait for their neighbours. None overlaps another, unless they share a base.
     pending: Vec<Piece>,
 }
@@ -39,8 +39,7 @@ impl Rewrite for Pack {
             for at in
                 (0..access.size as i32).step_by(WORD as usize).map(|byte| access.offset + byte)
             {
-                *wanted.entry(quad_of(access, at)).or_default() |=
-                    1 << (at.rem_euclid(QUAD) / WORD);
+                *wanted.entry(quad_of(access, at)).or_default() |= 1 << at.rem_euclid(QUAD);
             }
         }
         let around = std::mem::replace(&mut self.wanted, wanted);
@@ -84,6 +83,11 @@ fn quad_of(access: &Access, at: i32) -> (Space, Value, i32) {
     (access.space, access.address, at.div_euclid(QUAD))
 }
 
+/// The bytes of its quad that the word with the byte `at` takes.
+fn word_mask(at: i32) -> u16 {
+    0xf << (at.rem_euclid(QUAD) & -WORD)
+}
+
 fn is_aligned(nest: &Nest, access: &Access, unit: i32) -> bool {
     nest.trailing_zeros(access.address) >= unit.ilog2()
 }
@@ -109,6 +113,9 @@ impl Pack {
         } else if is_aligned(b, &access, WORD) {
             let word = self.word(b, old, access, access.offset & -WORD);
             vec![b.op_by(Op::Shr, word, access.offset.rem_euclid(WORD) * 8)]
+        } else if b.is_read_only(access.space) && self.shares_word(old) {
+            let word = unaligned_word(b, &access);
+            vec![b.op_by(Op::Shr, word, access.offset.rem_euclid(WORD) * 8)]
         } else {
             let (word, shift) = enclosing_word(b, &access);
             let word = b.define(Def::Load(word), Scalar::U32);
@@ -117,8 +124,15 @@ impl Pack {
         b.op(Op::FromWords(ty), &words)
     }
 
+    /// Whether the block loads something else from the word that `access` would lie in, if its base
+    /// were aligned.
+    fn shares_word(&self, access @ &Access { offset, size, .. }: &Access) -> bool {
+        (self.wanted[&quad_of(access, offset)] & word_mask(offset)).count_ones() > 1
+            && offset.rem_euclid(WORD) + size as i32 <= WORD
+    }
+
     fn word(&mut self, b: &mut Builder, old: &Access, access: Access, at: i32) -> Value {
-        if self.has_quads(b, &access) && self.wanted[&quad_of(old, at)].count_ones() > 1 {
+        if self.has_quads(b, &access) && self.wanted[&quad_of(old, at)] & !word_mask(at) != 0 {
             let quad =
                 b.define(Def::Load(merged(&access, at & -QUAD, QUAD, access.valid)), Scalar::U32);
             return b.define(Def::Lane(quad, (at.rem_euclid(QUAD) / WORD) as u32), Scalar::U32);
@@ -250,4 +264,16 @@ fn enclosing_word(b: &mut Builder, access: &Access) -> (Access, Value) {
     let byte = b.op_by(Op::Add, access.address, access.offset);
     let (address, within) = (b.op_by(Op::And, byte, -WORD), b.op_by(Op::And, byte, WORD - 1));
     (Access { address, ..merged(access, 0, WORD, access.valid) }, b.op_by(Op::Mul, within, 8))
+}
+
+/// The four bytes that `access` lies among, counting in fours from its base.
+fn unaligned_word(b: &mut Builder, access: &Access) -> Value {
+    let [address, within] = [-WORD, WORD - 1].map(|mask| b.op_by(Op::And, access.address, mask));
+    // Either may lie outside the buffer, if none of its bytes is wanted.
+    let (unsure, shift) = (b.bool(false), b.op_by(Op::Mul, within, 8));
+    let [low, high] = [0, WORD].map(|further| {
+        let word = merged(access, (access.offset & -WORD) + further, WORD, unsure);
+        b.define(Def::Load(Access { address, ..word }), Scalar::U32)
+    });
+    b.method("funnel", &[low, high, shift])
 }

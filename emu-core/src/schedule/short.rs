@@ -40,7 +40,7 @@ impl Short {
         }
         Given(names.values.keys().copied().collect()).statements(&mut b, &mut names, &body);
         let mut levels = self.level..self.axes - 1;
-        let nest = levels.try_fold(b.finish(), |nest, level| interchange(&nest, level))?;
+        let nest = levels.try_fold(b.finish(), |nest, level| interchange(&nest, level, None))?;
         Some(written_out(checked("short", nest)))
     }
 }

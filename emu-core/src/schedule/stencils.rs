@@ -360,7 +360,15 @@ impl<'a> Thread<'a> {
         let (ordinal, first) =
             (b.builtin(Builtin::Ordinal(axis as u8)), b.op(Op::Sub, &[self.cell[axis], start]));
         let origin = b.op(Op::Sub, &[self.corner[axis], start]);
-        Extent { tiling: self.region.schedule.axes[axis], ordinal, origin, first, count, sure: 0 }
+        Extent {
+            tiling: self.region.schedule.axes[axis],
+            ordinal,
+            origin,
+            first,
+            count,
+            sure: 0,
+            skew: None,
+        }
     }
 
     fn is_in(&self, b: &mut Builder, zone: Zone, cell: &[i32]) -> Value {

@@ -17,6 +17,8 @@ pub struct Schedule {
     pub axes: Vec<Tiling>,
     /// The axis along which neighbouring threads lie.
     pub major: usize,
+    /// How runs along it shift from row to row.
+    pub skew: Option<Skew>,
     /// For the inner loops that a team of threads shares. With one thread there is no team.
     pub team: Tiling,
     /// Whether a team's threads lie apart in the workgroup, so that the major axis keeps its
@@ -26,8 +28,9 @@ pub struct Schedule {
     pub sweep: Sweep,
     /// Whether an axis is so long that positions along it need 64 bits.
     pub wide: bool,
-    /// Whether each workgroup keeps small histograms in its own memory.
-    pub private_bins: bool,
+    /// Unless zero, each workgroup keeps histograms in its own memory: whole, or one of so many slices.
+    /// Then as many workgroups take each tile.
+    pub bin_slices: u32,
     /// The highest bound of the inner loops that are unrolled, at the price of a kernel for each of
     /// their lengths.
     pub unrolled: u32,
@@ -77,6 +80,16 @@ pub struct Tiling {
     pub lead: u32,
 }
 
+/// Starts a thread's runs at a different place in each of its rows. That aligns them all, where the
+/// length of a row is not a multiple of the alignment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Skew {
+    /// The axis that goes from row to row.
+    pub rows: usize,
+    /// For each of four rows in turn, how much less than the major axis's `lead` it has.
+    pub shifts: [u32; 4],
+}
+
 /// How tiles are dealt to workgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sweep {
@@ -111,17 +124,25 @@ impl Tiling {
     }
 }
 
+impl Skew {
+    /// That of the row which lies `offset` after a thread's first.
+    pub(super) fn shift(self, offset: u32) -> u32 {
+        self.shifts[offset as usize % self.shifts.len()]
+    }
+}
+
 impl Schedule {
     /// A workgroup of one thread for each iteration, and no transformation.
     pub fn plain(axes: usize) -> Schedule {
         Schedule {
             axes: vec![Tiling::ONE; axes],
             major: axes - 1,
+            skew: None,
             team: Tiling::ONE,
             team_apart: false,
             sweep: Sweep::Direct,
             wide: false,
-            private_bins: false,
+            bin_slices: 0,
             unrolled: 0,
             is_ragged: true,
             staging: None,
@@ -165,8 +186,13 @@ impl Schedule {
     pub(crate) fn workgroups(&self, counts: &[u64]) -> u32 {
         match self.sweep {
             Sweep::Direct => self.tiles(counts) as u32,
-            Sweep::Strided(most) => self.tiles(counts).min(most.into()) as u32,
+            Sweep::Strided(most) => self.tiles(counts).min(most.into()) as u32 * self.visits(),
         }
+    }
+
+    /// The workgroups that take each tile.
+    pub(super) fn visits(&self) -> u32 {
+        self.bin_slices.max(1)
     }
 
     /// Makes lanes, threads and tiles each follow the order of the iterations.
@@ -200,8 +226,7 @@ impl Schedule {
             self.put_in_order(counts);
         }
         self.rounds = 0;
-        self.private_bins &= !sharing.histograms.is_empty();
-        let reduces = !sharing.accumulators.is_empty() || sharing.searches || self.private_bins;
+        let reduces = !sharing.accumulators.is_empty() || sharing.searches || self.bin_slices > 0;
         // Totals, bins and teams have the workgroup's memory and barriers to themselves.
         let room = |staging: Staging| Staging {
             bytes: staging.bytes.min(target.max_workgroup_bytes - 256),
@@ -210,11 +235,19 @@ impl Schedule {
         self.staging = self.staging.filter(|_| !reduces && self.team.threads == 1).map(room);
         let is_simple =
             self.team.threads == 1 && !sharing.is_ordered() && sharing.vouched.is_empty();
-        self.copies_rows &= is_simple && !self.private_bins && !sharing.has_atomics;
+        self.copies_rows &= is_simple && self.bin_slices == 0 && !sharing.has_atomics;
         self.peels &= is_simple && self.staging.is_none();
         if self.team.threads > 1 || self.staging.is_some() {
             self.walk = 1;
         }
+        // Workgroup memory and the order of iterations both take a tile for a rectangle.
+        let is_free = is_simple && self.staging.is_none() && !self.copies_rows;
+        let (major, Tiling { lead, adjacent, .. }) = (self.major, self.axes[self.major]);
+        let most = lead.min(adjacent - 1);
+        self.skew = self
+            .skew
+            .filter(|skew| is_free && skew.rows != major && skew.rows < counts.len())
+            .map(|skew| Skew { shifts: skew.shifts.map(|shift| shift.min(most)), ..skew });
         while self.threads() > target.max_threads {
             let outermost =
                 self.axes.iter_mut().chain([&mut self.team]).find(|tiling| tiling.threads > 1);
@@ -237,11 +270,12 @@ impl Schedule {
             .zip(counts)
             .any(|(axis, count)| axis.lead > 0 || count % u64::from(axis.tile()) > 0);
         let tiles = self.tiles(counts);
+        let limit = target.max_workgroups / self.visits();
         let most = match self.sweep {
             Sweep::Direct if !reduces && tiles <= MAX_DIRECT_TILES => None,
             _ if tiles == 1 => Some(1),
-            Sweep::Direct => Some(target.max_workgroups),
-            Sweep::Strided(most) => Some(most.min(target.max_workgroups)),
+            Sweep::Direct => Some(limit),
+            Sweep::Strided(most) => Some(most.min(limit)),
         };
         self.sweep = most.map_or(Sweep::Direct, Sweep::Strided);
         self.wide |= tiles > MAX_DIRECT_TILES || counts.iter().any(|count| *count > 1 << 31);
@@ -279,9 +313,11 @@ impl fmt::Display for Schedule {
         for (is_on, what) in [
             (self.kept_row.is_some(), "rows kept in registers"),
             (self.copies_rows, "rows copied through workgroup memory"),
+            (self.skew.is_some(), "runs aligned in each row"),
             (self.peels, "borders peeled"),
             (self.hoists, "checks hoisted out of inner loops"),
-            (self.private_bins, "small histograms in workgroup memory"),
+            (self.bin_slices == 1, "small histograms in workgroup memory"),
+            (self.bin_slices > 1, "slices of a histogram in workgroup memory"),
         ] {
             if is_on {
                 write!(f, "{what}; ")?;

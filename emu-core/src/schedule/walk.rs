@@ -96,7 +96,14 @@ impl Walk {
         });
         let lead =
             leads.min_by_key(|(rank, _)| *rank).map(|(_, lead)| lead).filter(|_| self.aligns);
-        (lead.is_some() || !early.is_empty()).then_some(Groups {
+        // Adjacent lanes load from a window in workgroup memory what the next passes want too.
+        let slides = |stmt: &Stmt| {
+            nest.access_of(stmt).is_some_and(|(own, _)| {
+                nest.is_workgroup(own.space) && moving.contains(&own.address)
+            })
+        };
+        let shares_loads = !self.aligns && statements(&each.body).any(slides);
+        (lead.is_some() || !early.is_empty() || shares_loads).then_some(Groups {
             each,
             passes,
             early,

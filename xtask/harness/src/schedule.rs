@@ -1,7 +1,7 @@
 //! Random schedules. Small inputs would otherwise never get vectors, lanes or teams.
 
 use crate::rng::Rng;
-use emu::__private::{Schedule, Staging, Sweep, Tiling};
+use emu::__private::{Schedule, Skew, Staging, Sweep, Tiling};
 
 /// More lanes than this make a driver's compiler slow, and reach no new code.
 const MAX_LANES: u32 = 8;
@@ -20,7 +20,7 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
     schedule.sweep =
         rng.pick(&[Sweep::Direct, Sweep::Direct, Sweep::Strided(1), Sweep::Strided(3)]);
     schedule.wide = rng.one_in(8);
-    schedule.private_bins = rng.one_in(2);
+    schedule.bin_slices = rng.pick(&[0, 1, 1, 3]);
     schedule.unrolled = if rng.one_in(3) { 16 } else { 0 };
     let staging = Staging { depth: rng.pick(&[1, 2, 4]), unroll: rng.pick(&[1, 2]), bytes: 8192 };
     schedule.staging = rng.one_in(2).then_some(staging);
@@ -29,6 +29,8 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
     schedule.batch = rng.pick(&[1, 2, 3]);
     schedule.walk = rng.pick(&[1, 2, 4]);
     schedule.rounds = rng.pick(&[0, 1, 2]);
+    let (rows, shifts) = (rng.below(schedule.axes.len()), [(); 4].map(|()| rng.below(4) as u32));
+    schedule.skew = Some(Skew { rows, shifts });
 }
 
 fn tiling(rng: &mut Rng, room: &mut u32) -> Tiling {

@@ -144,7 +144,8 @@ fn accumulates(nest: &Nest, body: &[Stmt], var: Var, is_serial: bool) -> bool {
     for stmt in statements(body) {
         let Stmt::Let(value) = *stmt else { continue };
         let is_running = match nest.def(value) {
-            Def::Op(Op::Div | Op::Shr, _) => false,
+            Def::Op(Op::Div | Op::Rem | Op::Shr, _) => false,
+            Def::Op(Op::And, _) if is_serial => false,
             Def::Load(_) => is_load_of(nest, value, var),
             def => def.operands().iter().any(|own| running.contains(own)),
         };

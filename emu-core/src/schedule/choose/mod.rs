@@ -4,6 +4,7 @@ mod crew;
 mod stencils;
 mod team;
 mod tile;
+mod vectors;
 mod walk;
 
 pub(crate) use crew::{choose_crew, explicit_schedule};
@@ -22,6 +23,8 @@ const THREADS: u64 = 256;
 const MAX_THREADS: u64 = 1024;
 /// The threads that keep a large device busy. A thread takes several iterations only beyond these.
 const BUSY: u64 = 1 << 16;
+/// The threads whose words fill the least that memory delivers.
+const NEIGHBOURS: u64 = 8;
 /// The widest access, in bytes.
 const VECTOR: i128 = 16;
 /// From this stride up, each thread's access is a memory transaction of its own.
@@ -33,12 +36,14 @@ const SHORT_TRIPS: u32 = 16;
 const WINDOW_TRIPS: u32 = 32;
 /// A shorter loop is not worth its barriers.
 const MIN_STAGED_TRIPS: u64 = 32;
-/// The float operations in an unrolled loop that still fit a core's instruction cache.
+/// The operations in an unrolled loop that still fit a core's instruction cache.
 const MAX_OPERATIONS: u64 = 1024;
 /// The passes of a short loop between the tests for its exit.
 const BATCH: u32 = 8;
 /// The workgroups of a reduction: enough to even out, few enough for one workgroup to add up.
 const REDUCING_WORKGROUPS: u32 = 1024;
+/// The bytes that a device loads in the time of one atomic operation on a buffer.
+const ATOMIC_COST: u64 = 40;
 /// A reduction of this few iterations is done sooner by one workgroup than by two kernels.
 const SMALL_REDUCTION: u64 = 1 << 14;
 
@@ -128,18 +133,14 @@ pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
 /// Whether to sum each element of a histogram by itself, which gives the nest that is `after`. A few
 /// short sums cannot fill the device, and do better in workgroup memory if they fit.
 pub(crate) fn sinks(
-    survey: &Survey,
+    before @ (_, survey): (&Nest, &Survey),
     bytes: &dyn Fn(BufferId) -> u64,
     (nest, after): (&Nest, &Survey),
 ) -> bool {
     after.iterations() >= BUSY / 64
         || survey.iterations() <= BUSY
-        || !has_small_histogram(survey, bytes)
+        || bins::private(before, bytes, LEAST_SPARE_BYTES, 1).is_empty()
         || long_accumulation(nest, after).is_some()
-}
-
-fn has_small_histogram(survey: &Survey, bytes: &dyn Fn(BufferId) -> u64) -> bool {
-    !bins::private(survey, bytes, LEAST_SPARE_BYTES).is_empty()
 }
 
 struct Chooser<'a> {
@@ -157,8 +158,7 @@ impl Chooser<'_> {
         let axes = &self.survey.axes;
         let cost = |axis: &usize| self.cost(self.survey.traffic.iter(), |_| axes[*axis].index);
         let long = (0..axes.len()).rev().filter(|axis| axes[*axis].trips > 1);
-        let bins = bins::private(self.survey, self.bytes, self.target.spare_workgroup_bytes());
-        let bin_bytes: u64 = bins.iter().map(|own| u64::from(own.bytes)).sum();
+        let (bin_slices, bin_bytes) = self.bins();
         let has_many_bins = bin_bytes > LEAST_SPARE_BYTES.into();
         let mut schedule = Schedule {
             major: long
@@ -172,9 +172,7 @@ impl Chooser<'_> {
             } else {
                 0
             },
-            private_bins: bin_bytes > 0
-                && self.iterations
-                    > SMALL_REDUCTION.max(if has_many_bins { 64 * bin_bytes } else { 0 }),
+            bin_slices,
             ..Schedule::plain(axes.len())
         };
         let may_fail = |each: &Stmt| self.survey.ranges.facts.may_fail(each.blocks()[0]);
@@ -197,7 +195,7 @@ impl Chooser<'_> {
         }
         self.choose_threads(&mut schedule);
         schedule.staging = self.staging(&schedule);
-        if self.has_totals() || schedule.private_bins {
+        if self.has_totals() || bin_slices > 0 {
             let is_small =
                 self.iterations <= SMALL_REDUCTION && self.inner_loops().next().is_none();
             let mut workgroups = if is_small { 1 } else { REDUCING_WORKGROUPS };
@@ -211,10 +209,10 @@ impl Chooser<'_> {
                 self.reasons.push("small workgroups combine each tile's totals with no barrier");
                 (major.threads, workgroups) = (SUBGROUP, 4 * workgroups);
             }
-            if schedule.private_bins && has_many_bins {
+            if has_many_bins {
                 self.reasons.push("few large workgroups keep the bins, which each must add up");
                 major.threads = major.threads.max(MAX_THREADS as u32 / others);
-                workgroups = (self.iterations / bin_bytes).min(256) as u32;
+                workgroups = (self.iterations / bin_bytes).min(256) as u32 / bin_slices;
             }
             schedule.sweep = Sweep::Strided(workgroups);
         } else if self.has_large_table() {
@@ -222,6 +220,29 @@ impl Chooser<'_> {
             schedule.sweep = Sweep::Strided(8 * REDUCING_WORKGROUPS);
         }
         schedule
+    }
+
+    /// The slices of the histograms that workgroups had better keep, and the bytes of one of each.
+    fn bins(&self) -> (u32, u64) {
+        let is_heavy = |stmt: &Stmt| self.nest.is_slow(stmt);
+        let loads = self
+            .survey
+            .traffic
+            .iter()
+            .filter(|own| !self.survey.axes[0].sharing.is_histogram(&own.access));
+        let work = statements(&self.nest.body).map(|own| if is_heavy(own) { 16 } else { 1 });
+        let visit = loads.map(|own| own.size).sum::<u64>().max(work.sum::<u64>() / 8).max(2);
+        let most = if self.inner_loops().next().is_some() { 1 } else { ATOMIC_COST / visit };
+        let room = self.target.spare_workgroup_bytes();
+        let fits = (1..=most.max(1) as u32).find_map(|slices| {
+            let bins = bins::private((self.nest, self.survey), self.bytes, room, slices);
+            Some((slices, bins.iter().map(|own| u64::from(own.bytes)).reduce(u64::saturating_add)?))
+        });
+        let pays = |(_, bytes): &(u32, u64)| {
+            let to_add_up = if *bytes > LEAST_SPARE_BYTES.into() { 64 * bytes } else { 0 };
+            self.iterations > SMALL_REDUCTION.max(to_add_up)
+        };
+        fits.filter(pays).unwrap_or_default()
     }
 
     fn has_large_table(&self) -> bool {
@@ -289,14 +310,35 @@ impl Chooser<'_> {
         // A chunk must take long enough to hide the fetch of the next.
         let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
         let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
-        let computes_float = |stmt: &&Stmt| {
-            let Stmt::Let(value) = **stmt else { return false };
-            self.nest.ty(value).is_float() && matches!(self.nest.def(value), Def::Op(..))
-        };
-        let operations = self.inner_loops().flat_map(Stmt::statements).filter(computes_float);
-        let most = MAX_OPERATIONS / (u64::from(lanes) * operations.count().max(1) as u64);
+        let most = MAX_OPERATIONS / (u64::from(lanes) * self.pass_cost());
         let unroll = if self.inner_loops().count() > 1 { 1 } else { 1 << most.clamp(1, 8).ilog2() };
         Some(Staging { depth: 1 << depth.min(trips / 2).ilog2(), unroll, bytes: 40 << 10 })
+    }
+
+    /// About the instructions that each lane spends in a pass of the inner loops. Lanes share the
+    /// arithmetic of indices and the loads.
+    fn pass_cost(&self) -> u64 {
+        let mut data = foldhash::HashSet::default();
+        let mut cost = |stmt: &Stmt| {
+            let Stmt::Let(value) = *stmt else {
+                return 2 * u64::from(matches!(stmt, Stmt::If(..)));
+            };
+            match self.nest.def(value) {
+                Def::Load(_) => _ = data.insert(value),
+                Def::Op(op, operands) if operands.iter().any(|own| data.contains(own)) => {
+                    data.insert(value);
+                    return match op {
+                        Op::Cast(_) => 0,
+                        Op::Add | Op::Sub | Op::Mul => 1,
+                        _ => 3,
+                    };
+                }
+                _ => {}
+            }
+            0
+        };
+        let each = self.inner_loops().map(|each| each.statements().map(&mut cost).sum());
+        each.max().unwrap_or(0).max(1)
     }
 
     /// Whether an innermost loop has an exit, and no access to a buffer.
@@ -309,6 +351,14 @@ impl Chooser<'_> {
                 )
         };
         !escapes(each.blocks()[0]).is_empty() && !statements(each.blocks()[0]).any(is_slow)
+    }
+
+    /// Whether an innermost loop has accurate float functions. Their code outweighs the loads that
+    /// more lanes would share, and soon outgrows the instruction cache.
+    fn repeats_slow_functions(&self) -> bool {
+        let bodies = self.inner_loops().map(|each| each.blocks()[0]);
+        let innermost = bodies.filter(|body| !statements(body).any(Stmt::is_loop));
+        innermost.flat_map(statements).any(|stmt| self.nest.is_slow(stmt))
     }
 
     fn scans(&self) -> bool {

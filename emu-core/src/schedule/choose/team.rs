@@ -1,6 +1,7 @@
 //! Whether threads share an iteration's inner loops, and how many.
 
 use super::*;
+use crate::schedule::speculate;
 
 /// The elements of a row that one thread keeps in registers: the usual most, and the very most.
 const KEPT: [u64; 2] = [16, 32];
@@ -31,8 +32,15 @@ impl Chooser<'_> {
         let alone = self.cost(inside(), |_| axes[schedule.major].index);
         let together =
             self.cost(inside(), |traffic| shared_loop(traffic).expect("it is inside one"));
-        let to_fill = (BUSY / self.iterations).min(trips / 16);
-        let threads = if together * 3 < alone * 2 && trips >= 16 {
+        // A thread in a slow function has little else to do while it waits for its own results.
+        let is_slow = self.repeats_slow_functions();
+        let busy = if is_slow && self.iterations <= BUSY / 2 { 4 * BUSY } else { BUSY };
+        let to_fill = (busy / self.iterations).min(trips / 16);
+        let coalesces = inside().all(|own| {
+            own.stride(axes[schedule.major].index)
+                .is_some_and(|stride| stride.abs() <= own.size.into())
+        });
+        let threads = if together * 3 < alone * 2 && trips >= 16 && !coalesces {
             self.reasons.push("a team shares each inner loop, whose accesses are neighbours");
             (trips / if longest.has_fixed_trips { 16 } else { 8 }).max(to_fill).clamp(4, THREADS)
         } else if to_fill > 1 {
@@ -41,8 +49,10 @@ impl Chooser<'_> {
             );
             schedule.team_apart = alone < together;
             let neighbours =
-                if schedule.team_apart { axes[schedule.major].trips.min(8) } else { 1 };
-            to_fill.min(THREADS / neighbours.next_power_of_two())
+                if schedule.team_apart { axes[schedule.major].trips.min(NEIGHBOURS) } else { 1 };
+            // Few workgroups must be large, to have enough loads in flight.
+            let most = if trips >= BUSY / 8 { MAX_THREADS } else { THREADS };
+            to_fill.min(most / neighbours.next_power_of_two()).min(THREADS)
         } else {
             return;
         };
@@ -50,7 +60,7 @@ impl Chooser<'_> {
         let lanes = if self.inner_loops().count() > shareable.len() {
             1
         } else {
-            (trips / threads).clamp(1, 16)
+            (trips / threads).clamp(1, if is_slow { speculate::LANES as u64 } else { 16 })
         };
         let adjacent = self
             .vector(longest.index)

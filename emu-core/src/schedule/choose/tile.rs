@@ -1,11 +1,13 @@
 //! The shape of a tile: each thread's lanes, and the threads along each axis.
 
 use super::*;
-use crate::schedule::unroll;
+use crate::schedule::{speculate, unroll};
 
 /// The statements that one thread's lanes may add up to.
 const MAX_STATEMENTS: u64 = 6000;
 const MAX_LANES: u64 = 64;
+/// Four rows, each with the iterations that fill a word.
+const SKEWED_LANES: u64 = 16;
 /// From this many loads an iteration, overlapping windows go through workgroup memory.
 const LARGE_WINDOW: u64 = 32;
 
@@ -82,14 +84,20 @@ impl Chooser<'_> {
             axes[*axis].trips >= 64 && window.stride(axes[*axis].index) > Some(VECTOR)
         };
         match (0..axes.len()).rfind(is_tall) {
-            Some(axis) => [schedule.major, axis].into_iter().for_each(|axis| {
-                schedule.axes[axis] = Tiling { threads: 16, adjacent: 4, ..Tiling::ONE }
-            }),
+            Some(axis) => {
+                let rows = if self.repeats_slow_functions() { 1 } else { 4 };
+                for (axis, adjacent) in [(schedule.major, 4), (axis, rows)] {
+                    schedule.axes[axis] = Tiling { threads: 16, adjacent, ..Tiling::ONE };
+                }
+            }
             // Runs of three quads keep threads on different memory banks.
             None if major.trips >= BUSY / 16 => {
                 schedule.axes[schedule.major] = Tiling {
                     threads: THREADS as u32,
-                    adjacent: if self.iterations >= 16 * BUSY && !self.survey.is_interior {
+                    adjacent: if self.iterations >= 16 * BUSY
+                        && !self.survey.is_interior
+                        && !self.repeats_slow_functions()
+                    {
                         12
                     } else {
                         4
@@ -166,35 +174,6 @@ impl Chooser<'_> {
             })
     }
 
-    /// The adjacent iterations, and the lead, that turn a loop's accesses into aligned vectors.
-    pub(super) fn vector(&self, index: Value) -> Option<(u32, u32)> {
-        let dense = self.survey.traffic.iter().filter_map(|traffic| {
-            let stride = traffic.stride(index)?.abs();
-            (!traffic.is_indirect && (1..VECTOR).contains(&stride)).then_some((traffic, stride))
-        });
-        let dense: Vec<(&Traffic, i128)> = dense.collect();
-        let fill = |unit: i128, stride: i128| unit >> stride.trailing_zeros().min(unit.ilog2());
-        let narrowest = dense.iter().map(|(_, stride)| fill(4, *stride)).max()?;
-        let adjacent = dense.iter().map(|(_, stride)| fill(VECTOR, *stride)).min()?.max(narrowest);
-        let (main, stride) = dense.iter().max_by_key(|(traffic, _)| traffic.stores)?;
-        let others = main.steps.iter().filter(|step| step.index != index && step.trips > 1);
-        // Rows that are too uneven for quads may still do for words.
-        [adjacent, narrowest].into_iter().filter(|adjacent| *adjacent > 1).find_map(|adjacent| {
-            let width = 1 << (adjacent * stride).trailing_zeros().min(VECTOR.ilog2());
-            others
-                .clone()
-                .all(|step| step.stride.is_some_and(|stride| stride % width == 0))
-                .then_some(())?;
-            // The lowest address of a run, which is its last if it goes backwards.
-            let lowest = |lead: i128| match main.stride(index) > Some(0) {
-                true => main.first - lead * stride,
-                false => main.first + (lead + 1) * stride,
-            };
-            let lead = (0..adjacent).find(|lead| lowest(*lead).rem_euclid(width) < *stride)?;
-            Some((adjacent as u32, lead as u32))
-        })
-    }
-
     /// Whether an iteration of a loop loads what the one before it did, from another line.
     fn rereads(&self, index: Value) -> bool {
         let traffic = &self.survey.traffic;
@@ -227,12 +206,17 @@ impl Chooser<'_> {
         };
         let most = if self.revisited() > 1 {
             2 * u64::from(SHORT_TRIPS) / self.revisited()
+        } else if self.repeats_slow_functions() {
+            speculate::LANES as u64
         } else if has_loops {
-            MAX_LANES
+            // Lanes save loads, which matter less beside more arithmetic.
+            let inside = traffic.iter().filter(|own| self.inner_steps(own).next().is_some());
+            (MAX_LANES * inside.count() as u64 / self.pass_cost()).clamp(MAX_LANES / 4, MAX_LANES)
         } else {
             MAX_LANES / 2
         };
         let mut room = (self.iterations / busy).min(MAX_STATEMENTS / statements).min(most);
+        let has_room_to_skew = room >= SKEWED_LANES;
         let mut take = |wanted: u64, axis: usize| {
             let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
             room /= lanes;
@@ -271,6 +255,19 @@ impl Chooser<'_> {
                 tiling.lead = lead % tiling.adjacent;
                 self.reasons.push("adjacent iterations merge their accesses");
             }
+        }
+        let major = schedule.major;
+        if schedule.axes[major].adjacent == 1
+            && has_room_to_skew
+            && !axes[0].sharing.is_ordered()
+            && let Some((adjacent, lead, skew)) = self.skewed_vector(axes[major].index)
+        {
+            let rows = take(skew.shifts.len() as u64, skew.rows);
+            schedule.axes[skew.rows] = Tiling { adjacent: rows, ..Tiling::ONE };
+            let adjacent = take(adjacent.into(), major);
+            schedule.axes[major] = Tiling { adjacent, lead: lead.min(adjacent - 1), ..Tiling::ONE };
+            schedule.skew = Some(skew);
+            self.reasons.push("adjacent iterations merge their accesses");
         }
         // The lanes of a stencil along each axis, outermost first. A second axis saves less.
         let mut sweeps = if swept > 1 { &[2, 4][..] } else { &[8] }.iter().copied();
@@ -352,6 +349,8 @@ impl Chooser<'_> {
             };
         let threads = if schedule.copies_rows && schedule.threads() > 1 && axes.len() == 1 {
             1
+        } else if schedule.team_apart {
+            threads.max(NEIGHBOURS * u64::from(schedule.team.threads)).min(MAX_THREADS)
         } else {
             threads
         };
