@@ -1,0 +1,85 @@
+//! Whether a plan should change which loops there are, or give an inner one kernels of its own.
+
+use super::*;
+
+/// Whether a product of these rows, columns and terms repays two kernels that prepare its factors.
+pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) -> bool {
+    let results = rows.saturating_mul(columns).saturating_mul(batch);
+    // A few long sums do better in teams.
+    rows.min(columns).min(terms) >= 16
+        && results.saturating_mul(terms) >= 1 << 22
+        && results >= terms
+}
+
+/// Whether neighbouring passes of `inner` use neighbouring elements, and nothing else that moves.
+fn is_contiguous(survey: &Survey, inner: Value) -> bool {
+    let strides =
+        survey.traffic.iter().filter_map(|own| Some((own.stride(inner)?.abs(), own.size)));
+    let mut moving = strides.filter(|(stride, _)| *stride > 0).peekable();
+    moving.peek().is_some() && moving.all(|(stride, size)| stride <= 2 * i128::from(size))
+}
+
+/// The first inner loop, if it accumulates and would leave most of the device idle: with one team for
+/// each iteration, or with one thread if it is a scan.
+pub(crate) fn long_accumulation(nest: &Nest, survey: &Survey) -> Option<Parallel> {
+    let iterations =
+        Some(survey.iterations()).filter(|all| *all <= BUSY / 4 || !survey.shareable.is_empty())?;
+    let inner = survey.shareable.first().cloned().or_else(|| survey.first_inner(nest))?;
+    let scans = inner.sharing.scans();
+    // A team is widest along a row.
+    let (least, most) = match (is_contiguous(survey, inner.index), scans) {
+        (true, false) => (1 << 18, 128),
+        (true, true) => (1 << 15, 256),
+        (false, false) => (1 << 13, inner.trips / 8),
+        (false, true) => (1 << 10, BUSY / 4),
+    };
+    (inner.has_fixed_trips && inner.trips >= least && iterations <= most).then_some(inner)
+}
+
+/// The axis that is better written out inside the others than dealt to threads.
+pub(crate) fn short_axis(nest: &Nest, survey: &Survey) -> Option<usize> {
+    let loops = statements(&nest.body).filter(|stmt| stmt.is_loop()).count();
+    let level = survey.axes.iter().rposition(|axis| (2..=4).contains(&axis.trips))?;
+    (loops == survey.axes.len() && survey.iterations() >= BUSY).then_some(level)
+}
+
+/// The passes in each stretch of such a loop, if the totals of one stretch take so many `bytes`.
+pub(crate) fn stretch(passes: u64, bytes: u64) -> u32 {
+    const SCRATCH_BYTES: u64 = 16 << 20;
+    let least = passes.div_ceil((SCRATCH_BYTES / bytes).max(1));
+    (passes.isqrt() / 2).max(least).max(128).next_power_of_two().min(1 << 30) as u32
+}
+
+/// Whether an inner loop that no team can share is a row that a whole workgroup had better walk along.
+pub(crate) fn wants_crew(survey: &Survey, inner: Value) -> bool {
+    let trips = survey.traffic.iter().find_map(|own| own.step(inner)).map_or(0, |step| step.trips);
+    trips >= 2 * u64::from(SUBGROUP)
+        && trips.saturating_mul(survey.iterations()) >= BUSY
+        && survey.shareable.iter().all(|own| own.index != inner)
+        && is_contiguous(survey, inner)
+}
+
+/// Whether a launch is large enough to look for an interior.
+pub(crate) fn peels(survey: &Survey) -> bool {
+    survey.iterations() >= UNROLLED_ITERATIONS
+}
+
+/// Whether the parts of a body should become nests of their own, if that gives one more axes. A team
+/// does better, unless it cannot share all the loops or there are too few teams.
+pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
+    let loops = statements(&nest.body).filter(|stmt| stmt.is_loop()).count() - survey.axes.len();
+    loops > 0 && (loops > survey.shareable.len() || survey.iterations() < BUSY / THREADS)
+}
+
+/// Whether to sum each element of a histogram by itself, which gives the nest that is `after`. A few
+/// short sums cannot fill the device, and do better in workgroup memory if they fit.
+pub(crate) fn sinks(
+    before @ (_, survey): (&Nest, &Survey),
+    bytes: &dyn Fn(BufferId) -> u64,
+    (nest, after): (&Nest, &Survey),
+) -> bool {
+    after.iterations() >= BUSY / 64
+        || survey.iterations() <= BUSY
+        || bins::private(before, bytes, LEAST_SPARE_BYTES, 1).is_empty()
+        || long_accumulation(nest, after).is_some()
+}
