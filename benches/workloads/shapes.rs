@@ -32,7 +32,56 @@ pub const SHAPES: &[Workload] = &[
         let x = random(N, 1).collect();
         against_twin!(bench, GpuVec::filled(0, N), 0.0, |z| row_scan(&x, z, 4096));
     }),
+    ("odd_blur", |bench| {
+        let x: GpuVec<u8> = random(7003 * 7003, 1).map(|r| r as u8).collect();
+        against_twin!(bench, GpuVec::filled(0, x.len()), 0.0, |z| blur(&x, z, 7003));
+    }),
+    ("sliced_bins", |bench| crate::keyed(bench, 1 << 14)),
+    ("picked_rows", |bench| {
+        let (table, picks) = (floats(100_000 * 64, 1), random(2_000_000, 2));
+        let picks = picks.map(|r| r % 100_000).collect();
+        against_twin!(bench, floats(table.len(), 3), TOLERANCE, |z| picked_rows(
+            &table, &picks, z, 64
+        ));
+    }),
+    ("modular_inverses", |bench| {
+        against_twin!(bench, random(1 << 22, 1).collect::<GpuVec<_>>(), 0.0, |z| invert(
+            z,
+            998_244_353
+        ));
+    }),
 ];
+
+#[twin]
+#[gpu_use]
+fn picked_rows(table: &GpuVec<f32>, picks: &GpuVec<u32>, z: &mut GpuVec<f32>, width: usize) {
+    let each = picks.len() / (z.len() / width);
+    #[gpu]
+    for r in 0..z.len() / width {
+        for p in r * each..(r + 1) * each {
+            let row = picks[p] as usize;
+            for c in 0..width {
+                z[r * width + c] += table[row * width + c];
+            }
+        }
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn invert(z: &mut GpuVec<u32>, prime: u64) {
+    #[gpu]
+    for i in 0..z.len() {
+        let (mut base, mut exponent, mut power) = (u64::from(z[i]), prime - 2, 1);
+        while exponent > 0 {
+            if exponent % 2 == 1 {
+                power = power * base % prime;
+            }
+            (base, exponent) = (base * base % prime, exponent / 2);
+        }
+        z[i] = power as u32;
+    }
+}
 
 #[twin]
 #[gpu_use]

@@ -213,6 +213,8 @@ macro_rules! tests_of {
                         if a > 0.0 { 0.0 } else { a }, if a * b < c { c } else { a * b },
                         a.min(1.0).max(0.0) + 0.0, a.abs().max(0.0), a.max(b).min(b) + 0.0,
                         (a + c).min(b + c) + 0.0,
+                        { let sum = a * b + 1.0; if sum <= sum && sum >= sum { 1.0 } else { c } },
+                        { let sum = a * b + c; if sum <= sum && sum >= sum { 1.0 } else { c } },
                         kahan([a, b, c], 3)[1], kahan([a, b, c], 40)[0], kahan([a, b, c], 40)[1],
                         neumaier([a, b, c], 40),
                     ]

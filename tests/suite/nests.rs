@@ -266,3 +266,28 @@ fn such_a_loop_fails_where_the_plain_one_does() {
         assert_twins_panic!(sum_rows(&table, &[0, 1, u32::MAX], &[0, 1, 2], width));
     }
 }
+
+#[test]
+fn so_does_one_whose_operator_fails() {
+    #[gpu_fn(associative)]
+    fn top(a: u32, b: u32) -> u32 {
+        assert!(b < 100, "{b}");
+        a.max(b)
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn run(table: &[u32], width: usize) -> Vec<u32> {
+        let mut out = vec![0; 2 * width];
+        #[gpu]
+        for i in 0..2 {
+            for p in 0..table.len() / width {
+                for k in 0..width {
+                    out[i * width + k] = top(out[i * width + k], table[p * width + k]);
+                }
+            }
+        }
+        out
+    }
+    assert_twins_panic!(run(&[1, 101, 2, 200, 3, 4], 3));
+}

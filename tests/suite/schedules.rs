@@ -445,7 +445,8 @@ fn count_pairs(keys: &[u16], bins: usize) -> (Vec<u32>, Vec<[f32; 2]>, Vec<u32>)
     let (mut again, mut copies) = (vec![0; bins], vec![0; keys.len()]);
     #[gpu]
     for i in 0..keys.len() {
-        counts[keys[i] as usize % bins] += 1;
+        let bin = keys[i] as usize % bins;
+        counts[bin] = u32::wrapping_add(counts[bin], 1);
     }
     #[gpu]
     for i in 1..keys.len() {
@@ -454,7 +455,8 @@ fn count_pairs(keys: &[u16], bins: usize) -> (Vec<u32>, Vec<[f32; 2]>, Vec<u32>)
     // This must run each iteration once.
     #[gpu]
     for i in 2..keys.len() {
-        again[keys[i] as usize % bins] += 2;
+        let bin = keys[i] as usize % bins;
+        again[bin] = u32::wrapping_add(again[bin], 2);
         copies[i] += 1;
     }
     (counts, sums, [again, copies].concat())
@@ -467,4 +469,19 @@ fn a_histogram_in_slices() {
         assert_twins!(count_pairs(&random(2_200_000, 1, |r| r as u16), 20_001));
     });
     assert!(seen.iter().any(|own| own.explanation.contains("slices of a histogram")));
+}
+
+#[test]
+fn a_large_addition_to_a_histogram_is_no_overflow() {
+    #[twin]
+    #[gpu_use]
+    fn run(weights: &[u32]) -> Vec<u32> {
+        let mut sums = vec![0; 300];
+        #[gpu]
+        for &weight in weights {
+            sums[weight as usize % 300] += weight;
+        }
+        sums
+    }
+    under_every_schedule(|| _ = assert_twins!(run(&[3, 1 << 31, 299, 3])));
 }

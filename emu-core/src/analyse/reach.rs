@@ -111,6 +111,7 @@ impl Survey {
                     if is_known { course.trips.hi.try_into().unwrap_or(u64::MAX) } else { usual }
                 }),
                 Stmt::Loop(_) => usual,
+                Stmt::If(_, then, otherwise) if then.is_empty() && only_fails(otherwise) => 0,
                 _ => 1,
             };
             let is_axis = matches!(stmt, Stmt::For(each) if self.is_axis(each.index));
@@ -120,6 +121,12 @@ impl Survey {
         });
         each.fold(0, u64::saturating_add)
     }
+}
+
+/// Whether `block` is there to find a failure, and so is unlikely to run.
+fn only_fails(block: &[Stmt]) -> bool {
+    has_checks(block)
+        && statements(block).all(|own| !matches!(own, Stmt::Store(..) | Stmt::Atomic(_)))
 }
 
 fn lattice(store: &Traffic) -> Option<Lattice> {

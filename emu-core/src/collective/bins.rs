@@ -67,6 +67,8 @@ fn only_fills_a_histogram(nest: &Nest, survey: &Survey) -> bool {
         })
     };
     *sharing == Sharing { histograms: vec![histogram.clone()], ..Sharing::default() }
+        // Each run would count the carries.
+        && histogram.checks.is_empty()
         && !statements(&nest.body).any(changes_other)
         && !has_prints(&nest.body)
 }

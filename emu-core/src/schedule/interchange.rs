@@ -25,14 +25,19 @@ pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Op
     let can_swap =
         between.iter().all(is_repeatable) && nest.is_fixed(inner.start) && nest.is_fixed(inner.end);
     (can_swap && !has_prints(&outer.body)).then_some(())?;
-    let spanning = facts.and_then(|_| Spanning::of(nest, inner));
+    let mut spanning = facts.and_then(|_| Spanning::of(nest, inner));
+    // One in a branch may be false in passes that skip it, and every iteration would look for it in vain.
+    let is_certain =
+        |ok: &Value| inner.body.iter().any(|own| matches!(own, Stmt::Check(own) if own.ok == *ok));
+    spanning.iter_mut().for_each(|all| all.conditions.retain(is_certain));
     let is_covered = |stmt: &Stmt| match stmt {
         Stmt::Check(check) if facts.is_some_and(|facts| facts.unproved.contains(&check.ok)) => {
             spanning.as_ref().is_some_and(|all| all.conditions.contains(&check.ok))
         }
         _ => true,
     };
-    statements(&inner.body).all(is_covered).then_some(())?;
+    let has_hidden_checks = nest.monoids.iter().any(|monoid| has_checks(&monoid.body));
+    (statements(&inner.body).all(is_covered) && !has_hidden_checks).then_some(())?;
     let swapped = Swap { outer, between, inner, spanning }.rewrite(nest.clone());
     Some(checked("interchange", prune(swapped, Roots::AllBut(&[]))))
 }

@@ -152,8 +152,8 @@ impl Origins {
                 !regroups && (origin.zero || origin.product || distributes)
             }
             (_, Op::Add | Op::Sub | Op::Mul) => origin != Origin::default(),
-            // These hide one side themselves, which leaves algebra nothing to match the other with.
-            (_, Op::Eq | Op::Lt | Op::Le | Op::Gt | Op::Ge) => false,
+            // These scale their right side by an opaque one, so algebra has nothing to match the left with.
+            (_, Op::Lt | Op::Le | Op::Gt | Op::Ge) => k == 1 && origin.offset,
             _ => origin.sum || origin.product,
         }
     }
