@@ -215,6 +215,10 @@ macro_rules! tests_of {
                         (a + c).min(b + c) + 0.0,
                         { let sum = a * b + 1.0; if sum <= sum && sum >= sum { 1.0 } else { c } },
                         { let sum = a * b + c; if sum <= sum && sum >= sum { 1.0 } else { c } },
+                        if (a + b).partial_cmp(&c).is_some() { 1.0 } else { 2.0 },
+                        if c.partial_cmp(&(a * b)).is_some() { 1.0 } else { 2.0 },
+                        if a.min(b).partial_cmp(&c).is_some() { 1.0 } else { 2.0 },
+                        if a.max(b).is_nan() { 1.0 } else { 2.0 },
                         kahan([a, b, c], 3)[1], kahan([a, b, c], 40)[0], kahan([a, b, c], 40)[1],
                         neumaier([a, b, c], 40),
                     ]

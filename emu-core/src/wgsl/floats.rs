@@ -19,6 +19,8 @@ struct Origin {
     /// A sum with a constant term.
     offset: bool,
     product: bool,
+    /// `min` or `max`.
+    extreme: bool,
     zero: bool,
 }
 
@@ -34,6 +36,7 @@ impl Origin {
             sum: self.sum | other.sum,
             offset: self.offset | other.offset,
             product: self.product | other.product,
+            extreme: self.extreme | other.extreme,
             zero: self.zero | other.zero,
         }
     }
@@ -89,6 +92,7 @@ impl Origins {
                 Origin { sum: true, offset, ..Origin::default() }
             }
             Def::Op(Op::Mul, _) => Origin { product: true, ..Origin::default() },
+            Def::Op(Op::Min | Op::Max, _) => Origin { extreme: true, ..Origin::default() },
             Def::Op(op, operands) if passes_through(*op) => either(operands),
             Def::Quad(words) => either(words),
             Def::Lane(quad, _) => self.of(nest, *quad),
@@ -152,9 +156,9 @@ impl Origins {
                 !regroups && (origin.zero || origin.product || distributes)
             }
             (_, Op::Add | Op::Sub | Op::Mul) => origin != Origin::default(),
-            // These scale their right side by an opaque one, so algebra has nothing to match the left with.
-            (_, Op::Lt | Op::Le | Op::Gt | Op::Ge) => k == 1 && origin.offset,
-            _ => origin.sum || origin.product,
+            (_, Op::Min | Op::Max) => origin.sum || origin.product,
+            // A driver takes the result of any float operation for a number.
+            _ => origin.sum || origin.product || origin.extreme,
         }
     }
 }

@@ -64,18 +64,11 @@ fn is_sign_positive_T(a: T) -> bool { return to_bits_T(a) < SIGN; }
 // `a == a` for true, and turns `if a < b { a } else { b }` into its own `min`, which drops a NaN.
 fn twin_T(a: T) -> T { return from_bits_T(to_bits_T(a) ^ cast_u32_U(opaque_zero())); }
 
-// The same for a comparison, which ignores the sign of a zero. Devices multiply faster than they
-// do logic, and however this is rearranged, it rounds no further.
-#for f32
-fn rival_T(a: T) -> T { return fma(a, twin_T(1.0), hide_T(0.0)); }
-#for float
-fn rival_T(a: T) -> T { return twin_T(a); }
-
-fn eq_T(a: T, b: T) -> bool { return a == rival_T(b); }
-fn lt_T(a: T, b: T) -> bool { return a < rival_T(b); }
-fn le_T(a: T, b: T) -> bool { return a <= rival_T(b); }
-fn gt_T(a: T, b: T) -> bool { return a > rival_T(b); }
-fn ge_T(a: T, b: T) -> bool { return a >= rival_T(b); }
+fn eq_T(a: T, b: T) -> bool { return a == twin_T(b); }
+fn lt_T(a: T, b: T) -> bool { return a < twin_T(b); }
+fn le_T(a: T, b: T) -> bool { return a <= twin_T(b); }
+fn gt_T(a: T, b: T) -> bool { return a > twin_T(b); }
+fn ge_T(a: T, b: T) -> bool { return a >= twin_T(b); }
 
 // WGSL's `!=` is false for NaN on Vulkan.
 fn ne_T(a: T, b: T) -> bool { return (a != b) | is_nan_T(a) | is_nan_T(b); }
