@@ -2,6 +2,8 @@
 
 #![allow(clippy::needless_range_loop)]
 
+#[path = "../breadth/clocks.rs"]
+mod clocks;
 mod float;
 mod functions;
 mod random;
@@ -99,9 +101,12 @@ fn picoseconds(threads: usize, mut run: impl FnMut(u32)) -> f64 {
         emu::sync();
         start.elapsed().as_secs_f64()
     };
-    // Long enough that the launch and the memory traffic do not show. The first run may compile.
+    // The first run may compile.
+    seconds(1);
+    clocks::raise();
+    // Long enough that the launch and the memory traffic do not show.
     let mut repeats = 16;
-    while seconds(repeats).min(seconds(repeats)) < 0.008 {
+    while seconds(repeats) < 0.008 {
         repeats *= 2;
     }
     let mut times = [(); 5].map(|()| seconds(repeats));

@@ -92,7 +92,7 @@ pub(super) fn trials(name: &str, arguments: usize) -> &'static [(&'static str, &
     }
 }
 
-/// The methods that [`trials`] reach if there is no such trait.
+/// The methods that `trials` reach if there is no such trait.
 pub fn slice_method_decoys() -> TokenStream {
     let methods = |visibility: TokenStream, receiver: TokenStream, result: TokenStream| {
         let each = coerced().map(|(name, arguments)| {
