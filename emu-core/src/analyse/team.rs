@@ -79,7 +79,7 @@ impl Survey {
             }
             // A total is stored after its loop even if no iteration added to it, and every member
             // checks it for overflow.
-            let is_certain = each.body.iter().any(|stmt| stmt.target() == Some(&own.access));
+            let is_certain = each.certain_stores().any(|store| *store == own.access);
             let mut totals = shared.sharing.accumulators.iter();
             let is_checked = totals.any(|total| total.has(&own.access) && !total.checks.is_empty());
             let mut earlier = self.ranges.footprints[..course(each).footprints.start].iter();

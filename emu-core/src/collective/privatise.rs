@@ -28,7 +28,7 @@ pub(crate) fn promotions(nest: &Nest, survey: &Survey) -> Vec<Assignment> {
             let is_own =
                 |own: &Access| matches!(own.space, Space::Buffer(_)) && accesses.contains(own);
             matches!(accumulator.combiner, Combiner::Op(_))
-                && each.body.iter().filter_map(Stmt::target).any(is_own)
+                && each.certain_stores().any(is_own)
                 && !survey.axes[0].sharing.covers(&accesses[0])
         };
         let inner = survey.shareable.iter().find(|inner| inner.index == each.index)?;
@@ -284,7 +284,7 @@ impl<'a> Privatiser<'a> {
             self.private(own).is_none() && (is_open || !nest.is_fixed(own.address))
         };
         total.places.iter().flat_map(|place| &place.accesses).any(is_doubtful)
-            && !each.body.iter().filter_map(Stmt::target).any(|access| total.has(access))
+            && !each.certain_stores().any(|access| total.has(access))
     }
 
     /// Where each of an accumulator's variables comes from and goes back to, if that can be reached.

@@ -238,6 +238,13 @@ impl Def {
     }
 }
 
+impl For {
+    /// The stores that stand in no branch or inner loop of its body.
+    pub fn certain_stores(&self) -> impl Iterator<Item = &Access> {
+        self.body.iter().filter_map(Stmt::target)
+    }
+}
+
 impl Position {
     /// Later than any real part, iteration or step. The greatest number stands for no iteration at all.
     pub const LAST: u32 = u32::MAX - 1;

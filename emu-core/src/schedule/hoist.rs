@@ -81,8 +81,8 @@ impl<'a> Spanning<'a> {
 
     /// A condition, computed here, under which they all hold.
     pub fn hold(&self, b: &mut Builder, names: &Renames) -> Value {
-        let Spanning { each, trends, conditions: hoisted } = self;
-        let (mut open, mut linear) = (Vec::from_iter(hoisted.iter().copied()), BTreeSet::new());
+        let Spanning { each, trends, conditions } = self;
+        let (mut open, mut linear) = (Vec::from_iter(conditions.iter().copied()), BTreeSet::new());
         while let Some(value) = open.pop() {
             let operands = b.def(value).operands().into_iter();
             open.extend(
@@ -98,12 +98,12 @@ impl<'a> Spanning<'a> {
             let mut names = names.clone();
             names.values.retain(|value, _| !trends.contains_key(value));
             names.values.insert(each.index, index);
-            let conditions = hoisted.iter().map(|ok| names.recompute(b, *ok)).collect::<Vec<_>>();
+            let here = conditions.iter().map(|ok| names.recompute(b, *ok)).collect::<Vec<_>>();
             let exact = linear
                 .iter()
                 .map(|value| is_exact(b, names.value(*value), *value, &names))
                 .collect::<Vec<_>>();
-            holds = conditions.into_iter().chain(exact).fold(holds, |all, own| b.and(all, own));
+            holds = here.into_iter().chain(exact).fold(holds, |all, own| b.and(all, own));
         }
         holds
     }

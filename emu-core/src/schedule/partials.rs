@@ -167,7 +167,7 @@ impl Partials {
 
 /// One of a total's `accesses` that any iteration of the axes may make, whatever `each` does in it.
 fn model(survey: &Survey, each: &For, accesses: &[Access]) -> Option<Access> {
-    let certain = each.body.iter().filter_map(Stmt::target).find(|own| accesses.contains(own));
+    let certain = each.certain_stores().find(|own| accesses.contains(own));
     let is_free = |step: &Step| !survey.is_axis(step.index) || step.made == (0..step.trips.into());
     let mut traffic = survey.traffic.iter().filter(|own| accesses.contains(&own.access));
     let is_anywhere = traffic.all(|own| own.is_linear && own.steps.iter().all(is_free))

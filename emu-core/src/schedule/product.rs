@@ -57,7 +57,7 @@ impl Contraction {
             let Stmt::For(each) = stmt else { return None };
             let (term, values) =
                 summed_product(nest, &each.body).filter(|_| nest.has_fixed_bounds(each))?;
-            let mut places = each.body.iter().filter_map(Stmt::target);
+            let mut places = each.certain_stores();
             let stays = |all: BTreeSet<Value>| !all.contains(&each.index);
             places.any(|place| indices(nest, place.address).is_some_and(stays)).then_some(())?;
             let [start, end] = [each.start, each.end].map(|bound| survey.ranges.number(bound));
