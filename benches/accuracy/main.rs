@@ -101,14 +101,12 @@ fn picoseconds(threads: usize, mut run: impl FnMut(u32)) -> f64 {
         emu::sync();
         start.elapsed().as_secs_f64()
     };
-    // The first run may compile.
-    seconds(1);
-    clocks::raise();
-    // Long enough that the launch and the memory traffic do not show.
+    // Long enough that the launch and the memory traffic do not show. The first run may compile.
     let mut repeats = 16;
-    while seconds(repeats) < 0.008 {
+    while seconds(repeats).min(seconds(repeats)) < 0.008 {
         repeats *= 2;
     }
+    clocks::raise();
     let mut times = [(); 5].map(|()| seconds(repeats));
     times.sort_by(f64::total_cmp);
     1e12 * times[2] / (f64::from(repeats) * threads as f64)
