@@ -156,3 +156,21 @@ fn guarded_sums(x: &[u32], divisors: &[u32], terms: usize) -> Vec<u32> {
 fn a_team_inside_a_branch_shares_its_loop_before_its_leader_checks() {
     assert_twins!(guarded_sums(&random(1 << 20, 1, |r| r), &[3; 16], 1024));
 }
+
+#[test]
+fn a_few_long_columns_get_the_largest_workgroups() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[i32], width: usize) -> Vec<i32> {
+        let (height, mut spreads) = (x.len() / width, vec![0; width]);
+        #[gpu]
+        for c in 0..width {
+            let top = (0..height).fold(i32::MIN, |top, r| top.max(x[r * width + c]));
+            spreads[c] = (0..height).fold(0, |all, r| all ^ top.wrapping_sub(x[r * width + c]));
+        }
+        spreads
+    }
+    for width in [3, 203] {
+        assert_twins!(run(&random(9001 * width, 1, |r| r as i32), width));
+    }
+}

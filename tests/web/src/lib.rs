@@ -6,7 +6,7 @@
 #[macro_use(test)]
 extern crate emu_twin;
 
-#[allow(dead_code, reason = "some of the suite is left out")]
+#[allow(dead_code, unused_macros, reason = "some of the suite is left out")]
 #[macro_use]
 #[path = "../../suite/support.rs"]
 mod support;
