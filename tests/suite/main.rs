@@ -48,6 +48,7 @@ mod generic;
 mod headers;
 mod helpers;
 mod hiding;
+mod histograms;
 mod integers;
 mod interop;
 mod iterators;

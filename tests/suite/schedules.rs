@@ -40,7 +40,9 @@ pub fn under_every_schedule(check: impl Fn()) {
                     unroll: 2,
                     bytes: 8192,
                 }),
-                bin_slices: [1, 3, 1, 0, 1, 2, 1][number],
+                bin_slices: [1, 3, 0, 0, 1, 2, 1][number],
+                bin_cache: [0, 16, 4, 0, 8, 0, 64][number],
+                bin_queues: number % 2 == 0,
                 copies_rows: number < 4,
                 peels: true,
                 hoists: number % 2 == 0,
@@ -436,52 +438,4 @@ fn moving_sums(x: &[i32], width: usize) -> Vec<i32> {
 #[test]
 fn a_window_with_no_weights() {
     assert_twins!(moving_sums(&random(600_001, 1, |r| (r % 1000) as i32), 37));
-}
-
-#[twin]
-#[gpu_use]
-fn count_pairs(keys: &[u16], bins: usize) -> (Vec<u32>, Vec<[f32; 2]>, Vec<u32>) {
-    let (mut counts, mut sums) = (vec![1; bins], vec![[0.5; 2]; bins / 2]);
-    let (mut again, mut copies) = (vec![0; bins], vec![0; keys.len()]);
-    #[gpu]
-    for i in 0..keys.len() {
-        let bin = keys[i] as usize % bins;
-        counts[bin] = u32::wrapping_add(counts[bin], 1);
-    }
-    #[gpu]
-    for i in 1..keys.len() {
-        sums[keys[i] as usize % (bins / 2)][1] += (keys[i - 1] % 8) as f32;
-    }
-    // This must run each iteration once.
-    #[gpu]
-    for i in 2..keys.len() {
-        let bin = keys[i] as usize % bins;
-        again[bin] = u32::wrapping_add(again[bin], 2);
-        copies[i] += 1;
-    }
-    (counts, sums, [again, copies].concat())
-}
-
-#[test]
-fn a_histogram_in_slices() {
-    under_every_schedule(|| _ = assert_twins!(count_pairs(&random(3001, 1, |r| r as u16), 701)));
-    let (_, seen) = emu::__private::dispatches(|| {
-        assert_twins!(count_pairs(&random(2_200_000, 1, |r| r as u16), 20_001));
-    });
-    assert!(seen.iter().any(|own| own.explanation.contains("slices of a histogram")));
-}
-
-#[test]
-fn a_large_addition_to_a_histogram_is_no_overflow() {
-    #[twin]
-    #[gpu_use]
-    fn run(weights: &[u32]) -> Vec<u32> {
-        let mut sums = vec![0; 300];
-        #[gpu]
-        for &weight in weights {
-            sums[weight as usize % 300] += weight;
-        }
-        sums
-    }
-    under_every_schedule(|| _ = assert_twins!(run(&[3, 1 << 31, 299, 3])));
 }

@@ -43,6 +43,8 @@ pub(crate) enum Purpose {
     Stores,
     Clear,
     Main,
+    /// Counts what `Main` has queued. The two are repeated, each time for further workgroups.
+    Drain,
 }
 
 /// A slice would need a copy of this buffer, and may not have one.

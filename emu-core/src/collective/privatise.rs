@@ -8,9 +8,6 @@ use super::totals::carry;
 use crate::analyse::{Accumulator, Histogram, Sharing, Survey};
 use crate::ir::*;
 
-/// The name of the buffer that holds that word.
-pub(super) const CARRIES: &str = "carries";
-
 /// A loop that will run in parallel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Assignment {
@@ -49,7 +46,7 @@ pub(crate) fn privatise(nest: Nest, loops: &[Assignment]) -> Nest {
     let (mut b, body) = Builder::reopen(nest);
     let mut all = loops.iter().flat_map(|each| &each.sharing.histograms);
     let is_checked = all.any(|histogram| !histogram.checks.is_empty());
-    let tally = is_checked.then(|| b.add_buffer(CARRIES, BufferKind::Tally));
+    let tally = is_checked.then(|| b.add_buffer("carries", BufferKind::Carries));
     let (histograms, open, flagged, checks, tallied, has_state) = Default::default();
     let mut pass =
         Privatiser { loops, histograms, tally, open, flagged, checks, tallied, has_state };
@@ -350,6 +347,7 @@ pub(super) fn tally(b: &mut Builder, word: BufferId, element: &Access, carry: Va
             Space::Var(var) => !var.0,
         };
         let address = b.cast(element.address, Scalar::U32);
+        let address = b.op_by(Op::Add, address, element.offset);
         let hash = [0x9e37_79b9u32, 0x85eb_ca6b].into_iter().fold(address, |hash, factor| {
             let salted = b.op_by(Op::Add, hash, salt);
             let (product, mixed) = (b.op_by(Op::Mul, salted, factor), b.op_by(Op::Shr, salted, 13));

@@ -94,6 +94,14 @@ pub(crate) enum BufferKind {
     },
     /// A few words that start as zeros.
     Tally,
+    /// A word that starts as zero, and ends so unless a sum in a histogram has wrapped.
+    Carries,
+    /// For each workgroup of one round, a queue for every one of a histogram's `slices`, in `each`
+    /// bytes.
+    Queues {
+        each: u32,
+        slices: u32,
+    },
     /// This many bytes of totals for each workgroup.
     Partials(u32),
     /// For each `unit` bytes of a buffer, one more than the last iteration that uses them.

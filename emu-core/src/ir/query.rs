@@ -1,8 +1,17 @@
 //! Questions about a nest, and walks through its statements.
 
 use super::*;
+use foldhash::HashSet;
 use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeSet;
+
+/// The values of a loop that are not the same at each pass. One may be of both kinds.
+pub(crate) struct Changing {
+    /// Those that depend on its index.
+    pub moving: HashSet<Value>,
+    /// Those that cannot be computed from that alone.
+    pub unknown: HashSet<Value>,
+}
 
 impl Nest {
     pub fn def(&self, value: Value) -> &Def {
@@ -113,7 +122,7 @@ impl Nest {
     /// The indices and built-ins that `value` is computed from. `None` if it also depends on memory.
     pub fn inputs(&self, value: Value) -> Option<BTreeSet<Value>> {
         let mut open: SmallVec<[Value; 16]> = smallvec![value];
-        let (mut seen, mut inputs) = (foldhash::HashSet::default(), BTreeSet::new());
+        let (mut seen, mut inputs) = (HashSet::default(), BTreeSet::new());
         while let Some(value) = open.pop() {
             match self.def(value) {
                 Def::Const(_) | Def::Param(_) => {}
@@ -125,6 +134,25 @@ impl Nest {
             }
         }
         Some(inputs)
+    }
+
+    /// What may differ between the passes of a loop over `body`.
+    pub fn changing(&self, index: Option<Value>, body: &[Stmt]) -> Changing {
+        let (mut moving, mut unknown) = (HashSet::from_iter(index), HashSet::default());
+        for stmt in statements(body) {
+            match stmt {
+                Stmt::Let(value) if let Def::Op(_, operands) = self.def(*value) => {
+                    for all in [&mut moving, &mut unknown] {
+                        all.extend(operands.iter().any(|own| all.contains(own)).then_some(*value));
+                    }
+                }
+                Stmt::Let(value)
+                | Stmt::Atomic(Atomic { old: value, .. })
+                | Stmt::For(For { index: value, .. }) => _ = unknown.insert(*value),
+                _ => {}
+            }
+        }
+        Changing { moving, unknown }
     }
 
     /// Whether `value` is the same throughout a launch.
@@ -166,6 +194,11 @@ impl Nest {
         self.floats != FloatMode::Fast
             && self.ty(value).is_float()
             && matches!(self.def(value), Def::Op(op, _) if crate::intrinsic::is_slow(*op))
+    }
+
+    /// Whether an operation of the user's may fail, at a check that the body does not show.
+    pub fn has_checked_monoids(&self) -> bool {
+        self.monoids.iter().any(|monoid| has_checks(&monoid.body))
     }
 
     /// Whether `space` is a workgroup's own memory.

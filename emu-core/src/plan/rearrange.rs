@@ -1,6 +1,6 @@
 //! Changes which loops a run has, and how they nest. Each result is surveyed afresh.
 
-use super::runs::{Origin, Run, has_live_checks, is_independent, is_orderless, pushed, surveyed};
+use super::runs::{Origin, Run, has_live_checks, is_orderless, pushed, shares_nothing, surveyed};
 use super::{Argument, read, size};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
@@ -94,13 +94,13 @@ fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
 
 /// `run` with an inner loop moved outwards, if that makes it an axis.
 fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let axes = is_independent(run).then_some(run.survey.axes.len())?;
+    let axes = shares_nothing(run).then_some(run.survey.axes.len())?;
     let facts = has_live_checks(run).then_some(&run.survey.ranges.facts);
     let origin = Origin { interchanged: Some((axes, facts.is_some())), ..run.origin.clone() };
     let new = surveyed(origin, schedule::interchange(&run.nest, axes, facts)?, arguments)?;
     // With no iterations of the new axis, nothing would make the checks between the loops.
     let trips = new.survey.axes.get(axes)?.trips;
-    (is_independent(&new) && (trips > 0 || facts.is_none())).then_some(new)
+    (shares_nothing(&new) && (trips > 0 || facts.is_none())).then_some(new)
 }
 
 /// The parts of `run`, one after another, if that gives one of them another axis.

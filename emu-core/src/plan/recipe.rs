@@ -4,7 +4,7 @@ use super::runs::{Inner, Origin, Run, has_live_checks};
 use super::stage::{Count, Kernels};
 use super::{Argument, Override, Program, Refusal, Stage, explain, read, size};
 use crate::analyse::{Interior, Sharing, Stencils};
-use crate::collective::bins;
+use crate::collective::bins::{Binning, Histograms};
 use crate::collective::privatise::{Assignment, promotions};
 use crate::ir::*;
 use crate::schedule::{self, Crew, Recipe, Schedule};
@@ -29,10 +29,7 @@ impl Program {
     ) -> Result<Stage, Refusal> {
         let Run { nest, survey, origin } = stage;
         let sharing = &survey.axes[0].sharing;
-        let (mut schedule, reasons, interior) = self.schedule(stage, arguments, change);
-        let (bytes, room) = (|id| size(arguments, id), self.target.spare_workgroup_bytes());
-        let bins = bins::private((nest, survey), &bytes, room, schedule.bin_slices);
-        schedule.bin_slices *= u32::from(!bins.is_empty());
+        let (schedule, reasons, interior) = self.schedule(stage, arguments, change);
         let (counts, iterations) = (survey.counts(), survey.iterations());
         if iterations >= u32::MAX.into()
             && (sharing.searches || !sharing.scatters.is_empty() || !sharing.vouched.is_empty())
@@ -46,7 +43,9 @@ impl Program {
             (false, true) => MAX_CHECKED_TEAM,
             (false, false) => u32::MAX,
         };
-        let schedule = schedule.legal(survey, max_team, &self.target);
+        let histograms = Histograms { nest, survey, bytes: &|id| size(arguments, id) };
+        let legal = |schedule: Schedule| schedule.legal(survey, max_team, &self.target);
+        let (bins, schedule) = Binning::of(histograms, schedule, &self.target, legal);
         let workgroups = schedule.workgroups(&counts);
         let axes: Vec<(u64, u64)> =
             counts.iter().zip(&schedule.axes).map(|(n, axis)| (*n, axis.tiles(*n))).collect();
@@ -125,7 +124,7 @@ impl Program {
         &self,
         stage: &Run,
         mut schedule: Schedule,
-        bins: Vec<bins::Bins>,
+        bins: Binning,
         interior: Option<Interior>,
         arguments: &[Argument],
         planned: &mut Vec<u64>,

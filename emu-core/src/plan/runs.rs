@@ -244,11 +244,11 @@ pub(super) fn pushed(run: &Run) -> impl Iterator<Item = Space> {
 
 /// Whether nothing would notice another order of the statements that `run` executes.
 pub(super) fn is_orderless(run: &Run) -> bool {
-    !has_live_checks(run) && is_independent(run)
+    !has_live_checks(run) && shares_nothing(run)
 }
 
 /// The same, but for which check fails first.
-pub(super) fn is_independent(run: &Run) -> bool {
+pub(super) fn shares_nothing(run: &Run) -> bool {
     run.survey.crew.is_none()
         && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
 }
@@ -259,6 +259,5 @@ pub(super) fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Op
 }
 
 pub(super) fn has_live_checks(stage: &Run) -> bool {
-    stage.survey.ranges.facts.may_fail(&stage.nest.body)
-        || stage.nest.monoids.iter().any(|monoid| has_checks(&monoid.body))
+    stage.survey.ranges.facts.may_fail(&stage.nest.body) || stage.nest.has_checked_monoids()
 }

@@ -40,7 +40,9 @@ pub(super) fn distribute(pass: Pass, layout: Layout) -> Vec<Scheduled> {
     let totals =
         Sweeper { grid, scans: &scans, threads }.run(&mut b, each, scanned.as_ref(), &others);
     let waits = |stmt: &Stmt| match b.access_of(stmt).map(|(access, _)| access.space) {
-        Some(Space::Buffer(id)) => b.buffers[id.index()].kind == BufferKind::Tally,
+        Some(Space::Buffer(id)) => {
+            matches!(b.buffers[id.index()].kind, BufferKind::Tally | BufferKind::Carries)
+        }
         _ => false,
     };
     let is_alone = schedule.sweep == Sweep::Strided(1)

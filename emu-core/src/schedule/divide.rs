@@ -77,10 +77,11 @@ impl Rewrite for Divide {
 impl Divide {
     /// Inverts the divisors that are the same throughout the loop `each`.
     fn invert(&mut self, b: &mut Builder, names: &Renames, each: &Stmt) {
-        let (mut varying, mut ahead) = (foldhash::HashSet::default(), None);
+        let (Changing { unknown, .. }, mut ahead) =
+            (b.changing(None, std::slice::from_ref(each)), None);
         for stmt in each.statements() {
             if let Some((_, _, [_, divisor])) = division(b, stmt)
-                && !(varying.contains(&divisor) || self.inverted.contains_key(&divisor))
+                && !(unknown.contains(&divisor) || self.inverted.contains_key(&divisor))
                 && !matches!(b.def(divisor), Def::Const(_))
             {
                 let value = ahead.get_or_insert_with(|| names.clone()).recompute(b, divisor);
@@ -90,14 +91,6 @@ impl Divide {
                 let inverse = b.op(Op::Div, &[most, magnitude]);
                 self.inverted.insert(divisor, Divisor::Inverted { magnitude, sign, inverse });
             }
-            varying.extend(match stmt {
-                Stmt::Let(value) if let Def::Op(_, operands) = b.def(*value) => {
-                    operands.iter().any(|own| varying.contains(own)).then_some(*value)
-                }
-                Stmt::Let(own) | Stmt::Atomic(Atomic { old: own, .. }) => Some(*own),
-                Stmt::For(each) => Some(each.index),
-                _ => None,
-            });
         }
     }
 }

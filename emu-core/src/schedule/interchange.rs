@@ -36,8 +36,7 @@ pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Op
         }
         _ => true,
     };
-    let has_hidden_checks = nest.monoids.iter().any(|monoid| has_checks(&monoid.body));
-    (statements(&inner.body).all(is_covered) && !has_hidden_checks).then_some(())?;
+    (statements(&inner.body).all(is_covered) && !nest.has_checked_monoids()).then_some(())?;
     let swapped = Swap { outer, between, inner, spanning }.rewrite(nest.clone());
     Some(checked("interchange", prune(swapped, Roots::AllBut(&[]))))
 }

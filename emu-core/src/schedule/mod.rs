@@ -57,7 +57,7 @@ pub use tiling::{Schedule, Skew, Staging, Sweep, Tiling};
 pub(crate) use window::Windows;
 
 use crate::analyse::{Facts, Interior, mark_accumulations};
-use crate::collective::bins::{self, Bins};
+use crate::collective::bins::Binning;
 use crate::collective::passes::{self, Entangled, Purpose};
 use crate::collective::privatise::{Assignment, privatise};
 use crate::collective::{atomics, monoid, normalise};
@@ -76,7 +76,7 @@ pub(crate) struct Recipe {
     /// Whether an earlier pass may work on a copy of a buffer. Fused loops are parted instead.
     pub may_copy: bool,
     pub owned_words: Vec<BufferId>,
-    pub bins: Vec<Bins>,
+    pub bins: Binning,
     pub rows: Vec<rows::Rows>,
     pub interior: Option<Interior>,
     pub crew: Option<Crew>,
@@ -163,34 +163,27 @@ pub(crate) fn apply(
         pass.nest.floats = if repeats { FloatMode::Exact } else { pass.nest.floats };
         distribute::distribute(stop::stop_after_faults(pass), layout)
     });
-    Ok((
-        kernels
-            .map(|kernel| finish(kernel, recipe.crew.as_ref(), &recipe.bins, &recipe.owned_words))
-            .collect(),
-        counters,
-    ))
+    let crew = recipe.crew.as_ref();
+    let kernels = kernels.flat_map(|kernel| recipe.bins.apply(widen(kernel, crew)));
+    Ok((kernels.map(|kernel| finish(kernel, crew, &recipe.owned_words)).collect(), counters))
 }
 
-fn finish(
-    Scheduled { nest, threads, purpose }: Scheduled,
-    crew: Option<&Crew>,
-    bins: &[Bins],
-    owned_words: &[BufferId],
-) -> Scheduled {
+fn widen(Scheduled { nest, threads, purpose }: Scheduled, crew: Option<&Crew>) -> Scheduled {
     let (nest, crew) = (checked("distribute", nest), crew.filter(|_| purpose.is_some()));
     let (nest, threads) = match crew {
         Some(crew) => (crew.apply(nest), crew.threads),
         None => (nest, threads),
     };
-    let nest = checked("expand", monoid::expand(nest, true));
-    let private = if purpose == Some(Purpose::Main) { bins } else { &[] };
-    let nest = if private.is_empty() {
-        nest
-    } else {
-        checked("bins", bins::privatise(nest, private, threads))
-    };
+    Scheduled { nest: checked("expand", monoid::expand(nest, true)), threads, purpose }
+}
+
+fn finish(
+    Scheduled { nest, threads, purpose }: Scheduled,
+    crew: Option<&Crew>,
+    owned_words: &[BufferId],
+) -> Scheduled {
     let nest = tidy(tables::share(nest, threads), &[]);
-    let nest = match crew {
+    let nest = match crew.filter(|_| purpose.is_some()) {
         Some(crew) => tidy(checked("pad", crew::pad(nest, crew)), &[]),
         None => nest,
     };

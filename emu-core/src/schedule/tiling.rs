@@ -31,6 +31,10 @@ pub struct Schedule {
     /// Unless zero, each workgroup keeps histograms in its own memory: whole, or one of so many slices.
     /// Then as many workgroups take each tile.
     pub bin_slices: u32,
+    /// The bins of any other histogram that a workgroup keeps: none, or a power of two from four up.
+    pub bin_cache: u32,
+    /// Whether the other updates of a histogram that only counts are queued for a second kernel.
+    pub bin_queues: bool,
     /// The highest bound of the inner loops that are unrolled, at the price of a kernel for each of
     /// their lengths.
     pub unrolled: u32,
@@ -143,6 +147,8 @@ impl Schedule {
             sweep: Sweep::Direct,
             wide: false,
             bin_slices: 0,
+            bin_cache: 0,
+            bin_queues: false,
             unrolled: 0,
             is_ragged: true,
             staging: None,
@@ -222,7 +228,9 @@ impl Schedule {
             let outer = self.axes.iter_mut().rev().skip(1);
             outer.filter(|_| survey.is_guarded).for_each(|axis| axis.threads = 1);
         }
-        if sharing.folds_in_order() || sharing.searches {
+        // Queues are filled a stretch of tiles at a time, and the first panic must be in the first.
+        self.bin_queues &= self.team.threads == 1;
+        if sharing.folds_in_order() || sharing.searches || self.bin_queues {
             self.put_in_order(counts);
         }
         self.rounds = 0;
@@ -237,6 +245,9 @@ impl Schedule {
             self.team.threads == 1 && !sharing.is_ordered() && sharing.vouched.is_empty();
         self.copies_rows &= is_simple && self.bin_slices == 0 && !sharing.has_atomics;
         self.peels &= is_simple && self.staging.is_none();
+        if self.staging.is_some() || self.copies_rows {
+            (self.bin_cache, self.bin_queues) = (0, false);
+        }
         if self.team.threads > 1 || self.staging.is_some() {
             self.walk = 1;
         }
@@ -278,6 +289,7 @@ impl Schedule {
             Sweep::Strided(most) => Some(most.min(limit)),
         };
         self.sweep = most.map_or(Sweep::Direct, Sweep::Strided);
+        self.bin_queues &= most.is_none();
         self.wide |= tiles > MAX_DIRECT_TILES || counts.iter().any(|count| *count > 1 << 31);
         self
     }
@@ -318,6 +330,8 @@ impl fmt::Display for Schedule {
             (self.hoists, "checks hoisted out of inner loops"),
             (self.bin_slices == 1, "small histograms in workgroup memory"),
             (self.bin_slices > 1, "slices of a histogram in workgroup memory"),
+            (self.bin_cache > 0, "a histogram's busy bins in workgroup memory"),
+            (self.bin_queues, "a histogram's updates queued by slice"),
         ] {
             if is_on {
                 write!(f, "{what}; ")?;

@@ -68,7 +68,7 @@ impl Walk {
         let passes = self.passes.min(1 << room.max(1).ilog2());
         (is_plain && passes > 1).then_some(())?;
 
-        let [moving, unknown] = changing(nest, each);
+        let Changing { moving, unknown } = nest.changing(Some(each.index), &each.body);
         let accesses = statements(&each.body).filter_map(|stmt| nest.access_of(stmt));
         let accesses: Vec<_> = accesses
             .filter(|(own, _)| {
@@ -111,25 +111,6 @@ impl Walk {
             lead,
         })
     }
-}
-
-/// The values in `each` that depend on its index, and those that cannot be computed from that alone.
-fn changing(nest: &Nest, each: &For) -> [HashSet<Value>; 2] {
-    let [mut moving, mut unknown] = [HashSet::from_iter([each.index]), HashSet::default()];
-    for stmt in statements(&each.body) {
-        match stmt {
-            Stmt::Let(value) if let Def::Op(_, operands) = nest.def(*value) => {
-                for all in [&mut moving, &mut unknown] {
-                    all.extend(operands.iter().any(|own| all.contains(own)).then_some(*value));
-                }
-            }
-            Stmt::Let(value) | Stmt::Atomic(Atomic { old: value, .. }) => {
-                _ = unknown.insert(*value)
-            }
-            _ => {}
-        }
-    }
-    [moving, unknown]
 }
 
 /// Whether all that the loop stores to the buffer of `load`, statement `at`, is that place, later.

@@ -148,12 +148,13 @@ pub fn guarded(
     quote!(#kept #errors)
 }
 
-/// `item` as it is, with the reason that it could not be parsed.
+/// `item`, with the reason that it could not be parsed.
 fn unreadable(item: TokenStream, error: syn::Error) -> TokenStream {
     let message = format!(
         "Emu cannot read this: {error}\nhelp: if it is valid Rust, move it into another function"
     );
-    let error = syn::Error::new(error.span(), message).into_compile_error();
+    let (item, error) =
+        (unmarked(item), syn::Error::new(error.span(), message).into_compile_error());
     quote!(#item #error)
 }
 

@@ -76,10 +76,15 @@ impl Span<'_> {
 
 /// A small download that is in the stream, and that nobody has waited for yet.
 pub(crate) struct Request {
-    ticket: Arc<Ticket>,
-    index: usize,
+    words: Words,
     /// Where the elements lie among the bytes that come back.
     inside: Range<usize>,
+}
+
+/// One of a batch's downloads.
+struct Words {
+    ticket: Arc<Ticket>,
+    index: usize,
 }
 
 /// The staging buffers of one direction, made when first needed.
@@ -237,7 +242,7 @@ impl Gpu {
     pub fn request(&self, from: Span<'_>) -> Result<Request, GpuError> {
         self.check_span(&from)?;
         let (words, inside) = from.widened(&(0..from.len), 4);
-        self.request_words(from.buffer, words, inside)
+        Ok(Request { words: self.request_words(from.buffer, words)?, inside })
     }
 
     /// Ends the download that [`Gpu::request`] began.
@@ -246,27 +251,22 @@ impl Gpu {
         request: Request,
         take: impl FnOnce(Inbound<'_>),
     ) -> Result<(), GpuError> {
-        let words = self.words_of(&request).await?;
+        let words = self.words_of(&request.words).await?;
         count(Stats { bytes_downloaded: request.inside.len() as u64, ..Stats::default() });
         take(Inbound(&words[request.inside]));
         Ok(())
     }
 
-    fn request_words(
-        &self,
-        from: &Buffer,
-        words: Range<u64>,
-        inside: Range<usize>,
-    ) -> Result<Request, GpuError> {
+    fn request_words(&self, from: &Buffer, words: Range<u64>) -> Result<Words, GpuError> {
         let download = (words.end - words.start) as usize;
         let recorded = self.record(&[from], Room { download, ..Room::default() }, |batch, _| {
             let index = batch.read(from.raw(), words.start, download);
-            Request { ticket: batch.ticket.clone(), index, inside }
+            Words { ticket: batch.ticket.clone(), index }
         });
         recorded.map(|(_, request)| request)
     }
 
-    async fn words_of(&self, Request { ticket, index, .. }: &Request) -> Result<Vec<u8>, GpuError> {
+    async fn words_of(&self, Words { ticket, index }: &Words) -> Result<Vec<u8>, GpuError> {
         self.stream.until(ticket.serial).await?;
         Ok(mem::take(&mut lock(&ticket.downloads)[*index]))
     }
@@ -281,7 +281,7 @@ impl Gpu {
         for offset in bytes.clone().step_by(2 * SMALL_BYTES) {
             self.stream.throttle().await?;
             let piece = offset..bytes.end.min(offset + 2 * SMALL_BYTES as u64);
-            let request = self.request_words(from.buffer, piece, 0..0)?;
+            let request = self.request_words(from.buffer, piece)?;
             encoded.extend(self.words_of(&request).await?);
         }
         take(chunk, Inbound(&encoded[inside]));

@@ -34,6 +34,7 @@ mod suite {
     pub mod fusion;
     pub mod generic;
     pub mod helpers;
+    pub mod histograms;
     pub mod integers;
     pub mod iterators;
     pub mod language;

@@ -5,11 +5,15 @@ use super::*;
 /// The most bytes that a stage's scatters take for their winners, beyond a word for each element.
 const SPARE_WINNER_BYTES: u64 = 8 << 20;
 
-/// How the places of a scatter are divided between its rounds.
+/// The most bytes of a histogram's queues. So few also stay in a large device's cache.
+const QUEUE_BYTES: u64 = 15 << 20;
+
+/// How rounds divide between them what a scratch buffer is for: the places of a scatter, or the
+/// workgroups that fill queues.
 #[derive(Clone, Copy)]
 struct Rounds {
-    winners: BufferId,
-    places: u64,
+    buffer: BufferId,
+    all: u64,
     each: u64,
 }
 
@@ -44,16 +48,20 @@ impl Kernels {
         workgroups: u32,
         target: &Target,
     ) -> Stage {
-        let (mut stage, rows) = (Stage::default(), workgroups.div_ceil(target.max_workgroups));
-        let scatters = self.scatters(arguments, target);
+        let (mut stage, queues) = (Stage::default(), self.queues(workgroups, target));
+        let mut repeated = self.scatters(arguments, target);
+        repeated.extend(queues.map(|(rounds, _)| rounds));
+        let in_a_round = |id| repeated.iter().find(|own| own.buffer == id).map(|own| own.each);
         for kernel in &self.all {
             for id in kernel.buffers() {
                 let (bytes, is_zeroed) = match kernel.kinds[id.index()] {
-                    BufferKind::Tally => (16, true),
+                    BufferKind::Tally | BufferKind::Carries => (16, true),
                     BufferKind::Partials(each) => (u64::from(each) * u64::from(workgroups), false),
                     BufferKind::Winners { of, unit } => {
-                        let own = scatters.iter().find(|own| own.winners == id);
-                        (4 * own.map_or(places(&arguments[of.index()], unit), |own| own.each), true)
+                        (4 * in_a_round(id).unwrap_or(places(&arguments[of.index()], unit)), true)
+                    }
+                    BufferKind::Queues { each, .. } => {
+                        (u64::from(each) * in_a_round(id).expect("they have rounds"), false)
                     }
                     BufferKind::Spare(of) => (arguments[of.index()].extent.end, false),
                     BufferKind::Pushed { each, bytes, counter } => {
@@ -69,20 +77,22 @@ impl Kernels {
                 stage.scratch.insert(id.index(), Scratch { bytes, is_zeroed });
             }
         }
-        let rounds = scatters.iter().map(|own| own.places.div_ceil(own.each)).max().unwrap_or(0);
+        let rounds = repeated.iter().map(|own| own.all.div_ceil(own.each)).max().unwrap_or(0);
         for (kernel, round) in self.in_order(rounds.max(1)) {
-            let grid = if kernel.purpose.is_some() {
-                [workgroups.div_ceil(rows), rows, 1]
-            } else {
-                [1; 3]
+            let count = match (kernel.purpose, queues) {
+                (None, _) => 1,
+                (Some(Purpose::Drain), Some((_, slices))) => slices,
+                (_, Some((rounds, _))) => rounds.window(round).count() as u32,
+                _ => workgroups,
             };
+            let rows = count.div_ceil(target.max_workgroups);
             stage.dispatches.push(Dispatch {
                 kernel: kernel.clone(),
-                grid,
+                grid: [count.div_ceil(rows), rows, 1],
                 axes: axes.to_vec(),
                 workgroups,
                 planned: Vec::new(),
-                windows: scatters.iter().map(|own| (own.winners, own.window(round))).collect(),
+                windows: repeated.iter().map(|own| (own.buffer, own.window(round))).collect(),
             });
         }
         stage
@@ -104,18 +114,35 @@ impl Kernels {
         let spare = SPARE_WINNER_BYTES.min(target.max_bytes() / 16) / 4 / all.len().max(1) as u64;
         let rounds = all.into_iter().map(|(winners, (of, unit))| {
             let places = places(of, unit);
-            Rounds { winners, places, each: places.min(of.len as u64 + spare).max(1) }
+            Rounds { buffer: winners, all: places, each: places.min(of.len as u64 + spare).max(1) }
         });
         rounds.collect()
+    }
+
+    /// The rounds in which `workgroups` fill a histogram's queues, and its slices.
+    fn queues(&self, workgroups: u32, target: &Target) -> Option<(Rounds, u32)> {
+        let drain = self.all.iter().find(|kernel| kernel.purpose == Some(Purpose::Drain))?;
+        drain.buffers().find_map(|buffer| {
+            let BufferKind::Queues { each, slices } = drain.kinds[buffer.index()] else {
+                return None;
+            };
+            let fitting = QUEUE_BYTES.min(target.max_bytes()) / u64::from(each);
+            let (all, most) =
+                (u64::from(workgroups), fitting.clamp(1, target.max_workgroups.into()));
+            Some((Rounds { buffer, all, each: all.div_ceil(all.div_ceil(most)) }, slices))
+        })
     }
 
     /// The kernel and the round of each dispatch.
     fn in_order(&self, rounds: u64) -> impl Iterator<Item = (&Arc<Kernel>, u64)> {
         let at = |purpose| self.all.iter().position(|kernel| kernel.purpose == Some(purpose));
-        let (first, entered, cleared) = match at(Purpose::Winners).zip(at(Purpose::Clear)) {
-            Some((winners, clear)) => (winners, winners + 1, clear + 1),
-            None => (0, 0, 0),
-        };
+        // Each round but the last ends by clearing up for the next.
+        let (first, entered, cleared) =
+            match [Purpose::Winners, Purpose::Clear, Purpose::Drain].map(at) {
+                [Some(winners), Some(clear), _] => (winners, winners + 1, clear + 1),
+                [.., Some(drain)] => (drain - 1, drain + 1, drain + 1),
+                _ => (0, 0, 0),
+            };
         let earlier = (0..rounds - 1).map(move |round| (first..cleared, round));
         let last = [first..entered, cleared..self.all.len()].map(|kernels| (kernels, rounds - 1));
         let all = [(0..first, 0)].into_iter().chain(earlier).chain(last);
@@ -144,7 +171,7 @@ fn places(argument: &Argument, unit: u32) -> u64 {
 
 impl Rounds {
     fn window(self, round: u64) -> Range<u64> {
-        let [start, end] = [round, round + 1].map(|round| self.places.min(round * self.each));
+        let [start, end] = [round, round + 1].map(|round| self.all.min(round * self.each));
         start..end
     }
 }

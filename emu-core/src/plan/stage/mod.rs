@@ -89,7 +89,7 @@ pub struct Dispatch {
     workgroups: u32,
     /// The value of each [`Param::Planned`].
     pub(super) planned: Vec<u64>,
-    /// The places that each scatter's winners stand for, if it has rounds.
+    /// What each buffer that is used in rounds stands for in this one: places, or workgroups.
     windows: Vec<(BufferId, Range<u64>)>,
 }
 
@@ -244,6 +244,7 @@ impl Kernel {
             Some(Purpose::Winners) => "finds the last iteration that uses each element",
             Some(Purpose::Stores) => "makes the winners' stores to one part of the elements",
             Some(Purpose::Clear) => "forgets those winners, to make room for the next part's",
+            Some(Purpose::Drain) => "counts what was queued for each slice of the histogram",
             None => "adds up the workgroups' totals",
         };
         let has_open_loops = statements(&nest.body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
@@ -318,8 +319,8 @@ impl Dispatch {
     ) -> u64 {
         let window = |id| self.windows.iter().find(|own| own.0 == id).map(|own| &own.1);
         match param {
-            Param::Start(id) if let Some(places) = window(id) => places.start,
-            Param::Len(id) if let Some(places) = window(id) => places.end - places.start,
+            Param::Start(id) if let Some(window) = window(id) => window.start,
+            Param::Len(id) if let Some(window) = window(id) => window.end - window.start,
             Param::Count(axis) => self.axes[usize::from(axis)].0,
             Param::Tiles(axis) => self.axes[usize::from(axis)].1,
             Param::Workgroups => self.workgroups.into(),

@@ -74,12 +74,12 @@ pub(crate) fn distributes(nest: &Nest, survey: &Survey) -> bool {
 /// Whether to sum each element of a histogram by itself, which gives the nest that is `after`. A few
 /// short sums cannot fill the device, and do better in workgroup memory if they fit.
 pub(crate) fn sinks(
-    before @ (_, survey): (&Nest, &Survey),
+    (before, survey): (&Nest, &Survey),
     bytes: &dyn Fn(BufferId) -> u64,
     (nest, after): (&Nest, &Survey),
 ) -> bool {
     after.iterations() >= BUSY / 64
         || survey.iterations() <= BUSY
-        || bins::private(before, bytes, LEAST_SPARE_BYTES, 1).is_empty()
+        || Dense::all(Histograms { nest: before, survey, bytes }, LEAST_SPARE_BYTES, 1).is_empty()
         || long_accumulation(nest, after).is_some()
 }

@@ -1,5 +1,6 @@
 //! Every heuristic: picks a schedule from a nest's strides, reuse and trip counts.
 
+mod bins;
 mod body;
 mod crew;
 mod loops;
@@ -18,7 +19,7 @@ pub(crate) use stencils::choose_region;
 use super::tiling::SUBGROUP;
 use super::{Schedule, Staging, Sweep, Tiling, tables};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
-use crate::collective::bins;
+use crate::collective::bins::{Counts, Dense, Histograms};
 use crate::ir::*;
 use crate::target::{LEAST_SPARE_BYTES, Target};
 
@@ -41,6 +42,8 @@ const SHORT_TRIPS: u32 = 16;
 const WINDOW_TRIPS: u32 = 32;
 /// The passes of a short loop between the tests for its exit.
 const BATCH: u32 = 8;
+/// A reduction of this few iterations is done sooner by one workgroup than by two kernels.
+const SMALL_REDUCTION: u64 = 1 << 14;
 /// The workgroups of a reduction: enough to even out, few enough for one workgroup to add up.
 const REDUCING_WORKGROUPS: u32 = 1024;
 
@@ -115,6 +118,7 @@ impl Chooser<'_> {
             self.reasons.push("each workgroup copies a table, so it takes several tiles");
             schedule.sweep = Sweep::Strided(8 * REDUCING_WORKGROUPS);
         }
+        self.choose_large_bins(&mut schedule);
         schedule
     }
 

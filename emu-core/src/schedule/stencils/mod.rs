@@ -220,7 +220,6 @@ impl<'a> Region<'a> {
                 },
                 None,
                 &[],
-                &[],
             )
         });
         kernels.collect()

@@ -45,7 +45,7 @@ pub(super) fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<
                 _ => call_last(&[item_value]),
             };
             finish = quote!(());
-            (TokenStream::new(), quote!(#step;))
+            (TokenStream::new(), step)
         }
         ("sum" | "product", 0) => {
             let (method, identity) =

@@ -1,0 +1,194 @@
+//! Histograms that are too large for a workgroup to keep whole.
+
+use crate::schedules::under_every_schedule;
+use crate::support::*;
+use emu::__private::{Dispatched, Schedule, Sweep, Tiling, dispatches, with_schedule};
+
+fn explained(seen: &[Dispatched], words: &str) -> usize {
+    seen.iter().filter(|own| own.explanation.contains(words)).count()
+}
+
+/// Keys that fall anywhere, that mostly fall on a few bins, and that come in order.
+fn keys(len: usize, bins: u32) -> [Vec<u32>; 3] {
+    let sorted = (0..len).map(|i| (i as u64 * u64::from(bins) / len as u64 / 64 * 64) as u32);
+    [random(len, 1, |r| r % bins), random(len, 2, |r| (r % bins) >> (r % 23)), sorted.collect()]
+}
+
+/// Runs `work` with so few keys in each workgroup that 40,000 take several rounds.
+fn in_rounds(work: impl FnOnce()) {
+    let force = |schedule: &mut Schedule| {
+        *schedule = Schedule::plain(schedule.axes.len());
+        *schedule.axes.last_mut().unwrap() = Tiling { threads: 2, ..Tiling::ONE };
+        (schedule.bin_queues, schedule.sweep) = (true, Sweep::Direct);
+    };
+    let ((), seen) = dispatches(|| with_schedule(force, work));
+    assert!(explained(&seen, "counts what was queued") > 1);
+}
+
+#[twin]
+#[gpu_use]
+fn count(keys: &[u32], bins: usize) -> Vec<u32> {
+    let mut counts = vec![7; bins];
+    #[gpu]
+    for &key in keys {
+        counts[key as usize] += 1;
+    }
+    counts
+}
+
+#[test]
+fn many_keys_are_queued_by_slice() {
+    for keys in keys((1 << 22) + 77, 300_001) {
+        let (_, seen) = dispatches(|| assert_twins!(count(&keys, 300_001)));
+        assert!(explained(&seen, "counts what was queued") > 0);
+        assert!(seen.iter().all(|own| own.scratch <= 16 << 20));
+    }
+}
+
+#[test]
+fn queues_hold_any_constant_update() {
+    #[twin]
+    #[gpu_use]
+    fn run(keys: &[u32], width: usize, bytes: &mut [u8]) -> (Vec<u8>, Vec<(i16, u16)>, Vec<f32>) {
+        let (mut pairs, mut halves) = (vec![(5i16, 9); 5000], vec![1.0; 5000]);
+        #[gpu]
+        for i in 0..keys.len() {
+            let key = keys[i] as usize;
+            bytes[key] = bytes[key].wrapping_add(3);
+        }
+        #[gpu]
+        for r in 0..keys.len() / width {
+            for c in 0..width {
+                pairs[keys[r * width + c] as usize].0 -= 1;
+            }
+        }
+        #[gpu]
+        for i in 1..keys.len() {
+            halves[keys[i] as usize] += 0.5;
+            halves[keys[i - 1] as usize / 2] += 2.0;
+        }
+        (bytes.to_vec(), pairs, halves)
+    }
+    for keys in keys(40_000, 5000) {
+        in_rounds(|| _ = assert_twins!(run(&keys, 333, &mut vec![200; 5003][3..])));
+        let few = &keys[..2001];
+        under_every_schedule(|| _ = assert_twins!(run(few, 33, &mut vec![200; 5003][3..])));
+    }
+}
+
+#[test]
+fn the_first_bad_key_is_reported_whatever_its_round() {
+    let mut keys = random(40_000, 1, |r| r % 5000);
+    (keys[20_001], keys[20_002], keys[39_000]) = (6001, 6002, 6003);
+    in_rounds(|| assert!(assert_twins_panic!(count(&keys, 5000)).message.contains("6001")));
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_bin_overflows_wherever_its_updates_are_kept() {
+    #[twin]
+    #[gpu_use]
+    fn run(keys: &[u32]) -> Vec<u8> {
+        let mut counts = vec![0; 5000];
+        #[gpu]
+        for &key in keys {
+            counts[key as usize] += 1;
+        }
+        counts
+    }
+    for (times, len) in [(255, 40_000), (256, 40_000), (255, 2000), (256, 2000)] {
+        let mut keys = random(len, 1, |r| r % 4000);
+        (0..times).for_each(|k| keys[k * 7] = 4321);
+        let check = || match times {
+            255 => _ = assert_twins!(run(&keys)),
+            _ => _ = assert_twins_panic!(run(&keys)),
+        };
+        if len > 2000 { in_rounds(check) } else { under_every_schedule(check) }
+    }
+}
+
+#[test]
+fn a_field_s_partial_sums_may_wrap() {
+    #[twin]
+    #[gpu_use]
+    fn run(keys: &[u32]) -> Vec<(u8, i8)> {
+        let mut sums = vec![(1, 0); 50];
+        #[gpu]
+        for i in 0..keys.len() {
+            sums[keys[i] as usize].1 += if i % 2 == 0 { 100 } else { -100 };
+        }
+        sums
+    }
+    let keys: Vec<u32> = (0..3000).map(|i| i / 2 % 47).collect();
+    under_every_schedule(|| _ = assert_twins!(run(&keys)));
+}
+
+#[test]
+fn busy_bins_are_cached() {
+    #[twin]
+    #[gpu_use]
+    fn run(keys: &[u32], x: &[f32], bins: usize) -> (Vec<f32>, Vec<i16>, f32) {
+        let (mut sums, mut lows, mut all) = (vec![0.5; bins], vec![2i16; bins], 0.0);
+        #[gpu]
+        for i in 0..keys.len() {
+            let key = keys[i] as usize;
+            sums[key] += x[i];
+            lows[key] = lows[key].min(x[i] as i16);
+            all += x[i];
+        }
+        (sums, lows, all)
+    }
+    let x = whole_floats(50_001, 3);
+    for keys in keys(x.len(), 100_003) {
+        let (_, seen) = dispatches(|| assert_twins!(run(&keys, &x, 100_003)));
+        assert!(explained(&seen, "busy bins") > 0);
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn count_pairs(keys: &[u16], bins: usize) -> (Vec<u32>, Vec<[f32; 2]>, Vec<u32>) {
+    let (mut counts, mut sums) = (vec![1; bins], vec![[0.5; 2]; bins / 2]);
+    let (mut again, mut copies) = (vec![0; bins], vec![0; keys.len()]);
+    #[gpu]
+    for i in 0..keys.len() {
+        let bin = keys[i] as usize % bins;
+        counts[bin] = u32::wrapping_add(counts[bin], 1);
+    }
+    #[gpu]
+    for i in 1..keys.len() {
+        sums[keys[i] as usize % (bins / 2)][1] += (keys[i - 1] % 8) as f32;
+    }
+    // This must run each iteration once.
+    #[gpu]
+    for i in 2..keys.len() {
+        let bin = keys[i] as usize % bins;
+        again[bin] = u32::wrapping_add(again[bin], 2);
+        copies[i] += 1;
+    }
+    (counts, sums, [again, copies].concat())
+}
+
+#[test]
+fn a_histogram_in_slices() {
+    under_every_schedule(|| _ = assert_twins!(count_pairs(&random(3001, 1, |r| r as u16), 701)));
+    let (_, seen) = dispatches(|| {
+        assert_twins!(count_pairs(&random(2_200_000, 1, |r| r as u16), 20_001));
+    });
+    assert!(explained(&seen, "slices of a histogram") > 0);
+}
+
+#[test]
+fn a_large_addition_to_a_histogram_is_no_overflow() {
+    #[twin]
+    #[gpu_use]
+    fn run(weights: &[u32]) -> Vec<u32> {
+        let mut sums = vec![0; 300];
+        #[gpu]
+        for &weight in weights {
+            sums[weight as usize % 300] += weight;
+        }
+        sums
+    }
+    under_every_schedule(|| _ = assert_twins!(run(&[3, 1 << 31, 299, 3])));
+}
