@@ -2,11 +2,7 @@
 
 use crate::schedules::under_every_schedule;
 use crate::support::*;
-use emu::__private::{Dispatched, Schedule, Sweep, Tiling, dispatches, with_schedule};
-
-fn explained(seen: &[Dispatched], words: &str) -> usize {
-    seen.iter().filter(|own| own.explanation.contains(words)).count()
-}
+use emu::__private::{Schedule, Sweep, Tiling, dispatches, with_schedule};
 
 /// Keys that fall anywhere, that mostly fall on a few bins, and that come in order.
 fn keys(len: usize, bins: u32) -> [Vec<u32>; 3] {
@@ -21,8 +17,7 @@ fn in_rounds(work: impl FnOnce()) {
         *schedule.axes.last_mut().unwrap() = Tiling { threads: 2, ..Tiling::ONE };
         (schedule.bin_queues, schedule.sweep) = (true, Sweep::Direct);
     };
-    let ((), seen) = dispatches(|| with_schedule(force, work));
-    assert!(explained(&seen, "counts what was queued") > 1);
+    assert!(explained("counts what was queued", || with_schedule(force, work)) > 1);
 }
 
 #[twin]
@@ -40,7 +35,7 @@ fn count(keys: &[u32], bins: usize) -> Vec<u32> {
 fn many_keys_are_queued_by_slice() {
     for keys in keys((1 << 22) + 77, 300_001) {
         let (_, seen) = dispatches(|| assert_twins!(count(&keys, 300_001)));
-        assert!(explained(&seen, "counts what was queued") > 0);
+        assert!(seen.iter().any(|own| own.explanation.contains("counts what was queued")));
         assert!(seen.iter().all(|own| own.scratch <= 16 << 20));
     }
 }
@@ -140,8 +135,7 @@ fn busy_bins_are_cached() {
     }
     let x = whole_floats(50_001, 3);
     for keys in keys(x.len(), 100_003) {
-        let (_, seen) = dispatches(|| assert_twins!(run(&keys, &x, 100_003)));
-        assert!(explained(&seen, "busy bins") > 0);
+        assert!(explained("busy bins", || _ = assert_twins!(run(&keys, &x, 100_003))) > 0);
     }
 }
 
@@ -172,10 +166,10 @@ fn count_pairs(keys: &[u16], bins: usize) -> (Vec<u32>, Vec<[f32; 2]>, Vec<u32>)
 #[test]
 fn a_histogram_in_slices() {
     under_every_schedule(|| _ = assert_twins!(count_pairs(&random(3001, 1, |r| r as u16), 701)));
-    let (_, seen) = dispatches(|| {
-        assert_twins!(count_pairs(&random(2_200_000, 1, |r| r as u16), 20_001));
-    });
-    assert!(explained(&seen, "slices of a histogram") > 0);
+    let keys = random(2_200_000, 1, |r| r as u16);
+    assert!(
+        explained("slices of a histogram", || _ = assert_twins!(count_pairs(&keys, 20_001))) > 0
+    );
 }
 
 #[test]

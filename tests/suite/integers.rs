@@ -310,7 +310,8 @@ fn a_divisor_that_an_inner_loop_leaves_alone() {
         &random(40, 1, |r| u64::from(r).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (r % 64)),
     ]
     .concat();
-    assert_twins!(run(&x));
+    let (_, seen) = emu::__private::dispatches(|| assert_twins!(run(&x)));
+    assert!(seen[0].wgsl.contains("mul_high_u64"), "it divides at each pass");
     crate::table::BARE.install(|| assert_twins!(run(&x)));
 }
 

@@ -1,6 +1,7 @@
 //! What the earlier passes of scans, pushes, scatters and searches must cope with, and the memory
 //! that they take.
 
+use crate::schedules::under_every_schedule;
 use crate::sharing::shares;
 use crate::support::*;
 
@@ -222,4 +223,45 @@ fn scatter_two_fields(places: &[usize], out: &mut [(f32, u8, f64)]) {
 fn a_scatter_takes_one_index_for_each_element() {
     let places = random(5000, 1, |r| r as usize % 1000);
     assert_eq!(scratch(|| scatter_two_fields(&places, &mut [(0.0, 0, 0.0); 1000])), 4 * 1000);
+}
+
+#[test]
+fn stores_of_one_value_need_no_contest() {
+    #[twin]
+    #[gpu_use]
+    fn run(places: &[usize], mark: u8) -> (Vec<u8>, Vec<(f32, i16)>) {
+        let (mut seen, mut pairs) = (vec![0x55; 1001], vec![(0.5, 3); 1001]);
+        #[gpu]
+        for &place in places {
+            seen[place] = mark;
+            if place % 3 == 0 {
+                seen[place / 2] = mark;
+                pairs[place] = (-1.0, -7);
+            }
+        }
+        (seen, pairs)
+    }
+    let places = random(5000, 1, |r| r as usize % 700 * 10 / 7);
+    assert_eq!(explained("finds the last", || _ = assert_twins!(run(&places, 0xa3))), 0);
+    under_every_schedule(|| _ = assert_twins!(run(&places[..900], 0)));
+}
+
+#[test]
+fn stores_of_two_values_keep_their_order() {
+    #[twin]
+    #[gpu_use]
+    fn run(places: &[usize]) -> (Vec<u8>, Vec<u32>) {
+        let (mut sides, mut seen) = (vec![0; 100], vec![0; 100]);
+        #[gpu]
+        for i in 0..places.len() - 1 {
+            sides[places[i]] = 1;
+            sides[places[i + 1] / 2] = 2;
+            if i < 100 {
+                seen[i] = i as u32;
+            }
+            seen[places[i]] = 7;
+        }
+        (sides, seen)
+    }
+    assert_twins!(run(&random(5000, 1, |r| r as usize % 100)));
 }

@@ -235,3 +235,23 @@ fn a_histogram_in_rows() {
     }
     assert_twins!(run(&random(5000, 1, |r| ((r % 5) as u8, (r % 7) as u8))));
 }
+
+#[test]
+fn an_index_that_only_goes_down_stays_in_its_row() {
+    #[twin]
+    #[gpu_use]
+    fn run(mut x: Vec<u32>, width: usize) -> Vec<u32> {
+        #[gpu]
+        for row in 0..x.len() / width {
+            for k in 1..width {
+                let mut at = k;
+                while at > 0 && x[row * width + at - 1] > x[row * width + at] {
+                    x.swap(row * width + at - 1, row * width + at);
+                    at -= 1;
+                }
+            }
+        }
+        x
+    }
+    assert_twins!(run(random(13 * 300, 1, |r| r % 50), 13));
+}

@@ -41,7 +41,7 @@ pub fn under_every_schedule(check: impl Fn()) {
                     bytes: 8192,
                 }),
                 bin_slices: [1, 3, 0, 0, 1, 2, 1][number],
-                bin_cache: [0, 16, 4, 0, 8, 0, 64][number],
+                bin_cache: [0, 16, 8, 0, 8, 0, 64][number],
                 bin_queues: number % 2 == 0,
                 copies_rows: number < 4,
                 peels: true,

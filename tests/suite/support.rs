@@ -244,6 +244,12 @@ pub fn driver_cuts_loops() -> bool {
     emu::__private::target().is_some_and(|target| target.cuts_loops)
 }
 
+/// Runs `work`, and counts its dispatches whose explanations have these `words`.
+pub fn explained(words: &str, work: impl FnOnce()) -> usize {
+    let ((), seen) = emu::__private::dispatches(work);
+    seen.iter().filter(|own| own.explanation.contains(words)).count()
+}
+
 /// Asserts that two spellings of a loop give the same result from the same schedules, and that the
 /// first has no more loads, stores and checks.
 #[track_caller]

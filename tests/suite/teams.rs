@@ -174,3 +174,59 @@ fn a_few_long_columns_get_the_largest_workgroups() {
         assert_twins!(run(&random(9001 * width, 1, |r| r as i32), width));
     }
 }
+
+#[test]
+fn teams_share_rows_whose_bounds_come_from_data() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32], rows: &[[u32; 2]], apart: &[u32]) -> (Vec<f32>, Vec<f32>) {
+        let (mut out, mut own) = (vec![0.5; x.len()], x.to_vec());
+        #[gpu]
+        for &[start, end] in rows {
+            let sum: f32 = x[start as usize..end as usize].iter().sum();
+            for k in start as usize..end as usize {
+                out[k] = x[k] - sum;
+            }
+        }
+        #[gpu(unsafe(unique(own)))]
+        for i in 1..apart.len() {
+            let (start, end) = (apart[i - 1] as usize, apart[i] as usize);
+            let mut sum = 0.0;
+            for k in start..end {
+                sum += own[k];
+            }
+            for k in start..end {
+                own[k] -= sum;
+            }
+        }
+        (out, own)
+    }
+    let x = whole_floats(40_000, 1);
+    let rows = random(300, 2, |r| [r % 39_000, r % 39_000 + r % 997]);
+    let apart: Vec<u32> = (0..200).map(|k| k * k).collect();
+    let (_, seen) = emu::__private::dispatches(|| assert_twins!(run(&x, &rows, &apart)));
+    assert_eq!(seen.iter().filter(|own| own.explanation.contains("team:")).count(), 2);
+    crate::schedules::under_every_schedule(|| {
+        _ = assert_twins!(run(&x, &rows[..40], &apart[..40]))
+    });
+}
+
+#[test]
+fn a_store_after_a_scattered_row_comes_after_it() {
+    #[twin]
+    #[gpu_use]
+    fn run(starts: &[usize]) -> Vec<usize> {
+        let mut out = vec![0; 9000];
+        #[gpu]
+        for i in 0..starts.len() {
+            for k in 0..500 {
+                out[starts[i] + k] = i + k;
+            }
+            out[starts[i] + 77] = 1;
+        }
+        out
+    }
+    crate::schedules::under_every_schedule(|| {
+        _ = assert_twins!(run(&random(50, 1, |r| r as usize % 8000)))
+    });
+}

@@ -541,3 +541,59 @@ fn a_store_covers_its_padding_and_nothing_else() {
     assert!(!seen[1].wgsl.contains("atomic"), "{}", seen[1].wgsl);
     under_every_schedule(|| _ = assert_twins!(run(all.clone(), flags.clone())));
 }
+
+#[test]
+fn a_loop_through_an_array_is_unrolled() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32], len: usize) -> Vec<u32> {
+        let mut out = vec![0; x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            let mut own = [x[i]; 64];
+            for k in 1..len {
+                own[k] = own[k - 1].rotate_left(3) ^ own[k / 2];
+            }
+            out[i] = own[len - 1];
+        }
+        out
+    }
+    let (_, seen) = emu::__private::dispatches(|| assert_twins!(run(&random(9000, 1, |r| r), 50)));
+    let main = seen[0].wgsl.split("@compute").last().unwrap();
+    assert!(!main.contains("loop {"), "{main}");
+}
+
+#[test]
+fn a_window_may_be_read_backwards() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32], taps: &[f32], side: usize, width: usize) -> (Vec<f32>, Vec<f32>) {
+        let (mut line, mut image) = (vec![0.5; x.len()], vec![0.5; x.len()]);
+        #[gpu]
+        for i in 0..x.len() {
+            let mut sum = 0.0;
+            for k in 0..taps.len() {
+                if i >= k {
+                    sum += taps[k] * x[i - k];
+                }
+            }
+            line[i] = sum;
+        }
+        #[gpu]
+        for r in side - 1..x.len() / width {
+            for c in side - 1..width {
+                let mut sum = 0.0;
+                for up in 0..side {
+                    for left in 0..side {
+                        sum += taps[up * side + left] * x[(r - up) * width + c - left];
+                    }
+                }
+                image[r * width + c] = sum;
+            }
+        }
+        (line, image)
+    }
+    let (x, taps) = (whole_floats(771 * 703, 1), whole_floats(37, 2));
+    assert_eq!(explained("rows copied", || _ = assert_twins!(run(&x, &taps, 6, 703))), 2);
+    under_every_schedule(|| _ = assert_twins!(run(&x[..31 * 40], &taps, 3, 31)));
+}

@@ -10,6 +10,7 @@ mod body;
 #[cfg(feature = "backend")]
 mod crew;
 mod equation;
+mod inequalities;
 #[cfg(feature = "backend")]
 mod interior;
 mod interval;

@@ -1,9 +1,13 @@
 //! Whether two accesses can touch the same memory.
 
 use super::affine::{Affine, Atom};
-use super::equation::{gcd, is_solvable};
+use super::equation::{gcd, is_solvable, multiples};
+use super::inequalities::can_all_hold;
 use super::interval::Interval;
 use super::ranges::{Footprint, Ranges};
+
+/// With more terms in two addresses, relating their conditions would take too long.
+const MAX_RELATED_TERMS: usize = 8;
 
 /// Which pairs of iterations to compare.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +35,60 @@ impl Ranges {
                 && self.may_reach([b, a], insides, atom, pairs)
         };
         both(Insides::Terms)
-            && (a.assumed.is_empty() && b.assumed.is_empty() || both(Insides::Bounds))
+            && (a.assumed.is_empty() && b.assumed.is_empty()
+                || (both(Insides::Bounds) && !self.lie_apart_in_rows([a, b], atom, pairs)))
+    }
+
+    /// Whether their conditions keep them in different parts of a grid, such as the two sides of a
+    /// diagonal. Any of their strides may be that of its rows.
+    fn lie_apart_in_rows(&self, both: [&Footprint; 2], atom: Atom, pairs: Pairs) -> bool {
+        let terms = || both.into_iter().flat_map(|own| &own.address.terms);
+        if terms().count() > MAX_RELATED_TERMS || terms().any(|term| !self.atoms[term.0].counts) {
+            return false;
+        }
+        // Each side has its own copy of an atom, unless that is settled outside the loop.
+        let of_side = |side: usize, form: &Affine| {
+            let own = |each: Atom| if self.atoms[each].root < atom { 0 } else { side };
+            let terms = form.terms.iter().map(|t| (Atom::new(2 * t.0.index() + own(t.0)), t.1));
+            Affine { constant: form.constant, terms: terms.collect() }
+        };
+        let difference = |[x, y]: &[Affine; 2]| of_side(0, x).plus(-1, &of_side(1, y));
+        let within = |form: Affine, range: Interval| {
+            [form.scaled(-1).offset(range.hi), form.offset(-range.lo)]
+        };
+        let mut given = Vec::new();
+        for (side, Footprint { address, confined, assumed, .. }) in both.into_iter().enumerate() {
+            for (each, _) in assumed.iter().chain([address]).flat_map(|form| &form.terms) {
+                let range = self.atoms.range_of(*each, confined);
+                given.extend(within(of_side(side, &Affine::atom(*each)), range));
+            }
+            given.extend(assumed.iter().map(|form| of_side(side, form)));
+        }
+        let orders = match pairs {
+            Pairs::Distinct => {
+                let ahead = difference(&[atom; 2].map(Affine::atom));
+                vec![ahead.scaled(-1).offset(-1), ahead.offset(-1)]
+            }
+            Pairs::Any => vec![Affine::default()],
+        };
+        terms().map(|term| term.1.abs()).any(|pitch| {
+            let rows = both.map(|own| rounded(&own.address, pitch));
+            let columns = [0, 1].map(|side| both[side].address.plus(-pitch, &rows[side]));
+            let [first, second] = [0, 1].map(|side| {
+                self.atoms.range_given(&columns[side], &both[side].confined, &both[side].assumed)
+            });
+            let Interval { lo, hi } = multiples(pitch, overlap(both).minus(first.minus(second)));
+            let may_meet = |rows_apart: i128| {
+                let bytes = overlap(both).minus(Interval::only(pitch * rows_apart));
+                let meeting = [
+                    within(difference(&rows), Interval::only(rows_apart)),
+                    within(difference(&columns), bytes),
+                ];
+                let all = given.iter().chain(meeting.iter().flatten());
+                orders.iter().any(|order| can_all_hold(all.clone().chain([order]).cloned()))
+            };
+            hi.saturating_sub(lo) < 3 && !(lo..=hi).any(may_meet)
+        })
     }
 
     /// The address of `footprint` as terms, and the range of what they leave out.
@@ -54,7 +111,7 @@ impl Ranges {
         atom: Atom,
         pairs: Pairs,
     ) -> bool {
-        let overlap = Interval::new(1 - i128::from(a.access.size), i128::from(b.access.size) - 1);
+        let overlap = overlap([a, b]);
         if a.range.minus(b.range).meet(overlap).is_empty() {
             return false;
         }
@@ -95,4 +152,16 @@ impl Ranges {
                     || differences.any(|apart| is_solvable(&terms(Some(apart)), target)))
         })
     }
+}
+
+/// How far the first's address lies after the second's, if they overlap.
+fn overlap([a, b]: [&Footprint; 2]) -> Interval {
+    Interval::new(1 - i128::from(a.access.size), i128::from(b.access.size) - 1)
+}
+
+/// The terms of `form`, each as the nearest multiple of `unit`.
+fn rounded(form: &Affine, unit: i128) -> Affine {
+    form.terms.iter().fold(Affine::default(), |sum, (atom, coefficient)| {
+        sum.plus((coefficient + unit / 2).div_euclid(unit), &Affine::atom(*atom))
+    })
 }

@@ -40,8 +40,9 @@ pub(crate) struct Sharing {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Histogram {
     pub accesses: Vec<Access>,
-    /// A comparison keeps the new value if that holds of it and the old one.
-    pub op: Op,
+    /// A comparison keeps the new value if that holds of it and the old one. With none, they are stores
+    /// that give a place one value whoever makes them, so their order does not matter either.
+    pub op: Option<Op>,
     pub ty: Scalar,
     /// The condition of each overflow check of its sums, and the element that it is about.
     pub checks: Vec<(Value, Access)>,
@@ -109,10 +110,14 @@ impl Sharing {
         ordered.flat_map(|each| &each.places).map(|place| place.accesses[0].space).chain(buffers)
     }
 
+    /// Whether `access` is to a total or a histogram.
+    pub fn combines(&self, access: &Access) -> bool {
+        self.accumulators.iter().any(|each| each.has(access)) || self.is_histogram(access)
+    }
+
     /// Whether `access` is one that this makes safe between any iterations, of inner loops too.
     pub fn covers(&self, access: &Access) -> bool {
-        self.accumulators.iter().any(|each| each.has(access))
-            || self.is_histogram(access)
+        self.combines(access)
             || self.scatters.iter().any(|buffer| Space::Buffer(*buffer) == access.space)
             || self.scattered.iter().any(|var| Space::Var(*var) == access.space)
     }
@@ -323,7 +328,7 @@ impl Ranges {
                 {
                     if let (Space::Buffer(buffer), Some(BufferKind::Argument(elements))) =
                         (space, kind)
-                        && histograms.iter().any(|own| own.op.is_comparison())
+                        && histograms.iter().any(|own| own.op.is_some_and(Op::is_comparison))
                         && !is_raced()
                     {
                         let stores: Vec<_> =
@@ -337,6 +342,13 @@ impl Ranges {
                         ));
                     }
                     sharing.histograms.extend(histograms);
+                    return Ok(());
+                }
+                (_, Some(BufferKind::Argument(_)))
+                    if is_scatter()
+                        && let Some(marks) = self.marks(nest, each, &racing, footprints) =>
+                {
+                    sharing.histograms.extend(marks);
                     return Ok(());
                 }
                 (Space::Buffer(buffer), Some(BufferKind::Argument(elements))) if is_scatter() => {
@@ -381,6 +393,29 @@ impl Ranges {
         Err(Conflict::Race { store, other: other.access, other_stores: other.stores })
     }
 
+    /// The `racing` stores, if those that may meet store one value that is fixed for the launch. Each
+    /// must fit in a word, to be atomic on every device.
+    fn marks(
+        &self,
+        nest: &Nest,
+        each: &For,
+        racing: &[&Footprint],
+        all: &[&Footprint],
+    ) -> Option<Vec<Histogram>> {
+        let (atom, stores) =
+            (self.courses[&each.index].atom, self.with_neighbours(each, racing, all));
+        let agree = |a: &Footprint, b: &Footprint| {
+            a.value == b.value || !self.may_meet(a, b, atom, Pairs::Any)
+        };
+        let marks = stores.iter().map(|own| {
+            let ty = nest.ty(own.value);
+            (own.stores && nest.is_fixed(own.value) && ty.bytes() <= 4).then_some(())?;
+            let mark = Histogram { accesses: vec![own.access], op: None, ty, checks: Vec::new() };
+            stores.iter().all(|other| agree(own, other)).then_some(mark)
+        });
+        marks.collect()
+    }
+
     /// Groups racing updates by their operation. `None` if two that differ may meet.
     fn histograms(
         &self,
@@ -407,9 +442,14 @@ impl Ranges {
             }
             let at = histograms
                 .iter()
-                .position(|h| (h.op, h.ty, h.checks.is_empty()) == kind(own))
+                .position(|h| (h.op, h.ty, h.checks.is_empty()) == (Some(op), ty, is_unchecked))
                 .unwrap_or_else(|| {
-                    histograms.push(Histogram { accesses: Vec::new(), op, ty, checks: Vec::new() });
+                    histograms.push(Histogram {
+                        accesses: Vec::new(),
+                        op: Some(op),
+                        ty,
+                        checks: Vec::new(),
+                    });
                     histograms.len() - 1
                 });
             histograms[at].accesses.push(footprint.access);
@@ -420,7 +460,6 @@ impl Ranges {
     }
 
     /// The most iterations that `each` has.
-    #[cfg(feature = "syntax")]
     pub fn trips(&self, each: &For) -> i128 {
         self.courses.get(&each.index).map_or(0, |course| course.trips.hi)
     }

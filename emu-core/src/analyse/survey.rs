@@ -185,6 +185,11 @@ impl Survey {
         places.fold(0, u64::saturating_add)
     }
 
+    /// The steps that `traffic` takes in inner loops.
+    pub fn inner_steps<'t>(&self, traffic: &'t Traffic) -> impl Iterator<Item = &'t Step> {
+        traffic.steps.iter().filter(|step| !self.is_axis(step.index))
+    }
+
     pub fn is_axis(&self, index: Value) -> bool {
         self.axes.iter().any(|axis| axis.index == index)
     }

@@ -41,8 +41,10 @@ impl Survey {
         }
         let is_possible = (1..=MAX_SHARED).contains(&loops.len())
             && !has_prints(&axis.body)
-            && !global.is_ordered()
-            && global.vouched.is_empty()
+            && !global.searches
+            && !global.folds_in_order()
+            // The order of an iteration's own zeros matters to these.
+            && !global.histograms.iter().any(|own| own.op.is_some_and(Op::is_comparison))
             && self.needs_no_barrier(nest, axis, &loops);
         loops.into_iter().map(|(_, shared)| shared).filter(|_| is_possible).collect()
     }
@@ -90,7 +92,7 @@ impl Survey {
         let written = all.filter(|(_, Footprint { access, .. })| {
             matches!(access.space, Space::Buffer(_))
                 && !nest.is_read_only(access.space)
-                && !self.axes[0].sharing.covers(access)
+                && !self.axes[0].sharing.combines(access)
         });
         let written: Vec<_> = written.map(|(number, own)| (own, maker(number, own))).collect();
         written.iter().filter(|(store, _)| store.stores).all(|&(store, stored_by)| {

@@ -124,7 +124,9 @@ impl<'a> Privatiser<'a> {
         let var = match b.def(value).clone() {
             Def::Load(access) if let Some((_, var)) = self.private(&access) => var,
             // An update of the identity leaves just the amount to apply.
-            Def::Load(access) if let Some(Histogram { op, ty, .. }) = self.histogram(&access) => {
+            Def::Load(access)
+                if let Some(Histogram { op: Some(op), ty, .. }) = self.histogram(&access) =>
+            {
                 let (var, identity) = (b.declare("amount", *ty), b.identity(*op, *ty));
                 b.set(var, identity);
                 var
@@ -174,7 +176,7 @@ impl<'a> Privatiser<'a> {
                 b.set(reduction.vars[reduction.vars.len() - 1], yes);
             }
         } else if let Some(histogram) = self.histogram(access) {
-            let old = b.atomic(Change::Combine(histogram.op), *access, value);
+            let old = b.atomic(histogram.op.map_or(Change::Store, Change::Combine), *access, value);
             if !histogram.checks.is_empty() {
                 let carry = carry(b, false, old, value);
                 tally(b, self.tally.expect("checked histograms have one"), access, carry);

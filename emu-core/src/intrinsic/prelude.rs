@@ -18,7 +18,8 @@ pub struct NativeTypes {
     /// Whether WGSL's `fma` rounds once, for every float type. `false` is right on any device, but
     /// slower.
     pub fused_fma: bool,
-    /// Whether, for `f32`, `min` and `max` drop a NaN, and `exp2` is within 2 ulps for any operand.
+    /// Whether, for `f32`, `min` and `max` drop a NaN and `exp2` is within 2 ulps for any operand, and
+    /// whether it rounds any `f64` to a whole number rightly.
     pub sound_builtins: bool,
 }
 

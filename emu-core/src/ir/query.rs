@@ -164,6 +164,29 @@ impl Nest {
         self.is_fixed(each.start) && self.is_fixed(each.end)
     }
 
+    /// Whether running `stmt` again, at any time, would give the same and change nothing.
+    pub fn is_repeatable(&self, stmt: &Stmt) -> bool {
+        match self.access_of(stmt) {
+            Some((access, _)) => self.is_read_only(access.space),
+            None => matches!(stmt, Stmt::Let(_) | Stmt::Check(Check { prints: false, .. })),
+        }
+    }
+
+    /// What `stmt` indexes a thread's own array by, if it does: `None` inside if that comes from data.
+    pub fn array_index(&self, stmt: &Stmt) -> Option<Option<BTreeSet<Value>>> {
+        let (&Access { space: Space::Var(var), address, .. }, _) = self.access_of(stmt)? else {
+            return None;
+        };
+        let Variable { len, table, shared, .. } = self.var(var);
+        (*len > 1 && table.is_none() && shared.is_none()).then(|| self.inputs(address))
+    }
+
+    /// Whether `each` goes through such an array, which can stay in registers only if it is unrolled.
+    pub fn walks_an_array(&self, each: &For) -> bool {
+        let mut indices = statements(&each.body).filter_map(|stmt| self.array_index(stmt)?);
+        indices.any(|inputs| inputs.contains(&each.index))
+    }
+
     /// Whether `each` is not meant to reach its constant end: it is a `for k in 0..`, or its length
     /// has wrapped after a failed check.
     pub fn is_endless(&self, each: &For) -> bool {

@@ -2,9 +2,9 @@
 
 use super::runs::{Origin, Run, has_live_checks, is_orderless, pushed, shares_nothing, surveyed};
 use super::{Argument, read, size};
-use crate::analyse::{Ranges, Sharing, Survey};
+use crate::analyse::{Parallel, Ranges, Sharing};
 use crate::ir::*;
-use crate::schedule::{self, Short, Split, Windows};
+use crate::schedule::{self, Collapsed, Filling, Short, Split, Windows};
 
 /// A test that forces a schedule wants small runs `as_large` ones are.
 pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
@@ -18,6 +18,8 @@ pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
     }
     attempt(shortened);
     attempt(sunk);
+    attempt(filled);
+    attempt(collapsed);
 }
 
 /// Runs that do the same as `run` one after another, if one of them has another axis.
@@ -34,14 +36,15 @@ pub(super) fn split_nest(nest: &Nest, arguments: &[Argument]) -> Option<(Nest, V
     schedule::split(nest, &|nest| Ranges::of(nest, &|param, ty| read(arguments, param, ty)))
 }
 
-/// `run` with its axes split, if that gives more of them.
+/// `run` with its axes split, if that gives more of them, or each its own bins.
 fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let has_order = |run: &Run| run.survey.axes[0].sharing.is_ordered();
     let (nest, splits) = split_nest(&run.nest, arguments).filter(|_| !has_order(run))?;
     let new = surveyed(Origin { splits, ..run.origin.clone() }, nest, arguments)?;
     let is_whole = new.survey.axes.len() > run.survey.axes.len()
         && new.survey.iterations() == run.survey.iterations();
-    (is_whole && !has_order(&new)).then_some(new)
+    let is_better = is_whole || (is_orderless(&new) && !shares_nothing(run));
+    (is_better && !has_order(&new)).then_some(new)
 }
 
 /// `run` with the same passes in each iteration's windows.
@@ -67,14 +70,15 @@ fn shortened(run: &Run, arguments: &[Argument]) -> Option<Run> {
 
 /// `run` with the loops over which it adds to the same elements moved inside the others.
 fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let Survey { axes, traffic, .. } = &run.survey;
-    let Sharing { histograms, .. } = &axes[0].sharing;
-    let mut updates = traffic.iter().filter(|own| axes[0].sharing.covers(&own.access));
+    let Parallel { index, sharing, .. } = &run.survey.axes[0];
+    let mut updates = run.survey.traffic.iter().filter(|own| sharing.covers(&own.access));
     let only_sums =
-        axes[0].sharing == Sharing { histograms: histograms.clone(), ..Sharing::default() };
-    (only_sums && !histograms.is_empty() && !has_live_checks(run)).then_some(())?;
-    updates.all(|own| own.is_linear && own.stride(axes[0].index) == Some(0)).then_some(())?;
-    let mut nest = Nest::clone(&run.nest);
+        *sharing == Sharing { histograms: sharing.histograms.clone(), ..Sharing::default() };
+    (only_sums && !sharing.histograms.is_empty() && !has_live_checks(run)).then_some(())?;
+    updates.all(|own| own.is_linear && own.stride(*index) == Some(0)).then_some(())?;
+    let square = squared(run, Filling::Idle, arguments);
+    let run = square.as_ref().unwrap_or(run);
+    let (axes, mut nest) = (&run.survey.axes, Nest::clone(&run.nest));
     for sunk in 1..axes.len() {
         nest = (0..axes.len() - 1)
             .try_fold(nest, |nest, level| schedule::interchange(&nest, level, None))?;
@@ -90,6 +94,36 @@ fn sunk(run: &Run, arguments: &[Argument]) -> Option<Run> {
         }
     }
     None
+}
+
+/// `run` with a triangle filled out to a square, whose sides are both axes.
+fn squared(run: &Run, filling: Filling, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let (square, wanted) = schedule::fill_triangle(nest, survey, filling)?;
+    let new = surveyed(Origin { filling: Some(filling), ..origin.clone() }, square, arguments)?;
+    let Parallel { start, trips, .. } = *new.survey.axes.get(survey.axes.len())?;
+    let is_whole = start? <= wanted.start && wanted.end <= start? + i128::from(trips);
+    (is_whole && !has_live_checks(&new)).then_some(new)
+}
+
+/// The same where tiles do better than rows: in a product, or if it goes down columns too.
+fn filled(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let square = |filling| squared(run, filling, arguments).filter(is_orderless);
+    is_orderless(run).then_some(())?;
+    let product = square(Filling::Computes).filter(|new| new.survey.is_product());
+    product.or_else(|| square(Filling::Idle).filter(|new| schedule::crosses_rows(&new.survey)))
+}
+
+/// `run` with one loop in place of each nest of inner loops that threads could not share well.
+fn collapsed(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let collapsed = Collapsed::of(nest, survey, |levels| schedule::collapses(survey, levels));
+    let nest = (!collapsed.is_empty()).then(|| collapsed.apply(nest))?;
+    let new = surveyed(Origin { collapsed, ..origin.clone() }, nest, arguments)?;
+    let is_as_good = new.survey.shareable.len() == survey.shareable.len()
+        && new.survey.axes.len() == survey.axes.len()
+        && (has_live_checks(run) || !has_live_checks(&new));
+    is_as_good.then_some(new)
 }
 
 /// `run` with an inner loop moved outwards, if that makes it an axis.

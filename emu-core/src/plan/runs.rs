@@ -3,7 +3,7 @@
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, rearrange};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Contraction, Partials, Short, Split, Windows};
+use crate::schedule::{self, Collapsed, Contraction, Filling, Partials, Short, Split, Windows};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,6 +24,9 @@ pub(super) struct Origin {
     pub short: Option<Short>,
     /// How many of the outermost loops have moved inside the others.
     pub sunk: usize,
+    /// How a triangle has become a square.
+    pub filling: Option<Filling>,
+    pub collapsed: Collapsed,
     /// The last axis, and the statements in it that this nest was given by distribution.
     pub part: Option<(Value, Range<usize>)>,
     /// The axes that there were before an interchange, and whether a check might fail.
@@ -66,6 +69,8 @@ impl Origin {
             (!self.windows.is_empty(), "inner loops over windows count from zero"),
             (self.short.is_some(), "an axis of a few iterations is written out inside the others"),
             (self.sunk > 0, "outer loops that only add to the same elements have moved inside"),
+            (self.filling.is_some(), "a triangle is filled out, so that tiles can cover it"),
+            (!self.collapsed.is_empty(), "nested inner loops are one, which threads can share"),
             (
                 self.part.is_some(),
                 "this is one part of a body, distributed so that a part gains an axis",

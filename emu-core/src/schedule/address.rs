@@ -6,7 +6,7 @@
 
 use crate::ir::*;
 use foldhash::HashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most terms in a polynomial; anything larger stays as it is computed.
 const MAX_TERMS: usize = 24;
@@ -42,7 +42,8 @@ enum Pace {
 
 impl Rewrite for Normalise {
     fn redirect(&mut self, b: &mut Builder, access: Access) -> Access {
-        let mut terms = self.polynomials.of(b, access.address);
+        let terms = self.polynomials.of(b, access.address);
+        let mut terms = self.rejoined(b, &terms).unwrap_or(terms);
         let constant =
             terms.remove(&Vec::new()).unwrap_or(0).wrapping_add_signed(access.offset) as i32;
         let offset = if constant.unsigned_abs() < MAX_OFFSET { constant } else { constant & 15 };
@@ -76,6 +77,31 @@ impl Rewrite for Normalise {
 }
 
 impl Normalise {
+    /// `terms` with each `x % y` as `x - x / y * y`, if that leaves fewer divisions. An index that was
+    /// taken apart is then whole again.
+    fn rejoined(&mut self, b: &mut Builder, terms: &Polynomial) -> Option<Polynomial> {
+        let divisions = |nest: &Nest, terms: &Polynomial| {
+            let divides = |own: &&Value| matches!(nest.def(**own), Def::Op(Op::Div | Op::Rem, _));
+            terms.keys().flatten().filter(divides).collect::<BTreeSet<_>>().len()
+        };
+        let before = Some(divisions(b, terms)).filter(|count| *count > 1)?;
+        let mut all = Polynomial::new();
+        for (factors, coefficient) in terms {
+            let term = factors.iter().fold([(Vec::new(), *coefficient)].into(), |term, factor| {
+                let mut same = *factor;
+                if let Def::Op(Op::Rem, both) = b.def(same).clone() {
+                    let quotient = b.op(Op::Div, &both);
+                    let whole = b.op(Op::Mul, &[quotient, both[1]]);
+                    same = b.op(Op::Sub, &[both[0], whole]);
+                }
+                product(&term, &self.polynomials.of(b, same))
+            });
+            all = sum(all, term);
+        }
+        all.retain(|_, coefficient| *coefficient != 0);
+        (all.len() <= terms.len() && divisions(b, &all) < before).then_some(all)
+    }
+
     fn pace(&mut self, nest: &Nest, value: Value) -> Pace {
         match nest.def(value) {
             Def::Const(_) | Def::Param(_) => Pace::Launch,

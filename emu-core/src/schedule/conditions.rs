@@ -1,29 +1,21 @@
-//! Evaluates both sides of a cheap `&&` or `||` in the condition of a `while` loop. The second is
-//! needed on nearly every pass, and a pass with one branch is faster than a pass with two.
+//! Evaluates both sides of a cheap `&&` or `||`. Neighbouring threads seldom agree on the first, and
+//! code with one branch is faster than code with two.
 
 use crate::ir::*;
 
-const MAX_STATEMENTS: usize = 12;
+const MAX_STATEMENTS: usize = 16;
 
 pub(super) fn flatten(nest: Nest) -> Nest {
-    let has_some = statements(&nest.body).any(|stmt| match stmt {
-        Stmt::Loop(body) => split(body).0.iter().any(|own| is_lazy(&nest, own)),
-        _ => false,
-    });
+    let has_some = statements(&nest.body).any(|stmt| is_lazy(&nest, stmt));
     if has_some { Flatten.rewrite(nest) } else { nest }
-}
-
-/// The statements of a loop's body before the first that may leave it, and the others.
-fn split(body: &[Stmt]) -> (&[Stmt], &[Stmt]) {
-    let leaves = |stmt: &Stmt| !escapes(std::slice::from_ref(stmt)).is_empty();
-    body.split_at(body.iter().position(leaves).unwrap_or(0))
 }
 
 /// Whether `stmt` is a branch that only computes truth values, by a little arithmetic.
 fn is_lazy(nest: &Nest, stmt: &Stmt) -> bool {
     let is_cheap = |stmt: &Stmt| match (stmt, nest.access_of(stmt)) {
         (_, Some((Access { space: Space::Var(var), .. }, stores))) => {
-            nest.var(*var).len == 1 && (!stores || nest.var(*var).ty == Scalar::Bool)
+            let Variable { len, ty, shared, .. } = *nest.var(*var);
+            len == 1 && shared.is_none() && (!stores || ty == Scalar::Bool)
         }
         (Stmt::Let(value), None) => match nest.def(*value) {
             Def::Op(Op::Method(_) | Op::Div | Op::Rem, operands) => {
@@ -42,18 +34,11 @@ struct Flatten;
 
 impl Rewrite for Flatten {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        let Stmt::Loop(body) = stmt else { return self.copy(b, names, stmt) };
-        let ((condition, rest), always) = (split(body), b.bool(true));
-        let body = b.block(|b| {
-            for stmt in condition {
-                match is_lazy(b, stmt) {
-                    true => eagerly(b, names, stmt, always),
-                    false => self.statement(b, names, stmt),
-                }
-            }
-            self.statements(b, names, rest);
-        });
-        b.push(Stmt::Loop(body));
+        if !is_lazy(b, stmt) {
+            return self.copy(b, names, stmt);
+        }
+        let always = b.bool(true);
+        eagerly(b, names, stmt, always);
     }
 }
 

@@ -18,12 +18,8 @@ pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Op
         Some((Some(each), each.body.as_slice()))
     })?;
     let (outer, (inner, between)) = (outer?, last_loop(&outer?.body)?);
-    let is_repeatable = |stmt: &Stmt| match nest.access_of(stmt) {
-        Some((access, _)) => nest.is_read_only(access.space),
-        None => matches!(stmt, Stmt::Let(_) | Stmt::Check(_)),
-    };
     let can_swap =
-        between.iter().all(is_repeatable) && nest.is_fixed(inner.start) && nest.is_fixed(inner.end);
+        between.iter().all(|own| nest.is_repeatable(own)) && nest.has_fixed_bounds(inner);
     (can_swap && !has_prints(&outer.body)).then_some(())?;
     let mut spanning = facts.and_then(|_| Spanning::of(nest, inner));
     // One in a branch may be false in passes that skip it, and every iteration would look for it in vain.

@@ -4,6 +4,7 @@
 mod address;
 mod batch;
 mod choose;
+mod collapse;
 mod conditions;
 mod crew;
 mod distribute;
@@ -34,14 +35,16 @@ mod stop;
 mod tables;
 mod team;
 mod tiling;
+mod triangle;
 mod unroll;
 mod walk;
 mod window;
 
 pub(crate) use choose::{
-    choose, choose_crew, choose_region, distributes, explicit_schedule, long_accumulation, peels,
-    short_axis, sinks, stretch, uses_matrix_units, wants_crew,
+    choose, choose_crew, choose_region, collapses, crosses_rows, distributes, explicit_schedule,
+    long_accumulation, peels, short_axis, sinks, stretch, uses_matrix_units, wants_crew,
 };
+pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;
 pub(crate) use fission::fission;
 pub(crate) use fuse::fuse;
@@ -54,6 +57,7 @@ pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};
 pub(crate) use stencils::Region;
 pub use tiling::{Schedule, Skew, Staging, Sweep, Tiling};
+pub(crate) use triangle::{Filling, fill_triangle};
 pub(crate) use window::Windows;
 
 use crate::analyse::{Facts, Interior, mark_accumulations};
@@ -136,7 +140,10 @@ pub(crate) fn apply(
         "specialise",
         specialise::specialise(nest, facts, &recipe.residues, recipe.interior.as_ref()),
     );
-    let nest = if schedule.unrolled > 0 { checked("unroll", unroll::unroll(nest)) } else { nest };
+    let nest = match schedule.unrolled {
+        0 => nest,
+        trips => checked("unroll", unroll::unroll_up_to(nest, trips)),
+    };
     let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));

@@ -6,7 +6,7 @@
 
 use super::Schedule;
 use super::jam::Extent;
-use crate::analyse::{Survey, Traffic};
+use crate::analyse::{Step, Survey, Traffic};
 use crate::ir::*;
 use std::ops::Range;
 
@@ -93,10 +93,11 @@ impl Rows {
                 && common[schedule.major] > 0
                 && survey.window(traffic[0].buffer) >= MIN_WINDOW);
         let is_regular = |own: &&Traffic| {
-            let are_words = own
-                .steps
-                .iter()
-                .all(|step| step.stride.is_some_and(|stride| stride >= 0 && stride % WORD == 0));
+            // An inner loop may go backwards through a window, as that of a convolution does.
+            let may_fall = |step: &Step| is_window && !survey.is_axis(step.index);
+            let are_words = own.steps.iter().all(|step| {
+                step.stride.is_some_and(|own| (own >= 0 || may_fall(step)) && own % WORD == 0)
+            });
             own.is_linear
                 && are_words
                 && (own.first | i128::from(own.size)) % WORD == 0
@@ -119,32 +120,34 @@ impl Rows {
             };
             [rows, own.first - model - rows * line]
         };
-        let corner = [0, 1].map(|k| traffic.iter().map(|own| first(own)[k]).fold(0, i128::min));
-        let (low, mut size, mut paths) = (model + corner[0] * line + corner[1], [0, 0], Vec::new());
+        let (mut corner, mut end, mut paths) = ([0, 0], [i128::MIN; 2], Vec::new());
         for own in traffic {
-            let mut path = Path {
-                access: own.access,
-                first: [0, 1].map(|k| first(own)[k] - corner[k]),
-                moves: Vec::new(),
-            };
-            let mut end = [path.first[0] + 1, path.first[1] + i128::from(own.size)];
+            let mut path = Path { access: own.access, first: first(own), moves: Vec::new() };
+            let mut low = path.first;
+            let mut high = [low[0] + 1, low[1] + i128::from(own.size)];
             for step in own.steps.iter().filter(|step| step.stride != Some(0)) {
                 let own_axis = survey.axes.iter().position(|axis| axis.index == step.index);
                 let places = own_axis.map_or(step.trips, |axis| schedule.axes[axis].tile().into());
-                let changes_row = if is_window { step.stride? == line } else { own_axis == axis };
-                let distance = if changes_row { [1, 0] } else { [0, step.stride?] };
-                end = [0, 1].map(|k| {
-                    end[k].saturating_add(distance[k].saturating_mul(i128::from(places) - 1))
+                let stride = step.stride?;
+                let changes_row = if is_window { stride.abs() == line } else { own_axis == axis };
+                let distance = if changes_row { [stride.signum(), 0] } else { [0, stride] };
+                let reach = if stride < 0 { &mut low } else { &mut high };
+                *reach = [0, 1].map(|k| {
+                    reach[k].saturating_add(distance[k].saturating_mul(i128::from(places) - 1))
                 });
                 path.moves.extend((places > 1).then_some((step.index, distance)));
             }
-            size = [0, 1].map(|k| size[k].max(end[k]));
+            corner = [0, 1].map(|k| corner[k].min(low[k]));
+            end = [0, 1].map(|k| end[k].max(high[k]));
             paths.push(path);
         }
+        paths.iter_mut().for_each(|path| path.first = [0, 1].map(|k| path.first[k] - corner[k]));
+        let size = [0, 1].map(|k| end[k].saturating_sub(corner[k]));
         let bytes = size[1];
         let [count, words] =
             [size[0], bytes / WORD].map(|number| u16::try_from(number).ok().map(u32::from));
         let (count, words) = (count?, words?);
+        let low = model + corner[0] * line + corner[1];
         // Windows are read in quads. An odd pitch puts a column on different memory banks.
         let pitch = if is_window { words.next_multiple_of(4) } else { words | 1 };
         if is_stored {

@@ -26,6 +26,15 @@ impl Span {
         Span { index, start, count: b.cast(count, Scalar::Usize) }
     }
 
+    /// The same for a loop that is known to have iterations. The count is then often just its bound.
+    pub fn unless_empty(b: &mut Builder, nest: &Nest, index: Value) -> Span {
+        let each = find_loop(nest, index).expect("it is in the nest");
+        let bounds = [each.end, each.start].map(|bound| Renames::default().recompute(b, bound));
+        let [end, start] = bounds.map(|bound| b.cast(bound, Scalar::Usize));
+        let gap = b.op(Op::Sub, &[end, start]);
+        Span { index, start: bounds[1], count: b.op_by(Op::Add, gap, each.inclusive) }
+    }
+
     /// The loop's index, and its value after `ordinal` iterations.
     pub fn at(self, b: &mut Builder, ordinal: Value) -> (Value, Value) {
         let step = b.cast(ordinal, b.ty(self.start));

@@ -1,6 +1,7 @@
 //! Builds a launch's facts into the nest: proved checks go, and integers that fit become 32-bit.
 
 use super::Schedule;
+use super::unroll::is_short;
 use crate::analyse::{Decision, Facts, Fit, Interior, Survey};
 use crate::ir::*;
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,8 +69,8 @@ fn short_bounds(nest: &Nest, survey: &Survey, schedule: &Schedule) -> Vec<Residu
         (schedule.unrolled > 0
             && stmt.statements().all(|own| !own.is_for_threads())
             && !parallel.contains(&each.index)
-            && end.remainder <= schedule.unrolled)
-            .then_some([start, end])
+            && is_short(nest, each, end.remainder.into(), schedule.unrolled))
+        .then_some([start, end])
     });
     bounds.flatten().collect()
 }
@@ -214,6 +215,12 @@ impl Specialise<'_> {
                 return b.cast(names.value(operands[0]), wanted);
             }
             _ if wide.is_empty() => None,
+            _ if matches!(op.name(), Some("add_overflows" | "mul_overflows"))
+                && !self.common(b, names, &wide).is_wide()
+                && !b.ty(operands[0]).is_signed() =>
+            {
+                return b.bool(false);
+            }
             // The low bits of these depend only on the operands' low bits.
             Op::Add
             | Op::Sub

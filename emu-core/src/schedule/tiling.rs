@@ -36,7 +36,7 @@ pub struct Schedule {
     /// Whether the other updates of a histogram that only counts are queued for a second kernel.
     pub bin_queues: bool,
     /// The highest bound of the inner loops that are unrolled, at the price of a kernel for each of
-    /// their lengths.
+    /// their lengths. Unless it is zero, longer ones that go through an array are too.
     pub unrolled: u32,
     /// Whether some tile reaches past an axis's end. That follows from the tilings.
     pub is_ragged: bool,

@@ -2,16 +2,24 @@
 
 use crate::ir::*;
 
-const MAX_TRIPS: i128 = 32;
+const MAX_TRIPS: u32 = 32;
+/// The same where that keeps a row in registers: an array, or what each pass of another loop loads.
+pub(super) const MAX_ROW_TRIPS: u32 = 64;
 const MAX_CREW_TRIPS: i128 = 4;
-/// The most statements that one loop may become.
+/// The most statements that one loop may become. One over a long row may have twice as many.
 pub(super) const MAX_STATEMENTS: usize = 1200;
 
 pub(super) fn unroll(nest: Nest) -> Nest {
-    Unroll { inside: false }.rewrite(nest)
+    unroll_up_to(nest, MAX_TRIPS)
+}
+
+/// Also unrolls loops of so many `trips`, if that is more than usual.
+pub(super) fn unroll_up_to(nest: Nest, trips: u32) -> Nest {
+    Unroll { trips: trips.max(MAX_TRIPS), inside: false }.rewrite(nest)
 }
 
 struct Unroll {
+    trips: u32,
     inside: bool,
 }
 
@@ -19,10 +27,10 @@ impl Rewrite for Unroll {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let Stmt::For(each) = stmt else { return self.copy(b, names, stmt) };
         let was_inside = std::mem::replace(&mut self.inside, true);
-        match indices(b, names, each).filter(|all| {
-            was_inside
-                && can_copy(b, stmt, all.end - all.start)
-                && size(b, names, stmt) <= MAX_STATEMENTS
+        match self.indices(b, names, each).filter(|all| {
+            let trips = all.end - all.start;
+            let room = if trips > MAX_TRIPS.into() { 2 * MAX_STATEMENTS } else { MAX_STATEMENTS };
+            was_inside && can_copy(b, stmt, trips) && self.size(b, names, stmt) <= room
         }) {
             Some(indices) => {
                 for index in indices {
@@ -48,20 +56,27 @@ fn can_copy(nest: &Nest, each: &Stmt, trips: i128) -> bool {
         || (is_serial(each) && trips <= MAX_CREW_TRIPS && each.statements().all(is_light))
 }
 
-fn indices(nest: &Nest, names: &Renames, each: &For) -> Option<std::ops::Range<i128>> {
-    let [start, end] = [each.start, each.end].map(|bound| nest.number(names.value(bound)));
-    Some(start?..end? + i128::from(each.inclusive))
-        .filter(|range| range.end - range.start <= MAX_TRIPS)
+impl Unroll {
+    fn indices(&self, nest: &Nest, names: &Renames, each: &For) -> Option<std::ops::Range<i128>> {
+        let [start, end] = [each.start, each.end].map(|bound| nest.number(names.value(bound)));
+        let all = start?..end? + i128::from(each.inclusive);
+        is_short(nest, each, all.end - all.start, self.trips).then_some(all)
+    }
+
+    /// About how many statements `stmt` becomes if all its short loops are unrolled.
+    fn size(&self, nest: &Nest, names: &Renames, stmt: &Stmt) -> usize {
+        let inner = stmt.blocks().into_iter().flatten().map(|own| self.size(nest, names, own));
+        let inner = inner.fold(0, usize::saturating_add);
+        match stmt {
+            Stmt::For(each) => {
+                inner.saturating_mul(self.indices(nest, names, each).map_or(1, Iterator::count))
+            }
+            _ => inner.saturating_add(1),
+        }
+    }
 }
 
-/// About how many statements `stmt` becomes if all its short loops are unrolled.
-fn size(nest: &Nest, names: &Renames, stmt: &Stmt) -> usize {
-    let inner = stmt.blocks().into_iter().flatten();
-    let inner = inner.fold(0, |sum: usize, stmt| sum.saturating_add(size(nest, names, stmt)));
-    match stmt {
-        Stmt::For(each) => {
-            inner.saturating_mul(indices(nest, names, each).map_or(1, Iterator::count))
-        }
-        _ => inner.saturating_add(1),
-    }
+/// Whether `each`, with so many `trips`, is unrolled where other loops of `most` are.
+pub(super) fn is_short(nest: &Nest, each: &For, trips: i128, most: u32) -> bool {
+    trips <= most.into() || (trips <= MAX_ROW_TRIPS.into() && nest.walks_an_array(each))
 }

@@ -118,6 +118,18 @@ impl Writer<'_> {
   return value;",
                 self.bits_of("expected", ty, unit)
             ),
+            (None, Change::Combine(op @ (Op::And | Op::Or | Op::Xor))) => {
+                let native = self::native(change, Scalar::U32).expect("WGSL has these");
+                // The rest of the cell gets the bits that leave it as it is.
+                let (flip, mask) =
+                    (if op == Op::And { "~" } else { "" }, u32::MAX >> (32 - 8 * ty.bytes()));
+                format!(
+                    "let shift = byte % {bytes}u * 8u;
+  let seen = {native}({cell}, {flip}(({flip}{given} & {unit}({mask}u)) << shift));
+  return {};",
+                    self.value_in("(seen >> shift)", ty)
+                )
+            }
             (None, _) => self.retrying(change, ty, &cell, (unit, bytes)),
         };
         let type_name = self.prelude.type_name(ty);

@@ -192,7 +192,7 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
             int64: features.contains(Features::SHADER_INT64),
             float64: features.contains(Features::SHADER_F64),
             fused_fma: false,
-            // NVIDIA documents that of its hardware. Mesa's software driver has neither.
+            // NVIDIA documents that of its hardware. Mesa's software driver has none of it.
             sound_builtins: is_native_vulkan && info.vendor == NVIDIA,
         },
         subgroup: if has_subgroups { info.subgroup_min_size.max(1) } else { 1 },

@@ -21,7 +21,7 @@ pub fn randomise(schedule: &mut Schedule, mut rng: Rng) {
         rng.pick(&[Sweep::Direct, Sweep::Direct, Sweep::Strided(1), Sweep::Strided(3)]);
     schedule.wide = rng.one_in(8);
     schedule.bin_slices = rng.pick(&[0, 0, 1, 1, 3]);
-    schedule.bin_cache = rng.pick(&[0, 4, 64]);
+    schedule.bin_cache = rng.pick(&[0, 8, 64]);
     schedule.bin_queues = rng.one_in(2);
     schedule.unrolled = if rng.one_in(3) { 16 } else { 0 };
     let staging = Staging { depth: rng.pick(&[1, 2, 4]), unroll: rng.pick(&[1, 2]), bytes: 8192 };

@@ -66,7 +66,8 @@ impl Walk<'_> {
     fn guesses(&self, body: &[Stmt], index: Option<Interval>, starts: &Bounds) -> Bounds {
         let nest = self.nest;
         let is_index = |var: &&Var| {
-            matches!(nest.var(**var).ty, Scalar::Usize | Scalar::Isize)
+            // In the macro's sketch, every number is an `i64`.
+            matches!(nest.var(**var).ty, Scalar::Usize | Scalar::Isize | Scalar::I64)
                 && !accumulates(nest, body, **var, index.is_none())
                 && (index.is_none() || !may_be_extreme(nest, body, **var))
         };

@@ -142,7 +142,12 @@ impl Ranges {
 
     /// The number that `value` is throughout the launch, if it is one.
     pub fn number(&self, value: Value) -> Option<i128> {
-        self.known[value.index()].as_ref()?.range.single()
+        self.range(value)?.single()
+    }
+
+    /// The numbers that the integer `value` may be.
+    pub fn range(&self, value: Value) -> Option<Interval> {
+        Some(self.known[value.index()].as_ref()?.range)
     }
 }
 

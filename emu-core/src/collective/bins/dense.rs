@@ -5,8 +5,9 @@
 
 use super::*;
 
-/// A histogram smaller than this is kept several times over, so that threads collide less.
-const CROWDED_BYTES: u64 = 512;
+/// A histogram smaller than this is kept several times over, so that threads collide less. The
+/// second is for those whose collisions cost retries.
+const CROWDED_BYTES: [u64; 2] = [512, 4 << 10];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Dense {
@@ -25,9 +26,11 @@ impl Dense {
         }
         let mut room = u64::from(room);
         let fitting = histograms.all().filter_map(|bins| {
-            let bytes = (histograms.bytes)(bins.buffer).div_ceil(slices.into());
+            let bytes = histograms.used_bytes(bins.buffer).div_ceil(slices.into());
             let bytes = bytes.max(8).next_power_of_two();
-            let copies = (CROWDED_BYTES / bytes).clamp(1, 32);
+            let copies =
+                (CROWDED_BYTES[usize::from(bins.retries())].min(room / 2) / bytes).clamp(1, 32);
+            let copies = 1 << copies.ilog2();
             room = room.checked_sub(bytes * copies)?;
             Some(Dense { bins, bytes: bytes as u32, copies: copies as u32, slices })
         });
@@ -74,37 +77,23 @@ impl Keeper for Dense {
 
     fn update(&self, b: &mut Builder, memory: &BufferId, access: Access, value: Value) -> Value {
         let (byte, start) = (self.bins.byte_of(b, &access), self.start(b));
-        let (within, thread) = (b.op(Op::Sub, &[byte, start]), b.builtin(Builtin::Thread));
+        let within = b.op(Op::Sub, &[byte, start]);
         let mut valid = access.valid;
         if self.slices > 1 {
             let is_own = b.op_by(Op::Lt, within, self.bytes);
             valid = b.and(valid, is_own);
         }
-        let copy = b.op_by(Op::And, thread, self.copies - 1);
-        let first = b.op_by(Op::Mul, copy, self.bytes);
-        let address = b.op(Op::Add, &[first, within]);
-        let kept = slot(b, *memory, address, self.bins.ty);
+        let kept = self.bins.copy(b, (*memory, self.copies), within);
         self.bins.update(b, Access { valid, ..kept }, value)
     }
 
     fn close(&self, b: &mut Builder, memory: &BufferId, threads: u32) {
-        let Bins { op, ty, .. } = self.bins;
-        let count = self.bytes / ty.bytes();
-        b.share_out(count, threads, |b, number| {
-            let (within, start) = (b.op_by(Op::Mul, number, ty.bytes()), self.start(b));
+        let size = self.bins.ty.bytes();
+        b.share_out(self.bytes / size, threads, |b, number| {
+            let (within, start) = (b.op_by(Op::Mul, number, size), self.start(b));
             let byte = b.op(Op::Add, &[start, within]);
-            let (bin, first) = (self.bins.at(b, byte), read(b, *memory, number, ty));
-            let total = (1..self.copies).fold(first, |total, copy| {
-                let number = b.op_by(Op::Add, number, copy * count);
-                let part = read(b, *memory, number, ty);
-                if op.is_comparison() {
-                    let wins = b.op(op, &[part, total]);
-                    return b.op(Op::Select, &[wins, part, total]);
-                }
-                self.bins.count_carry(b, &bin, total, part);
-                b.op(op, &[total, part])
-            });
-            self.bins.pass_on(b, bin, total);
+            let bin = self.bins.at(b, byte);
+            self.bins.pass_on(b, (*memory, self.copies), number, bin);
         });
     }
 }

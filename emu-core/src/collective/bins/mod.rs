@@ -54,12 +54,18 @@ impl<'a> Histograms<'a> {
         &self.survey.axes[0].sharing
     }
 
+    /// The bytes of `buffer` as far as the last that the loop may use.
+    fn used_bytes(self, buffer: BufferId) -> u64 {
+        let end = self.survey.span(buffer, false).and_then(|span| span.end.try_into().ok());
+        (self.bytes)(buffer).min(end.unwrap_or(u64::MAX))
+    }
+
     fn all(self) -> impl Iterator<Item = Bins> {
         let all = &self.sharing().histograms;
         all.iter().filter_map(|Histogram { accesses, op, ty, checks }| {
             let space @ Space::Buffer(buffer) = accesses[0].space else { return None };
             let is_alone = all.iter().filter(|other| other.accesses[0].space == space).count() == 1;
-            is_alone.then_some(Bins { buffer, op: *op, ty: *ty, is_checked: !checks.is_empty() })
+            is_alone.then_some(Bins { buffer, op: (*op)?, ty: *ty, is_checked: !checks.is_empty() })
         })
     }
 
@@ -91,9 +97,8 @@ impl Binning {
         let queues = counts.filter(|_| schedule.bin_queues);
         let queues = queues.and_then(|counts| Queues::of(counts, &schedule, target, &mut room));
         let others = histograms.all().filter(|own| dense.iter().all(|other| other.bins != *own));
-        let caches: Vec<Cache> = others
-            .filter_map(|bins| Cache::of(bins, schedule.bin_cache, target, &mut room))
-            .collect();
+        let caches: Vec<Cache> =
+            others.filter_map(|bins| Cache::of(bins, schedule.bin_cache, &mut room)).collect();
         schedule.bin_cache *= u32::from(!caches.is_empty());
         schedule.bin_queues = queues.is_some();
         (Binning { dense, caches, queues }, schedule)
@@ -124,7 +129,7 @@ trait Keeper {
     /// Makes them, empty.
     fn open(&self, b: &mut Builder, threads: u32) -> Self::Memory;
 
-    /// Stands for an update of `access` by `value`, and gives what an integer was combined with.
+    /// Stands for an update of `access` by `value`, and gives what the value was combined with.
     fn update(&self, b: &mut Builder, memory: &Self::Memory, access: Access, value: Value)
     -> Value;
 
@@ -172,6 +177,20 @@ impl Bins {
         slot(b, self.buffer, address, self.ty)
     }
 
+    /// Whether threads that update one bin together must each try again until they come first.
+    fn retries(&self) -> bool {
+        self.op == Op::Add && (self.ty.is_float() || self.ty.bytes() < 4)
+    }
+
+    /// This thread's copy of the bin at `byte`, in `memory` that has so many `copies` of each.
+    fn copy(&self, b: &mut Builder, (memory, copies): (BufferId, u32), byte: Value) -> Access {
+        let (first, thread) = (b.op_by(Op::Mul, byte, copies), b.builtin(Builtin::Thread));
+        let copy = b.op_by(Op::And, thread, copies - 1);
+        let further = b.op_by(Op::Mul, copy, self.ty.bytes());
+        let address = b.op(Op::Add, &[first, further]);
+        slot(b, memory, address, self.ty)
+    }
+
     /// Workgroup memory for `bytes` of bins, which hold the identity.
     fn empty(&self, b: &mut Builder, bytes: u32, threads: u32) -> BufferId {
         let mut identity = b.identity(self.op, self.ty);
@@ -210,8 +229,26 @@ impl Bins {
         }
     }
 
-    /// Adds a workgroup's `total` to `bin`, which need not exist if the total is empty.
-    fn pass_on(&self, b: &mut Builder, bin: Access, total: Value) {
+    /// Adds the `copies` of the bin with this `number` in `memory` to `bin`, which need not exist if
+    /// they are empty.
+    fn pass_on(
+        &self,
+        b: &mut Builder,
+        (memory, copies): (BufferId, u32),
+        number: Value,
+        bin: Access,
+    ) {
+        let first = b.op_by(Op::Mul, number, copies);
+        let total = (1..copies).fold(read(b, memory, first, self.ty), |total, copy| {
+            let number = b.op_by(Op::Add, first, copy);
+            let part = read(b, memory, number, self.ty);
+            if self.op.is_comparison() {
+                let wins = b.op(self.op, &[part, total]);
+                return b.op(Op::Select, &[wins, part, total]);
+            }
+            self.count_carry(b, &bin, total, part);
+            b.op(self.op, &[total, part])
+        });
         let identity = b.identity(self.op, self.ty);
         let (own, empty, none) = (b.words(total), b.words(identity), b.bool(false));
         let valid = own.into_iter().zip(empty).fold(none, |is_used, (own, empty)| {

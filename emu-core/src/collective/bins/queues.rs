@@ -53,7 +53,7 @@ impl Counts {
         };
         let updates = innermost.iter().filter(counts).count() as u32;
 
-        let bytes = (histograms.bytes)(bins.buffer).next_power_of_two();
+        let bytes = histograms.used_bytes(bins.buffer).next_power_of_two();
         let most = 1 << target.spare_workgroup_bytes().min(MAX_SLICE_BYTES).ilog2();
         let slices = (bytes / most).max(*SLICES.start());
         let slice_bytes = (bytes / slices).max(SECTOR.into()) as u32;
@@ -186,8 +186,8 @@ impl Turn {
         b.push(Stmt::Barrier);
         b.share_out(counts.slice_bytes / bins.ty.bytes(), threads, |b, number| {
             let place = b.op_by(Op::Mul, number, bins.ty.bytes());
-            let (bin, total) = (counts.bin(b, slice, place), read(b, totals, number, bins.ty));
-            bins.pass_on(b, bin, total);
+            let bin = counts.bin(b, slice, place);
+            bins.pass_on(b, (totals, 1), number, bin);
         });
         b.finish()
     }

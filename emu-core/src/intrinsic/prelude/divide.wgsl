@@ -79,7 +79,7 @@ fn recip_T(a: T) -> T { return div_T(1.0, a); }
 fn rem_T(a: T, b: T) -> T {
     let x = abs_T(a);
     let y = abs_T(b);
-    let whole = hide_T(trunc(x * (T(1.0 + 0x1p-20) / y)));
+    let whole = hide_T(bare_trunc_T(x * (T(1.0 + 0x1p-20) / y)));
     if is_moderate_T(y) & (exponent_T(y) < BIAS - 2) & (exponent_T(whole) < 18) {
         let rest = residual_T(whole, y, x);
         return copysign_T(select(rest, rest + y, rest < 0.0), a);
@@ -102,7 +102,7 @@ fn rem_slowly_T(a: T, b: T) -> T {
     loop {
         let step = min(gap, FRACTION - 5);
         let dividend = hide_T(rest * power_of_two_T(step));
-        rest = residual_T(hide_T(round(dividend * inverse)), divisor, dividend);
+        rest = residual_T(hide_T(bare_round_T(dividend * inverse)), divisor, dividend);
         gap -= step;
         if gap == 0 {
             break;

@@ -1,5 +1,9 @@
 // `fast_math`: the device's own operations. What has no `fast_` function here stays as it is.
 
+// The device's own would round the quotient: see `bare_trunc`.
+#for f64 !sound
+fn fast_rem_T(a: T, b: T) -> T { return a - b * bare_trunc_T(a / b); }
+
 #for float
 fn fast_neg_T(a: T) -> T { return -a; }
 fn fast_abs_T(a: T) -> T { return abs(a); }
@@ -17,11 +21,11 @@ fn fast_ge_T(a: T, b: T) -> bool { return a >= b; }
 fn fast_min_T(a: T, b: T) -> T { return min(a, b); }
 fn fast_max_T(a: T, b: T) -> T { return max(a, b); }
 fn fast_clamp_T(a: T, low: T, high: T) -> T { return clamp(a, low, high); }
-fn fast_floor_T(a: T) -> T { return floor(a); }
-fn fast_ceil_T(a: T) -> T { return ceil(a); }
-fn fast_trunc_T(a: T) -> T { return trunc(a); }
-fn fast_round_ties_even_T(a: T) -> T { return round(a); }
-fn fast_fract_T(a: T) -> T { return a - trunc(a); }
+fn fast_floor_T(a: T) -> T { return bare_floor_T(a); }
+fn fast_ceil_T(a: T) -> T { return bare_ceil_T(a); }
+fn fast_trunc_T(a: T) -> T { return bare_trunc_T(a); }
+fn fast_round_ties_even_T(a: T) -> T { return bare_round_T(a); }
+fn fast_fract_T(a: T) -> T { return a - bare_trunc_T(a); }
 fn fast_hypot_T(a: T, b: T) -> T { return sqrt(a * a + b * b); }
 
 // WGSL has none of these for `f64`.

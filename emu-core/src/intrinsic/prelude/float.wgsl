@@ -97,15 +97,37 @@ fn total_cmp_T(a: T, b: T) -> i32 {
 
 fn rank_T(a: T) -> U { return select(to_bits_T(a) | SIGN, ~to_bits_T(a), is_sign_negative_T(a)); }
 
+// On a processor without AVX-512, Mesa's software driver rounds an `f64` as if it had an `f32`'s bits.
+#for f64 !sound
+fn bare_trunc_T(a: T) -> T {
+    let fraction = (ONE_U << u32(FRACTION - clamp(exponent_T(a), 0, FRACTION))) - 1;
+    return hide_T(from_bits_T(to_bits_T(a) & select(~fraction, SIGN, exponent_T(a) < 0)));
+}
+
+fn bare_floor_T(a: T) -> T { return bare_trunc_T(a) - select(T(), 1.0, a < bare_trunc_T(a)); }
+fn bare_ceil_T(a: T) -> T { return -bare_floor_T(-a); }
+
+// Beside so large a number there is no room for a fraction.
+fn bare_round_T(a: T) -> T {
+    let large = copysign_T(power_of_two_T(FRACTION), a);
+    return select(a, hide_T(hide_T(a) + large) - large, exponent_T(a) < FRACTION);
+}
+
+#for float
+fn bare_trunc_T(a: T) -> T { return trunc(a); }
+fn bare_floor_T(a: T) -> T { return floor(a); }
+fn bare_ceil_T(a: T) -> T { return ceil(a); }
+fn bare_round_T(a: T) -> T { return round(a); }
+
 // Rounding never changes the sign, though a device may lose that of a zero.
-fn floor_T(a: T) -> T { return copysign_T(floor(a), a); }
-fn ceil_T(a: T) -> T { return copysign_T(ceil(a), a); }
-fn trunc_T(a: T) -> T { return copysign_T(trunc(a), a); }
-fn round_ties_even_T(a: T) -> T { return copysign_T(round(a), a); }
+fn floor_T(a: T) -> T { return copysign_T(bare_floor_T(a), a); }
+fn ceil_T(a: T) -> T { return copysign_T(bare_ceil_T(a), a); }
+fn trunc_T(a: T) -> T { return copysign_T(bare_trunc_T(a), a); }
+fn round_ties_even_T(a: T) -> T { return copysign_T(bare_round_T(a), a); }
 fn fract_T(a: T) -> T { return hide_T(hide_T(a) - trunc_T(a)); }
 
 // Adding a half would carry the float just below a half up to one.
-fn round_T(a: T) -> T { return copysign_T(trunc(abs_T(a) + from_bits_T(to_bits_T(0.5) - 1)), a); }
+fn round_T(a: T) -> T { return copysign_T(bare_trunc_T(abs_T(a) + from_bits_T(to_bits_T(0.5) - 1)), a); }
 
 fn abs_sub_T(a: T, b: T) -> T { return hide_T(select(hide_T(a) - twin_T(b), T(), le_T(a, b))); }
 

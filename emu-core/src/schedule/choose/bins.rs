@@ -57,10 +57,10 @@ impl Chooser<'_> {
 
     /// For the histograms that workgroups do not keep whole.
     pub(super) fn choose_large_bins(&mut self, schedule: &mut Schedule) {
-        let Survey { axes, traffic, .. } = self.survey;
-        // Data may send any number of updates to one bin.
-        let is_open = |own: &Traffic| own.is_indirect && axes[0].sharing.is_histogram(&own.access);
-        if self.iterations <= SMALL_REDUCTION || !traffic.iter().any(is_open) {
+        let axes = &self.survey.axes;
+        if self.iterations.saturating_mul(schedule.team.tile().into()) <= SMALL_REDUCTION
+            || axes[0].sharing.histograms.iter().all(|own| own.op.is_none())
+        {
             return;
         }
         schedule.bin_cache = CACHE_SLOTS;

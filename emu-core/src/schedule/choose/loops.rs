@@ -78,8 +78,36 @@ pub(crate) fn sinks(
     bytes: &dyn Fn(BufferId) -> u64,
     (nest, after): (&Nest, &Survey),
 ) -> bool {
+    let fit =
+        !Dense::all(Histograms { nest: before, survey, bytes }, LEAST_SPARE_BYTES, 1).is_empty();
     after.iterations() >= BUSY / 64
         || survey.iterations() <= BUSY
-        || Dense::all(Histograms { nest: before, survey, bytes }, LEAST_SPARE_BYTES, 1).is_empty()
+        || !(fit || after.shareable.is_empty())
         || long_accumulation(nest, after).is_some()
+}
+
+/// Whether inner loops with these indices and passes, outermost first, had better be one. A team shares
+/// only the outermost, which may leave most of the device idle, or each thread with a row of its own.
+pub(crate) fn collapses(survey: &Survey, levels: &[(Value, u64)]) -> bool {
+    let (innermost, row) = levels[levels.len() - 1];
+    let passes: u64 = levels.iter().map(|own| own.1).product();
+    let is_apart = |own: &Traffic| {
+        let mut strides = survey.axes.iter().filter_map(|axis| own.stride(axis.index));
+        own.step(innermost).is_some() && strides.all(|own| own == 0 || own.abs() > 4 * VECTOR)
+    };
+    let has_rows = row > SHORT_TRIPS.into()
+        && is_contiguous(survey, innermost)
+        && survey.traffic.iter().any(|own| own.stride(innermost) != Some(0) && is_apart(own));
+    let threads = survey.iterations().saturating_mul((levels[0].1 / 16).clamp(1, THREADS));
+    passes >= THREADS && (threads < BUSY / 4 || has_rows) && !survey.is_product()
+}
+
+/// Whether the last axis walks along rows of some memory and down the columns of other.
+pub(crate) fn crosses_rows(survey: &Survey) -> bool {
+    let [.., rows, columns] = &survey.axes[..] else { return false };
+    let is_transposed = |own: &Traffic| {
+        own.stride(columns.index).is_some_and(|stride| stride.abs() >= LINE)
+            && own.stride(rows.index).is_some_and(|stride| (1..=VECTOR).contains(&stride.abs()))
+    };
+    survey.iterations() >= BUSY && survey.traffic.iter().any(is_transposed)
 }

@@ -17,6 +17,7 @@ pub(crate) use loops::*;
 pub(crate) use stencils::choose_region;
 
 use super::tiling::SUBGROUP;
+use super::unroll::MAX_ROW_TRIPS;
 use super::{Schedule, Staging, Sweep, Tiling, tables};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
 use crate::collective::bins::{Counts, Dense, Histograms};
@@ -37,6 +38,8 @@ const VECTOR: i128 = 16;
 const LINE: i128 = 128;
 /// With fewer, compiling a kernel for each length of an inner loop would cost more than it saves.
 const UNROLLED_ITERATIONS: u64 = 1 << 13;
+/// The statements that repay such a kernel if it keeps a row in registers, however few the iterations.
+const UNROLLED_WORK: u64 = 1 << 28;
 /// The highest bound of an inner loop that is unrolled: usually, and in a convolution.
 const SHORT_TRIPS: u32 = 16;
 const WINDOW_TRIPS: u32 = 32;
@@ -82,13 +85,7 @@ impl Chooser<'_> {
                 .min_by_key(cost)
                 .filter(|_| !axes[0].sharing.is_ordered())
                 .unwrap_or(axes.len() - 1),
-            unrolled: if self.iterations >= UNROLLED_ITERATIONS
-                && self.inner_loops().next().is_some()
-            {
-                SHORT_TRIPS
-            } else {
-                0
-            },
+            unrolled: self.unrolled(),
             bin_slices,
             ..Schedule::plain(axes.len())
         };
@@ -100,7 +97,7 @@ impl Chooser<'_> {
             self.reasons.push("an inner loop only computes, until a test ends it");
             schedule.batch = BATCH;
         }
-        if !self.is_product() {
+        if !self.survey.is_product() {
             self.choose_team(&mut schedule);
         }
         if schedule.team.threads == 1
@@ -122,6 +119,16 @@ impl Chooser<'_> {
         schedule
     }
 
+    fn unrolled(&self) -> u32 {
+        let row =
+            u32::try_from(self.revisited()).ok().filter(|row| (2..=MAX_ROW_TRIPS).contains(row));
+        match row.filter(|_| self.survey.work(&self.nest.body) >= UNROLLED_WORK) {
+            Some(row) => row.max(SHORT_TRIPS),
+            None if self.iterations < UNROLLED_ITERATIONS => 0,
+            None => self.inner_loops().next().map_or(0, |_| SHORT_TRIPS),
+        }
+    }
+
     fn has_large_table(&self) -> bool {
         let mut read =
             statements(&self.nest.body).filter_map(|own| tables::looked_up(self.nest, own));
@@ -134,9 +141,12 @@ impl Chooser<'_> {
         !sharing.accumulators.is_empty() || sharing.searches
     }
 
-    /// The steps that `traffic` takes in inner loops.
-    fn inner_steps<'t>(&self, traffic: &'t Traffic) -> impl Iterator<Item = &'t Step> {
-        traffic.steps.iter().filter(|step| !self.survey.is_axis(step.index))
+    /// Whether `traffic` is a load whose place is computed from `index`, but not by even steps. Those of
+    /// neighbouring iterations still tend to be neighbours.
+    fn drifts(&self, traffic: &Traffic, index: Value) -> bool {
+        !traffic.stores
+            && traffic.stride(index).is_none()
+            && self.nest.inputs(traffic.access.address).is_some_and(|all| all.contains(&index))
     }
 
     fn scans(&self) -> bool {
@@ -161,7 +171,13 @@ impl Chooser<'_> {
             let inner = traffic.steps.iter().filter(|step| !self.survey.is_axis(step.index));
             let repeats =
                 inner.fold(1, |all: u128, step| (all * u128::from(step.trips)).min(1 << 20));
-            let stride = traffic.step(along(traffic)).map_or(Some(0), |step| step.stride);
+            let index = along(traffic);
+            // What an innermost loop's index is taken apart into mostly moves by one element.
+            let is_near =
+                self.survey.inner_steps(traffic).last().is_some_and(|own| own.index == index)
+                    && self.drifts(traffic, index);
+            let stride = traffic.step(index).map_or(Some(0), |step| step.stride);
+            let stride = stride.or(is_near.then_some(traffic.size.into()));
             // A store that misses its neighbours costs more than such a load.
             repeats
                 * stride.map_or(LINE, |stride| stride.abs().min(LINE)) as u128

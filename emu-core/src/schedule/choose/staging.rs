@@ -7,7 +7,7 @@ const MIN_STAGED_TRIPS: u64 = 32;
 /// The operations in an unrolled loop that still fit a core's instruction cache.
 const MAX_OPERATIONS: u64 = 1024;
 
-impl Chooser<'_> {
+impl Survey {
     /// The trips of a long loop in which all iterations along `axis` make the same load.
     pub(super) fn shared_trips(&self, axis: &Parallel) -> Option<u64> {
         let is_shared = |traffic: &&Traffic| {
@@ -16,7 +16,6 @@ impl Chooser<'_> {
                 && traffic.step(axis.index).is_some_and(|step| step.stride == Some(0))
         };
         let steps = self
-            .survey
             .traffic
             .iter()
             .filter(is_shared)
@@ -29,26 +28,25 @@ impl Chooser<'_> {
 
     /// Whether, as in a matrix product, every load of an inner loop is shared along one of several
     /// long axes. Tiles then do better than teams, whatever the strides.
-    pub(super) fn is_product(&self) -> bool {
+    pub fn is_product(&self) -> bool {
         let shared = || {
-            self.survey
-                .axes
-                .iter()
-                .filter(|axis| axis.trips >= 16 && self.shared_trips(axis).is_some())
+            self.axes.iter().filter(|axis| axis.trips >= 16 && self.shared_trips(axis).is_some())
         };
-        let mut inside =
-            self.survey.traffic.iter().filter(|own| {
-                !own.stores && self.inner_steps(own).any(|step| step.stride != Some(0))
-            });
-        self.iterations >= BUSY / 2
+        let mut inside = self
+            .traffic
+            .iter()
+            .filter(|own| !own.stores && self.inner_steps(own).any(|step| step.stride != Some(0)));
+        self.iterations() >= BUSY / 2
             && shared().count() > 1
             && inside.all(|own| shared().any(|axis| own.stride(axis.index) == Some(0)))
     }
+}
 
+impl Chooser<'_> {
     pub(super) fn staging(&mut self, schedule: &Schedule) -> Option<Staging> {
         let Survey { axes, ranges, .. } = self.survey;
         let tiled = || axes.iter().zip(&schedule.axes).filter(|(_, tiling)| tiling.tile() > 1);
-        let trips = tiled().filter_map(|(axis, _)| self.shared_trips(axis)).min()?;
+        let trips = tiled().filter_map(|(axis, _)| self.survey.shared_trips(axis)).min()?;
         if schedule.team.threads > 1 || ranges.facts.may_fail(&self.nest.body) {
             return None;
         }

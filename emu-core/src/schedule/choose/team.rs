@@ -34,7 +34,14 @@ impl Chooser<'_> {
             self.cost(inside(), |traffic| shared_loop(traffic).expect("it is inside one"));
         // A thread in a slow function has little else to do while it waits for its own results.
         let is_slow = self.repeats_slow_functions();
-        let busy = if is_slow && self.iterations <= BUSY / 2 { 4 * BUSY } else { BUSY };
+        let busy = match longest.sharing.accumulators.len() as u64 {
+            // So many totals keep a thread busy, and leave registers for few threads.
+            totals if totals > KEPT[0] => BUSY / 4,
+            // Iterations of uneven length leave more of the device idle towards the end.
+            _ if !longest.has_fixed_trips && trips >= MAX_THREADS => 4 * BUSY,
+            _ if is_slow && self.iterations <= BUSY / 2 => 4 * BUSY,
+            _ => BUSY,
+        };
         let to_fill = (busy / self.iterations).min(trips / 16);
         let coalesces = inside().all(|own| {
             own.stride(axes[schedule.major].index)

@@ -14,21 +14,26 @@ const LARGE_WINDOW: u64 = 32;
 impl Chooser<'_> {
     /// The most elements that an iteration reads again at each pass of a loop. Each lane's must stay
     /// in registers or in the cache.
-    fn revisited(&self) -> u64 {
+    pub(super) fn revisited(&self) -> u64 {
         let elements = self.survey.traffic.iter().filter_map(|traffic| {
-            let mut steps = self.inner_steps(traffic);
+            let mut steps = self.survey.inner_steps(traffic);
             steps.next().filter(|step| step.stride == Some(0))?;
             steps.map(|step| step.trips).reduce(u64::saturating_mul)
         });
         elements.max().unwrap_or(1).max(1)
     }
 
-    /// Whether every iteration runs its inner loops alike, and none can fail.
-    fn are_in_step(&self) -> bool {
+    /// Whether neighbouring iterations of the axis with this `index` run their inner loops alike, and
+    /// none can fail.
+    fn are_in_step(&self, index: Value) -> bool {
         let ranges = &self.survey.ranges;
+        let is_common = |bound: Value| {
+            ranges.number(bound).is_some()
+                || self.nest.inputs(bound).is_some_and(|all| !all.contains(&index))
+        };
         self.inner_loops().all(|stmt| {
             matches!(stmt, Stmt::For(each) if escapes(&each.body).is_empty())
-                && self.nest.reads(stmt).into_iter().all(|bound| ranges.number(bound).is_some())
+                && self.nest.reads(stmt).into_iter().all(is_common)
                 && !ranges.facts.may_fail(&self.nest.body)
         })
     }
@@ -56,16 +61,16 @@ impl Chooser<'_> {
         let slides = |own: &&Traffic| {
             let is_along_an_axis = |step: &Step| {
                 step.stride == Some(0)
-                    || axes.iter().any(|axis| own.stride(axis.index) == step.stride)
+                    || axes.iter().any(|axis| own.stride(axis.index) == step.stride.map(i128::abs))
             };
             // Only unrolled passes share their quads, and a long loop is unrolled only if it is alone.
-            let is_unrolled = self.inner_steps(own).last().is_none_or(|step| {
+            let is_unrolled = self.survey.inner_steps(own).last().is_none_or(|step| {
                 step.trips <= WINDOW_TRIPS.into() || self.inner_loops().count() == 1
             });
             own.is_linear
                 && own.size == 4
                 && own.stride(major.index) == Some(4)
-                && self.inner_steps(own).all(is_along_an_axis)
+                && self.survey.inner_steps(own).all(is_along_an_axis)
                 && is_unrolled
         };
         let window = traffic.iter().filter(slides).find(|own| {
@@ -75,7 +80,7 @@ impl Chooser<'_> {
         let Some(window) = window.filter(|_| {
             self.iterations >= 8 * BUSY
                 && major.trips >= 64
-                && self.are_in_step()
+                && axes.iter().all(|axis| self.are_in_step(axis.index))
                 && !axes[0].sharing.is_ordered()
         }) else {
             return false;
@@ -165,7 +170,7 @@ impl Chooser<'_> {
     /// Whether inner loops only go once over a line or less, of each iteration's own.
     fn has_short_rows(&self, major: Value) -> bool {
         let mut inside =
-            self.survey.traffic.iter().filter(|own| self.inner_steps(own).next().is_some());
+            self.survey.traffic.iter().filter(|own| self.survey.inner_steps(own).next().is_some());
         self.revisited() == 1
             && inside.all(|own| {
                 own.is_linear
@@ -184,19 +189,36 @@ impl Chooser<'_> {
         })
     }
 
+    /// Whether data says where an iteration goes in an array of its own, or again and again in a buffer.
+    fn leans_on_the_cache(&self, major: Value) -> bool {
+        let roams = |own: &Traffic| {
+            own.stride(major).is_none()
+                && self.nest.inputs(own.access.address).is_none()
+                && self.survey.inner_steps(own).any(|step| step.stride.is_none())
+        };
+        self.survey.traffic.iter().any(roams)
+            || statements(&self.nest.body).any(|stmt| self.nest.array_index(stmt) == Some(None))
+    }
+
     pub(super) fn choose_lanes(&mut self, schedule: &mut Schedule) {
         let Survey { axes, traffic, .. } = self.survey;
         let has_loops = self.inner_loops().next().is_some();
-        if !self.are_in_step() {
+        let in_step: Vec<bool> = axes.iter().map(|axis| self.are_in_step(axis.index)).collect();
+        if !in_step.contains(&true) {
             return self
                 .reasons
                 .push("a thread takes one iteration, since their inner loops differ");
         }
+        if self.leans_on_the_cache(axes[schedule.major].index) {
+            return self
+                .reasons
+                .push("a thread takes one iteration, whose data must stay in the cache");
+        }
         let statements = self.size(&self.nest.body, schedule.unrolled).max(1);
         // Lanes that share a long loop's loads pay even before the device is full, unless the
         // accurate float functions leave each thread waiting for its own results.
-        let is_shared = axes.iter().any(|axis| self.shared_trips(axis).is_some());
-        let busy = match self.is_product() {
+        let is_shared = axes.iter().any(|axis| self.survey.shared_trips(axis).is_some());
+        let busy = match self.survey.is_product() {
             true if self.iterations < 8 * BUSY => BUSY / 4,
             true => BUSY / 2,
             false if is_shared && self.nest.floats == FloatMode::Fast => BUSY / 2,
@@ -210,7 +232,7 @@ impl Chooser<'_> {
             speculate::LANES as u64
         } else if has_loops {
             // Lanes save loads, which matter less beside more arithmetic.
-            let inside = traffic.iter().filter(|own| self.inner_steps(own).next().is_some());
+            let inside = traffic.iter().filter(|own| self.survey.inner_steps(own).next().is_some());
             (MAX_LANES * inside.count() as u64 / self.pass_cost()).clamp(MAX_LANES / 4, MAX_LANES)
         } else {
             MAX_LANES / 2
@@ -218,7 +240,9 @@ impl Chooser<'_> {
         let mut room = (self.iterations / busy).min(MAX_STATEMENTS / statements).min(most);
         let has_room_to_skew = room >= SKEWED_LANES;
         let mut take = |wanted: u64, axis: usize| {
-            let lanes = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
+            let wanted = if in_step[axis] { wanted } else { 1 };
+            let most = 1 << wanted.min(room).min(axes[axis].trips).max(1).ilog2();
+            let lanes = if has_loops { filling(axes[axis].trips, 1, most) } else { most };
             room /= lanes;
             lanes as u32
         };
@@ -229,7 +253,7 @@ impl Chooser<'_> {
             // In a loop that moves them off their alignment, adjacent loads neither merge nor coalesce.
             let slips = |own: &Traffic| {
                 own.stride(axes[axis].index).is_some_and(|stride| (1..VECTOR).contains(&stride))
-                    && self.inner_steps(own).any(|step| {
+                    && self.survey.inner_steps(own).any(|step| {
                         step.stride == own.stride(axes[axis].index)
                             && step.trips > SHORT_TRIPS.into()
                             && self.inner_loops().count() > 1
@@ -245,9 +269,14 @@ impl Chooser<'_> {
                     && axes[0].sharing.histograms.is_empty()
                     && !axes[0].sharing.folds_in_order()
             };
-            if let Some((adjacent, lead)) = self
-                .vector(axes[axis].index)
-                .filter(|_| !traffic.iter().any(|own| slips(own) || strays(own)))
+            let index = axes[axis].index;
+            // Long runs would take the drifting loads of neighbouring threads far apart.
+            let steady = traffic.iter().filter(|own| own.stride(index).is_some_and(|own| own != 0));
+            let drifts =
+                traffic.iter().filter(|own| self.drifts(own, index)).count() >= steady.count();
+            let run = if drifts { self.word(index) } else { self.vector(index) };
+            if let Some((adjacent, lead)) =
+                run.filter(|_| !traffic.iter().any(|own| slips(own) || strays(own)))
             {
                 // A stencil needs registers for its other rows too.
                 tiling.adjacent =
@@ -259,6 +288,7 @@ impl Chooser<'_> {
         let major = schedule.major;
         if schedule.axes[major].adjacent == 1
             && has_room_to_skew
+            && !in_step.contains(&false)
             && !axes[0].sharing.is_ordered()
             && let Some((adjacent, lead, skew)) = self.skewed_vector(axes[major].index)
         {
@@ -273,7 +303,7 @@ impl Chooser<'_> {
         let mut sweeps = if swept > 1 { &[2, 4][..] } else { &[8] }.iter().copied();
         for axis in schedule.order().rev().collect::<Vec<_>>() {
             let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
-            let in_loop = |traffic: &&Traffic| self.inner_steps(traffic).next().is_some();
+            let in_loop = |traffic: &&Traffic| self.survey.inner_steps(traffic).next().is_some();
             let most =
                 if traffic.iter().filter(in_loop).any(|traffic| traffic.stride(index) == Some(0)) {
                     8
@@ -313,40 +343,56 @@ impl Chooser<'_> {
         let Survey { axes, traffic, .. } = self.survey;
         let (major, has_loops) = (&axes[schedule.major], self.inner_loops().next().is_some());
         let is_transposed = |axis: usize| {
-            let mut moving = traffic.iter().filter(|own| own.stride(major.index) != Some(0));
+            let moves =
+                |own: &&Traffic| own.step(major.index).is_some_and(|own| own.stride != Some(0));
+            let mut moving = traffic.iter().filter(moves);
             moving.any(|own| {
                 own.stride(axes[axis].index).is_some_and(|stride| (1..=VECTOR).contains(&stride))
             })
         };
+        let drifts = |axis: usize| {
+            traffic
+                .iter()
+                .any(|own| self.drifts(own, major.index) && self.drifts(own, axes[axis].index))
+        };
+        let shares = |axis: usize| self.survey.shared_trips(&axes[axis]).is_some();
+        let has_shared_rows = shares(schedule.major) && !schedule.order().skip(1).any(shares);
         // A square workgroup shares more cache lines, and its threads' loops end closer together.
         let is_square = schedule.team.threads == 1
             && schedule.walk == 1
-            && (has_loops || schedule.order().skip(1).any(is_transposed));
+            && ((has_loops && !has_shared_rows)
+                || schedule.order().skip(1).any(|axis| is_transposed(axis) || drifts(axis)));
         // In three dimensions, as wide as leaves few threads idle.
-        let is_filled =
-            |threads: &u64| major.trips.next_multiple_of(*threads) * 3 <= major.trips * 4;
         let width = match axes.len() {
             _ if is_square => 16,
-            3.. => [128, 64].into_iter().find(is_filled).unwrap_or(SUBGROUP.into()),
+            3.. => [128, 64]
+                .into_iter()
+                .find(|own| fills(major.trips, *own))
+                .unwrap_or(SUBGROUP.into()),
             _ => THREADS,
         };
         // Neighbouring rows tend to gather from the same places, and a workgroup has one cache.
         let gathers = schedule.team.threads > 1
             && self.iterations >= BUSY
-            && traffic.iter().any(|own| self.inner_steps(own).any(|step| step.stride.is_none()));
+            && traffic
+                .iter()
+                .any(|own| self.survey.inner_steps(own).any(|step| step.stride.is_none()));
         // A workgroup holds its registers until its slowest subgroup, at an edge, is done.
         let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let is_lone = has_loops && schedule.team.threads == 1 && !(0..axes.len()).any(shares);
         let is_uneven = !is_square && (width < 128 || u64::from(lanes) >= MAX_LANES / 2);
-        let threads =
-            match (gathers, is_uneven || (self.is_product() && self.iterations < 8 * BUSY)) {
-                // With the most, one register too many halves the threads that run at once.
-                (true, _) => MAX_THREADS / 2,
-                // A few walkers need every core's cache.
-                _ if schedule.walk > 1 && self.iterations < BUSY / 2 => SUBGROUP.into(),
-                _ if schedule.walk > 1 && self.iterations < 4 * BUSY => THREADS / 4,
-                (false, true) => THREADS / 2,
-                (false, false) => THREADS,
-            };
+        let threads = match (
+            gathers,
+            is_uneven || (self.survey.is_product() && self.iterations < 8 * BUSY),
+        ) {
+            // With the most, one register too many halves the threads that run at once.
+            (true, _) => MAX_THREADS / 2,
+            // A few long iterations need every core, and its cache.
+            _ if (is_lone || schedule.walk > 1) && self.iterations < BUSY / 2 => SUBGROUP.into(),
+            _ if schedule.walk > 1 && self.iterations < 4 * BUSY => THREADS / 4,
+            (false, true) => THREADS / 2,
+            (false, false) => THREADS,
+        };
         let threads = if schedule.copies_rows && schedule.threads() > 1 && axes.len() == 1 {
             1
         } else if schedule.team_apart {
@@ -356,13 +402,29 @@ impl Chooser<'_> {
         };
         let mut left = (threads / u64::from(schedule.threads())).max(1);
         let order: Vec<usize> = schedule.order().collect();
-        for most in [width, THREADS] {
+        // Idle threads cost nothing while the others wait for memory, but do while they compute.
+        let computes = has_loops && schedule.team.threads == 1;
+        for (most, must_fill) in [(width, computes), (THREADS, computes), (THREADS, false)] {
             for axis in &order {
                 let tiling = &mut schedule.axes[*axis];
                 let needed = axes[*axis].trips.div_ceil(tiling.tile().into()).min(THREADS);
-                let more = needed.next_power_of_two().min(left).min(most);
+                let mut more = needed.next_power_of_two().min(left).min(most);
+                if must_fill {
+                    more = filling(axes[*axis].trips, tiling.tile().into(), more);
+                }
                 (tiling.threads, left) = (tiling.threads * more as u32, left / more);
             }
         }
     }
+}
+
+/// Whether tiles of this length reach only a little past the end of so many `trips`.
+fn fills(trips: u64, tile: u64) -> bool {
+    trips.next_multiple_of(tile) - trips <= trips / 3
+}
+
+/// The greatest power of two, up to `most`, by which a `tile` can grow and still do that.
+fn filling(trips: u64, tile: u64, most: u64) -> u64 {
+    let mut factors = (0..=most.ilog2()).rev().map(|bits| 1 << bits);
+    factors.find(|factor| fills(trips, tile * factor)).unwrap_or(1)
 }

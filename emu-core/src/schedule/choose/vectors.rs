@@ -32,6 +32,12 @@ impl Main<'_> {
         })
     }
 
+    /// Runs of so many iterations and their lead, if they are aligned in every row.
+    fn aligned(&self, adjacent: i128) -> Option<(u32, u32)> {
+        let is_even = adjacent > 1 && self.uneven(adjacent).next().is_none();
+        is_even.then(|| (adjacent as u32, self.lead(adjacent, 0)))
+    }
+
     /// How early runs start, to be aligned in a row that lies `further` bytes on.
     fn lead(&self, adjacent: i128, further: i128) -> u32 {
         // The lowest address of a run is its last if it goes backwards.
@@ -66,9 +72,12 @@ impl Chooser<'_> {
     pub(super) fn vector(&self, index: Value) -> Option<(u32, u32)> {
         let main = self.main(index)?;
         // Rows that are too uneven for quads may still do for words.
-        let is_even = |adjacent: &i128| *adjacent > 1 && main.uneven(*adjacent).next().is_none();
-        let adjacent = main.adjacent.into_iter().find(is_even)?;
-        Some((adjacent as u32, main.lead(adjacent, 0)))
+        main.adjacent.into_iter().find_map(|adjacent| main.aligned(adjacent))
+    }
+
+    /// The same for words.
+    pub(super) fn word(&self, index: Value) -> Option<(u32, u32)> {
+        self.main(index).and_then(|main| main.aligned(main.adjacent[1]))
     }
 
     /// The same for a loop that stores parts of words in rows that are not whole words. Each store

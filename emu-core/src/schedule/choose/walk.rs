@@ -12,16 +12,17 @@ impl Chooser<'_> {
     pub(super) fn choose_walk(&mut self, schedule: &mut Schedule) -> bool {
         let Survey { axes, traffic, .. } = self.survey;
         // Staging does better with loads that iterations have in common.
-        if self.is_product()
+        if self.survey.is_product()
             || axes
                 .iter()
-                .any(|axis| self.shared_trips(axis).is_some() && self.iterations >= BUSY / 8)
+                .any(|axis| self.survey.shared_trips(axis).is_some() && self.iterations >= BUSY / 8)
         {
             return false;
         }
         let major = axes[schedule.major].index;
         let walks = traffic.iter().filter_map(|own| {
-            let step = self.inner_steps(own).last().filter(|step| step.trips >= MIN_TRIPS)?;
+            let step =
+                self.survey.inner_steps(own).last().filter(|step| step.trips >= MIN_TRIPS)?;
             Some((own, step.stride.filter(|stride| *stride != 0)?.abs(), step.trips))
         });
         let walks: Vec<_> = walks.collect();

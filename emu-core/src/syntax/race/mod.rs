@@ -138,7 +138,7 @@ pub(super) fn check(
                 scanned.extend(sharing.scans().then_some(space));
                 let totals = sharing.accumulators.iter().map(|accumulator| accumulator.combiner);
                 let mut all = totals
-                    .chain(sharing.histograms.iter().map(|histogram| Combiner::Op(histogram.op)));
+                    .chain(sharing.histograms.iter().filter_map(|own| own.op.map(Combiner::Op)));
                 if let Space::Buffer(id) = space
                     && !checker.is_pushed(id)
                     && all.any(|c| matches!(c, Combiner::Op(Op::Add | Op::Mul)))
