@@ -4,6 +4,7 @@
 #![allow(clippy::needless_range_loop)]
 
 use crate::loops::*;
+use crate::sharing::*;
 use crate::{N, TOLERANCE, Workload, floats, harness::relative_error, random};
 use emu::prelude::*;
 use emu_twin::{plain, twin};
@@ -37,6 +38,18 @@ pub const SHAPES: &[Workload] = &[
         against_twin!(bench, GpuVec::filled(0, x.len()), 0.0, |z| blur(&x, z, 7003));
     }),
     ("sliced_bins", |bench| crate::keyed(bench, 1 << 14)),
+    ("skewed_bins", |bench| {
+        let keys = random(N, 1).map(|r| (r >> 12) >> (r % 20)).collect();
+        against_twin!(bench, GpuVec::filled(0, 1 << 20), 0.0, |z| count_keys(&keys, z));
+    }),
+    ("channel_sums", |bench| {
+        let x = random(64 * 256 * 56 * 56, 1).collect();
+        against_twin!(bench, GpuVec::filled(0, 256), 0.0, |z| channel_sums(&x, z, 56 * 56));
+    }),
+    ("distances", |bench| {
+        let x = floats(3000 * 300, 1);
+        against_twin!(bench, floats(3000 * 3000, 2), TOLERANCE, |z| distances(&x, z, 300));
+    }),
     ("picked_rows", |bench| {
         let (table, picks) = (floats(100_000 * 64, 1), random(2_000_000, 2));
         let picks = picks.map(|r| r % 100_000).collect();
@@ -51,6 +64,40 @@ pub const SHAPES: &[Workload] = &[
         ));
     }),
 ];
+
+#[twin]
+#[gpu_use]
+fn channel_sums(x: &GpuVec<u32>, z: &mut GpuVec<u32>, pixels: usize) {
+    let channels = z.len();
+    #[gpu]
+    for channel in 0..channels {
+        let mut sum = 0u32;
+        for image in 0..x.len() / channels / pixels {
+            for pixel in 0..pixels {
+                sum = sum.wrapping_add(x[(image * channels + channel) * pixels + pixel]);
+            }
+        }
+        z[channel] = sum;
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn distances(x: &GpuVec<f32>, z: &mut GpuVec<f32>, dimensions: usize) {
+    let points = x.len() / dimensions;
+    #[gpu]
+    for a in 0..points {
+        for b in a + 1..points {
+            let mut sum = 0.0;
+            for k in 0..dimensions {
+                let gap = x[a * dimensions + k] - x[b * dimensions + k];
+                sum += gap * gap;
+            }
+            z[a * points + b] = sum;
+            z[b * points + a] = sum;
+        }
+    }
+}
 
 #[twin]
 #[gpu_use]

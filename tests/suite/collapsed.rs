@@ -78,3 +78,36 @@ fn a_few_large_planes_are_summed_in_stretches() {
     let x = whole_floats(3 * 501 * 603, 1);
     assert!(explained("totals stretches", || _ = assert_twins!(run(&x, 501, 603))) > 0);
 }
+
+#[test]
+fn a_nest_that_can_be_axes_or_a_window_stays_one() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32], side: usize, reach: usize) -> (Vec<f32>, Vec<f32>, [bool; 2]) {
+        let (mut turned, mut sums, mut done) = (x.to_vec(), x.to_vec(), [false; 2]);
+        #[gpu]
+        for image in 0..2 {
+            for r in 0..side {
+                for c in 0..side {
+                    turned[(image * side + c) * side + r] = x[(image * side + r) * side + c];
+                }
+            }
+            done[image] = true;
+        }
+        #[gpu]
+        for r in 0..side {
+            for c in 0..side - reach {
+                let mut sum = 0.0;
+                for down in 0..reach {
+                    for across in 0..reach {
+                        sum += x[down * reach + across] * x[(r + down) * side + c + across];
+                    }
+                }
+                sums[r * side + c] = sum;
+            }
+        }
+        (turned, sums, done)
+    }
+    let x = whole_floats(2 * 150 * 150, 1);
+    assert_eq!(explained(COLLAPSED, || _ = assert_twins!(run(&x, 150, 17))), 0);
+}

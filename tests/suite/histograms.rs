@@ -2,7 +2,7 @@
 
 use crate::schedules::under_every_schedule;
 use crate::support::*;
-use emu::__private::{Schedule, Sweep, Tiling, dispatches, with_schedule};
+use emu::__private::{Schedule, Tiling, dispatches, with_schedule};
 
 /// Keys that fall anywhere, that mostly fall on a few bins, and that come in order.
 fn keys(len: usize, bins: u32) -> [Vec<u32>; 3] {
@@ -10,14 +10,15 @@ fn keys(len: usize, bins: u32) -> [Vec<u32>; 3] {
     [random(len, 1, |r| r % bins), random(len, 2, |r| (r % bins) >> (r % 23)), sorted.collect()]
 }
 
-/// Runs `work` with so few keys in each workgroup that 40,000 take several rounds.
+/// Gives each workgroup so few keys that 40,000 take several rounds.
+fn queue_few(schedule: &mut Schedule) {
+    *schedule = Schedule::plain(schedule.axes.len());
+    *schedule.axes.last_mut().unwrap() = Tiling { threads: 2, ..Tiling::ONE };
+    schedule.bin_queues = true;
+}
+
 fn in_rounds(work: impl FnOnce()) {
-    let force = |schedule: &mut Schedule| {
-        *schedule = Schedule::plain(schedule.axes.len());
-        *schedule.axes.last_mut().unwrap() = Tiling { threads: 2, ..Tiling::ONE };
-        (schedule.bin_queues, schedule.sweep) = (true, Sweep::Direct);
-    };
-    assert!(explained("counts what was queued", || with_schedule(force, work)) > 1);
+    assert!(explained("counts what was queued", || with_schedule(queue_few, work)) > 1);
 }
 
 #[twin]
@@ -185,4 +186,58 @@ fn a_large_addition_to_a_histogram_is_no_overflow() {
         sums
     }
     under_every_schedule(|| _ = assert_twins!(run(&[3, 1 << 31, 299, 3])));
+}
+
+#[test]
+fn floats_that_count_are_queued() {
+    #[twin]
+    #[gpu_use]
+    fn run(keys: &[u32]) -> Vec<f32> {
+        let mut counts = vec![0.5; 5000];
+        #[gpu]
+        for &key in keys {
+            counts[key as usize] += 1.0;
+        }
+        counts
+    }
+    in_rounds(|| _ = assert_twins!(run(&random(40_000, 1, |r| r % 5000))));
+}
+
+#[test]
+fn the_first_of_two_fused_loops_panics_first() {
+    #[twin]
+    #[gpu_use]
+    fn run(picks: &[u32], keys: &[u32]) -> (Vec<u32>, Vec<u32>) {
+        let (mut picked, mut counts) = (vec![0; keys.len()], vec![0u32; 5000]);
+        #[gpu]
+        for i in 0..keys.len() {
+            picked[i] = keys[picks[i] as usize];
+        }
+        #[gpu]
+        for i in 0..keys.len() {
+            counts[keys[i] as usize] += 1;
+        }
+        (picked, counts)
+    }
+    let [mut picks, mut keys] = [1, 2].map(|seed| random(40_000, seed, |r| r % 5000));
+    (picks[39_999], keys[0]) = (50_000, 6000);
+    with_schedule(queue_few, || assert_twins_panic!(run(&picks, &keys)));
+}
+
+#[test]
+fn bins_that_follow_the_index_become_rows_only_if_those_are_many() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32], width: usize) -> Vec<f32> {
+        let mut sums = vec![0.5; x.len() / width];
+        #[gpu]
+        for i in 0..x.len() {
+            sums[i / width] += x[i];
+        }
+        sums
+    }
+    let x = whole_floats(60_000, 1);
+    for (width, splits) in [(100, 1), (20_000, 0)] {
+        assert_eq!(explained("split into axes", || _ = assert_twins!(run(&x, width))), splits);
+    }
 }

@@ -355,3 +355,26 @@ too_large!(pushes_go_onto_a_vector_that_is_too_large_already(x: &[u32]) -> Vec<u
     }
     out
 });
+
+#[test]
+fn an_element_that_is_read_twice_is_one_value_in_any_segment() {
+    #[twin]
+    #[gpu_use]
+    fn run(places: &[u32], big: &mut [u32]) -> (u32, usize) {
+        let (mut best, mut at) = (0, 0);
+        #[gpu]
+        for i in 0..big.len() {
+            big[i] ^= 5;
+        }
+        #[gpu]
+        for i in 0..places.len() {
+            if big[places[i] as usize] > best {
+                best = big[places[i] as usize];
+                at = i;
+            }
+        }
+        (best, at)
+    }
+    let places = random(500, 2, |r| r % LONG as u32);
+    NARROW.install(|| assert_twins!(run(&places, &mut random(LONG, 1, |r| r))));
+}

@@ -171,3 +171,25 @@ fn lanes_run_along_the_axis_that_an_inner_bound_does_not_follow() {
     let x = whole_floats(40 * 8000, 1);
     assert!(explained("4 adjacent", || _ = assert_twins!(run(&x, 40, 8000))) > 0);
 }
+
+#[test]
+fn a_triangle_is_not_filled_with_loads_from_beyond_a_slice() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32], weights: &[f32], terms: usize) -> Vec<f32> {
+        let (n, mut out) = (weights.len(), vec![0.5; weights.len() * weights.len()]);
+        #[gpu]
+        for r in 0..n {
+            for (c, weight) in weights[r..].iter().enumerate() {
+                let mut sum = *weight;
+                for k in 0..terms {
+                    sum += x[r * terms + k] * x[c * terms + k];
+                }
+                out[r * n + c] = sum;
+            }
+        }
+        out
+    }
+    let (x, weights) = (whole_floats(200 * 33, 1), whole_floats(200, 2));
+    assert_eq!(explained(FILLED, || _ = assert_twins!(run(&x, &weights, 33))), 0);
+}

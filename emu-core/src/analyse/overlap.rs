@@ -5,6 +5,7 @@ use super::equation::{gcd, is_solvable, multiples};
 use super::inequalities::can_all_hold;
 use super::interval::Interval;
 use super::ranges::{Footprint, Ranges};
+use std::collections::BTreeSet;
 
 /// With more terms in two addresses, relating their conditions would take too long.
 const MAX_RELATED_TERMS: usize = 8;
@@ -71,7 +72,8 @@ impl Ranges {
             }
             Pairs::Any => vec![Affine::default()],
         };
-        terms().map(|term| term.1.abs()).any(|pitch| {
+        let pitches: BTreeSet<i128> = terms().map(|term| term.1.abs()).collect();
+        pitches.into_iter().any(|pitch| {
             let rows = both.map(|own| rounded(&own.address, pitch));
             let columns = [0, 1].map(|side| both[side].address.plus(-pitch, &rows[side]));
             let [first, second] = [0, 1].map(|side| {

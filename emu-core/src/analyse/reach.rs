@@ -32,6 +32,18 @@ impl Survey {
         spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
+    /// Whether every access lies inside its array, or the `extent` of its buffer.
+    pub fn stays_inside(&self, nest: &Nest, extent: impl Fn(BufferId) -> Range<u64>) -> bool {
+        self.ranges.footprints.iter().all(|own| {
+            let Range { start, end } = match own.access.space {
+                Space::Buffer(buffer) => extent(buffer),
+                Space::Var(var) => 0..nest.var(var).len as u64,
+            };
+            own.range.lo >= start.into()
+                && own.range.hi <= i128::from(end) - i128::from(own.access.size)
+        })
+    }
+
     /// Bytes of `buffer` that are sure to be stored to unless a check fails, if nothing reads what
     /// the buffer held before.
     pub fn overwritten(&self, nest: &Nest, buffer: BufferId) -> Option<Range<i128>> {

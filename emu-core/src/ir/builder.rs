@@ -404,6 +404,14 @@ impl Builder {
             {
                 self.op_by(Op::And, word[0], 0xffff)
             }
+            // The amount of a histogram's update, once the identity stands for its bin.
+            (Op::Add, [zero, a], _)
+                if ty.is_float()
+                    && matches!(self.def(*a), Def::Const(_))
+                    && *zero == self.identity(op, ty) =>
+            {
+                *a
+            }
             (Op::Select, [_, a, b], [Some(c), ..]) => *if *c != 0 { a } else { b },
             (Op::Select, [_, a, b], _) if a == b => *a,
             (Op::Not, [a], _) => match self.def(*a) {

@@ -19,7 +19,6 @@ pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
     attempt(shortened);
     attempt(sunk);
     attempt(filled);
-    attempt(collapsed);
 }
 
 /// Runs that do the same as `run` one after another, if one of them has another axis.
@@ -43,7 +42,8 @@ fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let new = surveyed(Origin { splits, ..run.origin.clone() }, nest, arguments)?;
     let is_whole = new.survey.axes.len() > run.survey.axes.len()
         && new.survey.iterations() == run.survey.iterations();
-    let is_better = is_whole || (is_orderless(&new) && !shares_nothing(run));
+    let is_better = is_whole
+        || (is_orderless(&new) && !shares_nothing(run) && schedule::fills_device(&new.survey));
     (is_better && !has_order(&new)).then_some(new)
 }
 
@@ -103,7 +103,10 @@ fn squared(run: &Run, filling: Filling, arguments: &[Argument]) -> Option<Run> {
     let new = surveyed(Origin { filling: Some(filling), ..origin.clone() }, square, arguments)?;
     let Parallel { start, trips, .. } = *new.survey.axes.get(survey.axes.len())?;
     let is_whole = start? <= wanted.start && wanted.end <= start? + i128::from(trips);
-    (is_whole && !has_live_checks(&new)).then_some(new)
+    let extent = |id: BufferId| arguments.get(id.index()).map_or(0..0, |own| own.extent.clone());
+    // An iterator's elements have no checks.
+    let is_safe = filling == Filling::Idle || new.survey.stays_inside(&new.nest, extent);
+    (is_whole && is_safe && !has_live_checks(&new)).then_some(new)
 }
 
 /// The same where tiles do better than rows: in a product, or if it goes down columns too.
@@ -115,7 +118,7 @@ fn filled(run: &Run, arguments: &[Argument]) -> Option<Run> {
 }
 
 /// `run` with one loop in place of each nest of inner loops that threads could not share well.
-fn collapsed(run: &Run, arguments: &[Argument]) -> Option<Run> {
+pub(super) fn collapsed(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let Run { origin, nest, survey } = run;
     let collapsed = Collapsed::of(nest, survey, |levels| schedule::collapses(survey, levels));
     let nest = (!collapsed.is_empty()).then(|| collapsed.apply(nest))?;

@@ -68,7 +68,7 @@ impl Origin {
             (!self.splits.is_empty(), "an index that the body takes apart is split into axes"),
             (!self.windows.is_empty(), "inner loops over windows count from zero"),
             (self.short.is_some(), "an axis of a few iterations is written out inside the others"),
-            (self.sunk > 0, "outer loops that only add to the same elements have moved inside"),
+            (self.sunk > 0, "outer loops that only update the same elements have moved inside"),
             (self.filling.is_some(), "a triangle is filled out, so that tiles can cover it"),
             (!self.collapsed.is_empty(), "nested inner loops are one, which threads can share"),
             (
@@ -120,6 +120,8 @@ impl Program {
             }
             let parts = rearrange::with_more_axes(first, arguments);
             for run in parts.as_deref().unwrap_or(&rest[..1]) {
+                let collapsed = rearrange::collapsed(run, arguments);
+                let run = collapsed.as_ref().unwrap_or(run);
                 let special =
                     schedule.is_none().then(|| self.for_inner_loop(run, arguments)).flatten();
                 stages.push(special.map_or_else(|| self.stage(run, arguments, schedule), Ok)?);

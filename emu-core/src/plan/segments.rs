@@ -112,12 +112,11 @@ impl Rewrite for Segments {
                 self.choose(b, &access, &mut |pass, b| pass.copy(b, &mut names.clone(), stmt));
                 continue;
             };
-            // An update must keep its load and its store in one branch, to be known for one.
+            // Uses of one element must stay in one branch, to be known for an update or a pick.
             let place = |stmt: &Stmt| b.access_of(stmt).map(|(own, _)| (own.space, own.address));
-            let stores_back =
-                |later: &Stmt| later.target().is_some() && place(later) == place(stmt);
-            let is_update =
-                matches!(stmt, Stmt::Let(_)) && statements(&block[at..]).any(stores_back);
+            let is_update = !b.is_read_only(access.space)
+                && matches!(stmt, Stmt::Let(_))
+                && statements(&block[at + 1..]).any(|later| place(later) == place(stmt));
             if is_update && self.copies * cut.segments <= MAX_SEGMENTS {
                 return self.choose(b, &access, &mut |pass, b| {
                     pass.statements(b, &mut names.clone(), &block[at..])

@@ -20,7 +20,7 @@ const MAX_OFFSET: u32 = crate::target::ADDRESS_SLACK / 2;
 pub(super) type Polynomial = BTreeMap<Vec<Value>, u32>;
 
 pub(super) fn normalise(nest: Nest) -> Nest {
-    Normalise::default().revise(nest)
+    Normalise { may_fail: has_checks(&nest.body), ..Normalise::default() }.revise(nest)
 }
 
 #[derive(Default)]
@@ -30,6 +30,8 @@ pub(super) struct Polynomials(HashMap<Value, Polynomial>);
 struct Normalise {
     polynomials: Polynomials,
     paces: HashMap<Value, Pace>,
+    /// If so, a divisor may be zero, and the parts of a number then do not add up to it.
+    may_fail: bool,
 }
 
 /// How often a value changes.
@@ -84,7 +86,7 @@ impl Normalise {
             let divides = |own: &&Value| matches!(nest.def(**own), Def::Op(Op::Div | Op::Rem, _));
             terms.keys().flatten().filter(divides).collect::<BTreeSet<_>>().len()
         };
-        let before = Some(divisions(b, terms)).filter(|count| *count > 1)?;
+        let before = Some(divisions(b, terms)).filter(|count| *count > 1 && !self.may_fail)?;
         let mut all = Polynomial::new();
         for (factors, coefficient) in terms {
             let term = factors.iter().fold([(Vec::new(), *coefficient)].into(), |term, factor| {

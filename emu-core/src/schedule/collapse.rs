@@ -1,7 +1,8 @@
 //! Makes one loop of inner loops that each consist of the next, such as those over an image's rows and
 //! columns. The passes keep their order. A team, or stretches, can then share all of them.
 
-use super::span::{Span, find_loop};
+use super::span::{Span, find_loop, split_last_loop};
+use super::team::ORDINAL_BITS;
 use crate::analyse::Survey;
 use crate::ir::*;
 
@@ -15,8 +16,8 @@ impl Collapsed {
     pub fn of(nest: &Nest, survey: &Survey, pays: impl Fn(&[(Value, u64)]) -> bool) -> Collapsed {
         let nests = survey.shareable.iter().map(|outermost| {
             let levels = std::iter::successors(find_loop(nest, outermost.index), |each| {
-                let between = &each.body[..each.body.len().checked_sub(1)?];
-                last_loop(&each.body).filter(|_| between.iter().all(|own| nest.is_repeatable(own)))
+                let (inner, between) = split_last_loop(&each.body)?;
+                between.iter().all(|own| nest.is_repeatable(own)).then_some(inner)
             });
             let counted = levels.map_while(|each| {
                 let passes = u64::try_from(survey.ranges.fixed_trips(each)?).ok()?;
@@ -24,10 +25,12 @@ impl Collapsed {
             });
             counted.collect::<Vec<_>>()
         });
+        // A team tells the failures of only so many passes apart.
+        let bits = if survey.ranges.facts.may_fail(&nest.body) { ORDINAL_BITS } else { u32::BITS };
         let fits = |levels: &[(Value, u64)]| {
-            levels.iter().try_fold(1u32, |all, own| all.checked_mul(own.1.try_into().ok()?))
+            levels.iter().fold(1u64, |all, own| all.saturating_mul(own.1)) < 1 << bits
         };
-        let nests = nests.filter(|own| own.len() > 1 && fits(own).is_some() && pays(own));
+        let nests = nests.filter(|own| own.len() > 1 && fits(own) && pays(own));
         Collapsed(nests.map(|levels| levels.iter().map(|own| own.0).collect()).collect())
     }
 
@@ -63,8 +66,9 @@ impl Rewrite for Collapse<'_> {
             }
             names.values.extend([spans[0].at(b, number)]);
             let innermost = spans[1..].iter().fold(outermost, |each, _| {
-                ().statements(b, names, &each.body[..each.body.len() - 1]);
-                last_loop(&each.body).expect("it ends in the next")
+                let (inner, between) = split_last_loop(&each.body).expect("it ends in the next");
+                ().statements(b, names, between);
+                inner
             });
             ().statements(b, names, &innermost.body);
         });

@@ -6,6 +6,7 @@
 
 use super::hoist::Spanning;
 use super::prune::{Roots, prune};
+use super::span::split_last_loop;
 use crate::analyse::Facts;
 use crate::ir::*;
 
@@ -14,10 +15,10 @@ use crate::ir::*;
 /// may fail.
 pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Option<Nest> {
     let (outer, _) = (0..=axes).try_fold((None, nest.body.as_slice()), |(_, body), _| {
-        let (each, _) = last_loop(body)?;
+        let each = last_loop(body)?;
         Some((Some(each), each.body.as_slice()))
     })?;
-    let (outer, (inner, between)) = (outer?, last_loop(&outer?.body)?);
+    let (outer, (inner, between)) = (outer?, split_last_loop(&outer?.body)?);
     let can_swap =
         between.iter().all(|own| nest.is_repeatable(own)) && nest.has_fixed_bounds(inner);
     (can_swap && !has_prints(&outer.body)).then_some(())?;
@@ -35,10 +36,6 @@ pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Op
     (statements(&inner.body).all(is_covered) && !nest.has_checked_monoids()).then_some(())?;
     let swapped = Swap { outer, between, inner, spanning }.rewrite(nest.clone());
     Some(checked("interchange", prune(swapped, Roots::AllBut(&[]))))
-}
-
-fn last_loop(block: &[Stmt]) -> Option<(&For, &[Stmt])> {
-    if let (Stmt::For(each), before) = block.split_last()? { Some((each, before)) } else { None }
 }
 
 struct Swap<'a> {

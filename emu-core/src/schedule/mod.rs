@@ -42,7 +42,8 @@ mod window;
 
 pub(crate) use choose::{
     choose, choose_crew, choose_region, collapses, crosses_rows, distributes, explicit_schedule,
-    long_accumulation, peels, short_axis, sinks, stretch, uses_matrix_units, wants_crew,
+    fills_device, long_accumulation, peels, short_axis, sinks, stretch, uses_matrix_units,
+    wants_crew,
 };
 pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;

@@ -32,7 +32,7 @@ fn is_owned(survey: &Survey, schedule: &Schedule, stores: &[&Traffic]) -> Option
     let (mut low, mut high, mut axes) = (i128::MAX, i128::MIN, Vec::new());
     for store in stores {
         store.is_linear.then_some(())?;
-        let inner = store.steps.iter().filter(|step| !survey.is_axis(step.index));
+        let inner = survey.inner_steps(store);
         let reaches: Vec<i128> = inner
             .map(|step| Some(step.stride? * (i128::from(step.trips) - 1)))
             .collect::<Option<_>>()?;

@@ -9,6 +9,11 @@ pub(super) fn find_loop(nest: &Nest, index: Value) -> Option<&For> {
     })
 }
 
+/// The `for` loop that `block` ends in, and what comes before it.
+pub(super) fn split_last_loop(block: &[Stmt]) -> Option<(&For, &[Stmt])> {
+    Some((last_loop(block)?, block.split_last()?.1))
+}
+
 /// The iterations of a loop whose bounds are the same throughout a launch.
 #[derive(Clone, Copy)]
 pub(super) struct Span {

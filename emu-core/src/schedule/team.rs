@@ -12,7 +12,7 @@ use crate::collective::totals;
 use crate::ir::*;
 
 /// The low bits of a [`Position::step`], which count a shared loop's iterations.
-const ORDINAL_BITS: u32 = 26;
+pub(super) const ORDINAL_BITS: u32 = 26;
 
 pub(super) struct Team<'a> {
     schedule: &'a Schedule,

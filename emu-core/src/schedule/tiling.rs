@@ -227,6 +227,8 @@ impl Schedule {
             // Every team of a workgroup must reach the same barriers.
             let outer = self.axes.iter_mut().rev().skip(1);
             outer.filter(|_| survey.is_guarded).for_each(|axis| axis.threads = 1);
+            // A checked copy of a loop groups its floats otherwise, and a contest's passes must agree.
+            self.hoists &= sharing.contested.is_empty();
         }
         // Queues are filled a stretch of tiles at a time, and the first panic must be in the first.
         self.bin_queues &= self.team.threads == 1;
@@ -234,6 +236,7 @@ impl Schedule {
             self.put_in_order(counts);
         }
         self.rounds = 0;
+        self.bin_cache = if self.bin_cache < 4 { 0 } else { 1 << self.bin_cache.ilog2() };
         let reduces = !sharing.accumulators.is_empty() || sharing.searches || self.bin_slices > 0;
         // Totals, bins and teams have the workgroup's memory and barriers to themselves.
         let room = |staging: Staging| Staging {

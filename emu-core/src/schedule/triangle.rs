@@ -10,7 +10,7 @@ use std::ops::Range;
 pub(crate) enum Filling {
     Idle,
     /// They run the inner loops, so that a tile's threads stay in step, and leave out what follows.
-    /// The caller must show that none of them can fail.
+    /// The caller must show that none of them can fail, or load what is not there.
     Computes,
 }
 
@@ -24,7 +24,10 @@ pub(crate) fn fill_triangle(
     let axis = survey.axes.last()?.index;
     let outer = find_loop(nest, axis).filter(|each| nest.has_fixed_bounds(each))?;
     let inner = last_loop(&outer.body).filter(|each| !nest.has_fixed_bounds(each))?;
-    let follows = |bound| nest.inputs(bound).is_some_and(|all| all.iter().all(|own| *own == axis));
+    let follows = |bound| {
+        survey.ranges.is_affine(bound)
+            && nest.inputs(bound).is_some_and(|all| all.iter().all(|own| *own == axis))
+    };
     let computed = match filling {
         Filling::Idle => 0,
         Filling::Computes => inner.body.iter().rposition(Stmt::is_loop)? + 1,

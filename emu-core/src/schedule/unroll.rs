@@ -6,7 +6,7 @@ const MAX_TRIPS: u32 = 32;
 /// The same where that keeps a row in registers: an array, or what each pass of another loop loads.
 pub(super) const MAX_ROW_TRIPS: u32 = 64;
 const MAX_CREW_TRIPS: i128 = 4;
-/// The most statements that one loop may become. One over a long row may have twice as many.
+/// The most statements that a loop of the usual length may become.
 pub(super) const MAX_STATEMENTS: usize = 1200;
 
 pub(super) fn unroll(nest: Nest) -> Nest {
@@ -29,8 +29,7 @@ impl Rewrite for Unroll {
         let was_inside = std::mem::replace(&mut self.inside, true);
         match self.indices(b, names, each).filter(|all| {
             let trips = all.end - all.start;
-            let room = if trips > MAX_TRIPS.into() { 2 * MAX_STATEMENTS } else { MAX_STATEMENTS };
-            was_inside && can_copy(b, stmt, trips) && self.size(b, names, stmt) <= room
+            was_inside && can_copy(b, stmt, trips) && self.size(b, names, stmt) <= room(trips)
         }) {
             Some(indices) => {
                 for index in indices {
@@ -79,4 +78,9 @@ impl Unroll {
 /// Whether `each`, with so many `trips`, is unrolled where other loops of `most` are.
 pub(super) fn is_short(nest: &Nest, each: &For, trips: i128, most: u32) -> bool {
     trips <= most.into() || (trips <= MAX_ROW_TRIPS.into() && nest.walks_an_array(each))
+}
+
+/// The most statements that a loop of so many `trips` may become.
+pub(super) fn room(trips: i128) -> usize {
+    if trips > MAX_TRIPS.into() { 2 * MAX_STATEMENTS } else { MAX_STATEMENTS }
 }

@@ -24,6 +24,7 @@ mod suite {
     pub mod atomics;
     pub mod chains;
     pub mod classic;
+    pub mod collapsed;
     pub mod containers;
     pub mod devices;
     pub mod entangled;
@@ -56,6 +57,7 @@ mod suite {
     pub mod stencils;
     pub mod transfers;
     pub mod transformations;
+    pub mod triangles;
     pub mod types;
     pub mod vectors;
     pub mod walks;

@@ -65,9 +65,15 @@ impl Walk<'_> {
 
     fn guesses(&self, body: &[Stmt], index: Option<Interval>, starts: &Bounds) -> Bounds {
         let nest = self.nest;
+        let is_size = |var: &Var| matches!(nest.var(*var).ty, Scalar::Usize | Scalar::Isize);
+        // In the macro's sketch every number is an `i64`, and data may be any.
+        let may_be_one = |var: &Var| {
+            nest.var(*var).ty == Scalar::I64
+                && starts[var].hi < Scalar::I64.greatest()
+                && !starts.keys().any(is_size)
+        };
         let is_index = |var: &&Var| {
-            // In the macro's sketch, every number is an `i64`.
-            matches!(nest.var(**var).ty, Scalar::Usize | Scalar::Isize | Scalar::I64)
+            (is_size(var) || may_be_one(var))
                 && !accumulates(nest, body, **var, index.is_none())
                 && (index.is_none() || !may_be_extreme(nest, body, **var))
         };

@@ -145,6 +145,13 @@ impl Ranges {
         self.range(value)?.single()
     }
 
+    /// Whether the integer `value` moves evenly with the loops around it.
+    #[cfg(feature = "backend")]
+    pub fn is_affine(&self, value: Value) -> bool {
+        let form = self.known[value.index()].as_ref().and_then(|known| known.form.as_ref());
+        form.is_some_and(|form| form.terms.iter().all(|term| self.atoms[term.0].counts))
+    }
+
     /// The numbers that the integer `value` may be.
     pub fn range(&self, value: Value) -> Option<Interval> {
         Some(self.known[value.index()].as_ref()?.range)

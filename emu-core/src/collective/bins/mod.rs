@@ -96,7 +96,10 @@ impl Binning {
         let mut schedule = legal(schedule);
         let queues = counts.filter(|_| schedule.bin_queues);
         let queues = queues.and_then(|counts| Queues::of(counts, &schedule, target, &mut room));
-        let others = histograms.all().filter(|own| dense.iter().all(|other| other.bins != *own));
+        let others = histograms.all().filter(|own| {
+            dense.iter().all(|other| other.bins != *own)
+                && histograms.used_bytes(own.buffer) < u32::MAX.into()
+        });
         let caches: Vec<Cache> =
             others.filter_map(|bins| Cache::of(bins, schedule.bin_cache, &mut room)).collect();
         schedule.bin_cache *= u32::from(!caches.is_empty());
@@ -177,9 +180,9 @@ impl Bins {
         slot(b, self.buffer, address, self.ty)
     }
 
-    /// Whether threads that update one bin together must each try again until they come first.
+    /// Whether it sums floats. Threads that update one bin together then each try until they come first.
     fn retries(&self) -> bool {
-        self.op == Op::Add && (self.ty.is_float() || self.ty.bytes() < 4)
+        self.op == Op::Add && self.ty.is_float()
     }
 
     /// This thread's copy of the bin at `byte`, in `memory` that has so many `copies` of each.

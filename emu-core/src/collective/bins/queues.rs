@@ -6,6 +6,7 @@
 //! slice, *drains* the queues. The two take turns, so that scratch memory stays small.
 
 use super::*;
+use std::collections::BTreeSet;
 
 /// The bytes that a device moves at once. Slices take turns at these, so that a busy part of the
 /// histogram is shared by them all.
@@ -46,10 +47,15 @@ impl Counts {
             Stmt::For(each) if each.index == survey.axes.last()?.index => Some(&each.body),
             _ => None,
         })?;
-        let is_constant = |value: Value| matches!(nest.def(value), Def::Const(_));
-        let counts = |stmt: &&Stmt| {
-            matches!(stmt, Stmt::Store(access, value) if histograms.sharing().is_histogram(access)
-                && nest.def(*value).operands().into_iter().any(is_constant))
+        let counts = |stmt: &&Stmt| match stmt {
+            Stmt::Store(access, value) if histograms.sharing().is_histogram(access) => {
+                let Def::Op(op, both) = nest.def(*value) else { return false };
+                let defs: Vec<&Def> = both.iter().map(|own| nest.def(*own)).collect();
+                // Nothing else becomes a constant once the identity stands for the load.
+                matches!(defs[..], [Def::Load(_), Def::Const(_)])
+                    && (*op == Op::Add || !bins.ty.is_float())
+            }
+            _ => false,
         };
         let updates = innermost.iter().filter(counts).count() as u32;
 
@@ -57,7 +63,19 @@ impl Counts {
         let most = 1 << target.spare_workgroup_bytes().min(MAX_SLICE_BYTES).ilog2();
         let slices = (bytes / most).max(*SLICES.start());
         let slice_bytes = (bytes / slices).max(SECTOR.into()) as u32;
-        let fits = SLICES.contains(&slices) && slices <= target.max_workgroups.into();
+        let buffers: BTreeSet<BufferId> = survey.traffic.iter().map(|own| own.buffer).collect();
+        // The queues, the carries and the fault record may each need a binding too.
+        let fits = SLICES.contains(&slices)
+            && slices <= target.max_workgroups.into()
+            && buffers.len() + 3 <= target.max_buffers as usize;
+        // Of fused loops, the first to fail need not do so in the earliest round.
+        let failing = statements(&nest.body).filter_map(|stmt| match stmt {
+            Stmt::Check(own) if survey.ranges.facts.unproved.contains(&own.ok) => {
+                Some(own.position.part)
+            }
+            _ => None,
+        });
+        (failing.collect::<BTreeSet<u32>>().len() <= 1).then_some(())?;
         (updates > 0 && fits).then_some(Counts {
             bins,
             updates,

@@ -136,7 +136,7 @@ impl Kernels {
     /// The kernel and the round of each dispatch.
     fn in_order(&self, rounds: u64) -> impl Iterator<Item = (&Arc<Kernel>, u64)> {
         let at = |purpose| self.all.iter().position(|kernel| kernel.purpose == Some(purpose));
-        // Each round but the last ends by clearing up for the next.
+        // The kernels from `entered` to `cleared` are left out of the last round.
         let (first, entered, cleared) =
             match [Purpose::Winners, Purpose::Clear, Purpose::Drain].map(at) {
                 [Some(winners), Some(clear), _] => (winners, winners + 1, clear + 1),

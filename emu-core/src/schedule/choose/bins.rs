@@ -57,9 +57,17 @@ impl Chooser<'_> {
 
     /// For the histograms that workgroups do not keep whole.
     pub(super) fn choose_large_bins(&mut self, schedule: &mut Schedule) {
-        let axes = &self.survey.axes;
+        let Survey { axes, traffic, .. } = self.survey;
+        // Outside its shared loops, a team makes too few updates to repay a cache.
+        let is_frequent = |own: &Traffic| {
+            axes[0].sharing.is_histogram(&own.access)
+                && (schedule.team.threads == 1 || self.survey.inner_steps(own).next().is_some())
+        };
+        let needs_room = |stmt: &Stmt| tables::looked_up(self.nest, stmt).is_some();
         if self.iterations.saturating_mul(schedule.team.tile().into()) <= SMALL_REDUCTION
             || axes[0].sharing.histograms.iter().all(|own| own.op.is_none())
+            || !traffic.iter().any(is_frequent)
+            || statements(&self.nest.body).any(needs_room)
         {
             return;
         }
@@ -70,7 +78,9 @@ impl Chooser<'_> {
             for (number, axis) in axes.iter().enumerate().rev() {
                 let tiling = &mut schedule.axes[number];
                 let adjacent = if number + 1 == axes.len() { lanes } else { 1 };
-                let threads = axis.trips.div_ceil(adjacent.into()).min(left).next_power_of_two();
+                tiling.lead %= adjacent;
+                let runs = (axis.trips + u64::from(tiling.lead)).div_ceil(adjacent.into());
+                let threads = runs.min(left).next_power_of_two();
                 *tiling = Tiling { threads: threads as u32, adjacent, spread: 1, ..*tiling };
                 left /= threads;
             }

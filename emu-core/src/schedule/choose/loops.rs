@@ -59,6 +59,11 @@ pub(crate) fn wants_crew(survey: &Survey, inner: Value) -> bool {
         && is_contiguous(survey, inner)
 }
 
+/// Whether there are enough iterations for every core, with a team for each if it can have one.
+pub(crate) fn fills_device(survey: &Survey) -> bool {
+    survey.iterations() >= if survey.shareable.is_empty() { BUSY } else { BUSY / THREADS }
+}
+
 /// Whether a launch is large enough to look for an interior.
 pub(crate) fn peels(survey: &Survey) -> bool {
     survey.iterations() >= UNROLLED_ITERATIONS
@@ -92,12 +97,13 @@ pub(crate) fn collapses(survey: &Survey, levels: &[(Value, u64)]) -> bool {
     let (innermost, row) = levels[levels.len() - 1];
     let passes: u64 = levels.iter().map(|own| own.1).product();
     let is_apart = |own: &Traffic| {
-        let mut strides = survey.axes.iter().filter_map(|axis| own.stride(axis.index));
-        own.step(innermost).is_some() && strides.all(|own| own == 0 || own.abs() > 4 * VECTOR)
+        let strides = survey.axes.iter().filter_map(|axis| own.stride(axis.index));
+        let least = strides.map(i128::abs).filter(|stride| *stride > 0).min();
+        own.stride(innermost).is_some_and(|stride| stride != 0) && least > Some(4 * VECTOR)
     };
     let has_rows = row > SHORT_TRIPS.into()
         && is_contiguous(survey, innermost)
-        && survey.traffic.iter().any(|own| own.stride(innermost) != Some(0) && is_apart(own));
+        && survey.traffic.iter().any(is_apart);
     let threads = survey.iterations().saturating_mul((levels[0].1 / 16).clamp(1, THREADS));
     passes >= THREADS && (threads < BUSY / 4 || has_rows) && !survey.is_product()
 }

@@ -168,7 +168,7 @@ impl Chooser<'_> {
         along: impl Fn(&Traffic) -> Value,
     ) -> u128 {
         let cost = |traffic: &Traffic| {
-            let inner = traffic.steps.iter().filter(|step| !self.survey.is_axis(step.index));
+            let inner = self.survey.inner_steps(traffic);
             let repeats =
                 inner.fold(1, |all: u128, step| (all * u128::from(step.trips)).min(1 << 20));
             let index = along(traffic);

@@ -44,12 +44,14 @@ impl Chooser<'_> {
             let inner: u64 = stmt.blocks().iter().map(|inner| self.size(inner, unrolled)).sum();
             let Stmt::For(each) = stmt else { return 1 + inner };
             let trips = self.survey.ranges.number(each.end).filter(|end| {
-                (1..=unrolled.into()).contains(end) && !self.survey.is_axis(each.index)
+                unrolled > 0
+                    && *end > 0
+                    && unroll::is_short(self.nest, each, *end, unrolled)
+                    && !self.survey.is_axis(each.index)
             });
-            trips
-                .map(|trips| trips as u64 * inner)
-                .filter(|all| *all <= unroll::MAX_STATEMENTS as u64)
-                .unwrap_or(inner)
+            let fitting =
+                trips.filter(|trips| *trips as u64 * inner <= unroll::room(*trips) as u64);
+            fitting.map_or(inner, |trips| trips as u64 * inner)
         };
         block.iter().map(size).sum()
     }
@@ -420,7 +422,7 @@ impl Chooser<'_> {
 
 /// Whether tiles of this length reach only a little past the end of so many `trips`.
 fn fills(trips: u64, tile: u64) -> bool {
-    trips.next_multiple_of(tile) - trips <= trips / 3
+    (tile - trips % tile) % tile <= trips / 3
 }
 
 /// The greatest power of two, up to `most`, by which a `tile` can grow and still do that.

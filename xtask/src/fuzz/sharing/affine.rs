@@ -59,7 +59,11 @@ struct Generator<'a> {
 pub(super) fn sample(rng: &mut Rng) -> Sample {
     let mut generator = Generator { rng, declarations: String::new(), variables: 0 };
     let depth = generator.rng.pick(&[1, 1, 2, 2, 2, 3]);
-    let loops: Vec<Loop> = (0..depth).map(|level| generator.each(level)).collect();
+    let mut loops: Vec<Loop> = (0..depth).map(|level| generator.each(level)).collect();
+    // A square, or a triangle in one.
+    if depth > 1 && generator.rng.one_in(4) {
+        (loops[1].end, loops[1].is_triangular) = (loops[0].end.clone(), generator.rng.one_in(2));
+    }
     let (layout, span) = generator.layout(&loops);
     let count = generator.rng.pick(&[1, 1, 2]);
     let body: Vec<Statement> = (0..count).map(|_| generator.statement(&layout, span)).collect();
@@ -145,7 +149,8 @@ impl Generator<'_> {
     fn near(&mut self, layout: &Index, span: usize) -> Index {
         let (mut index, level) = (layout.clone(), self.rng.below(layout.terms.len()));
         let stride = layout.terms[level].0.value;
-        match self.rng.below(12) {
+        match self.rng.below(14) {
+            8 | 9 => index.terms.swap(0, level),
             0 | 1 => index.offset = self.number(1),
             2 | 3 => index.offset = self.number(span),
             4 => index.offset = self.number(stride),
