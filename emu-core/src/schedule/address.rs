@@ -20,7 +20,10 @@ const MAX_OFFSET: u32 = crate::target::ADDRESS_SLACK / 2;
 pub(super) type Polynomial = BTreeMap<Vec<Value>, u32>;
 
 pub(super) fn normalise(nest: Nest) -> Nest {
-    Normalise { may_fail: has_checks(&nest.body), ..Normalise::default() }.revise(nest)
+    // After a failed check a divisor may be zero, and the parts of a number then do not add up to it.
+    // At the explicit level, the user has chosen which parts to compute.
+    let rejoins = !has_checks(&nest.body) && !nest.has_crew;
+    Normalise { rejoins, ..Normalise::default() }.revise(nest)
 }
 
 #[derive(Default)]
@@ -30,8 +33,7 @@ pub(super) struct Polynomials(HashMap<Value, Polynomial>);
 struct Normalise {
     polynomials: Polynomials,
     paces: HashMap<Value, Pace>,
-    /// If so, a divisor may be zero, and the parts of a number then do not add up to it.
-    may_fail: bool,
+    rejoins: bool,
 }
 
 /// How often a value changes.
@@ -86,7 +88,7 @@ impl Normalise {
             let divides = |own: &&Value| matches!(nest.def(**own), Def::Op(Op::Div | Op::Rem, _));
             terms.keys().flatten().filter(divides).collect::<BTreeSet<_>>().len()
         };
-        let before = Some(divisions(b, terms)).filter(|count| *count > 1 && !self.may_fail)?;
+        let before = Some(divisions(b, terms)).filter(|count| *count > 1 && self.rejoins)?;
         let mut all = Polynomial::new();
         for (factors, coefficient) in terms {
             let term = factors.iter().fold([(Vec::new(), *coefficient)].into(), |term, factor| {

@@ -405,7 +405,7 @@ impl Chooser<'_> {
         let mut left = (threads / u64::from(schedule.threads())).max(1);
         let order: Vec<usize> = schedule.order().collect();
         // Idle threads cost nothing while the others wait for memory, but do while they compute.
-        let computes = has_loops && schedule.team.threads == 1;
+        let computes = has_loops && schedule.team.threads == 1 && schedule.walk == 1;
         for (most, must_fill) in [(width, computes), (THREADS, computes), (THREADS, false)] {
             for axis in &order {
                 let tiling = &mut schedule.axes[*axis];
