@@ -261,3 +261,21 @@ fn total(x: &[i32]) -> i32 {
 fn regrouping_does_not_overflow_where_the_total_fits() {
     assert_twins!(total(&[-2_000_000_000, 0, 2_000_000_000, 2_000_000_000]));
 }
+
+#[test]
+fn an_index_that_is_taken_apart_by_zero_panics() {
+    #[twin]
+    #[gpu_use]
+    fn run(at: &[usize], width: usize) -> Vec<usize> {
+        let mut out = vec![0; at.len()];
+        #[gpu]
+        for i in 0..at.len() {
+            let (row, column) = (at[i] / width, at[i] % width);
+            out[i] = at[row * width + column];
+        }
+        out
+    }
+    let at = random(3000, 1, |r| r as usize % 3000);
+    assert_twins!(run(&at, 7));
+    assert_eq!(assert_twins_panic!(run(&at, 0)).message, "attempt to divide by zero");
+}

@@ -172,18 +172,20 @@ impl Nest {
         }
     }
 
-    /// What `stmt` indexes a thread's own array by, if it does: `None` inside if that comes from data.
-    pub fn array_index(&self, stmt: &Stmt) -> Option<Option<BTreeSet<Value>>> {
-        let (&Access { space: Space::Var(var), address, .. }, _) = self.access_of(stmt)? else {
-            return None;
-        };
-        let Variable { len, table, shared, .. } = self.var(var);
-        (*len > 1 && table.is_none() && shared.is_none()).then(|| self.inputs(address))
+    /// The addresses at which `block` uses a thread's own arrays.
+    pub fn array_indices(&self, block: &[Stmt]) -> impl Iterator<Item = Value> {
+        statements(block).filter_map(|stmt| {
+            let (&Access { space: Space::Var(var), address, .. }, _) = self.access_of(stmt)? else {
+                return None;
+            };
+            let Variable { len, table, shared, .. } = self.var(var);
+            (*len > 1 && table.is_none() && shared.is_none()).then_some(address)
+        })
     }
 
     /// Whether `each` goes through such an array, which can stay in registers only if it is unrolled.
     pub fn walks_an_array(&self, each: &For) -> bool {
-        let mut indices = statements(&each.body).filter_map(|stmt| self.array_index(stmt)?);
+        let mut indices = self.array_indices(&each.body).filter_map(|index| self.inputs(index));
         indices.any(|inputs| inputs.contains(&each.index))
     }
 

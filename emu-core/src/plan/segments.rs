@@ -114,10 +114,10 @@ impl Rewrite for Segments {
             };
             // Uses of one element must stay in one branch, to be known for an update or a pick.
             let place = |stmt: &Stmt| b.access_of(stmt).map(|(own, _)| (own.space, own.address));
-            let is_update = !b.is_read_only(access.space)
+            let is_used_again = !b.is_read_only(access.space)
                 && matches!(stmt, Stmt::Let(_))
                 && statements(&block[at + 1..]).any(|later| place(later) == place(stmt));
-            if is_update && self.copies * cut.segments <= MAX_SEGMENTS {
+            if is_used_again && self.copies * cut.segments <= MAX_SEGMENTS {
                 return self.choose(b, &access, &mut |pass, b| {
                     pass.statements(b, &mut names.clone(), &block[at..])
                 });

@@ -8,6 +8,7 @@ mod reduction;
 mod staging;
 mod stencils;
 mod team;
+mod threads;
 mod tile;
 mod vectors;
 mod walk;
