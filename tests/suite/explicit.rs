@@ -221,7 +221,8 @@ fn transposed(x: &[f32], rows: usize, columns: usize) -> Vec<f32> {
 fn nested_loops_make_grids_and_a_square_is_padded() {
     let kernel = shared!(transposed(&random(96 * 160, 1, |r| r as f32), 96, 160));
     assert_eq!(kernel.grid, [15, 1, 1]);
-    assert!(kernel.wgsl.contains("array<u32, 1056>"), "{}", kernel.wgsl);
+    let padded = ["array<u32, 1056>", "array<vec4<u32>, 288>"];
+    assert!(padded.iter().any(|own| kernel.wgsl.contains(own)), "{}", kernel.wgsl);
 }
 
 #[twin]

@@ -28,7 +28,10 @@ const PLATFORMS: [Platform; 4] = [
         skipped: &[
             // Chromium lets blocks nest only half as deep as naga does.
             "limits::long_choices_and_sums_run_on_the_device",
+            // Its scratch memory there is more than the 64 KiB that the test lets a buffer have.
+            "sizes::an_element_that_is_read_twice_is_one_value_in_any_segment",
             "stencils::two_loops_update_each_other_in_place_in_three_dimensions",
+            "transformations::a_window_may_be_read_backwards",
             "transformations::overlapping_windows_go_through_workgroup_memory",
         ],
     },

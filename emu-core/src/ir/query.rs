@@ -212,6 +212,15 @@ impl Nest {
         }
     }
 
+    /// Whether every thread of a workgroup must get to something in `stmt`.
+    #[cfg(feature = "backend")]
+    pub fn needs_all_threads(&self, stmt: &Stmt) -> bool {
+        stmt.statements().any(|own| {
+            self.waits(own)
+                || matches!(own, Stmt::Let(value) if matches!(self.def(*value), Def::Exchange(..)))
+        })
+    }
+
     /// Whether `stmt` computes an accurate float function.
     #[cfg(feature = "backend")]
     pub fn is_slow(&self, stmt: &Stmt) -> bool {

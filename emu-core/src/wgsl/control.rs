@@ -69,8 +69,14 @@ impl Writer<'_> {
     }
 
     fn repeat(&mut self, stmt: &Stmt, end: Option<Label>) {
+        // WGSL takes threads that `continue` apart to stay apart, and then allows them no barrier.
+        let meets = |stmt: &Stmt| self.nest.needs_all_threads(stmt);
         let (before, next, body) = match stmt.blocks()[0].split_last() {
-            Some((Stmt::Scope(next, body), before)) => (before, Some(*next), body.as_slice()),
+            Some((last @ Stmt::Scope(next, body), before))
+                if meets(last) || !before.iter().any(meets) =>
+            {
+                (before, Some(*next), body.as_slice())
+            }
             _ => (stmt.blocks()[0], None, &[][..]),
         };
         let body = |writer: &mut Self| {

@@ -22,12 +22,7 @@ struct Uniform(HashSet<Value>);
 
 impl Rewrite for Uniform {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
-        let needs_all = |own: &Stmt| {
-            b.waits(own)
-                || matches!(own, Stmt::Let(value) if matches!(b.def(*value), Def::Exchange(..)))
-        };
-        let matters =
-            stmt.statements().any(needs_all) || !escapes(std::slice::from_ref(stmt)).is_empty();
+        let matters = b.needs_all_threads(stmt) || !escapes(std::slice::from_ref(stmt)).is_empty();
         if !matters {
             return ().copy(b, names, stmt);
         }
