@@ -206,3 +206,16 @@ fn a_range_with_no_end_overflows() {
         assert_same(&on_device(|| outcome(|| sought(x))).0, &outcome(|| plain!(sought(x))));
     }
 }
+
+#[test]
+fn a_range_with_no_end_never_just_stops() {
+    #[gpu_use]
+    fn first_negative() -> Option<i32> {
+        const START: i32 = i32::MAX - (1 << 28);
+        gpu!((START..).find(|k| *k < 0))
+    }
+
+    let message = on_device(|| outcome(first_negative)).0.expect_err("it ended without a match");
+    let reason = if cfg!(debug_assertions) { "overflow" } else { "too many items" };
+    assert!(message.contains(reason), "{message}");
+}

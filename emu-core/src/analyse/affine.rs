@@ -1,7 +1,7 @@
 //! Integers as sums of multiples of unknowns.
 
 use super::interval::Interval;
-use crate::ir::handles;
+use crate::ir::{Value, handles};
 
 handles! {
     /// An unknown from zero up: how far a loop has got, or how far a value that is not affine lies
@@ -71,6 +71,8 @@ pub(super) struct AtomInfo {
     pub digits: Option<(Atom, i128, Atom)>,
     /// What is added to it before it is split.
     pub bias: i128,
+    /// The value that is not affine, if it stands for one.
+    pub source: Option<Value>,
 }
 
 #[derive(Debug, Default)]
@@ -87,8 +89,14 @@ impl std::ops::Index<Atom> for Atoms {
 impl Atoms {
     pub fn add(&mut self, greatest: i128, counts: bool) -> Atom {
         let root = Atom::new(self.0.len());
-        self.0.push(AtomInfo { greatest, root, counts, digits: None, bias: 0 });
+        self.0.push(AtomInfo { greatest, root, counts, digits: None, bias: 0, source: None });
         root
+    }
+
+    pub fn add_for(&mut self, source: Value, greatest: i128) -> Atom {
+        let atom = self.add(greatest, false);
+        self.0[atom.index()].source = Some(source);
+        atom
     }
 
     /// Whether the numbers of `form` are small enough that no arithmetic on it can leave an `i128`.

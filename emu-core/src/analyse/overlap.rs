@@ -36,8 +36,31 @@ impl Ranges {
                 && self.may_reach([b, a], insides, atom, pairs)
         };
         both(Insides::Terms)
+            && !self.differ_in_colour([a, b], atom, pairs)
             && (a.assumed.is_empty() && b.assumed.is_empty()
                 || (both(Insides::Bounds) && !self.lie_apart_in_rows([a, b], atom, pairs)))
+    }
+
+    /// Whether their conditions keep them on different squares of a chequerboard, or the like.
+    fn differ_in_colour(&self, both @ [a, b]: [&Footprint; 2], atom: Atom, pairs: Pairs) -> bool {
+        let strides = both.into_iter().flat_map(|own| &own.address.terms).map(|term| term.1.abs());
+        let (unit, apart) = (strides.fold(0, gcd).max(1), a.address.constant - b.address.constant);
+        let Interval { lo, hi } = multiples(unit, overlap(both).minus(Interval::only(apart)));
+        let mut all = a.multiples.iter().flat_map(|x| b.multiples.iter().map(move |y| (x, y)));
+        all.any(|(x, y)| {
+            let modulus = gcd(x.of, y.of);
+            // Both equations are asked as one, in which that of the addresses outweighs the other.
+            let [first, second] = [x, y].map(|own| self.atoms.range(&own.form, &Vec::new()));
+            let turns = multiples(modulus, first.minus(second));
+            let weight = 2 * (first.hull(second).hi - first.hull(second).lo) + 1;
+            let [x, y] = [(x, a), (y, b)].map(|(own, of)| own.form.plus(weight, &of.address));
+            let may_meet = |units: i128| {
+                let target = Interval::only(weight * (apart + units * unit));
+                self.may_differ_by(both, [x.clone(), y.clone()], (modulus, turns.scaled(-1)), target, atom, pairs)
+            };
+            let is_small = weight < 1 << 40 && [&x, &y].iter().all(|own| self.atoms.is_tame(own));
+            is_small && hi - lo < 3 && !(lo..=hi).any(may_meet)
+        })
     }
 
     /// Whether their conditions keep them in different parts of a grid, such as the two sides of a
@@ -118,7 +141,20 @@ impl Ranges {
             return false;
         }
         let [(x, in_a), (y, in_b)] = [a, b].map(|footprint| self.address(footprint, insides, atom));
-        let overlap = overlap.minus(in_a.minus(in_b));
+        let (overlap, nothing) = (overlap.minus(in_a.minus(in_b)), (0, Interval::only(0)));
+        self.may_differ_by([a, b], [x, y], nothing, overlap, atom, pairs)
+    }
+
+    /// Whether `x` at `a`, less `y` at `b`, plus one `more` term may lie in `overlap`.
+    fn may_differ_by(
+        &self,
+        [a, b]: [&Footprint; 2],
+        [x, y]: [Affine; 2],
+        more: (i128, Interval),
+        overlap: Interval,
+        atom: Atom,
+        pairs: Pairs,
+    ) -> bool {
         // Conditions on an atom say nothing of its digits, so both views are worth a try.
         let counter = if pairs == Pairs::Distinct { Affine::atom(atom) } else { Affine::default() };
         let whole = (x, y, counter);
@@ -144,7 +180,7 @@ impl Ranges {
                         _ => [(p, in_a), (-q, in_b)],
                     }
                 });
-                terms.collect::<Vec<_>>()
+                terms.chain([more]).collect::<Vec<_>>()
             };
             let ahead = Interval::new(1, i128::MAX);
             let mut differences =

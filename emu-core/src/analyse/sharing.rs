@@ -203,7 +203,7 @@ impl Ranges {
     }
 
     /// The most passes that any `for` loop in `block` may make, with those around it.
-    fn most_passes(&self, block: &[Stmt]) -> i128 {
+    pub(super) fn most_passes(&self, block: &[Stmt]) -> i128 {
         let passes = block.iter().map(|stmt| {
             let course =
                 if let Stmt::For(each) = stmt { self.courses.get(&each.index) } else { None };

@@ -5,9 +5,12 @@ use super::affine::Affine;
 use super::ranges::{Footprint, Launch, Ranges};
 use super::sharing::{Conflict, Sharing};
 use crate::ir::*;
+use std::cell::LazyCell;
 
 /// The most loops that become axes of a dispatch.
 const MAX_AXES: usize = 4;
+/// The passes of its inner loops that an iteration may make after it has failed.
+const MAX_FUTILE_PASSES: i128 = 1 << 16;
 
 pub(crate) struct Survey {
     pub ranges: Ranges,
@@ -158,7 +161,7 @@ impl Survey {
         } else if !survey.axes[0].sharing.has_atomics {
             survey.shareable = survey.shareable(nest, last);
         }
-        survey.traffic = survey.traffic();
+        survey.traffic = survey.traffic(nest);
         Ok(survey)
     }
 
@@ -190,6 +193,18 @@ impl Survey {
         traffic.steps.iter().filter(|step| !self.is_axis(step.index))
     }
 
+    /// Whether an iteration may fail, and its inner loops then go on for long.
+    pub fn must_stop(&self, nest: &Nest) -> bool {
+        let axes = statements(&nest.body).filter_map(|stmt| match stmt {
+            Stmt::For(each) if self.is_axis(each.index) => Some(each),
+            _ => None,
+        });
+        let passes = axes.last().map_or(0, |last| self.ranges.most_passes(&last.body));
+        let is_open = statements(&nest.body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
+        let may_fail = self.ranges.facts.may_fail(&nest.body) || nest.has_checked_monoids();
+        may_fail && (is_open || passes > MAX_FUTILE_PASSES)
+    }
+
     pub fn is_axis(&self, index: Value) -> bool {
         self.axes.iter().any(|axis| axis.index == index)
     }
@@ -200,6 +215,13 @@ impl Survey {
             return None;
         };
         self.parallel(nest, each, &|_| false).ok()
+    }
+
+    /// Whether the last axis ends in a loop whose iterations have nothing in common.
+    pub fn is_last_inner_independent(&self, nest: &Nest) -> bool {
+        let last = self.body(nest).and_then(|body| last_loop(body));
+        let parallel = last.and_then(|each| self.parallel(nest, each, &|_| false).ok());
+        parallel.is_some_and(|own| own.sharing == Sharing::default())
     }
 
     /// What each iteration of the axes runs, unless one of them is in a branch.
@@ -239,24 +261,28 @@ impl Survey {
         Ok(Parallel { index: each.index, start, trips: most, has_fixed_trips, sharing })
     }
 
-    fn traffic(&self) -> Vec<Traffic> {
+    fn traffic(&self, nest: &Nest) -> Vec<Traffic> {
         let Ranges { courses, footprints, atoms, .. } = &self.ranges;
-        let mut courses: Vec<_> = courses.iter().collect();
-        courses.sort_by_key(|(index, _)| **index);
+        let mut courses: Vec<_> = courses
+            .iter()
+            .map(|(index, course)| (index, course, LazyCell::new(|| nest.varying(*index))))
+            .collect();
+        courses.sort_by_key(|(index, ..)| **index);
         let traffic = footprints.iter().enumerate().filter_map(|(number, footprint)| {
             let Space::Buffer(buffer) = footprint.access.space else { return None };
             let address = atoms.expand(&footprint.address);
             let opaque =
-                address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts).max();
-            let around = courses.iter().filter(|(_, course)| course.footprints.contains(&number));
+                || address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts);
+            let around = courses.iter().filter(|(_, course, _)| course.footprints.contains(&number));
             let mut rest = address.clone();
-            let steps = around.map(|(index, course)| {
+            let steps = around.map(|(index, course, varying)| {
                 let digits = atoms.expand(&Affine::atom(course.atom));
                 let lowest =
                     digits.terms.iter().min_by_key(|term| term.1).expect("an atom has a digit").0;
-                let stride = opaque
-                    .is_none_or(|atom| atom < course.atom)
-                    .then(|| address.coefficient(lowest));
+                let is_steady = |atom| {
+                    atom < course.atom || atoms[atom].source.is_some_and(|own| !varying.contains(&own))
+                };
+                let stride = opaque().all(is_steady).then(|| address.coefficient(lowest));
                 rest = rest.plus(-stride.unwrap_or(0), &digits);
                 let made = atoms.range_of(course.atom, &footprint.confined);
                 Step {
@@ -269,7 +295,7 @@ impl Survey {
             let (steps, size, stores) =
                 (steps.collect(), footprint.access.padded_size(), footprint.stores);
             let (first, is_indirect, is_linear) =
-                (rest.constant, opaque.is_some(), rest.terms.is_empty());
+                (rest.constant, opaque().next().is_some(), rest.terms.is_empty());
             let Footprint { access, value, .. } = *footprint;
             Some(Traffic {
                 buffer,

@@ -389,6 +389,9 @@ impl Builder {
         {
             return Some(self.int(ty, result));
         }
+        if let Some(bits) = super::fold::fold_floats(self, op, operands, ty) {
+            return Some(self.define(Def::Const(bits), ty));
+        }
         // `sum += 0` must still look like an update, or its store would seem to race.
         if operands.len() == 2 && operands.iter().any(|v| self.may_be_a_total(*v)) {
             return None;
@@ -411,6 +414,13 @@ impl Builder {
                     && *zero == self.identity(op, ty) =>
             {
                 *a
+            }
+            (Op::Method(method), [a, _], [_, Some(exponent @ 2..=4)])
+                if method.name() == "powi" && matches!(ty, Scalar::F32 | Scalar::F64) =>
+            {
+                let square = self.op(Op::Mul, &[*a, *a]);
+                let factor = [None, Some(*a), Some(square)][*exponent as usize - 2];
+                factor.map_or(square, |factor| self.op(Op::Mul, &[factor, square]))
             }
             (Op::Select, [_, a, b], [Some(c), ..]) => *if *c != 0 { a } else { b },
             (Op::Select, [_, a, b], _) if a == b => *a,

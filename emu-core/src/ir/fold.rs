@@ -1,4 +1,4 @@
-//! Integer arithmetic on the host, for constants and launch values.
+//! Arithmetic on the host, for constants and launch values.
 
 use super::{Def, Nest, Op, Scalar, Value};
 
@@ -64,4 +64,37 @@ pub(crate) fn fold(op: Op, ty: Scalar, operands: &[i128]) -> Option<i128> {
         },
         _ => return None,
     })
+}
+
+/// The bits of the `f32` or `f64` that `op` makes of constants. A driver cannot work these out, since
+/// their steps are hidden from it. Special results are left to the device.
+pub(super) fn fold_floats(nest: &Nest, op: Op, operands: &[Value], ty: Scalar) -> Option<u64> {
+    matches!(ty, Scalar::F32 | Scalar::F64).then_some(())?;
+    let float = |value: &Value| match (nest.def(*value), nest.ty(*value)) {
+        (Def::Const(bits), Scalar::F32) => Some(f32::from_bits(*bits as u32).into()),
+        (Def::Const(bits), Scalar::F64) => Some(f64::from_bits(*bits)),
+        _ => nest.number(*value).filter(|own| own.abs() < 1 << 53).map(|own| own as f64),
+    };
+    let floats: smallvec::SmallVec<[f64; 3]> = operands.iter().map(float).collect::<Option<_>>()?;
+    // An `f64` has enough bits that rounding these once more gives the `f32`'s own result.
+    let result = match (op, op.name().unwrap_or_default(), &floats[..]) {
+        (Op::Cast(_), _, [a]) => *a,
+        (Op::Neg, _, [a]) => -a,
+        (Op::Add, _, [a, b]) => a + b,
+        (Op::Sub, _, [a, b]) => a - b,
+        (Op::Mul, _, [a, b]) => a * b,
+        (Op::Div, _, [a, b]) => a / b,
+        (_, "sqrt", [a]) => a.sqrt(),
+        (_, "exp", [a]) => a.exp(),
+        (_, "ln", [a]) => a.ln(),
+        (_, "sin", [a]) => a.sin(),
+        (_, "cos", [a]) => a.cos(),
+        (_, "powf", [a, b]) => a.powf(*b),
+        _ => return None,
+    };
+    let (is_normal, bits) = match ty {
+        Scalar::F32 => ((result as f32).is_normal(), (result as f32).to_bits().into()),
+        _ => (result.is_normal(), result.to_bits()),
+    };
+    (is_normal || result == 0.0).then_some(bits)
 }

@@ -155,6 +155,24 @@ impl Nest {
         Changing { moving, unknown }
     }
 
+    /// The values that two iterations of the loop with this `index` may disagree on, at the same
+    /// passes of the loops inside it.
+    pub fn varying(&self, index: Value) -> HashSet<Value> {
+        let mut varying = HashSet::from_iter([index]);
+        for stmt in statements(&self.body) {
+            let (value, is_own) = match stmt {
+                Stmt::Let(value) => (value, !self.is_repeatable(stmt)),
+                Stmt::Atomic(own) => (&own.old, true),
+                Stmt::For(each) => (&each.index, false),
+                _ => continue,
+            };
+            if is_own || self.reads(stmt).iter().any(|read| varying.contains(read)) {
+                varying.insert(*value);
+            }
+        }
+        varying
+    }
+
     /// Whether `value` is the same throughout a launch.
     pub fn is_fixed(&self, value: Value) -> bool {
         self.inputs(value).is_some_and(|inputs| inputs.is_empty())
@@ -228,6 +246,12 @@ impl Nest {
         self.floats != FloatMode::Fast
             && self.ty(value).is_float()
             && matches!(self.def(value), Def::Op(op, _) if crate::intrinsic::is_slow(*op))
+    }
+
+    /// About how many plain statements take as much code as `stmt`, leaving aside the blocks in it.
+    #[cfg(feature = "backend")]
+    pub fn bulk(&self, stmt: &Stmt) -> usize {
+        if self.is_slow(stmt) { 25 } else { 1 }
     }
 
     /// Whether an operation of the user's may fail, at a check that the body does not show.

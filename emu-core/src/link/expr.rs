@@ -70,8 +70,9 @@ impl Linker {
             Expr::Range { start, end, inclusive, overflow } => {
                 let start = start.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
                 let end = end.as_ref().map(|bound| self.eval_scalar(bound)).transpose()?;
-                let unit = self.frame.code.unit.as_ref().filter(|unit| unit.debug);
-                let overflow = unit.zip(*overflow).map(|(unit, spot)| (unit.raise, spot.0));
+                let overflow = self.frame.code.unit.as_ref().zip(*overflow).map(|(unit, spot)| {
+                    value::Overflow { raise: unit.raise, spot: spot.0, is_checked: unit.debug }
+                });
                 Val::Range(Range { start, end, inclusive: *inclusive, overflow })
             }
             Expr::Tuple(parts) => Val::tuple(self.eval_all(parts)?),

@@ -29,8 +29,16 @@ pub(super) struct Range {
     pub start: Option<Value>,
     pub end: Option<Value>,
     pub inclusive: bool,
-    /// Under `debug_assertions`, where `start..` panics rather than wrap.
-    pub overflow: Option<(Raise, u32)>,
+    pub overflow: Option<Overflow>,
+}
+
+/// Where `start..` passes the greatest number of its type.
+#[derive(Clone, Copy)]
+pub(super) struct Overflow {
+    pub raise: Raise,
+    pub spot: u32,
+    /// Whether it panics there, as under `debug_assertions`, rather than wrap.
+    pub is_checked: bool,
 }
 
 #[derive(Clone)]

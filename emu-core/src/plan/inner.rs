@@ -11,7 +11,7 @@ impl Program {
     /// `None` unless `run` has such a loop, and the device has what that takes.
     pub(super) fn for_inner_loop(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         is_orderless(run).then_some(())?;
-        let all = [Self::product, Self::partials, Self::crewed];
+        let all = [Self::product, Self::partials, Self::swapped_for_crew, Self::crewed];
         all.into_iter().find_map(|attempt| attempt(self, run, arguments))
     }
 
@@ -55,6 +55,17 @@ impl Program {
         )
     }
 
+    /// The same as [`Program::crewed`], once the last two loops have changed places. The threads then
+    /// each sum an element of their own, rather than all add to the same.
+    fn swapped_for_crew(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        let (Run { nest, survey, origin }, axes) = (run, run.survey.axes.len());
+        schedule::sums_rows(survey).then_some(())?;
+        let origin = Origin { interchanged: Some((axes, false)), ..origin.clone() };
+        let swapped = surveyed(origin, schedule::interchange(nest, axes, None)?, arguments)?;
+        swapped.survey.is_last_inner_independent(&swapped.nest).then_some(())?;
+        self.crewed(&swapped, arguments)
+    }
+
     /// Marks the axes as workgroups and the last one's loops for their threads, as an expert would.
     fn crewed(
         &mut self,
@@ -79,7 +90,8 @@ impl Program {
                 .flatten()
                 .any(|each| !each.sharing.histograms.is_empty() || each.sharing.scans())
         };
-        (loops.iter().all(is_shared) && loops.iter().any(needs_it)).then_some(())?;
+        let pays = loops.iter().any(needs_it) || schedule::needs_barriers(&run.nest, survey);
+        (loops.iter().all(is_shared) && pays).then_some(())?;
         self.stage(&run, arguments, None).ok()
     }
 

@@ -4,7 +4,7 @@ use super::runs::{Origin, Run, has_live_checks, is_orderless, pushed, shares_not
 use super::{Argument, read, size};
 use crate::analyse::{Parallel, Ranges, Sharing};
 use crate::ir::*;
-use crate::schedule::{self, Collapsed, Filling, Short, Split, Windows};
+use crate::schedule::{self, Collapsed, Filling, Settled, Short, Split, Windows};
 
 /// A test that forces a schedule wants small runs `as_large` ones are.
 pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
@@ -13,6 +13,7 @@ pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
         change(run, arguments).into_iter().for_each(|new| *run = new)
     };
     attempt(split);
+    attempt(settled);
     if is_large {
         attempt(windowed);
     }
@@ -45,6 +46,14 @@ fn split(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let is_better = is_whole
         || (is_orderless(&new) && !shares_nothing(run) && schedule::fills_device(&new.survey));
     (is_better && !has_order(&new)).then_some(new)
+}
+
+/// `run` with bounds that are plainly fixed, where they are so in this launch.
+fn settled(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let Run { origin, nest, survey } = run;
+    let settled = Some(Settled::of(nest, survey)).filter(|all| !all.is_empty())?;
+    let nest = settled.apply(nest);
+    surveyed(Origin { settled, ..origin.clone() }, nest, arguments)
 }
 
 /// `run` with the same passes in each iteration's windows.

@@ -180,6 +180,7 @@ impl Program {
             crew,
             product,
             may_copy: origin.loops.len() == 1,
+            must_stop: survey.crew.is_some() || survey.must_stop(nest),
             owned_words: schedule::owned_words(survey, &schedule),
             dead,
             rows,

@@ -3,7 +3,7 @@
 use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, rearrange};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Collapsed, Contraction, Filling, Partials, Short, Split, Windows};
+use crate::schedule::{self, Collapsed, Contraction, Filling, Partials, Settled, Short, Split, Windows};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ pub(super) struct Origin {
     /// How many of their loops are fused.
     pub depth: usize,
     pub splits: Vec<Split>,
+    pub settled: Settled,
     pub windows: Windows,
     pub short: Option<Short>,
     /// How many of the outermost loops have moved inside the others.
@@ -66,6 +67,7 @@ impl Origin {
         let all = [
             (self.loops.len() > 1, "adjacent loops over the same iterations are fused"),
             (!self.splits.is_empty(), "an index that the body takes apart is split into axes"),
+            (!self.settled.is_empty(), "inner loops are as long in every iteration"),
             (!self.windows.is_empty(), "inner loops over windows count from zero"),
             (self.short.is_some(), "an axis of a few iterations is written out inside the others"),
             (self.sunk > 0, "outer loops that only update the same elements have moved inside"),
@@ -76,7 +78,7 @@ impl Origin {
                 "this is one part of a body, distributed so that a part gains an axis",
             ),
             (self.interchanged.is_some(), "an inner loop has moved outwards, to become an axis"),
-            (self.is_crewed, "a workgroup shares each row, which has a scan or a histogram"),
+            (self.is_crewed, "a workgroup shares each row, whose threads must wait for each other"),
         ];
         all.into_iter()
             .filter_map(|(holds, reason)| holds.then_some(reason))

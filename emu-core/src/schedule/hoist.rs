@@ -1,12 +1,23 @@
 //! Takes checks out of an innermost loop. Those that hold at its first and last pass hold at every
 //! pass between, so a copy of the loop without them runs instead.
 
+use crate::analyse::Survey;
 use crate::ir::*;
 use std::collections::{BTreeSet, HashMap};
 
 /// Does this for the serial loops. A team does it for those that it shares.
 pub(super) fn hoist(nest: Nest) -> Nest {
     if has_checks(&nest.body) { Hoist.rewrite(nest) } else { nest }
+}
+
+/// The conditions that may be false, of the checks that can be taken out of inner loops.
+pub(super) fn conditions(nest: &Nest, survey: &Survey) -> Vec<Value> {
+    let spannings = statements(&nest.body).filter_map(|stmt| match stmt {
+        Stmt::For(each) if !survey.is_axis(each.index) => Spanning::of(nest, each),
+        _ => None,
+    });
+    let all = spannings.flat_map(|own| own.conditions);
+    all.filter(|ok| survey.ranges.facts.unproved.contains(ok)).collect()
 }
 
 struct Hoist;

@@ -19,8 +19,12 @@ pub(crate) fn interchange(nest: &Nest, axes: usize, facts: Option<&Facts>) -> Op
         Some((Some(each), each.body.as_slice()))
     })?;
     let (outer, (inner, between)) = (outer?, split_last_loop(&outer?.body)?);
-    let can_swap =
-        between.iter().all(|own| nest.is_repeatable(own)) && nest.has_fixed_bounds(inner);
+    let stored = nest.stored(&outer.body);
+    let is_steady = |stmt: &Stmt| match nest.access_of(stmt) {
+        Some((Access { space: space @ Space::Buffer(_), .. }, false)) => !stored.contains(space),
+        _ => nest.is_repeatable(stmt),
+    };
+    let can_swap = between.iter().all(is_steady) && nest.has_fixed_bounds(inner);
     (can_swap && !has_prints(&outer.body)).then_some(())?;
     let mut spanning = facts.and_then(|_| Spanning::of(nest, inner));
     // One in a branch may be false in passes that skip it, and every iteration would look for it in vain.

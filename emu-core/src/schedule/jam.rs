@@ -3,6 +3,7 @@
 //! Each iteration is a *lane*. Interleaving them puts all their loads in flight at once, lets equal
 //! loads be shared, and leaves neighbouring accesses side by side for [`super::pack`].
 
+use super::stop::{is_stop, stopped_loop};
 use super::tiling::SUBGROUP;
 use super::{Skew, Tiling};
 use crate::collective::totals::{self, Total};
@@ -240,7 +241,28 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
         };
         let in_step = b.reads(stmt).into_iter().all(agree)
             && stmt.blocks().iter().all(|inner| escapes(inner).is_empty());
+        let stops_together =
+            stopped_loop(b, stmt).is_some_and(|each| agree(each.start) && agree(each.end));
         match stmt {
+            Stmt::Scope(old, only) if stops_together => {
+                let (label, each) = (b.label(), last_loop(only).expect("it stops a loop"));
+                lanes[0].names.labels.insert(*old, label);
+                let only = b.block(|b| if_any(b, lanes, |b, lanes| jam_loop(b, lanes, each)));
+                b.scope(label, only);
+            }
+            // A lane that has failed goes along with those that have not.
+            Stmt::If(test, leave, rest)
+                if stops_together || (is_stop(b, stmt) && matches!(leave[..], [Stmt::Exit(_)])) =>
+            {
+                let all = lanes.iter().fold(b.bool(true), |all, lane| {
+                    let idle = b.not(lane.active);
+                    let is_done = b.op(Op::Or, &[lane.names.value(*test), idle]);
+                    b.and(all, is_done)
+                });
+                let leave = ().block(b, &mut lanes[0].names, leave);
+                let rest = b.block(|b| jam(b, lanes, rest));
+                b.branch(all, leave, rest);
+            }
             // Staging is the thread's work, not any one iteration's.
             Stmt::Barrier => b.push(Stmt::Barrier),
             Stmt::Store(access, _) if in_step && b.is_workgroup(access.space) => {

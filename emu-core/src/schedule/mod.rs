@@ -16,7 +16,9 @@ mod gather;
 mod grid;
 mod hoist;
 mod interchange;
+mod invariants;
 mod jam;
+mod orderings;
 mod ownership;
 mod pack;
 mod partials;
@@ -24,6 +26,7 @@ mod product;
 pub(crate) mod prune;
 mod regroup;
 pub(crate) mod rows;
+mod settle;
 mod short;
 mod span;
 mod specialise;
@@ -42,7 +45,7 @@ mod window;
 
 pub(crate) use choose::{
     choose, choose_crew, choose_region, collapses, crosses_rows, distributes, explicit_schedule,
-    fills_device, long_accumulation, peels, short_axis, sinks, stretch, uses_matrix_units,
+    fills_device, long_accumulation, needs_barriers, peels, short_axis, sinks, stretch, sums_rows, uses_matrix_units,
     wants_crew,
 };
 pub(crate) use collapse::Collapsed;
@@ -53,6 +56,7 @@ pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use partials::Partials;
 pub(crate) use product::Contraction;
+pub(crate) use settle::Settled;
 pub(crate) use short::Short;
 pub(crate) use specialise::{Residue, residues};
 pub(crate) use split::{Split, split};
@@ -80,6 +84,8 @@ pub(crate) struct Recipe {
     pub dead: Vec<BufferId>,
     /// Whether an earlier pass may work on a copy of a buffer. Fused loops are parted instead.
     pub may_copy: bool,
+    /// Whether inner loops must look out for a failed check, or they might run for too long.
+    pub must_stop: bool,
     pub owned_words: Vec<BufferId>,
     pub bins: Binning,
     pub rows: Vec<rows::Rows>,
@@ -149,6 +155,8 @@ pub(crate) fn apply(
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
     let nest = checked("divide", divide::divide(nest));
+    let nest = checked("orderings", orderings::simplify_orderings(nest));
+    let nest = checked("invariants", invariants::move_invariants(nest));
     let nest = if schedule.hoists { checked("hoist", hoist::hoist(nest)) } else { nest };
     // These store to variables at every pass, which a team would take for a new pick.
     let nest = match team::has_picks(&nest) {
@@ -169,7 +177,8 @@ pub(crate) fn apply(
     let kernels = passes.into_iter().flat_map(|mut pass| {
         // Passes must agree on every comparison, so the driver may not fuse in one and not another.
         pass.nest.floats = if repeats { FloatMode::Exact } else { pass.nest.floats };
-        distribute::distribute(stop::stop_after_faults(pass), layout)
+        let pass = if recipe.must_stop { stop::stop_after_faults(pass) } else { pass };
+        distribute::distribute(pass, layout)
     });
     let crew = recipe.crew.as_ref();
     let kernels = kernels.flat_map(|kernel| recipe.bins.apply(widen(kernel, crew)));

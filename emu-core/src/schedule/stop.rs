@@ -35,6 +35,27 @@ pub(super) fn exit_if_stopped(b: &mut Builder, position: Position, label: Label)
     b.when(stopped, |b| b.push(Stmt::Exit(label)));
 }
 
+/// The `for` loop that `stmt` is there to stop, if nothing else ends that early.
+pub(super) fn stopped_loop<'a>(nest: &Nest, stmt: &'a Stmt) -> Option<&'a For> {
+    let (each, rest) = match stmt {
+        Stmt::If(_, none, only) if is_stop(nest, stmt) && none.is_empty() => match &only[..] {
+            [Stmt::For(each)] => (each, &each.body[..]),
+            _ => return None,
+        },
+        Stmt::Scope(_, only) => match &only[..] {
+            [Stmt::For(each)] if is_stop(nest, each.body.get(1)?) => (each, &each.body[2..]),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    escapes(rest).is_empty().then_some(each)
+}
+
+/// Whether `stmt` branches on whether the thread has failed.
+pub(super) fn is_stop(nest: &Nest, stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::If(test, ..) if matches!(nest.def(*test), Def::Stopped(_)))
+}
+
 impl Rewrite for Stop {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let may_run_on = match stmt {

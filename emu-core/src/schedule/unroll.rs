@@ -5,6 +5,7 @@ use crate::ir::*;
 const MAX_TRIPS: u32 = 32;
 /// The same where that keeps a row in registers: an array, or what each pass of another loop loads.
 pub(super) const MAX_ROW_TRIPS: u32 = 64;
+const MAX_OPEN_TRIPS: i128 = 2;
 const MAX_CREW_TRIPS: i128 = 4;
 /// The most statements that a loop of the usual length may become.
 pub(super) const MAX_STATEMENTS: usize = 1200;
@@ -70,14 +71,20 @@ impl Unroll {
             Stmt::For(each) => {
                 inner.saturating_mul(self.indices(nest, names, each).map_or(1, Iterator::count))
             }
-            _ => inner.saturating_add(1),
+            _ => inner.saturating_add(nest.bulk(stmt)),
         }
     }
 }
 
 /// Whether `each`, with so many `trips`, is unrolled where other loops of `most` are.
 pub(super) fn is_short(nest: &Nest, each: &For, trips: i128, most: u32) -> bool {
-    trips <= most.into() || (trips <= MAX_ROW_TRIPS.into() && nest.walks_an_array(each))
+    // Beside a loop whose length comes from data, the copies would save nothing.
+    let is_open = |stmt: &Stmt| match stmt {
+        Stmt::For(inner) => nest.inputs(inner.end).is_none(),
+        _ => stmt.is_loop(),
+    };
+    (trips <= most.into() && (trips <= MAX_OPEN_TRIPS || !statements(&each.body).any(is_open)))
+        || (trips <= MAX_ROW_TRIPS.into() && nest.walks_an_array(each))
 }
 
 /// The most statements that a loop of so many `trips` may become.

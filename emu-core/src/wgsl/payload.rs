@@ -22,11 +22,19 @@ pub(super) struct Spellings {
 impl Spellings {
     pub fn find(nest: &Nest) -> Spellings {
         let all: Vec<&Stmt> = statements(&nest.body).collect();
+        let kept = computed_once(nest);
         let (mut steps, mut needed) = (HashMap::default(), HashSet::default());
+        let spells = |root, (payload, values): &(&Payload, Vec<Value>)| {
+            let inner = values.iter().zip(&payload.steps).filter(|(_, step)| step.is_some());
+            inner.map(|(value, _)| *value).all(|own| own == root || !kept.contains(&own))
+        };
         for stmt in all.iter().rev() {
             match stmt {
                 Stmt::Let(value) if !needed.contains(value) => {}
-                Stmt::Let(value) if let Some((payload, values)) = matched(nest, *value) => {
+                Stmt::Let(value)
+                    if let Some((payload, values)) =
+                        matched(nest, *value).filter(|own| spells(*value, own)) =>
+                {
                     needed.extend(
                         values
                             .iter()
@@ -71,6 +79,28 @@ impl Spellings {
     pub fn var_number(&self, var: Var) -> usize {
         self.var_numbers[&var]
     }
+}
+
+/// The values that no payload may compute again: accurate float functions, and what is made of them,
+/// if they have several uses or one in another block. A driver neither merges nor moves their branches.
+fn computed_once(nest: &Nest) -> HashSet<Value> {
+    let (mut costly, mut kept) = (HashMap::default(), HashSet::default());
+    let blocks = [&nest.body[..]].into_iter().chain(statements(&nest.body).flat_map(Stmt::blocks));
+    for (number, block) in blocks.enumerate() {
+        for stmt in block {
+            let mut is_costly = nest.is_slow(stmt);
+            for read in nest.reads(stmt) {
+                let Some(unused_in) = costly.get_mut(&read) else { continue };
+                let is_only_use = Option::take(unused_in) == Some(number);
+                kept.extend((!is_only_use).then_some(read));
+                is_costly |= is_only_use;
+            }
+            if let (Stmt::Let(value), true) = (stmt, is_costly) {
+                costly.insert(*value, Some(number));
+            }
+        }
+    }
+    kept
 }
 
 /// The payload of `root` and the value at each of its steps, if `root` is still computed that way.

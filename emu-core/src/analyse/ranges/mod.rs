@@ -80,6 +80,14 @@ pub(crate) struct Footprint {
     pub(super) confined: Confined,
     /// Forms of several atoms that are not negative where it stands.
     pub(super) assumed: Vec<Affine>,
+    pub(super) multiples: Vec<Multiple>,
+}
+
+/// A form that is a multiple of a number, as under `if (r + c) % 2 == colour`.
+#[derive(Clone, Debug)]
+pub(super) struct Multiple {
+    pub form: Affine,
+    pub of: i128,
 }
 
 /// One `for` loop that the launch reaches.
@@ -130,9 +138,9 @@ impl Ranges {
     pub fn of(nest: &Nest, launch: Launch) -> Ranges {
         let mut out = Ranges { known: vec![None; nest.values.len()], ..Ranges::default() };
         (out.facts.values, out.facts.vars) = (nest.values.len(), nest.vars.len());
-        let (confined, assumed, exits) = Default::default();
+        let (confined, assumed, multiples, exits) = Default::default();
         let mut walk =
-            Walk { nest, launch, out, confined, assumed, exits, vars: Some(BTreeMap::new()) };
+            Walk { nest, launch, out, confined, assumed, multiples, exits, vars: Some(BTreeMap::new()) };
         for value in (0..nest.values.len()).map(Value::new).filter(|v| nest.def(*v).floats()) {
             walk.define(value);
         }
@@ -165,6 +173,7 @@ struct Walk<'a> {
     confined: Confined,
     /// Forms of several atoms that the surrounding conditions keep from being negative.
     assumed: Vec<Affine>,
+    multiples: Vec<Multiple>,
     vars: State,
     exits: HashMap<Label, State>,
 }
@@ -214,7 +223,9 @@ impl Walk<'_> {
     /// Runs `walk`, then drops what it assumed.
     fn enclosed(&mut self, walk: impl FnOnce(&mut Self)) {
         let (confined, assumed) = (self.confined.len(), self.assumed.len());
+        let multiples = self.multiples.len();
         walk(self);
+        self.multiples.truncate(multiples);
         self.confined.truncate(confined);
         self.assumed.truncate(assumed);
     }
@@ -319,6 +330,7 @@ impl Walk<'_> {
                 range,
                 confined: walk.confined.clone(),
                 assumed: walk.assumed.clone(),
+                multiples: walk.multiples.clone(),
             };
             walk.out.footprints.extend(walk.vars.is_some().then_some(footprint));
         });
@@ -338,7 +350,7 @@ impl Walk<'_> {
             let factor = address.coefficient(*end) / unit;
             let rest = address.plus(-factor, distance);
             if factor != 0 && distance.terms.iter().all(|term| rest.coefficient(term.0) == 0) {
-                let greatest = atoms.range(distance, &self.confined).hi.max(0);
+                let greatest = atoms.range_given(distance, &self.confined, &self.assumed).hi.max(0);
                 address = rest.plus(factor, &Affine::atom(atoms.add(greatest, false)));
             }
         }
@@ -410,6 +422,8 @@ impl Walk<'_> {
                 if !above {
                     self.assume_not_negative(gap.scaled(-1).offset(-i128::from(!equal)));
                 }
+                let known = both.iter().filter_map(|own| self.multiple(*own));
+                self.multiples.extend(known.collect::<Vec<_>>());
             }
             _ => {}
         }

@@ -48,7 +48,7 @@ impl Walk<'_> {
         let Interval { lo, hi } = known.range;
         if !known.form.as_ref().is_some_and(|form| self.out.atoms.is_tame(form)) {
             let above = if lo < hi {
-                Affine::atom(self.out.atoms.add(hi - lo, false))
+                Affine::atom(self.out.atoms.add_for(value, hi - lo))
             } else {
                 Affine::default()
             };
@@ -150,6 +150,20 @@ impl Walk<'_> {
         };
         let (quotient, remainder) = self.out.atoms.divide(&form, divisor)?;
         Some(if matches!(op, Op::Shr | Op::Div) { quotient } else { remainder })
+    }
+
+    /// What follows if `value` is a remainder, and the conditions here leave it only one number.
+    pub(super) fn multiple(&self, value: Value) -> Option<Multiple> {
+        let Def::Op(op, operands) = self.nest.def(value) else { return None };
+        let by = || self.range(operands[1]).single();
+        let of = match op.name()? {
+            "rem" | "rem_euclid" => by()?,
+            _ if *op == Op::And => Some(by()? + 1).filter(|of| of.count_ones() == 1)?,
+            _ => return None,
+        };
+        let rest = self.range(value).single()?;
+        let form = self.form(operands[0]).clone().offset(-rest);
+        (of > 1 && !form.terms.is_empty()).then_some(Multiple { form, of })
     }
 
     /// A float launch value `as` an integer.

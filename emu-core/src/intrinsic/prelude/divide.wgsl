@@ -5,6 +5,20 @@
 // that is the answer. The rest, about one case in 100,000, take a slower path. So do tiny
 // operands, and special ones and overflows, which make the corrections NaN.
 
+// With NVIDIA's reciprocal, one step of Newton's method leaves no such case. Too large a divisor
+// makes the result zero, and whatever else is special makes it NaN.
+#for f32 sound fused
+fn quick_div_T(a: T, b: T) -> T {
+    let rough = hide_T(1.0 / b);
+    let inverse = fma(rough, fma(-b, rough, 1.0), rough);
+    let estimate = hide_T(a * inverse);
+    return hide_T(fma(fma(-b, estimate, a), inverse, estimate));
+}
+
+fn div_is_quick_T(a: T, b: T) -> bool {
+    return is_moderate_T(abs(a)) & is_moderate_T(abs(quick_div_T(a, b)));
+}
+
 #for float
 fn corrections_T(estimate: T, correction: T) -> vec2<T> {
     let smaller = fma(correction, T(1.0 - 0x1p-18), estimate);

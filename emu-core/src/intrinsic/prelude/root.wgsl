@@ -1,5 +1,15 @@
 // Roots. The square root is correctly rounded in the way that `divide.wgsl` describes.
 
+// NVIDIA's estimate is so near that one correction always does. A special operand makes it NaN.
+#for f32 sound fused
+fn quick_sqrt_T(a: T) -> T {
+    let inverse = inverseSqrt(a);
+    let estimate = hide_T(a * inverse);
+    return hide_T(fma(fma(-estimate, estimate, a), 0.5 * inverse, estimate));
+}
+
+fn sqrt_is_quick_T(a: T) -> bool { return quick_sqrt_T(a) > 0x1p-40; }
+
 #for float
 fn roots_T(a: T) -> vec2<T> {
     let inverse = inverseSqrt(a);

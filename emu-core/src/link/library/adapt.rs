@@ -5,7 +5,7 @@
 //! `filter`, the rest become [`super::stages`] inside that loop.
 
 use super::super::trial::Effects;
-use super::super::value::Range;
+use super::super::value::{Overflow, Range};
 use super::gaps::{Gaps, Keeping};
 use super::stages::Stage;
 use super::*;
@@ -52,7 +52,7 @@ pub(super) enum Tail {
     /// If this holds, the length is the greatest number, and one more item follows.
     OneIf(Value),
     /// The length only says when the numbers wrap.
-    Endless,
+    Endless(Overflow),
 }
 
 impl Iter {
@@ -191,8 +191,8 @@ impl Linker {
                     );
                 };
                 let (len, tail) = match (iter.tail, other.tail) {
-                    (Tail::Endless, tail) => (b, tail),
-                    (tail, Tail::Endless) => (a, tail),
+                    (Tail::Endless(_), tail) => (b, tail),
+                    (tail, Tail::Endless(_)) => (a, tail),
                     _ => {
                         let [narrow, wide] =
                             if self.b.ty(a) == Scalar::U64 { [b, a] } else { [a, b] };
@@ -238,7 +238,7 @@ impl Linker {
         let exists = match iter.tail {
             Tail::None => counted,
             Tail::OneIf(is_full) => self.b.op(Op::Or, &[counted, is_full]),
-            Tail::Endless => self.b.bool(true),
+            Tail::Endless(_) => self.b.bool(true),
         };
         let fetch = self.block(|linker| {
             linker.when(exists, |linker| {
@@ -320,7 +320,7 @@ impl Linker {
             Stage::Take(count) => {
                 let count = typed_as(&mut self.b, count, len);
                 let len = match iter.tail {
-                    Tail::Endless => count,
+                    Tail::Endless(_) => count,
                     _ => self.b.op(Op::Min, &[len, count]),
                 };
                 Iter { len, tail: Tail::None, ..iter }

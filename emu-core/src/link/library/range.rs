@@ -1,6 +1,6 @@
 //! Ranges as iterators.
 
-use super::super::value::Range;
+use super::super::value::{Overflow, Range};
 use super::adapt::Tail;
 use super::*;
 
@@ -24,7 +24,7 @@ impl Linker {
             let exact = b.cast(exact, counter);
             len = b.op(Op::Select, &[is_huge, exact, len]);
         }
-        let mut tail = if is_typed && range.end.is_none() { Tail::Endless } else { Tail::None };
+        let mut tail = range.overflow.map_or(Tail::None, Tail::Endless);
         if range.inclusive {
             if is_wide && b.number(start).is_none_or(|start| start == ty.least()) {
                 tail = Tail::OneIf(b.op_by(Op::Eq, len, u64::MAX));
@@ -34,19 +34,20 @@ impl Linker {
             len = b.method("saturating_add", &[len, one]);
         }
         let numbers = Iter::new(len, move |linker, k| {
-            if let Some((raise, spot)) = range.overflow {
-                let cause = Cause::Message("attempt to add with overflow");
+            if let Some(overflow @ Overflow { is_checked: true, .. }) = range.overflow {
                 let ok = linker.b.op(Op::Lt, &[k, len]);
-                linker.check(
-                    ok,
-                    Site { raise, spot, caller: None, cause, shown: Vec::new() },
-                    Vec::new(),
-                );
+                linker.check_range(ok, overflow, "attempt to add with overflow");
             }
             let step = linker.b.cast(k, ty);
             Ok(Val::Scalar(linker.b.op(Op::Add, &[start, step])))
         });
         Iter { tail, ..numbers }
+    }
+
+    /// Panics at a range that has no end, unless `ok`.
+    pub(super) fn check_range(&mut self, ok: Value, at: Overflow, message: &'static str) {
+        let (Overflow { raise, spot, .. }, cause) = (at, Cause::Message(message));
+        self.check(ok, Site { raise, spot, caller: None, cause, shown: Vec::new() }, Vec::new());
     }
 
     /// `range` without its first item, which it has.

@@ -1,13 +1,15 @@
 //! Runs an iterator: one counted loop, with the adaptors that could not be folded as stages inside.
 
 use super::super::control::{Each, Exit};
-use super::super::value::Range;
+use super::super::value::{Overflow, Range};
 use super::adapt::Tail;
 use super::*;
 
-/// No thread gets through this many items. A loop over an endless range keeps such a length, so that
-/// its index still fits the range's type.
-const PRACTICALLY_ENDLESS: i128 = 1 << 28;
+/// A loop over an endless range goes past its type's greatest number only if that is fewer items
+/// away than this. Otherwise its index still fits the type, which the analyses need.
+const MANY_ITEMS: i128 = 1 << 28;
+const TOO_MANY_ITEMS: &str =
+    "a `#[gpu]` loop has taken too many items from this range; give it an end, or a 64-bit type";
 
 #[derive(Clone)]
 pub(super) enum Stage {
@@ -74,11 +76,7 @@ impl Linker {
         if let Some(thorough) = iter.thorough.take() {
             iter = Rc::unwrap_or_clone(thorough);
         }
-        if let Tail::Endless = iter.tail
-            && self.b.number(iter.len).is_none_or(|len| len < PRACTICALLY_ENDLESS)
-        {
-            iter.len = self.b.op_by(Op::Max, iter.len, u32::MAX);
-        }
+        let limit = self.limit_endless(&mut iter);
         // After regular stages, the loop's index tells how many items the next has seen. `take` asks
         // before any has run, so for it none may drop items.
         let (mut counters, mut has_dropped, mut is_regular) = (Vec::new(), false, true);
@@ -114,7 +112,12 @@ impl Linker {
                 }
                 let mut next = |linker: &mut Linker| {
                     let item = (iter.item)(linker, k)?;
-                    linker.feed(&stages, (k, item), end, body)
+                    linker.feed(&stages, (k, item), end, body)?;
+                    if let Some((last, range)) = limit {
+                        let has_more = linker.b.op(Op::Lt, &[k, last]);
+                        linker.check_range(has_more, range, TOO_MANY_ITEMS);
+                    }
+                    Ok(())
                 };
                 if !has_gaps {
                     return next(linker);
@@ -126,6 +129,17 @@ impl Linker {
             Ok(Val::unit())
         });
         run.map(drop)
+    }
+
+    /// Gives an endless range a length. If a loop could get through that, gives its last position.
+    fn limit_endless(&mut self, iter: &mut Iter) -> Option<(Value, Overflow)> {
+        let Tail::Endless(range) = iter.tail else { return None };
+        match self.b.number(iter.len) {
+            Some(len) if len >= 1 << 60 => return None,
+            Some(len) if len >= MANY_ITEMS => {}
+            _ => iter.len = self.b.op_by(Op::Max, iter.len, u32::MAX),
+        }
+        Some((self.b.op_by(Op::Sub, iter.len, 1), range))
     }
 
     /// How many items have reached a stage before the one at `position`.

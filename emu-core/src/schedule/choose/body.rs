@@ -29,6 +29,22 @@ impl Chooser<'_> {
         each.max().unwrap_or(0).max(1)
     }
 
+    /// The words of an iteration's long arrays. Short ones mostly dissolve.
+    pub(super) fn array_words(&self) -> u64 {
+        let arrays = declared(&self.nest.body).map(|var| self.nest.var(var));
+        let long = arrays.filter(|own| own.len >= SHORT_TRIPS as usize);
+        long.map(|own| own.len as u64 * u64::from(own.ty.bytes().div_ceil(4))).sum()
+    }
+
+    /// Whether most of the accurate float functions, and several, give the same all along an axis.
+    pub(super) fn shares_slow_functions(&self, index: Value) -> bool {
+        let varying = self.nest.varying(index);
+        let slow = statements(&self.nest.body).filter(|stmt| self.nest.is_slow(stmt));
+        let (own, common): (Vec<_>, Vec<_>) =
+            slow.partition(|stmt| matches!(stmt, Stmt::Let(value) if varying.contains(value)));
+        common.len() > own.len().max(1)
+    }
+
     /// Whether an innermost loop has an exit, and no access to a buffer.
     pub(super) fn only_computes(&self, each: &Stmt) -> bool {
         let is_slow = |stmt: &Stmt| {

@@ -59,6 +59,20 @@ pub(crate) fn wants_crew(survey: &Survey, inner: Value) -> bool {
         && is_contiguous(survey, inner)
 }
 
+/// Whether several inner loops hand rows on, which a team cannot, in too few iterations to do without.
+pub(crate) fn needs_barriers(nest: &Nest, survey: &Survey) -> bool {
+    let loops = statements(&nest.body).filter(|stmt| stmt.is_loop()).count() - survey.axes.len();
+    loops > 1 && survey.shareable.is_empty() && survey.iterations() <= 2 * BUSY
+}
+
+/// Whether each pass of an inner loop stores to the same long row.
+pub(crate) fn sums_rows(survey: &Survey) -> bool {
+    survey.traffic.iter().filter(|own| own.stores).any(|own| {
+        matches!(survey.inner_steps(own).collect::<Vec<_>>()[..], [passes, row]
+            if passes.stride == Some(0) && row.trips >= SUBGROUP.into())
+    })
+}
+
 /// Whether there are enough iterations for every core, with a team for each if it can have one.
 pub(crate) fn fills_device(survey: &Survey) -> bool {
     survey.iterations() >= if survey.shareable.is_empty() { BUSY } else { BUSY / THREADS }

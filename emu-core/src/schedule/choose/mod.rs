@@ -19,7 +19,7 @@ pub(crate) use stencils::choose_region;
 
 use super::tiling::SUBGROUP;
 use super::unroll::MAX_ROW_TRIPS;
-use super::{Schedule, Staging, Sweep, Tiling, tables};
+use super::{Schedule, Staging, Sweep, Tiling, hoist, tables};
 use crate::analyse::{Parallel, Step, Survey, Traffic};
 use crate::collective::bins::{Counts, Dense, Histograms};
 use crate::ir::*;
@@ -59,7 +59,8 @@ pub(crate) fn choose(
     target: &Target,
 ) -> (Schedule, Vec<&'static str>) {
     let iterations = survey.iterations();
-    let mut chooser = Chooser { nest, survey, bytes, target, iterations, reasons: Vec::new() };
+    let hoisted = hoist::conditions(nest, survey);
+    let mut chooser = Chooser { nest, survey, bytes, target, iterations, hoisted, reasons: Vec::new() };
     let schedule = chooser.schedule();
     chooser.reasons.dedup();
     (schedule, chooser.reasons)
@@ -72,6 +73,8 @@ struct Chooser<'a> {
     bytes: &'a dyn Fn(BufferId) -> u64,
     target: &'a Target,
     iterations: u64,
+    /// The conditions that decide whether an inner loop runs with its checks.
+    hoisted: Vec<Value>,
     reasons: Vec<&'static str>,
 }
 
@@ -91,7 +94,7 @@ impl Chooser<'_> {
             ..Schedule::plain(axes.len())
         };
         let may_fail = |each: &Stmt| self.survey.ranges.facts.may_fail(each.blocks()[0]);
-        schedule.hoists = self.iterations >= THREADS && self.inner_loops().any(may_fail);
+        schedule.hoists = self.iterations >= THREADS && !self.hoisted.is_empty();
         if self.iterations >= UNROLLED_ITERATIONS
             && self.inner_loops().any(|each| !may_fail(each) && self.only_computes(each))
         {
@@ -159,6 +162,10 @@ impl Chooser<'_> {
         let is_axis =
             |stmt: &Stmt| matches!(stmt, Stmt::For(each) if self.survey.is_axis(each.index));
         statements(&self.nest.body).filter(move |stmt| stmt.is_loop() && !is_axis(stmt))
+    }
+
+    fn has_nested_loops(&self) -> bool {
+        self.inner_loops().any(|each| statements(each.blocks()[0]).any(Stmt::is_loop))
     }
 
     /// The memory moved if neighbouring threads take neighbouring iterations of the loop that

@@ -6,6 +6,8 @@ use crate::schedule::{speculate, unroll};
 
 /// The statements that one thread's lanes may add up to.
 const MAX_STATEMENTS: u64 = 6000;
+/// The registers that their arrays may take.
+const MAX_ARRAY_WORDS: u64 = 64;
 pub(super) const MAX_LANES: u64 = 64;
 /// Four rows, each with the iterations that fill a word.
 const SKEWED_LANES: u64 = 16;
@@ -24,26 +26,23 @@ impl Chooser<'_> {
         elements.max().unwrap_or(1).max(1)
     }
 
-    /// Whether neighbouring iterations of the axis with this `index` run their inner loops alike, and
-    /// none can fail.
+    /// Whether neighbouring iterations of the axis with this `index` run their inner loops alike.
     fn are_in_step(&self, index: Value) -> bool {
-        let ranges = &self.survey.ranges;
-        let is_common = |bound: Value| {
-            ranges.number(bound).is_some()
-                || self.nest.inputs(bound).is_some_and(|all| !all.contains(&index))
-        };
-        self.inner_loops().all(|stmt| {
+        let varying = self.nest.varying(index);
+        let is_common =
+            |value: &Value| self.survey.ranges.number(*value).is_some() || !varying.contains(value);
+        let is_alike = |stmt: &Stmt| {
             matches!(stmt, Stmt::For(each) if escapes(&each.body).is_empty())
-                && self.nest.reads(stmt).into_iter().all(is_common)
-                && !ranges.facts.may_fail(&self.nest.body)
-        })
+                && self.nest.reads(stmt).iter().all(is_common)
+        };
+        self.inner_loops().all(is_alike) && self.hoisted.iter().all(is_common)
     }
 
-    /// About the statements in `block` once the loops with bounds up to `unrolled` are.
+    /// About the [`Nest::bulk`] of `block` once the loops with bounds up to `unrolled` are.
     fn size(&self, block: &[Stmt], unrolled: u32) -> u64 {
         let size = |stmt: &Stmt| {
             let inner: u64 = stmt.blocks().iter().map(|inner| self.size(inner, unrolled)).sum();
-            let Stmt::For(each) = stmt else { return 1 + inner };
+            let Stmt::For(each) = stmt else { return self.nest.bulk(stmt) as u64 + inner };
             let trips = self.survey.ranges.number(each.end).filter(|end| {
                 unrolled > 0
                     && *end > 0
@@ -66,9 +65,9 @@ impl Chooser<'_> {
                 step.stride == Some(0)
                     || axes.iter().any(|axis| own.stride(axis.index) == step.stride.map(i128::abs))
             };
-            // Only unrolled passes share their quads, and a long loop is unrolled only if it is alone.
+            // Only unrolled passes share their quads, and a long loop is unrolled only if it is in no other.
             let is_unrolled = self.survey.inner_steps(own).last().is_none_or(|step| {
-                step.trips <= WINDOW_TRIPS.into() || self.inner_loops().count() == 1
+                step.trips <= WINDOW_TRIPS.into() || !self.has_nested_loops()
             });
             own.is_linear
                 && own.size == 4
@@ -117,7 +116,7 @@ impl Chooser<'_> {
         }
         self.reasons.push("neighbouring iterations read windows that overlap");
         (schedule.copies_rows, schedule.unrolled) = (true, WINDOW_TRIPS);
-        schedule.walk = if self.inner_loops().count() == 1 { 16 } else { 1 };
+        schedule.walk = if self.inner_loops().next().is_none() || self.has_nested_loops() { 1 } else { 16 };
         true
     }
 
@@ -241,6 +240,7 @@ impl Chooser<'_> {
         } else {
             MAX_LANES / 2
         };
+        let most = most.min(MAX_ARRAY_WORDS / self.array_words().max(1));
         let mut room = (self.iterations / busy).min(MAX_STATEMENTS / statements).min(most);
         let has_room_to_skew = room >= SKEWED_LANES;
         let mut take = |wanted: u64, axis: usize| {
@@ -309,7 +309,9 @@ impl Chooser<'_> {
             let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
             let in_loop = |traffic: &&Traffic| self.survey.inner_steps(traffic).next().is_some();
             let most =
-                if traffic.iter().filter(in_loop).any(|traffic| traffic.stride(index) == Some(0)) {
+                if traffic.iter().filter(in_loop).any(|traffic| traffic.stride(index) == Some(0))
+                    || (!has_loops && self.shares_slow_functions(index))
+                {
                     8
                 } else if rereads[axis] {
                     sweeps.next().unwrap_or(1)
