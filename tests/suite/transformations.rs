@@ -483,7 +483,7 @@ fn along_rows(x: &[u8], width: usize) -> (Vec<u32>, Vec<u32>, Vec<u32>) {
 fn a_workgroup_scans_and_counts_along_a_row() {
     for (height, width) in [(1100, 65), (70, 1000), (2, 40_001)] {
         let x = random(height * width, 1, |r| r as u8);
-        assert_chosen("a workgroup shares each row", || assert_twins!(along_rows(&x, width)));
+        assert_chosen("a workgroup shares each iteration", || assert_twins!(along_rows(&x, width)));
     }
 }
 

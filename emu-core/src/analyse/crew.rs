@@ -32,6 +32,9 @@ pub(crate) struct Owner {
 /// What a loop is taken to make, at most, if its iterations vary.
 const USUAL_TRIPS: i128 = 256;
 
+/// With fewer, the loops inside a loop are better for threads to share.
+const ENOUGH_TRIPS: u64 = 16;
+
 const RACES: &str = "with these sizes, its iterations may depend on each other";
 
 impl Survey {
@@ -57,6 +60,25 @@ impl Survey {
             ThreadsLoop { level, grid: self.grid(nest, each, &apart), weight }
         });
         loops.collect()
+    }
+
+    /// The loops in `block` that a workgroup's threads could share if they were marked, at any depth.
+    pub fn spreadable(&self, nest: &Nest, block: &[Stmt]) -> Vec<Parallel> {
+        let found = block.iter().flat_map(|stmt| {
+            let inside = || stmt.blocks().map(|inner| self.spreadable(nest, inner)).concat();
+            let Stmt::For(each) = stmt else { return inside() };
+            let marked = For { role: Role::Marked(Level::Threads), ..each.clone() };
+            let own = self.parallel(nest, &marked, &|_| false).ok().filter(|own| {
+                own.trips > 2 && !own.sharing.searches && own.sharing.contested.is_empty()
+            });
+            match own {
+                Some(own) if own.trips >= ENOUGH_TRIPS && own.sharing.histograms.is_empty() => {
+                    vec![own]
+                }
+                own => Some(inside()).filter(|all| !all.is_empty()).unwrap_or(Vec::from_iter(own)),
+            }
+        });
+        found.collect()
     }
 
     /// The arrays that the iterations of `each` seem to share, at indices that data has no part in.

@@ -56,7 +56,14 @@ impl Ranges {
             let [x, y] = [(x, a), (y, b)].map(|(own, of)| own.form.plus(weight, &of.address));
             let may_meet = |units: i128| {
                 let target = Interval::only(weight * (apart + units * unit));
-                self.may_differ_by(both, [x.clone(), y.clone()], (modulus, turns.scaled(-1)), target, atom, pairs)
+                self.may_differ_by(
+                    both,
+                    [x.clone(), y.clone()],
+                    (modulus, turns.scaled(-1)),
+                    target,
+                    atom,
+                    pairs,
+                )
             };
             let is_small = weight < 1 << 40 && [&x, &y].iter().all(|own| self.atoms.is_tame(own));
             is_small && hi - lo < 3 && !(lo..=hi).any(may_meet)

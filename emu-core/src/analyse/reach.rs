@@ -21,6 +21,12 @@ struct Lattice {
     outer: Vec<(Value, i128)>,
 }
 
+/// The statements that take as long as threads do to meet after a loop.
+const WAITING: u64 = 40;
+
+/// Takes a loop's index.
+type Turns<'a> = &'a dyn Fn(Value) -> Option<u64>;
+
 impl Survey {
     /// Bytes that take in all the accesses to `buffer`, or all the stores.
     pub fn span(&self, buffer: BufferId, only_stores: bool) -> Option<Range<i128>> {
@@ -108,15 +114,22 @@ impl Survey {
 
     /// About how many statements `block` runs.
     pub fn work(&self, block: &[Stmt]) -> u64 {
-        self.work_within(block, 1)
+        self.work_within(block, 1, &|_| None)
+    }
+
+    /// The same for one thread, which has so many `turns` of the loops that it shares with others.
+    pub fn work_of_a_thread(&self, block: &[Stmt], turns: Turns) -> u64 {
+        self.work_within(block, 1, turns)
     }
 
     /// The same inside inner loops of so many `passes`. The more those are, the shorter a loop of
     /// unknown length tends to be.
-    fn work_within(&self, block: &[Stmt], passes: u64) -> u64 {
+    fn work_within(&self, block: &[Stmt], passes: u64, turns: Turns) -> u64 {
         let usual = (USUAL_TRIPS / passes.max(1)).max(USUAL_TRIPS / 64);
         let each = block.iter().map(|stmt| {
+            let shared = if let Stmt::For(each) = stmt { turns(each.index) } else { None };
             let trips = match stmt {
+                _ if let Some(turns) = shared => turns,
                 Stmt::For(each) => self.ranges.courses.get(&each.index).map_or(0, |course| {
                     let is_known =
                         course.trips.single().is_some() || course.trips.hi <= CREDIBLE_TRIPS;
@@ -128,8 +141,9 @@ impl Survey {
             };
             let is_axis = matches!(stmt, Stmt::For(each) if self.is_axis(each.index));
             let inside = if is_axis { passes } else { passes.saturating_mul(trips) };
-            let [first, second] = stmt.blocks().map(|block| self.work_within(block, inside));
-            first.max(second).saturating_add(1).saturating_mul(trips)
+            let [first, second] = stmt.blocks().map(|block| self.work_within(block, inside, turns));
+            let waits = shared.map_or(0, |_| WAITING);
+            first.max(second).saturating_add(1).saturating_mul(trips).saturating_add(waits)
         });
         each.fold(0, u64::saturating_add)
     }

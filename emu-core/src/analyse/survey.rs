@@ -147,7 +147,7 @@ impl Survey {
             && inner.role == outer.role
             && let Ok(axis) =
                 survey.parallel(nest, inner, &|access| survey.axes[0].sharing.covers(access))
-            && survey.axes.len() < MAX_AXES
+            && survey.has_room_for_axis()
             && axis.has_fixed_trips
             && axis.sharing.is_independent()
             && (is_explicit || !axis.sharing.has_atomics)
@@ -205,6 +205,10 @@ impl Survey {
         may_fail && (is_open || passes > MAX_FUTILE_PASSES)
     }
 
+    pub fn has_room_for_axis(&self) -> bool {
+        self.axes.len() < MAX_AXES
+    }
+
     pub fn is_axis(&self, index: Value) -> bool {
         self.axes.iter().any(|axis| axis.index == index)
     }
@@ -217,15 +221,8 @@ impl Survey {
         self.parallel(nest, each, &|_| false).ok()
     }
 
-    /// Whether the last axis ends in a loop whose iterations have nothing in common.
-    pub fn is_last_inner_independent(&self, nest: &Nest) -> bool {
-        let last = self.body(nest).and_then(|body| last_loop(body));
-        let parallel = last.and_then(|each| self.parallel(nest, each, &|_| false).ok());
-        parallel.is_some_and(|own| own.sharing == Sharing::default())
-    }
-
     /// What each iteration of the axes runs, unless one of them is in a branch.
-    fn body<'a>(&self, nest: &'a Nest) -> Option<&'a Block> {
+    pub fn body<'a>(&self, nest: &'a Nest) -> Option<&'a Block> {
         self.axes.iter().try_fold(&nest.body, |body, axis| match body.last()? {
             Stmt::For(each) if each.index == axis.index => Some(&each.body),
             _ => None,
@@ -273,14 +270,16 @@ impl Survey {
             let address = atoms.expand(&footprint.address);
             let opaque =
                 || address.terms.iter().map(|term| term.0).filter(|atom| !atoms[*atom].counts);
-            let around = courses.iter().filter(|(_, course, _)| course.footprints.contains(&number));
+            let around =
+                courses.iter().filter(|(_, course, _)| course.footprints.contains(&number));
             let mut rest = address.clone();
             let steps = around.map(|(index, course, varying)| {
                 let digits = atoms.expand(&Affine::atom(course.atom));
                 let lowest =
                     digits.terms.iter().min_by_key(|term| term.1).expect("an atom has a digit").0;
                 let is_steady = |atom| {
-                    atom < course.atom || atoms[atom].source.is_some_and(|own| !varying.contains(&own))
+                    atom < course.atom
+                        || atoms[atom].source.is_some_and(|own| !varying.contains(&own))
                 };
                 let stride = opaque().all(is_steady).then(|| address.coefficient(lowest));
                 rest = rest.plus(-stride.unwrap_or(0), &digits);

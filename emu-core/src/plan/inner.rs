@@ -1,18 +1,21 @@
 //! Stages for inner loops that need more than a schedule: the matrix units, a second kernel, or the
 //! explicit level.
 
-use super::runs::{Inner, Origin, Run, is_orderless, surveyed};
+use super::rearrange::rearranged;
+use super::runs::{Gain, Inner, Origin, Run, is_orderless, pushed, shares_nothing, surveyed};
 use super::{Argument, Program, Scratch, Stage, size};
-use crate::analyse::ThreadsLoop;
+use crate::collective::normalise::mark_grids;
 use crate::ir::*;
-use crate::schedule::{self, Contraction, Partials};
+use crate::schedule::{self, Contraction, Partials, Relay};
 
 impl Program {
     /// `None` unless `run` has such a loop, and the device has what that takes.
     pub(super) fn for_inner_loop(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        is_orderless(run).then_some(())?;
-        let all = [Self::product, Self::partials, Self::swapped_for_crew, Self::crewed];
-        all.into_iter().find_map(|attempt| attempt(self, run, arguments))
+        let mut all = [Self::product, Self::relayed, Self::partials]
+            .into_iter()
+            .filter(|_| is_orderless(run));
+        all.find_map(|attempt| attempt(self, run, arguments))
+            .or_else(|| self.crewed(run, arguments))
     }
 
     fn product(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
@@ -35,6 +38,25 @@ impl Program {
         Some(stage)
     }
 
+    fn relayed(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        let Run { nest, survey, origin } = run;
+        let inner = schedule::long_accumulation(nest, survey).filter(|own| !own.sharing.scans())?;
+        let own = Relay::of(nest, survey, inner.index).filter(|_| pushed(run).next().is_none())?;
+        let mut stage = self.with_scratch(own.buffers(nest, survey.iterations()))?;
+        for (number, nest) in own.parts(nest)?.into_iter().enumerate() {
+            let part = rearranged(origin.with(Gain::Relay(own.clone(), number)), nest, arguments)?;
+            for made in self.stages(&part, arguments, None).ok()? {
+                stage.dispatches.extend(made.dispatches);
+                // Parts that run one after another may number their buffers alike.
+                for (id, scratch) in made.scratch {
+                    let all = stage.scratch.entry(id).or_insert(scratch);
+                    all.bytes = all.bytes.max(scratch.bytes);
+                }
+            }
+        }
+        Some(self.measured(stage, run, arguments))
+    }
+
     fn partials(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         let Run { nest, survey, .. } = run;
         let (inner, iterations) =
@@ -55,44 +77,31 @@ impl Program {
         )
     }
 
-    /// The same as [`Program::crewed`], once the last two loops have changed places. The threads then
-    /// each sum an element of their own, rather than all add to the same.
-    fn swapped_for_crew(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        let (Run { nest, survey, origin }, axes) = (run, run.survey.axes.len());
-        schedule::sums_rows(survey).then_some(())?;
-        let origin = Origin { interchanged: Some((axes, false)), ..origin.clone() };
-        let swapped = surveyed(origin, schedule::interchange(nest, axes, None)?, arguments)?;
-        swapped.survey.is_last_inner_independent(&swapped.nest).then_some(())?;
-        self.crewed(&swapped, arguments)
+    /// Marks the axes as workgroups and some inner loops for their threads, as an expert would.
+    fn crewed(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        let Run { nest, survey, origin } = run;
+        let body = survey.body(nest).filter(|_| shares_nothing(run) && !has_prints(&nest.body))?;
+        let loops = survey.spreadable(nest, body);
+        schedule::wants_crew(survey, &loops).then_some(())?;
+        let crewed: Vec<Value> = loops.iter().map(|own| own.index).collect();
+        let threads = mark_grids(marked(Nest::clone(nest), &crewed, Level::Threads));
+        let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
+        let both = marked(threads, &axes, Level::Workgroups);
+        let new = surveyed(Origin { crewed, ..origin.clone() }, both, arguments)?;
+        let grids = new.survey.crew.as_ref()?.iter().map(|own| own.grid.as_deref().ok());
+        let (plain, _) = schedule::choose(nest, survey, &|id| size(arguments, id), &self.target);
+        let (grids, team) = (grids.collect::<Option<Vec<_>>>()?, plain.team.threads.into());
+        (new.survey.axes.len() == axes.len() && schedule::crew_pays(survey, body, &grids, team))
+            .then(|| self.stage(&new, arguments, None).ok())?
     }
 
-    /// Marks the axes as workgroups and the last one's loops for their threads, as an expert would.
-    fn crewed(
-        &mut self,
-        Run { nest, survey, origin }: &Run,
-        arguments: &[Argument],
-    ) -> Option<Stage> {
-        let loops = statements(&nest.body).filter_map(|stmt| match stmt {
-            Stmt::For(each) => Some(each),
-            _ => None,
+    /// A stage with no dispatches yet, and `buffers` of so many bytes.
+    fn with_scratch(&self, buffers: impl IntoIterator<Item = (BufferId, u64)>) -> Option<Stage> {
+        let scratch = buffers.into_iter().map(|(id, bytes)| {
+            let fits = (1..=self.target.max_bytes()).contains(&bytes);
+            fits.then_some((id.index(), Scratch { bytes, is_zeroed: false }))
         });
-        let inner: Vec<Value> =
-            loops.filter(|each| !survey.is_axis(each.index)).map(|each| each.index).collect();
-        (!survey.is_guarded && inner.iter().any(|own| schedule::wants_crew(survey, *own)))
-            .then_some(())?;
-        let mut nest = Nest::clone(nest);
-        mark(&mut nest.body, survey.axes.len());
-        let run = surveyed(Origin { is_crewed: true, ..origin.clone() }, nest, arguments)?;
-        let (loops, is_shared) = (run.survey.crew.as_ref()?, |own: &ThreadsLoop| own.grid.is_ok());
-        let needs_it = |own: &ThreadsLoop| {
-            own.grid
-                .iter()
-                .flatten()
-                .any(|each| !each.sharing.histograms.is_empty() || each.sharing.scans())
-        };
-        let pays = loops.iter().any(needs_it) || schedule::needs_barriers(&run.nest, survey);
-        (loops.iter().all(is_shared) && pays).then_some(())?;
-        self.stage(&run, arguments, None).ok()
+        Some(Stage { scratch: scratch.collect::<Option<_>>()?, ..Stage::default() })
     }
 
     /// The stage of `run` whose `kernels` hand on `buffers` of so many bytes.
@@ -103,11 +112,7 @@ impl Program {
         buffers: impl IntoIterator<Item = (BufferId, u64)>,
         arguments: &[Argument],
     ) -> Option<Stage> {
-        let mut stage = Stage::default();
-        for (id, bytes) in buffers {
-            (1..=self.target.max_bytes()).contains(&bytes).then_some(())?;
-            stage.scratch.extend([(id.index(), Scratch { bytes, is_zeroed: false })]);
-        }
+        let mut stage = self.with_scratch(buffers)?;
         for (inner, nest) in kernels {
             let own =
                 surveyed(Origin { inner: Some(inner), ..run.origin.clone() }, nest, arguments)
@@ -124,16 +129,15 @@ impl Program {
     }
 }
 
-/// Marks the first `axes` levels of loops in `block` as workgroups, and the next for threads.
-fn mark(block: &mut Block, axes: usize) {
-    for stmt in block {
-        match stmt {
-            Stmt::For(each) if axes == 0 => each.role = Role::Marked(Level::Threads),
-            Stmt::For(each) => {
-                each.role = Role::Marked(Level::Workgroups);
-                mark(&mut each.body, axes - 1);
-            }
-            _ => stmt.blocks_mut().into_iter().for_each(|inner| mark(inner, axes)),
+/// `nest` with the loops that have these `indices` marked for a `level`.
+fn marked(mut nest: Nest, indices: &[Value], level: Level) -> Nest {
+    retain(&mut nest.body, &mut |stmt| {
+        if let Stmt::For(each) = stmt
+            && indices.contains(&each.index)
+        {
+            each.role = Role::Marked(level);
         }
-    }
+        true
+    });
+    nest
 }

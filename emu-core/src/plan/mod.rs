@@ -1,5 +1,6 @@
 //! The compiler as the runtime sees it: linked loops and one launch's values in, dispatches out.
 
+mod axes;
 mod explain;
 mod inner;
 mod lanes;

@@ -22,12 +22,7 @@ pub(super) fn reshape(run: &mut Run, arguments: &[Argument], as_large: bool) {
     attempt(filled);
 }
 
-/// Runs that do the same as `run` one after another, if one of them has another axis.
-pub(super) fn with_more_axes(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
-    interchanged(run, arguments).map(|run| vec![run]).or_else(|| distributed(run, arguments))
-}
-
-fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
+pub(super) fn rearranged(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     surveyed(origin, nest, arguments).filter(is_orderless)
 }
 
@@ -136,35 +131,4 @@ pub(super) fn collapsed(run: &Run, arguments: &[Argument]) -> Option<Run> {
         && new.survey.axes.len() == survey.axes.len()
         && (has_live_checks(run) || !has_live_checks(&new));
     is_as_good.then_some(new)
-}
-
-/// `run` with an inner loop moved outwards, if that makes it an axis.
-fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let axes = shares_nothing(run).then_some(run.survey.axes.len())?;
-    let facts = has_live_checks(run).then_some(&run.survey.ranges.facts);
-    let origin = Origin { interchanged: Some((axes, facts.is_some())), ..run.origin.clone() };
-    let new = surveyed(origin, schedule::interchange(&run.nest, axes, facts)?, arguments)?;
-    // With no iterations of the new axis, nothing would make the checks between the loops.
-    let trips = new.survey.axes.get(axes)?.trips;
-    (shares_nothing(&new) && (trips > 0 || facts.is_none())).then_some(new)
-}
-
-/// The parts of `run`, one after another, if that gives one of them another axis.
-fn distributed(run: &Run, arguments: &[Argument]) -> Option<Vec<Run>> {
-    let Run { origin, nest, survey } = run;
-    // Each stage appends a tail of its own.
-    pushed(run).next().is_none().then_some(())?;
-    let last = survey
-        .axes
-        .last()
-        .filter(|_| is_orderless(run) && schedule::distributes(nest, survey))?
-        .index;
-    let parts = Some(schedule::fission(nest, last)).filter(|parts| parts.len() > 1)?;
-    let parts = parts.into_iter().map(|(part, nest)| {
-        let part =
-            rearranged(Origin { part: Some((last, part)), ..origin.clone() }, nest, arguments)?;
-        Some(interchanged(&part, arguments).unwrap_or(part))
-    });
-    let parts: Vec<Run> = parts.collect::<Option<_>>()?;
-    parts.iter().any(|part| part.survey.axes.len() > survey.axes.len()).then_some(parts)
 }

@@ -131,10 +131,8 @@ impl Program {
     ) -> Recipe {
         let Run { nest, survey, origin } = stage;
         // The other parts of a distributed loop may still read what this one stores.
-        let dead = self.dead(
-            if origin.part.is_some() { origin.loops.start } else { origin.loops.end },
-            arguments,
-        );
+        let dead = self
+            .dead(if origin.is_part() { origin.loops.start } else { origin.loops.end }, arguments);
         let extent = |id: BufferId| {
             Some(
                 arguments

@@ -1,9 +1,11 @@
 //! Which loops run as one.
 
-use super::{Argument, Override, Plan, Program, Refusal, Stage, explain, read, rearrange};
+use super::{Argument, Override, Plan, Program, Refusal, Stage, axes, explain, read, rearrange};
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
-use crate::schedule::{self, Collapsed, Contraction, Filling, Partials, Settled, Short, Split, Windows};
+use crate::schedule::{
+    self, Collapsed, Contraction, Filling, Partials, Relay, Settled, Short, Split, Windows,
+};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -28,13 +30,23 @@ pub(super) struct Origin {
     /// How a triangle has become a square.
     pub filling: Option<Filling>,
     pub collapsed: Collapsed,
-    /// The last axis, and the statements in it that this nest was given by distribution.
-    pub part: Option<(Value, Range<usize>)>,
-    /// The axes that there were before an interchange, and whether a check might fail.
-    pub interchanged: Option<(usize, bool)>,
+    /// The changes that were made for the sake of more axes, in order.
+    pub gains: Vec<Gain>,
     pub inner: Option<Inner>,
-    /// Whether its loops have been marked for the explicit level.
-    pub is_crewed: bool,
+    /// The inner loops that have been marked for a workgroup's threads.
+    pub crewed: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Gain {
+    /// Of the loop with this index, the nest has only these statements.
+    Part(Value, Range<usize>),
+    /// The loop at this `level` has moved out to just inside so many `axes`.
+    Interchange { axes: usize, level: usize, may_fail: bool },
+    /// The nest is the part with this number.
+    Relay(Relay, usize),
+    /// These bounds have grown to what they may be at most.
+    Padding(Settled),
 }
 
 /// What was done about an inner loop, and which of the kernels for it this is.
@@ -45,6 +57,19 @@ pub(super) enum Inner {
     Stretches(Partials),
     Rest(Partials),
     Resumed(Partials),
+}
+
+impl Gain {
+    fn reason(&self) -> &'static str {
+        match self {
+            Gain::Part(..) => {
+                "this is one part of a body, distributed so that a part gains an axis"
+            }
+            Gain::Relay(..) => "this is one part of a body, whose totals pass through memory",
+            Gain::Interchange { .. } => "an inner loop has moved outwards, to become an axis",
+            Gain::Padding(_) => "an inner loop is padded to its longest, to become an axis",
+        }
+    }
 }
 
 impl Inner {
@@ -73,16 +98,20 @@ impl Origin {
             (self.sunk > 0, "outer loops that only update the same elements have moved inside"),
             (self.filling.is_some(), "a triangle is filled out, so that tiles can cover it"),
             (!self.collapsed.is_empty(), "nested inner loops are one, which threads can share"),
-            (
-                self.part.is_some(),
-                "this is one part of a body, distributed so that a part gains an axis",
-            ),
-            (self.interchanged.is_some(), "an inner loop has moved outwards, to become an axis"),
-            (self.is_crewed, "a workgroup shares each row, whose threads must wait for each other"),
+            (!self.crewed.is_empty(), "a workgroup shares each iteration, and its threads meet"),
         ];
         all.into_iter()
             .filter_map(|(holds, reason)| holds.then_some(reason))
+            .chain(self.gains.iter().map(Gain::reason))
             .chain(self.inner.as_ref().map(Inner::reason))
+    }
+
+    pub fn with(&self, gain: Gain) -> Origin {
+        Origin { gains: [&self.gains[..], &[gain]].concat(), ..self.clone() }
+    }
+
+    pub fn is_part(&self) -> bool {
+        self.gains.iter().any(|own| matches!(own, Gain::Part(..) | Gain::Relay(..)))
     }
 }
 
@@ -120,17 +149,27 @@ impl Program {
                 rest = &rest[count..];
                 continue;
             }
-            let parts = rearrange::with_more_axes(first, arguments);
-            for run in parts.as_deref().unwrap_or(&rest[..1]) {
-                let collapsed = rearrange::collapsed(run, arguments);
-                let run = collapsed.as_ref().unwrap_or(run);
-                let special =
-                    schedule.is_none().then(|| self.for_inner_loop(run, arguments)).flatten();
-                stages.push(special.map_or_else(|| self.stage(run, arguments, schedule), Ok)?);
-            }
+            stages.extend(self.stages(first, arguments, schedule)?);
             rest = &rest[1..];
         }
         Ok(Plan { stages })
+    }
+
+    /// The stages that do what `run` does.
+    pub(super) fn stages(
+        &mut self,
+        run: &Run,
+        arguments: &[Argument],
+        schedule: Option<Override>,
+    ) -> Result<Vec<Stage>, Refusal> {
+        let parts = axes::with_more_axes(run, arguments);
+        let stages = parts.as_deref().unwrap_or(std::slice::from_ref(run)).iter().map(|run| {
+            let collapsed = rearrange::collapsed(run, arguments);
+            let run = collapsed.as_ref().unwrap_or(run);
+            let special = schedule.is_none().then(|| self.for_inner_loop(run, arguments)).flatten();
+            special.map_or_else(|| self.stage(run, arguments, schedule), Ok)
+        });
+        stages.collect()
     }
 
     /// As many of the first `runs` as do well in overlapping tiles, if several do, and their stage.

@@ -1,31 +1,28 @@
 //! Distributes the axes over the parts of their body, so that each part becomes a nest of its own.
 //!
 //! That is right if the iterations are independent and cannot fail, and no part needs a value from
-//! an earlier one that it cannot compute again.
+//! an earlier one that it cannot compute again. An inner loop's passes need not be independent, so
+//! its parts must also keep to different memory.
 
 use super::prune::{Roots, prune};
 use crate::ir::*;
 use std::collections::HashSet;
 use std::ops::Range;
 
-/// The nests, in order, each with the statements of the `last` axis that it runs.
-pub(crate) fn fission(nest: &Nest, last: Value) -> Vec<(Range<usize>, Nest)> {
+/// The nests, in order, each with the statements of the loop `last` that it runs. That is the last
+/// axis, or a loop directly in it.
+pub(crate) fn fission(nest: &Nest, last: Value, is_axis: bool) -> Vec<(Range<usize>, Nest)> {
     let body = body_of(nest, last);
     let stores =
         |block: &[Stmt]| nest.stored(block).iter().any(|space| matches!(space, Space::Buffer(_)));
-    // Elsewhere, a store would be repeated by every part.
-    let count = |block: &[Stmt]| {
-        statements(block)
-            .filter(|stmt| matches!(stmt, Stmt::Store(Access { space: Space::Buffer(_), .. }, _)))
-            .count()
-    };
-    if count(body) < count(&nest.body) {
+    if !has_all_stores(nest, body) {
         return Vec::new();
     }
     let (mut parts, mut start) = (Vec::new(), 0);
     for cut in (1..body.len()).filter(|cut| body[cut - 1].is_loop() || body[*cut].is_loop()) {
         if stores(&body[start..cut])
             && stores(&body[cut..])
+            && (is_axis || keep_apart(nest, body.split_at(cut)))
             && is_independent(nest, last, cut..body.len())
         {
             parts.push(start..cut);
@@ -37,6 +34,22 @@ pub(crate) fn fission(nest: &Nest, last: Value) -> Vec<(Range<usize>, Nest)> {
         .into_iter()
         .map(|range| (range.clone(), checked("fission", part(nest, last, range))))
         .collect()
+}
+
+/// The nests with the statements of the `last` axis before and from number `at`, if those can be parted.
+pub(super) fn cut_at(nest: &Nest, last: Value, at: usize) -> Option<[Nest; 2]> {
+    let body = body_of(nest, last);
+    (has_all_stores(nest, body) && is_independent(nest, last, at..body.len()))
+        .then(|| [0..at, at..body.len()].map(|range| checked("fission", part(nest, last, range))))
+}
+
+/// A store elsewhere than in `body` would be repeated by every part.
+fn has_all_stores(nest: &Nest, body: &[Stmt]) -> bool {
+    let count = |block: &[Stmt]| {
+        let stores = statements(block).filter_map(Stmt::target);
+        stores.filter(|own| matches!(own.space, Space::Buffer(_))).count()
+    };
+    count(body) == count(&nest.body)
 }
 
 fn body_of(nest: &Nest, axis: Value) -> &[Stmt] {
@@ -63,6 +76,18 @@ fn part(nest: &Nest, last: Value, range: Range<usize>) -> Nest {
         true
     });
     prune(nest, Roots::AllBut(&[]))
+}
+
+/// Whether the `earlier` statements of a loop could make all their passes before the `later` ones.
+fn keep_apart(nest: &Nest, (earlier, later): (&[Stmt], &[Stmt])) -> bool {
+    let meets = |writer: &[Stmt], other: &[Stmt]| {
+        let stored = nest.stored(writer);
+        let mut used = statements(other).filter_map(|stmt| nest.any_access_of(stmt));
+        used.any(|(access, _)| stored.contains(&access.space))
+    };
+    [earlier, later].iter().all(|own| escapes(own).is_empty())
+        && !meets(earlier, later)
+        && !meets(later, earlier)
 }
 
 /// Whether what the statements in `range` need from earlier ones is cheap and safe to repeat.

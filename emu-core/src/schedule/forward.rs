@@ -66,7 +66,7 @@ impl Forward {
         if matches!(access.space, Space::Var(var) if b.var(var).len == 1)
             && let Some(old) = self.recall(b, &always, b.ty(value))
         {
-            (access, value) = (always, b.op(Op::Select, &[access.valid, value, old]));
+            (access, value) = (always, choice(b, access.valid, [value, old]));
         }
         let is_apart = |held: &Access| match (b.number(held.address), b.number(access.address)) {
             (Some(x), Some(y)) if x != y => {
@@ -94,6 +94,19 @@ impl Forward {
             self.known.remove(&names.space(space));
         }
     }
+}
+
+/// The first of the `sides` if `condition` holds, and otherwise the second. The stores in both arms of a
+/// branch so make one choice.
+fn choice(b: &mut Builder, condition: Value, sides: [Value; 2]) -> Value {
+    if let Def::Op(Op::Not, opposite) = b.def(condition) {
+        return choice(b, opposite[0], [sides[1], sides[0]]);
+    }
+    let [yes, no] = [0, 1].map(|side| match b.def(sides[side]) {
+        Def::Op(Op::Select, inner) if inner[0] == condition => inner[1 + side],
+        _ => sides[side],
+    });
+    b.op(Op::Select, &[condition, yes, no])
 }
 
 impl Rewrite for Forward {

@@ -23,7 +23,9 @@ fn invariants(nest: &Nest, each: &Stmt) -> Vec<Value> {
         let is_steady = nest.is_repeatable(stmt)
             && nest.reads(stmt).iter().all(|read| !changing.contains(read));
         match *stmt {
-            Stmt::Let(value) if is_steady && matches!(nest.def(value), Def::Op(..) | Def::Load(_)) => {
+            Stmt::Let(value)
+                if is_steady && matches!(nest.def(value), Def::Op(..) | Def::Load(_)) =>
+            {
                 steady.push(value)
             }
             Stmt::Let(value)

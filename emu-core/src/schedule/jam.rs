@@ -187,6 +187,7 @@ impl Lanes {
                 names: names.clone(),
                 number: number + 1,
                 active: b.bool(true),
+                path: Vec::new(),
                 own: HashMap::default(),
             };
             for (extent, offset) in extents.iter().zip(offsets(extents, number)).rev() {
@@ -224,8 +225,10 @@ struct Lane {
     number: u32,
     /// Whether the plain loop would be running this code.
     active: Value,
-    /// What `active` was when each of its variables was declared.
-    own: HashMap<Space, Value>,
+    /// The conditions of the flattened branches that are open.
+    path: Vec<Value>,
+    /// How many of those there were when each of its single variables was declared.
+    own: HashMap<Space, usize>,
 }
 
 fn if_any(b: &mut Builder, lanes: &mut [Lane], fill: impl FnOnce(&mut Builder, &mut [Lane])) {
@@ -285,8 +288,10 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
                         let condition = lane.names.value(*condition);
                         let taken = if truth { condition } else { b.not(condition) };
                         lane.active = b.and(*around, taken);
+                        lane.path.push(taken);
                     }
                     jam(b, lanes, inner);
+                    lanes.iter_mut().for_each(|lane| _ = lane.path.pop());
                 }
                 lanes.iter_mut().zip(around).for_each(|(lane, around)| lane.active = around);
             }
@@ -342,11 +347,12 @@ impl Lane {
                 self.names.redefine(b, *value, Def::Load(access));
             }
             (Stmt::Store(_, value), Some(mut access)) => {
-                let is_free = matches!(access.space, Space::Var(var) if b.var(var).len == 1)
-                    && self.own.get(&access.space) == Some(&self.active);
-                if !is_free {
-                    access.valid = b.and(access.valid, self.active);
-                }
+                // Where a variable's declaration is not reached, nothing depends on what it holds.
+                let conditions = match self.own.get(&access.space) {
+                    Some(depth) => &self.path[*depth..],
+                    None => std::slice::from_ref(&self.active),
+                };
+                access.valid = conditions.iter().fold(access.valid, |all, own| b.and(all, *own));
                 b.store(self.tagged(b, access), self.names.value(*value));
             }
             (Stmt::Atomic(atomic), _) => {
@@ -361,7 +367,8 @@ impl Lane {
             }
             (Stmt::Declare(var), _) => {
                 ().copy(b, &mut self.names, stmt);
-                self.own.insert(Space::Var(self.names.var(*var)), self.active);
+                let own = (Space::Var(self.names.var(*var)), self.path.len());
+                self.own.extend((b.var(*var).len == 1).then_some(own));
             }
             (Stmt::Let(_), _) => ().copy(b, &mut self.names, stmt),
             _ => b.when(self.active, |b| ().copy(b, &mut self.names, stmt)),

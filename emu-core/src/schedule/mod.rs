@@ -6,6 +6,7 @@ mod batch;
 mod choose;
 mod collapse;
 mod conditions;
+mod counters;
 mod crew;
 mod distribute;
 mod divide;
@@ -25,6 +26,7 @@ mod partials;
 mod product;
 pub(crate) mod prune;
 mod regroup;
+mod relay;
 pub(crate) mod rows;
 mod settle;
 mod short;
@@ -44,9 +46,9 @@ mod walk;
 mod window;
 
 pub(crate) use choose::{
-    choose, choose_crew, choose_region, collapses, crosses_rows, distributes, explicit_schedule,
-    fills_device, long_accumulation, needs_barriers, peels, short_axis, sinks, stretch, sums_rows, uses_matrix_units,
-    wants_crew,
+    choose, choose_crew, choose_region, collapses, crew_pays, crosses_rows, distributes,
+    explicit_schedule, fills_device, long_accumulation, pads, peels, short_axis, sinks, stretch,
+    uses_matrix_units, wants_crew,
 };
 pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;
@@ -56,6 +58,7 @@ pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use partials::Partials;
 pub(crate) use product::Contraction;
+pub(crate) use relay::Relay;
 pub(crate) use settle::Settled;
 pub(crate) use short::Short;
 pub(crate) use specialise::{Residue, residues};
@@ -108,6 +111,7 @@ pub(crate) fn prepare(nest: Nest) -> Nest {
     let nest = checked("link", nest);
     let nest = checked("breaks", normalise::mark_breaks(nest));
     let nest = checked("grids", normalise::mark_grids(nest));
+    let nest = checked("counters", counters::resolve_counters(nest));
     // Unrolling would hide that a short loop accumulates.
     let nest = checked("unroll", unroll::unroll(mark_accumulations(nest)));
     let nest = checked("arrays", forward::forward_lists(nest));

@@ -44,18 +44,20 @@ impl Rewrite for Orderings {
     fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
         let table = conditions(b, stmt).and_then(|(value, both)| {
             let cases = [[false, false], [false, true], [true, false], [true, true]];
-            let holds = cases.into_iter().map(|own| Some((own, outcome(b, value, both, own)? != 0)));
+            let holds =
+                cases.into_iter().map(|own| Some((own, outcome(b, value, both, own)? != 0)));
             Some((value, both, holds.collect::<Option<Vec<_>>>()?))
         });
         let Some((value, both, table)) = table else { return self.copy(b, names, stmt) };
-        let any = table.iter().filter(|(_, holds)| *holds).fold(b.bool(false), |any, (truths, _)| {
-            let sides = [0, 1].map(|k| {
-                let condition = names.value(both[k]);
-                if truths[k] { condition } else { b.not(condition) }
+        let any =
+            table.iter().filter(|(_, holds)| *holds).fold(b.bool(false), |any, (truths, _)| {
+                let sides = [0, 1].map(|k| {
+                    let condition = names.value(both[k]);
+                    if truths[k] { condition } else { b.not(condition) }
+                });
+                let all = b.op(Op::And, &sides);
+                b.op(Op::Or, &[any, all])
             });
-            let all = b.op(Op::And, &sides);
-            b.op(Op::Or, &[any, all])
-        });
         names.values.insert(value, any);
     }
 }

@@ -149,14 +149,7 @@ impl Partials {
 
     /// Where each total of that stretch is, for the current iteration of the axes.
     fn cells(&self, b: &mut Builder, names: &Renames, nest: &Nest, number: Value) -> Vec<Access> {
-        let element = self.axes.iter().fold(number, |outer, axis| {
-            let span = Span::of(b, nest, *axis);
-            let [index, start] =
-                [names.value(*axis), span.start].map(|own| b.cast(own, Scalar::Usize));
-            let (passed, ordinal) =
-                (b.op(Op::Mul, &[outer, span.count]), b.op(Op::Sub, &[index, start]));
-            b.op(Op::Add, &[passed, ordinal])
-        });
+        let element = super::span::flat_ordinal(b, names, nest, &self.axes, number);
         let cells = self.totals.iter().map(|Total { ty, buffer, .. }| {
             let address = b.op_by(Op::Mul, element, ty.bytes());
             b.access(Space::Buffer(*buffer), address, ty.bytes().into())

@@ -46,3 +46,20 @@ impl Span {
         (self.index, b.op(Op::Add, &[self.start, step]))
     }
 }
+
+/// The number of the current iteration of these `axes`, if all of theirs have run `earlier` times.
+pub(super) fn flat_ordinal(
+    b: &mut Builder,
+    names: &Renames,
+    nest: &Nest,
+    axes: &[Value],
+    earlier: Value,
+) -> Value {
+    axes.iter().fold(earlier, |outer, axis| {
+        let span = Span::of(b, nest, *axis);
+        let [index, start] = [names.value(*axis), span.start].map(|own| b.cast(own, Scalar::Usize));
+        let (passed, ordinal) =
+            (b.op(Op::Mul, &[outer, span.count]), b.op(Op::Sub, &[index, start]));
+        b.op(Op::Add, &[passed, ordinal])
+    })
+}

@@ -83,8 +83,23 @@ pub(super) fn is_short(nest: &Nest, each: &For, trips: i128, most: u32) -> bool 
         Stmt::For(inner) => nest.inputs(inner.end).is_none(),
         _ => stmt.is_loop(),
     };
-    (trips <= most.into() && (trips <= MAX_OPEN_TRIPS || !statements(&each.body).any(is_open)))
+    let is_useless = || statements(&each.body).any(|own| is_open(own) || revisits(nest, each, own));
+    (trips <= most.into() && (trips <= MAX_OPEN_TRIPS || !is_useless()))
         || (trips <= MAX_ROW_TRIPS.into() && nest.walks_an_array(each))
+}
+
+/// Whether `stmt` is a long loop that stores to the same elements at each pass of `each`. Copies of it
+/// could not become one axis.
+fn revisits(nest: &Nest, each: &For, stmt: &Stmt) -> bool {
+    let Stmt::For(inner @ For { role: Role::Serial, .. }) = stmt else { return false };
+    let mut stores = statements(&inner.body).filter_map(Stmt::target);
+    nest.number(inner.end).is_none_or(|end| end > MAX_TRIPS.into())
+        && stores.any(|Access { space, address, .. }| {
+            matches!(space, Space::Buffer(_))
+                && nest
+                    .inputs(*address)
+                    .is_some_and(|all| all.contains(&inner.index) && !all.contains(&each.index))
+        })
 }
 
 /// The most statements that a loop of so many `trips` may become.

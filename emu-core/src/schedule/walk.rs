@@ -64,7 +64,8 @@ impl Walk {
         let is_plain = each.role == Role::Serial
             && escapes(&each.body).is_empty()
             && !statements(&each.body).any(|stmt| stmt.is_loop() || nest.waits(stmt));
-        let room = MAX_STATEMENTS / statements(&each.body).map(|own| nest.bulk(own)).sum::<usize>().max(1);
+        let room =
+            MAX_STATEMENTS / statements(&each.body).map(|own| nest.bulk(own)).sum::<usize>().max(1);
         let passes = self.passes.min(1 << room.max(1).ilog2());
         (is_plain && passes > 1).then_some(())?;
 

@@ -3,11 +3,16 @@
 //!
 //! Where a `min` or `max` cuts the window short, a guard skips the passes that are left.
 
+use super::prune::{Roots, prune};
+use super::span::find_loop;
 use crate::analyse::{Sliding, Survey};
 use crate::ir::*;
 
-/// The most passes of any such loop, and of one whose windows overlap. Each length costs a kernel.
+/// The most passes of any such loop, and of one whose windows overlap or are blocks. Each length costs
+/// a kernel.
 const MAX_PASSES: [i128; 2] = [16, 1024];
+/// A shorter loop is no side of a block.
+const LEAST_SIDE: i128 = 5;
 
 /// Such loops, by their indices. Many launches share them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,8 +24,9 @@ impl Windows {
             let Stmt::For(each) = stmt else { return None };
             let slides = !survey.is_axis(each.index) && nest.inputs(each.start).is_some();
             let sliding = survey.ranges.sliding(each).filter(|_| slides)?;
-            (sliding.passes <= MAX_PASSES[usize::from(sliding.overlaps)])
-                .then_some((each.index, sliding))
+            (sliding.passes
+                <= MAX_PASSES[usize::from(sliding.overlaps || is_block(nest, each, sliding))])
+            .then_some((each.index, sliding))
         });
         Windows(all.collect())
     }
@@ -30,8 +36,18 @@ impl Windows {
     }
 
     pub fn apply(&self, nest: &Nest) -> Nest {
-        super::written_out(checked("windows", self.rewrite(nest.clone())))
+        let has_blocks = self.0.iter().any(|(index, sliding)| {
+            find_loop(nest, *index).is_some_and(|each| is_block(nest, each, *sliding))
+        });
+        let nest = checked("windows", self.rewrite(nest.clone()));
+        if has_blocks { prune(nest, Roots::AllBut(&[])) } else { super::written_out(nest) }
     }
+}
+
+/// Whether `each` goes along a block of the output, and so had better become an axis than be unrolled.
+fn is_block(nest: &Nest, each: &For, sliding: Sliding) -> bool {
+    let stores = nest.stored(&each.body).iter().any(|space| matches!(space, Space::Buffer(_)));
+    stores && sliding.is_cut && !sliding.overlaps && sliding.passes >= LEAST_SIDE
 }
 
 impl Rewrite for &Windows {

@@ -139,8 +139,16 @@ impl Ranges {
         let mut out = Ranges { known: vec![None; nest.values.len()], ..Ranges::default() };
         (out.facts.values, out.facts.vars) = (nest.values.len(), nest.vars.len());
         let (confined, assumed, multiples, exits) = Default::default();
-        let mut walk =
-            Walk { nest, launch, out, confined, assumed, multiples, exits, vars: Some(BTreeMap::new()) };
+        let mut walk = Walk {
+            nest,
+            launch,
+            out,
+            confined,
+            assumed,
+            multiples,
+            exits,
+            vars: Some(BTreeMap::new()),
+        };
         for value in (0..nest.values.len()).map(Value::new).filter(|v| nest.def(*v).floats()) {
             walk.define(value);
         }
@@ -255,7 +263,8 @@ impl Walk<'_> {
             return;
         }
         let (first, sliding) = (self.out.footprints.len(), self.sliding(each, gap.lo));
-        let atom = self.out.atoms.add(gap.hi - 1, true);
+        let most = sliding.map_or(gap.hi, |own| own.passes.min(gap.hi));
+        let (gap, atom) = (Interval::new(gap.lo, most), self.out.atoms.add(most - 1, true));
         let index = self.form(each.start).plus(1, &Affine::atom(atom));
         let range = Interval::new(start.range.lo, end.range.hi - i128::from(!each.inclusive));
         self.record(each.index, Known::new(range, Some(index.clone())));

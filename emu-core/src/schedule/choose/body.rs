@@ -45,6 +45,11 @@ impl Chooser<'_> {
         common.len() > own.len().max(1)
     }
 
+    /// Whether an inner loop has checks, for which each lane keeps what a failure would show.
+    pub(super) fn repeats_checks(&self) -> bool {
+        self.inner_loops().any(|each| self.survey.ranges.facts.may_fail(each.blocks()[0]))
+    }
+
     /// Whether an innermost loop has an exit, and no access to a buffer.
     pub(super) fn only_computes(&self, each: &Stmt) -> bool {
         let is_slow = |stmt: &Stmt| {

@@ -28,6 +28,44 @@ pub(crate) fn explicit_schedule(survey: &Survey) -> Schedule {
     Schedule { sweep, unrolled: WINDOW_TRIPS, hoists: true, ..Schedule::plain(survey.axes.len()) }
 }
 
+/// Whether to try a workgroup for each iteration, whose threads share these `loops`.
+pub(crate) fn wants_crew(survey: &Survey, loops: &[Parallel]) -> bool {
+    let is_beyond_teams = |own: &Parallel| survey.shareable.iter().all(|s| s.index != own.index);
+    loops.iter().filter(|own| is_beyond_teams(own)).any(|own| {
+        own.trips.saturating_mul(survey.iterations()) >= BUSY / 8
+            && (survey.iterations() < BUSY || is_long_row(survey, own))
+    })
+}
+
+/// Whether `each` scans or counts along so long a row that threads with one each would load slowly.
+fn is_long_row(survey: &Survey, each: &Parallel) -> bool {
+    (!each.sharing.histograms.is_empty() || each.sharing.scans())
+        && each.trips >= 2 * u64::from(SUBGROUP)
+        && each.trips.saturating_mul(survey.iterations()) >= BUSY
+        && is_contiguous(survey, each.index)
+}
+
+/// Whether a crew that shares these `grids` of the axes' `body` beats a `team` of so many threads.
+pub(crate) fn crew_pays(survey: &Survey, body: &[Stmt], grids: &[&[Parallel]], team: u64) -> bool {
+    let width = |grid: &&[Parallel]| products(grid).last().unwrap_or(1);
+    let threads = grids.iter().map(width).max().unwrap_or(1).clamp(SUBGROUP.into(), THREADS);
+    let crewed = survey.work_of_a_thread(body, &|index| {
+        let grid = grids.iter().find(|grid| grid.iter().any(|own| own.index == index))?;
+        Some(if grid[0].index == index { width(grid).div_ceil(threads) } else { 1 })
+    });
+    let teamed = survey.work_of_a_thread(body, &|index| {
+        let shared = survey.shareable.iter().find(|own| own.index == index && team > 1)?;
+        Some(shared.trips.div_ceil(team))
+    });
+    if grids.iter().any(|grid| is_long_row(survey, &grid[0])) {
+        return crewed <= teamed / 4;
+    }
+    let time = |work: u64, threads: u64| {
+        u128::from(work) * u128::from(survey.iterations().saturating_mul(threads).max(BUSY))
+    };
+    2 * time(crewed, threads) < time(teamed, team)
+}
+
 /// The crew for the marked `loops`, and the role of each of them and of those nested in them.
 pub(crate) fn choose_crew(
     nest: &Nest,

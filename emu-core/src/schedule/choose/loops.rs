@@ -12,7 +12,7 @@ pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) ->
 }
 
 /// Whether neighbouring passes of `inner` use neighbouring elements, and nothing else that moves.
-fn is_contiguous(survey: &Survey, inner: Value) -> bool {
+pub(super) fn is_contiguous(survey: &Survey, inner: Value) -> bool {
     let strides =
         survey.traffic.iter().filter_map(|own| Some((own.stride(inner)?.abs(), own.size)));
     let mut moving = strides.filter(|(stride, _)| *stride > 0).peekable();
@@ -50,27 +50,9 @@ pub(crate) fn stretch(passes: u64, bytes: u64) -> u32 {
     (passes.isqrt() / 2).max(least).max(128).next_power_of_two().min(1 << 30) as u32
 }
 
-/// Whether an inner loop that no team can share is a row that a whole workgroup had better walk along.
-pub(crate) fn wants_crew(survey: &Survey, inner: Value) -> bool {
-    let trips = survey.traffic.iter().find_map(|own| own.step(inner)).map_or(0, |step| step.trips);
-    trips >= 2 * u64::from(SUBGROUP)
-        && trips.saturating_mul(survey.iterations()) >= BUSY
-        && survey.shareable.iter().all(|own| own.index != inner)
-        && is_contiguous(survey, inner)
-}
-
-/// Whether several inner loops hand rows on, which a team cannot, in too few iterations to do without.
-pub(crate) fn needs_barriers(nest: &Nest, survey: &Survey) -> bool {
-    let loops = statements(&nest.body).filter(|stmt| stmt.is_loop()).count() - survey.axes.len();
-    loops > 1 && survey.shareable.is_empty() && survey.iterations() <= 2 * BUSY
-}
-
-/// Whether each pass of an inner loop stores to the same long row.
-pub(crate) fn sums_rows(survey: &Survey) -> bool {
-    survey.traffic.iter().filter(|own| own.stores).any(|own| {
-        matches!(survey.inner_steps(own).collect::<Vec<_>>()[..], [passes, row]
-            if passes.stride == Some(0) && row.trips >= SUBGROUP.into())
-    })
+/// Whether an inner loop whose length varies should become an axis, with threads that are idle.
+pub(crate) fn pads(survey: &Survey) -> bool {
+    survey.iterations() < if survey.shareable.is_empty() { BUSY } else { 4 * BUSY / THREADS }
 }
 
 /// Whether there are enough iterations for every core, with a team for each if it can have one.

@@ -13,7 +13,7 @@ mod tile;
 mod vectors;
 mod walk;
 
-pub(crate) use crew::{choose_crew, explicit_schedule};
+pub(crate) use crew::{choose_crew, crew_pays, explicit_schedule, wants_crew};
 pub(crate) use loops::*;
 pub(crate) use stencils::choose_region;
 
@@ -60,7 +60,8 @@ pub(crate) fn choose(
 ) -> (Schedule, Vec<&'static str>) {
     let iterations = survey.iterations();
     let hoisted = hoist::conditions(nest, survey);
-    let mut chooser = Chooser { nest, survey, bytes, target, iterations, hoisted, reasons: Vec::new() };
+    let mut chooser =
+        Chooser { nest, survey, bytes, target, iterations, hoisted, reasons: Vec::new() };
     let schedule = chooser.schedule();
     chooser.reasons.dedup();
     (schedule, chooser.reasons)

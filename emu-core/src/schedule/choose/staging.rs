@@ -44,7 +44,8 @@ impl Survey {
 
 impl Chooser<'_> {
     pub(super) fn staging(&mut self, schedule: &Schedule) -> Option<Staging> {
-        let tiled = || self.survey.axes.iter().zip(&schedule.axes).filter(|(_, tiling)| tiling.tile() > 1);
+        let tiled =
+            || self.survey.axes.iter().zip(&schedule.axes).filter(|(_, tiling)| tiling.tile() > 1);
         let trips = tiled().filter_map(|(axis, _)| self.survey.shared_trips(axis)).min()?;
         if schedule.team.threads > 1 || self.survey.must_stop(self.nest) || schedule.hoists {
             return None;

@@ -9,6 +9,8 @@ const MAX_STATEMENTS: u64 = 6000;
 /// The registers that their arrays may take.
 const MAX_ARRAY_WORDS: u64 = 64;
 pub(super) const MAX_LANES: u64 = 64;
+/// So many loads from places that data picks leave a thread enough to wait for.
+const MANY_GATHERS: usize = 8;
 /// Four rows, each with the iterations that fill a word.
 const SKEWED_LANES: u64 = 16;
 /// From this many loads an iteration, overlapping windows go through workgroup memory.
@@ -21,7 +23,10 @@ impl Chooser<'_> {
         let elements = self.survey.traffic.iter().filter_map(|traffic| {
             let mut steps = self.survey.inner_steps(traffic);
             steps.next().filter(|step| step.stride == Some(0))?;
-            steps.map(|step| step.trips).reduce(u64::saturating_mul)
+            steps
+                .filter(|step| step.stride != Some(0))
+                .map(|step| step.trips)
+                .reduce(u64::saturating_mul)
         });
         elements.max().unwrap_or(1).max(1)
     }
@@ -66,9 +71,10 @@ impl Chooser<'_> {
                     || axes.iter().any(|axis| own.stride(axis.index) == step.stride.map(i128::abs))
             };
             // Only unrolled passes share their quads, and a long loop is unrolled only if it is in no other.
-            let is_unrolled = self.survey.inner_steps(own).last().is_none_or(|step| {
-                step.trips <= WINDOW_TRIPS.into() || !self.has_nested_loops()
-            });
+            let is_unrolled =
+                self.survey.inner_steps(own).last().is_none_or(|step| {
+                    step.trips <= WINDOW_TRIPS.into() || !self.has_nested_loops()
+                });
             own.is_linear
                 && own.size == 4
                 && own.stride(major.index) == Some(4)
@@ -116,7 +122,8 @@ impl Chooser<'_> {
         }
         self.reasons.push("neighbouring iterations read windows that overlap");
         (schedule.copies_rows, schedule.unrolled) = (true, WINDOW_TRIPS);
-        schedule.walk = if self.inner_loops().next().is_none() || self.has_nested_loops() { 1 } else { 16 };
+        schedule.walk =
+            if self.inner_loops().next().is_none() || self.has_nested_loops() { 1 } else { 16 };
         true
     }
 
@@ -199,7 +206,11 @@ impl Chooser<'_> {
                 && self.survey.inner_steps(own).any(|step| step.stride.is_none())
         };
         let mut indices = self.nest.array_indices(&self.nest.body);
+        let gathers = self.survey.traffic.iter().filter(|own| {
+            !own.stores && own.size >= 4 && self.nest.inputs(own.access.address).is_none()
+        });
         self.survey.traffic.iter().any(roams)
+            || gathers.filter(|own| own.stride(major).is_none()).count() >= MANY_GATHERS
             || indices.any(|index| self.nest.inputs(index).is_none())
     }
 
@@ -231,7 +242,7 @@ impl Chooser<'_> {
         };
         let most = if self.revisited() > 1 {
             2 * u64::from(SHORT_TRIPS) / self.revisited()
-        } else if self.repeats_slow_functions() {
+        } else if self.repeats_slow_functions() || self.repeats_checks() {
             speculate::LANES as u64
         } else if has_loops {
             // Lanes save loads, which matter less beside more arithmetic.

@@ -40,6 +40,8 @@ enum Guard {
     Below(usize, Number),
     AtLeast(usize, Number),
     Before(usize, usize),
+    /// Their sum leaves this remainder by a number.
+    Colour(usize, Number),
 }
 
 struct Statement {
@@ -175,6 +177,7 @@ impl Generator<'_> {
             0 => Guard::Below(level, self.number(bound)),
             1 => Guard::AtLeast(level, self.number(bound - 2)),
             2 if level > 0 => Guard::Before(level, 0),
+            3 | 4 => Guard::Colour(self.rng.below(2), self.number(bound.min(4) - 1)),
             _ => Guard::Always,
         };
         let loads = (0..self.rng.pick(&[0, 1, 1, 2])).map(|_| self.near(layout, span)).collect();
@@ -216,11 +219,15 @@ impl Guard {
             Guard::Below(level, bound) => at[*level] < bound.value,
             Guard::AtLeast(level, bound) => at[*level] >= bound.value,
             Guard::Before(a, b) => at[*a] < at[*b],
+            Guard::Colour(rest, colours) => at.iter().sum::<usize>() % colours.value == *rest,
         }
     }
 
-    fn text(&self) -> String {
+    fn text(&self, depth: usize) -> String {
         match self {
+            Guard::Colour(rest, colours) => {
+                format!("if ({}) % {} == {rest}", COUNTERS[..depth].join(" + "), colours.text)
+            }
             Guard::Always => String::new(),
             Guard::Below(level, bound) => format!("if {} < {}", COUNTERS[*level], bound.text),
             Guard::AtLeast(level, bound) => format!("if {} >= {}", COUNTERS[*level], bound.text),
@@ -235,6 +242,6 @@ impl Statement {
         let loads = self.loads.iter().map(|load| format!(" ^ ({} >> 1)", load.text(loops)));
         let (store, value) = (self.store.text(loops), own + &loads.collect::<String>());
         let value = if self.adds { format!("{store}.wrapping_add({value})") } else { value };
-        format!("{} {{ {store} = {value}; }}\n", self.guard.text())
+        format!("{} {{ {store} = {value}; }}\n", self.guard.text(loops.len()))
     }
 }
