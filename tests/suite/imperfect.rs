@@ -335,3 +335,26 @@ fn a_row_may_be_changed_at_any_computed_index() {
     }
     assert_twins!(butterflies(&small(64 * 50, 1), 64));
 }
+
+#[test]
+fn a_value_loaded_before_the_steps_is_not_loaded_again_after_them() {
+    #[twin]
+    #[gpu_use]
+    fn stepped(start: &[i32], width: usize, steps: u32) -> (Vec<i32>, Vec<i32>) {
+        let (mut x, mut y) = (start.to_vec(), start.to_vec());
+        #[gpu]
+        for i in 0..start.len() / width {
+            let first = x[i * width];
+            for _ in 0..steps {
+                for j in 0..width {
+                    x[i * width + j] = x[i * width + j].wrapping_mul(3).wrapping_add(1);
+                }
+                for j in 0..width {
+                    y[i * width + j] = y[i * width + j].wrapping_mul(5).wrapping_add(first);
+                }
+            }
+        }
+        (x, y)
+    }
+    assert_twins!(stepped(&small(8 * 4096, 1), 4096, 3));
+}

@@ -81,3 +81,83 @@ fn what_a_loop_leaves_alone_is_computed_before_it() {
     let main = seen[0].wgsl.split_once("fn main").unwrap().1;
     assert!(main.split_once("loop {").unwrap().0.contains("div_f32"), "{main}");
 }
+
+#[twin]
+#[gpu_use]
+fn collatz_columns(starts: &[u32], side: usize, passes: u32) -> Vec<u32> {
+    let mut out = vec![0; side * side];
+    #[gpu]
+    for r in 0..side {
+        for c in 0..side {
+            let (mut n, mut steps) = (starts[c * side + r], 0u32);
+            for _ in 0..passes {
+                let mut t = n;
+                while t != 1 {
+                    t = if t & 1 == 0 { t >> 1 } else { t.wrapping_mul(3).wrapping_add(1) };
+                    steps = steps.wrapping_add(1);
+                }
+                n /= 2;
+                assert!(n != 0);
+            }
+            out[r * side + c] = steps;
+        }
+    }
+    out
+}
+
+#[test]
+fn a_lane_that_has_failed_starts_no_search_in_the_next_pass() {
+    let mut starts = vec![10; 21 * 21];
+    under_every_schedule(|| _ = assert_twins!(collatz_columns(&starts, 21, 3)));
+    for at in [1, 21, 22] {
+        starts[at] = 1;
+        under_every_schedule(|| _ = assert_twins_panic!(collatz_columns(&starts, 21, 3)));
+        starts[at] = 10;
+    }
+}
+
+#[test]
+fn a_lane_that_breaks_out_of_two_loops_leaves_the_others_in_them() {
+    #[twin]
+    #[gpu_use]
+    fn stirred(seeds: &[u32], side: usize, passes: u32) -> Vec<u32> {
+        let mut out = vec![0; side * side];
+        #[gpu]
+        for r in 0..side {
+            for c in 0..side {
+                let mut v = seeds[c * side + r];
+                assert!(v != 7);
+                'outer: for a in 0..100u32 {
+                    for b in 0..passes {
+                        v = v.rotate_left(5).wrapping_add(a ^ b);
+                        if v & 255 == 0 {
+                            break 'outer;
+                        }
+                    }
+                }
+                out[r * side + c] = v;
+            }
+        }
+        out
+    }
+    let seeds = random(21 * 21, 1, |r| r | 8);
+    under_every_schedule(|| _ = assert_twins!(stirred(&seeds, 21, 1000)));
+}
+
+#[test]
+fn a_bound_that_has_wrapped_gives_its_own_panic() {
+    #[twin]
+    #[gpu_use]
+    fn hashes(counts: &[u16]) -> Vec<u32> {
+        let mut out = vec![0; counts.len()];
+        #[gpu]
+        for i in 0..counts.len() {
+            assert!(counts[i] > 0);
+            for k in 0..=counts[i].wrapping_sub(1) {
+                out[i] = (out[i] ^ u32::from(k)).wrapping_mul(31);
+            }
+        }
+        out
+    }
+    assert_twins_panic!(hashes(&[3, 9, 0, 4]));
+}

@@ -9,8 +9,9 @@ use std::cell::LazyCell;
 
 /// The most loops that become axes of a dispatch.
 const MAX_AXES: usize = 4;
-/// The passes of its inner loops that an iteration may make after it has failed.
-const MAX_FUTILE_PASSES: i128 = 1 << 16;
+/// The passes of its inner loops that an iteration may make after it has failed. Some drivers end a
+/// thread's loops at twice this, which would hide the failure.
+const MAX_FUTILE_PASSES: i128 = 1 << 15;
 
 pub(crate) struct Survey {
     pub ranges: Ranges,

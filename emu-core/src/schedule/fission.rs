@@ -100,8 +100,17 @@ fn is_independent(nest: &Nest, last: Value, range: Range<usize>) -> bool {
         Some((Access { space: space @ Space::Buffer(_), .. }, _)) => !nest.is_read_only(*space),
         _ => stmt.is_loop(),
     };
-    let costly = statements(&body_of(nest, last)[..range.start]).filter(is_costly);
-    let costly: HashSet<Value> = costly.flat_map(Stmt::statements).filter_map(handle).collect();
+    let body = body_of(nest, last);
+    let overwritten = nest.stored(&body[..range.start]);
+    let costly = statements(&body[..range.start]).filter(is_costly);
+    let mut costly: HashSet<Value> = costly.flat_map(Stmt::statements).filter_map(handle).collect();
+    // What is loaded before the loop would be loaded again once the earlier parts have run.
+    let inside: HashSet<Value> = statements(body).filter_map(handle).collect();
+    let stale = statements(&nest.body).filter(|stmt| {
+        let space = nest.access_of(stmt).map(|(access, _)| access.space);
+        space.is_some_and(|own| matches!(own, Space::Buffer(_)) && overwritten.contains(&own))
+    });
+    costly.extend(stale.filter_map(handle).filter(|value| !inside.contains(value)));
     !statements(&part(nest, last, range).body)
         .filter_map(handle)
         .any(|value| costly.contains(&value))

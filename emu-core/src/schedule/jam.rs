@@ -3,7 +3,7 @@
 //! Each iteration is a *lane*. Interleaving them puts all their loads in flight at once, lets equal
 //! loads be shared, and leaves neighbouring accesses side by side for [`super::pack`].
 
-use super::stop::{is_stop, stopped_loop};
+use super::stop::{exit_on_failure, stopped_loop};
 use super::tiling::SUBGROUP;
 use super::{Skew, Tiling};
 use crate::collective::totals::{self, Total};
@@ -254,9 +254,7 @@ fn jam(b: &mut Builder, lanes: &mut [Lane], block: &[Stmt]) {
                 b.scope(label, only);
             }
             // A lane that has failed goes along with those that have not.
-            Stmt::If(test, leave, rest)
-                if stops_together || (is_stop(b, stmt) && matches!(leave[..], [Stmt::Exit(_)])) =>
-            {
+            Stmt::If(test, leave, rest) if stops_together || exit_on_failure(b, stmt).is_some() => {
                 let all = lanes.iter().fold(b.bool(true), |all, lane| {
                     let idle = b.not(lane.active);
                     let is_done = b.op(Op::Or, &[lane.names.value(*test), idle]);

@@ -42,8 +42,10 @@ pub(super) fn stopped_loop<'a>(nest: &Nest, stmt: &'a Stmt) -> Option<&'a For> {
             [Stmt::For(each)] => (each, &each.body[..]),
             _ => return None,
         },
-        Stmt::Scope(_, only) => match &only[..] {
-            [Stmt::For(each)] if is_stop(nest, each.body.get(1)?) => (each, &each.body[2..]),
+        Stmt::Scope(label, only) => match &only[..] {
+            [Stmt::For(each)] if exit_on_failure(nest, each.body.get(1)?) == Some(*label) => {
+                (each, &each.body[2..])
+            }
             _ => return None,
         },
         _ => return None,
@@ -51,8 +53,17 @@ pub(super) fn stopped_loop<'a>(nest: &Nest, stmt: &'a Stmt) -> Option<&'a For> {
     escapes(rest).is_empty().then_some(each)
 }
 
+/// Where `stmt` leaves for if the thread has failed, if it does nothing else.
+pub(super) fn exit_on_failure(nest: &Nest, stmt: &Stmt) -> Option<Label> {
+    let Stmt::If(_, leave, rest) = stmt else { return None };
+    match (&leave[..], &rest[..]) {
+        ([Stmt::Exit(label)], []) if is_stop(nest, stmt) => Some(*label),
+        _ => None,
+    }
+}
+
 /// Whether `stmt` branches on whether the thread has failed.
-pub(super) fn is_stop(nest: &Nest, stmt: &Stmt) -> bool {
+fn is_stop(nest: &Nest, stmt: &Stmt) -> bool {
     matches!(stmt, Stmt::If(test, ..) if matches!(nest.def(*test), Def::Stopped(_)))
 }
 
@@ -70,7 +81,7 @@ impl Rewrite for Stop {
             }
             _ => false,
         };
-        if !may_run_on && matches!(stmt, Stmt::For(For { role: Role::Serial, .. })) {
+        if matches!(stmt, Stmt::For(For { role: Role::Serial, .. })) {
             // A later pass comes after all the checks of an earlier one.
             self.latest = self.latest.or(first_check(stmt.blocks()[0]));
         }
