@@ -63,7 +63,57 @@ pub const SHAPES: &[Workload] = &[
             998_244_353
         ));
     }),
+    ("causal_attention", |bench| {
+        let x = floats(12 * 1024 * 64, 1);
+        against_twin!(bench, floats(x.len(), 2), TOLERANCE, |z| attend(&x, z, [1024, 64]));
+    }),
+    ("centred_columns", |bench| {
+        let x = floats(16_001 * 2001, 1);
+        against_twin!(bench, floats(x.len(), 2), TOLERANCE, |z| centre_columns(&x, z, 2001));
+    }),
 ];
+
+#[twin]
+#[gpu_use]
+fn attend(x: &GpuVec<f32>, z: &mut GpuVec<f32>, [tokens, width]: [usize; 2]) {
+    let mut weights = GpuVec::filled(0.0f32, x.len() / width * tokens);
+    #[gpu]
+    for head in 0..x.len() / width / tokens {
+        for token in 0..tokens {
+            let (first, own) = (head * tokens, head * tokens + token);
+            let weights = &mut weights[own * tokens..][..tokens];
+            let mut sum = 0.0;
+            for j in 0..=token {
+                let mut score = 0.0;
+                for k in 0..width {
+                    score += x[own * width + k] * x[(first + j) * width + k];
+                }
+                weights[j] = f32::exp(score / 8.0);
+                sum += weights[j];
+            }
+            let out = &mut z[own * width..][..width];
+            out.fill(0.0);
+            for j in 0..=token {
+                for k in 0..width {
+                    out[k] += weights[j] / sum * x[(first + j) * width + k];
+                }
+            }
+        }
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn centre_columns(x: &GpuVec<f32>, z: &mut GpuVec<f32>, width: usize) {
+    let height = x.len() / width;
+    #[gpu]
+    for c in 0..width {
+        let mean = (0..height).map(|r| x[r * width + c]).sum::<f32>() / height as f32;
+        for r in 0..height {
+            z[r * width + c] = x[r * width + c] - mean;
+        }
+    }
+}
 
 #[twin]
 #[gpu_use]

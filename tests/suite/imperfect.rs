@@ -358,3 +358,28 @@ fn a_value_loaded_before_the_steps_is_not_loaded_again_after_them() {
     }
     assert_twins!(stepped(&small(8 * 4096, 1), 4096, 3));
 }
+
+#[test]
+fn threads_each_sum_an_element_of_a_weighted_sum_of_rows() {
+    #[twin]
+    #[gpu_use]
+    fn attend(x: &[i32], tokens: usize, width: usize) -> (Vec<i32>, Vec<i32>) {
+        let (mut weights, mut out) = (vec![0i32; tokens * tokens], vec![0i32; x.len()]);
+        #[gpu]
+        for token in 0..tokens {
+            for j in 0..=token {
+                let products =
+                    (0..width).map(|k| x[token * width + k].wrapping_mul(x[j * width + k]));
+                weights[token * tokens + j] = products.fold(0, i32::wrapping_add);
+            }
+            for j in 0..=token {
+                for k in 0..width {
+                    let term = weights[token * tokens + j].wrapping_mul(x[j * width + k]);
+                    out[token * width + k] = out[token * width + k].wrapping_add(term);
+                }
+            }
+        }
+        (weights, out)
+    }
+    assert_twins!(attend(&small(300 * 40, 1), 300, 40));
+}

@@ -222,6 +222,11 @@ impl Survey {
         self.parallel(nest, each, &|_| false).ok()
     }
 
+    /// Whether the passes of the inner loop `each` have nothing in common.
+    pub fn is_independent(&self, nest: &Nest, each: &For) -> bool {
+        self.parallel(nest, each, &|_| false).is_ok_and(|own| own.sharing == Sharing::default())
+    }
+
     /// What each iteration of the axes runs, unless one of them is in a branch.
     pub fn body<'a>(&self, nest: &'a Nest) -> Option<&'a Block> {
         self.axes.iter().try_fold(&nest.body, |body, axis| match body.last()? {

@@ -21,19 +21,33 @@ fn inner_nest(Run { nest, survey, .. }: &Run) -> impl Iterator<Item = &For> {
         .skip(survey.axes.len())
 }
 
+/// Whether `each` stores, and to other elements in each pass.
+fn moves_stores(run: &Run, each: &For) -> bool {
+    let stores = run.survey.traffic.iter().filter(|own| own.stores);
+    let mut steps = stores.filter_map(|own| own.step(each.index)).peekable();
+    steps.peek().is_some() && steps.all(|step| step.stride != Some(0))
+}
+
+/// `run` with its last two loops swapped, if the outer one then has an element of its own to sum into.
+pub(super) fn with_sums_inside(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let (mut loops, axes) = (inner_nest(run), run.survey.axes.len());
+    let (outer, inner) = (loops.next()?, loops.next()?);
+    (is_orderless(run) && moves_stores(run, inner) && !moves_stores(run, outer)).then_some(())?;
+    let gain = Gain::Interchange { axes, level: axes + 1, may_fail: false };
+    let nest = schedule::interchange(&run.nest, axes, None)?;
+    let new = surveyed(run.origin.with(gain), nest, arguments)?;
+    let is_allowed = new.survey.is_independent(&new.nest, inner_nest(&new).next()?);
+    is_allowed.then_some(new)
+}
+
 /// `run` with an inner loop moved outwards, if that makes it an axis.
 fn interchanged(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let Run { nest, survey, origin } = run;
     let (axes, facts) = (survey.axes.len(), has_live_checks(run).then_some(&survey.ranges.facts));
-    let moves_stores = |each: &For| {
-        let stores = survey.traffic.iter().filter(|own| own.stores);
-        let mut steps = stores.filter_map(|own| own.step(each.index)).peekable();
-        steps.peek().is_some() && steps.all(|step| step.stride != Some(0))
-    };
     // Checks survive only one swap.
     let inner =
         inner_nest(run).zip(axes..).skip(1).take(if facts.is_some() { 1 } else { usize::MAX });
-    inner.filter(|(each, _)| moves_stores(each)).find_map(|(_, level)| {
+    inner.filter(|(each, _)| moves_stores(run, each)).find_map(|(_, level)| {
         let swap = |nest: Nest, at| schedule::interchange(&nest, at, facts);
         let nest = (axes..level).rev().try_fold(Nest::clone(nest), swap)?;
         let gain = Gain::Interchange { axes, level, may_fail: facts.is_some() };

@@ -1,6 +1,7 @@
 //! Stages for inner loops that need more than a schedule: the matrix units, a second kernel, or the
 //! explicit level.
 
+use super::axes::with_sums_inside;
 use super::rearrange::rearranged;
 use super::runs::{Gain, Inner, Origin, Run, is_orderless, pushed, shares_nothing, surveyed};
 use super::{Argument, Program, Scratch, Stage, size};
@@ -15,6 +16,7 @@ impl Program {
             .into_iter()
             .filter(|_| is_orderless(run));
         all.find_map(|attempt| attempt(self, run, arguments))
+            .or_else(|| self.crewed(&with_sums_inside(run, arguments)?, arguments))
             .or_else(|| self.crewed(run, arguments))
     }
 
@@ -88,10 +90,9 @@ impl Program {
         let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
         let both = marked(threads, &axes, Level::Workgroups);
         let new = surveyed(Origin { crewed, ..origin.clone() }, both, arguments)?;
-        let grids = new.survey.crew.as_ref()?.iter().map(|own| own.grid.as_deref().ok());
+        let crew = new.survey.crew.as_ref().filter(|_| new.survey.axes.len() == axes.len())?;
         let (plain, _) = schedule::choose(nest, survey, &|id| size(arguments, id), &self.target);
-        let (grids, team) = (grids.collect::<Option<Vec<_>>>()?, plain.team.threads.into());
-        (new.survey.axes.len() == axes.len() && schedule::crew_pays(survey, body, &grids, team))
+        schedule::crew_pays(survey, body, crew, plain.team.threads.into(), &self.target)
             .then(|| self.stage(&new, arguments, None).ok())?
     }
 

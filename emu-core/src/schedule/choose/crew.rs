@@ -45,10 +45,20 @@ fn is_long_row(survey: &Survey, each: &Parallel) -> bool {
         && is_contiguous(survey, each.index)
 }
 
-/// Whether a crew that shares these `grids` of the axes' `body` beats a `team` of so many threads.
-pub(crate) fn crew_pays(survey: &Survey, body: &[Stmt], grids: &[&[Parallel]], team: u64) -> bool {
+/// Whether a crew that shares these `loops` of the axes' `body` beats a `team` of so many threads.
+pub(crate) fn crew_pays(
+    survey: &Survey,
+    body: &[Stmt],
+    loops: &[ThreadsLoop],
+    team: u64,
+    target: &Target,
+) -> bool {
+    let Ok(grids) = loops.iter().map(|own| own.grid.as_deref()).collect::<Result<Vec<_>, _>>()
+    else {
+        return false;
+    };
     let width = |grid: &&[Parallel]| products(grid).last().unwrap_or(1);
-    let threads = grids.iter().map(width).max().unwrap_or(1).clamp(SUBGROUP.into(), THREADS);
+    let threads = crew_width(loops, target).max(SUBGROUP.into());
     let crewed = survey.work_of_a_thread(body, &|index| {
         let grid = grids.iter().find(|grid| grid.iter().any(|own| own.index == index))?;
         Some(if grid[0].index == index { width(grid).div_ceil(threads) } else { 1 })
@@ -66,13 +76,8 @@ pub(crate) fn crew_pays(survey: &Survey, body: &[Stmt], grids: &[&[Parallel]], t
     2 * time(crewed, threads) < time(teamed, team)
 }
 
-/// The crew for the marked `loops`, and the role of each of them and of those nested in them.
-pub(crate) fn choose_crew(
-    nest: &Nest,
-    survey: &Survey,
-    loops: &[ThreadsLoop],
-    target: &Target,
-) -> (Crew, Vec<Assignment>) {
+/// How many threads the busiest of the marked `loops` can use.
+fn crew_width(loops: &[ThreadsLoop], target: &Target) -> u64 {
     let most = 1 << MAX_THREADS.min(target.max_threads.into()).ilog2();
     let written = loops.iter().filter(|own| own.level == Level::Threads);
     let widths = written.filter_map(|own| {
@@ -89,7 +94,17 @@ pub(crate) fn choose_crew(
         };
         Some((own.weight, width))
     });
-    let width = widths.max().map_or(1, |(_, width)| width);
+    widths.max().map_or(1, |(_, width)| width)
+}
+
+/// The crew for the marked `loops`, and the role of each of them and of those nested in them.
+pub(crate) fn choose_crew(
+    nest: &Nest,
+    survey: &Survey,
+    loops: &[ThreadsLoop],
+    target: &Target,
+) -> (Crew, Vec<Assignment>) {
+    let width = crew_width(loops, target);
     let threads = width.next_power_of_two() as u32;
     let grids: Vec<&[Parallel]> = loops
         .iter()
