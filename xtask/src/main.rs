@@ -31,6 +31,9 @@ usage: cargo xtask <command>
       The same for loops that may race, and so may be refused: with random affine indices, or
       mixing reductions, scans, histograms, scatters, pushes and searches. `affine` prints the
       share of the independent loops that ran on the device, and fails if it is under 95%.
+  fuzz nests [the same options, but for --emit]
+      The same for iterations that hold several inner loops, at sizes for which those are moved,
+      cut and shared between threads.
   install [packages]
       Runs the README's programs in a crate outside the checkout, under Emu's own name and another.
       It gets Emu from a local git URL, or from the output of `cargo package`.
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.as_slice() {
         ["test", rest @ ..] => test(rest),
         ["fuzz", "affine", rest @ ..] => sharing::fuzz(Mode::Affine, rest),
+        ["fuzz", "nests", rest @ ..] => sharing::fuzz(Mode::Nests, rest),
         ["fuzz", "sharing", rest @ ..] => sharing::fuzz(Mode::Patterns, rest),
         ["fuzz", rest @ ..] => fuzz::fuzz(rest),
         ["install"] => install::install(install::Source::Git),

@@ -1,8 +1,10 @@
-//! `cargo xtask fuzz affine` and `fuzz sharing`: loops whose iterations may depend on each other.
+//! `cargo xtask fuzz affine`, `sharing` and `nests`: loops whose iterations or inner passes may depend on
+//! each other.
 //!
 //! Emu may refuse any of them, or run it on the host. What it runs on the device must match its twin.
 
 mod affine;
+mod nests;
 mod patterns;
 mod rows;
 
@@ -14,7 +16,7 @@ use super::{BATCH, piece, print_reproducers};
 use crate::shell::Result;
 use std::collections::BTreeSet;
 
-/// The percentage of independent affine loops that must run on the device.
+/// The percentage of independent loops that must run on the device.
 const LEAST_ACCEPTED: usize = 95;
 /// Errors with which the macro turns down a loop for what it shares. Any other is a fault.
 const REFUSALS: [&str; 4] = ["in parallel", "iteration", "after the loop", "pushes onto"];
@@ -22,6 +24,7 @@ const REFUSALS: [&str; 4] = ["in parallel", "iteration", "after the loop", "push
 #[derive(Clone, Copy)]
 pub enum Mode {
     Affine,
+    Nests,
     Patterns,
 }
 
@@ -65,6 +68,7 @@ pub fn fuzz(mode: Mode, arguments: &[&str]) -> Result {
 
     match mode {
         Mode::Affine => println!("independent: {independent}\ndependent:   {others}"),
+        Mode::Nests => println!("{independent}"),
         Mode::Patterns => println!("{others}"),
     }
     print_reproducers(&workshop, &options, &mut failed)?;
@@ -82,6 +86,7 @@ fn program(mode: Mode, seed: u64, number: u64) -> (Program, bool) {
     let (seed, is_checked) = (rng.next(), (number / BATCH as u64).is_multiple_of(2));
     let Sample { body, is_independent } = match mode {
         Mode::Affine => affine::sample(&mut rng),
+        Mode::Nests => nests::sample(&mut rng),
         Mode::Patterns => patterns::sample(&mut rng),
     };
     let helpers = rows::HELPERS.iter().filter(|(name, _)| body.contains(&format!("{name}(")));

@@ -1,0 +1,117 @@
+//! Independent iterations that are each a small program over their own row, at sizes for which the
+//! planner moves, cuts and shares inner loops.
+
+use super::Sample;
+use crate::fuzz::piece::optional;
+use crate::fuzz::rng::Rng;
+
+/// Rows, their length, and steps. A thread stays within the passes that software drivers allow.
+const SHAPES: &[[usize; 3]] = &[
+    [1, 4100, 2],
+    [9, 4096, 2],
+    [33, 2001, 3],
+    [40, 300, 17],
+    [130, 128, 9],
+    [300, 64, 33],
+    [2000, 33, 2],
+    [70_000, 3, 2],
+    [70, 1000, 0],
+];
+
+/// A hole, `$` and a letter, and the rows that may fill it. `a«j»` is element `j` of the row of `a`.
+/// The first row has no holes, so that filling ends.
+const GRAMMAR: &[(char, &[&str])] = &[
+    ('B', &["t[i] ^= s;", "$S", "$S", "$S\n$S", "$S\n$S"]),
+    (
+        'S',
+        &[
+            "s = 0;",
+            "v = $V;",
+            "t[i] = $V;",
+            "a«0» = $V;",
+            "for j in $R { $J }",
+            "for j in $R { $J }",
+            "for j in $R { $J $J }",
+            "for j in $R { s = s.wrapping_add($E); }",
+            "for j in $R { b«j» = $E ^ s; }",
+            "for q in 0..steps { for j in $R { $J } }",
+            "for q in 0..steps { for j in $R { $J } for j in $R { $J } }",
+            "for q in 0..steps { for j in $R { $J } v = $V; }",
+            "for j in $R { for q in 0..steps { $J } }",
+            "for first in (0..m).step_by(32) { for j in first..m.min(first + 32) { $J } }",
+            "{ let mut j = 0; while j < m { $J j += 1; } }",
+            "{ let mut at = 0; for j in $R { a«at» = $E; at += 1; } }",
+            "if $V % 4 != 0 { $B }",
+        ],
+    ),
+    ('R', &["0..m", "0..m", "0..m", "0..m", "1..m", "0..m.min(i + 1)", "(0..m).rev()", "0..m / 2"]),
+    (
+        'J',
+        &[
+            "a«j» ^= x«j»;",
+            "a«j» = $E;",
+            "b«j» = $E;",
+            "a«j» = a«j».wrapping_mul(3).wrapping_add($E);",
+            "b«j» = b«j».wrapping_add($E);",
+            "s = s.wrapping_add($E);",
+            "v = v.max($E);",
+            "t[i] = t[i].wrapping_add($E);",
+            "s = s.wrapping_add($E); b«j» = s;",
+            "bins[$E as usize % 16] ^= $E;",
+            "if $E % 3 == 0 { $J }",
+        ],
+    ),
+    (
+        'E',
+        &[
+            "x«j»",
+            "x«j»",
+            "a«j»",
+            "b«j»",
+            "a«m - 1 - j»",
+            "b«(j + 1) % m»",
+            "w[j + q]",
+            "w[x«j» as usize % m]",
+            "(j as u32)",
+            "$V",
+            "$V",
+            "($E ^ $E)",
+            "$E.wrapping_mul($E)",
+        ],
+    ),
+    ('V', &["s", "v", "v", "(q as u32)", "t[i]", "a«0»", "b«m - 1»", "x«q % m»", "bins[3]"]),
+];
+const MAX_DEPTH: usize = 5;
+
+pub(super) fn sample(rng: &mut Rng) -> Sample {
+    let [n, m, steps] = rng.pick(SHAPES);
+    let statements = (0..1 + rng.below(3)).map(|_| optional(&filled(rng, "$S", 0)) + "\n");
+    let mut statements: String = statements.collect();
+    statements += rng.pick(&["", "", "t[i] = s ^ v;\n"]);
+    let mut row = format!("let mut v: u32 = {};\n{statements}", rng.pick(&["0", "a«0»", "t[i]"]));
+    for name in ["a", "b", "x"] {
+        let start = rng.pick(&["i * m + (", "i * m + (", "i + n * ("]);
+        row = row.replace(&format!("{name}«"), &format!("{name}[{start}"));
+    }
+    let body = format!(
+        "let [n, m, steps]: [usize; 3] = std::hint::black_box([{n}, {m}, {steps}]);\n\
+         let [mut a, mut b, x, w, mut t] =\n\
+         [n * m, n * m, n * m, m + steps, n].map(|len| trial.vec::<u32>(len));\n\
+         #[gpu]\nfor i in 0..n {{\n\
+         let (q, mut s, mut bins) = (0usize, 0u32, [0u32; 16]);\n{}}}\n\
+         trial.see(\"a\", &a);\ntrial.see(\"b\", &b);\ntrial.see(\"t\", &t);\n",
+        row.replace('»', ")]")
+    );
+    Sample { body, is_independent: true }
+}
+
+fn filled(rng: &mut Rng, text: &str, depth: usize) -> String {
+    let mut parts = text.split('$');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| {
+        let (_, rows) =
+            GRAMMAR.iter().find(|(hole, _)| part.starts_with(*hole)).expect("it is known");
+        let row = if depth < MAX_DEPTH { rng.pick(rows) } else { rows[0] };
+        text + &filled(rng, row, depth + 1) + &part[1..]
+    })
+}
