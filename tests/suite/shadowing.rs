@@ -415,3 +415,40 @@ fn none_in_a_host_pattern_is_no_variable() {
     });
     assert_eq!(block_on(job), [None, None, Some(1)]);
 }
+
+const offset: u32 = 5;
+static primes: [u32; 4] = [2, 3, 5, 7];
+
+each!(items_in_lower_case, NUMBERS, |x: u32, i| -> u32 {
+    let (step, first) = (offset, primes[x[i] as usize % 4]);
+    first * step + primes.len() as u32
+});
+
+#[test]
+fn variables_that_macros_declare() {
+    macro_rules! declare {
+        ($name:ident = $value:expr) => {
+            let mut $name = $value;
+        };
+    }
+
+    macro_rules! first {
+        ($name:ident) => {
+            ($name, _)
+        };
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> u32 {
+        declare!(sum = x[0]);
+        let first!(factor) = (x[2], ());
+        #[gpu]
+        for i in 0..x.len() {
+            sum += factor * x[i];
+        }
+        sum
+    }
+
+    assert_twins!(run(&NUMBERS));
+}

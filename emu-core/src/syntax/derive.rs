@@ -118,7 +118,12 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn types(&self) -> Vec<TokenStream> {
-        self.fields.iter().map(|syn::Field { ty, .. }| quote!(#ty)).collect()
+        let types = self.fields.iter().map(|syn::Field { ty, .. }| match ty {
+            // It may end in a `+`, which would take whatever follows for a bound.
+            syn::Type::TraitObject(_) | syn::Type::ImplTrait(_) => quote!((#ty)),
+            _ => quote!(#ty),
+        });
+        types.collect()
     }
 
     fn names(&self) -> TokenStream {

@@ -2,7 +2,7 @@
 //! item at a time, so it leaves cycles of free functions to a constant that rustc evaluates. Other
 //! cycles show only when a loop is linked.
 
-use super::lower::with_import;
+use super::lower::with_marked_type;
 use super::{Errors, bare, mentions, private};
 use crate::link::NO_CALL_STACK;
 use proc_macro2::{Span, TokenStream};
@@ -23,7 +23,7 @@ pub(super) fn graph(function: &syn::ItemFn, callees: &[syn::Path]) -> [TokenStre
         BuildHasherDefault::<DefaultHasher>::new().hash_one(function.to_token_stream().to_string());
     let links = callees
         .iter()
-        .map(|callee| with_import(callee, "Unmarked0", |_, marked| quote!(#marked::CALLEE)));
+        .map(|callee| with_marked_type(callee, "Unmarked", |marked| quote!(#marked::CALLEE)));
     let cycle = syn::Ident::new("__emu_cycle", Span::call_site());
     let reports = callees.iter().enumerate().map(|(number, callee)| {
         let span = callee.segments.last().expect("a path has a segment").ident.span();

@@ -1,9 +1,9 @@
 //! The variables of the function around a loop, and the places that are reached from them.
 
 use super::atomic::declares_atomic;
-use super::bare;
 use super::kind::{Kind, filled_vec};
-use proc_macro2::TokenStream;
+use super::{bare, mentions};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::rc::Rc;
 use syn::ext::IdentExt;
@@ -105,6 +105,8 @@ pub(super) fn member_name(member: &syn::Member) -> String {
 #[derive(Clone)]
 pub(super) struct Variable {
     pub name: Name,
+    /// Where it is declared.
+    pub span: Span,
     pub kind: Kind,
     /// Whether it is declared `mut`.
     pub is_mutable: bool,
@@ -127,12 +129,22 @@ pub(super) struct Variable {
     pub below: Option<usize>,
 }
 
+impl Variable {
+    /// `name`, standing where this is declared.
+    pub fn declared(&self, mut name: syn::Ident) -> syn::Ident {
+        name.set_span(name.span().located_at(self.span));
+        name
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Scope {
     /// Outermost first.
     pub variables: Vec<Variable>,
     /// Whether there are more that the macro cannot see, as around `gpu_async!`.
     pub is_partial: bool,
+    /// The arguments of the macros so far that are statements or patterns, and so may declare some.
+    pub macros: Vec<TokenStream>,
     /// The places that are sure to have a shared borrow while the loops run.
     pub shared: Vec<Path>,
 }
@@ -143,6 +155,12 @@ impl Scope {
         let alike =
             || self.variables.iter().rev().filter(|variable| variable.name.text == name.text);
         alike().find(|variable| variable.name == name).or_else(|| alike().next())
+    }
+
+    /// Whether there may be a variable of this name that [`Scope::find`] does not know.
+    pub fn may_hide(&self, ident: &syn::Ident) -> bool {
+        let name = ident.unraw().to_string();
+        self.is_partial || self.macros.iter().any(|own| own.is_empty() || mentions(own, &name))
     }
 
     pub fn kind(&self, expr: &syn::Expr) -> Kind {
@@ -209,6 +227,7 @@ impl Scope {
             (syn::Pat::Ident(_), Some(syn::Expr::Reference(r))) => Some(r.mutability.is_some()),
             _ => None,
         };
+        self.macros.extend(Bindings::of(pattern).macros.into_iter().cloned());
         for (binding, kind) in kind.of_bindings(pattern).into_iter().filter(|own| !is_none(own.0)) {
             let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
             let closure =
@@ -226,6 +245,7 @@ impl Scope {
                 is_counted: is_counted(pattern, value),
                 is_lock_guard: is_lock_guard(pattern, value),
                 name: Name::of(&binding.ident),
+                span: binding.ident.span(),
                 kind,
                 is_mutable,
                 reference,
@@ -294,20 +314,35 @@ fn is_none(pattern: &syn::PatIdent) -> bool {
 
 /// The names that a pattern binds.
 pub(super) fn bindings(pattern: &syn::Pat) -> Vec<&syn::PatIdent> {
-    struct Bindings<'a>(Vec<&'a syn::PatIdent>);
+    Bindings::of(pattern).names
+}
 
-    impl<'a> Visit<'a> for Bindings<'a> {
-        fn visit_pat_ident(&mut self, binding: &'a syn::PatIdent) {
-            self.0.extend((!is_none(binding)).then_some(binding));
-            syn::visit::visit_pat_ident(self, binding);
-        }
+#[derive(Default)]
+struct Bindings<'a> {
+    names: Vec<&'a syn::PatIdent>,
+    /// The arguments of the pattern's macros, which may bind more.
+    macros: Vec<&'a TokenStream>,
+}
 
-        fn visit_expr(&mut self, _: &'a syn::Expr) {}
+impl<'a> Bindings<'a> {
+    fn of(pattern: &'a syn::Pat) -> Bindings<'a> {
+        let mut found = Bindings::default();
+        found.visit_pat(pattern);
+        found
+    }
+}
+
+impl<'a> Visit<'a> for Bindings<'a> {
+    fn visit_pat_ident(&mut self, binding: &'a syn::PatIdent) {
+        self.names.extend((!is_none(binding)).then_some(binding));
+        syn::visit::visit_pat_ident(self, binding);
     }
 
-    let mut found = Bindings(Vec::new());
-    found.visit_pat(pattern);
-    found.0
+    fn visit_macro(&mut self, call: &'a syn::Macro) {
+        self.macros.push(&call.tokens);
+    }
+
+    fn visit_expr(&mut self, _: &'a syn::Expr) {}
 }
 
 /// The closure that `value` spells out, with or without `gpu_closure!`.

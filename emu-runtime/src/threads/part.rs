@@ -70,11 +70,14 @@ pub struct Items<'a, T> {
 /// Makes [`Items`] of what `iter_mut` gives. Method lookup tries this before [`OtherItems`].
 #[doc(hidden)]
 pub trait SliceItems<'a, T> {
-    fn __emu_items(self, unit: usize) -> Items<'a, T>;
+    /// `unit` is a `usize`, unless rustc refuses the loop.
+    fn __emu_items(self, unit: &dyn Any) -> Items<'a, T>;
 }
 
 impl<'a, T> SliceItems<'a, T> for std::slice::IterMut<'a, T> {
-    fn __emu_items(self, unit: usize) -> Items<'a, T> {
+    #[inline]
+    fn __emu_items(self, unit: &dyn Any) -> Items<'a, T> {
+        let unit = *unit.downcast_ref().expect("a chunk's size is a `usize`");
         Items { elements: self.into_slice(), unit, first: 0 }
     }
 }
@@ -85,7 +88,7 @@ pub struct Unsplit<I>(PhantomData<fn() -> I>);
 
 #[doc(hidden)]
 pub trait OtherItems: Sized {
-    fn __emu_items(&self, _unit: usize) -> Unsplit<Self> {
+    fn __emu_items(&self, _unit: &dyn Any) -> Unsplit<Self> {
         Unsplit(PhantomData)
     }
 }

@@ -60,8 +60,13 @@ impl<'a, T: ?Sized> Referent<'a, &T> {
     }
 }
 
-impl<'a, T: ?Sized> Referent<'a, &mut T> {
-    pub fn __emu_peel(self) -> Referent<'a, T> {
+/// Not inherent too, or the call would be ambiguous where a mistake leaves the type unknown.
+pub trait IsExclusive<'a, T: ?Sized> {
+    fn __emu_peel(self) -> Referent<'a, T>;
+}
+
+impl<'a, T: ?Sized> IsExclusive<'a, T> for Referent<'a, &mut T> {
+    fn __emu_peel(self) -> Referent<'a, T> {
         Referent(*self.0)
     }
 }
@@ -149,7 +154,7 @@ pub(crate) fn describe<F: Fn() -> Option<Unit> + Copy>() -> Option<Unit> {
     const {
         assert!(
             size_of::<F>() == 0,
-            "a `#[gpu]` loop took a variable for a constant; give it a name in lower case"
+            "a `#[gpu]` loop took a variable for a constant; declare it with `let`, and a name in lower case"
         )
     };
     // SAFETY: `F` has no bytes, so this reads none, and `zeroed` panics if it has no values. It is a
@@ -172,9 +177,22 @@ pub trait GpuFn {
 /// Stands in for that type where a function has none.
 pub struct ThisFunction;
 
+/// The same where the function is paired, which then gives the one error.
+pub struct Unmarked;
+
+#[diagnostic::do_not_recommend]
+impl GpuFn for Unmarked {
+    type Source = Self;
+}
+
+impl Unmarked {
+    #[allow(non_upper_case_globals)]
+    pub const __gpu_fn: Unmarked = Unmarked;
+}
+
 macro_rules! stand_ins {
-    ($source:ident: $($name:ident($($argument:ident),*)),*) => {$(
-        /// Stands in for a function with this many arguments.
+    ($($name:ident($($argument:ident),*)),*) => {$(
+        /// Stands in for a function of std with this many arguments.
         pub struct $name;
 
         #[diagnostic::do_not_recommend]
@@ -183,45 +201,35 @@ macro_rules! stand_ins {
         }
 
         impl $name {
-            #[allow(clippy::too_many_arguments)]
-            pub fn __gpu_fn<$($argument,)* R>($(_: $argument),*) -> Call<R, $source> {
+            pub fn __gpu_fn<$($argument,)* R>($(_: $argument),*) -> Call<R, Std> {
                 never()
             }
         }
     )*};
 }
 
-stand_ins!(Std: StdFunction1(A), StdFunction2(A, B));
+stand_ins!(StdFunction1(A), StdFunction2(A, B));
 
 /// A function `F` beside the sibling `G` that its name led to.
 pub struct Paired<F, G, S>(F, G, S);
 
-macro_rules! signatures {
-    ($($unmarked:ident($($argument:ident),*)),*) => {
-        stand_ins!(ThisFunction: $($unmarked($($argument),*)),*);
-
-        $(impl<F: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for F {})*
-    };
-}
-
 /// A function of any number of arguments.
 pub trait Signature<Arguments, R> {}
 
-signatures! {
-    Unmarked0(),
-    Unmarked1(A),
-    Unmarked2(A, B),
-    Unmarked3(A, B, C),
-    Unmarked4(A, B, C, D),
-    Unmarked5(A, B, C, D, E),
-    Unmarked6(A, B, C, D, E, H),
-    Unmarked7(A, B, C, D, E, H, I),
-    Unmarked8(A, B, C, D, E, H, I, J),
-    Unmarked9(A, B, C, D, E, H, I, J, K),
-    Unmarked10(A, B, C, D, E, H, I, J, K, L),
-    Unmarked11(A, B, C, D, E, H, I, J, K, L, M),
-    Unmarked12(A, B, C, D, E, H, I, J, K, L, M, N)
+impl<A, R> Signature<A, Call<R, ThisFunction>> for Unmarked {}
+
+macro_rules! signatures {
+    ($($first:ident $($argument:ident)*)?) => {
+        impl<F: FnOnce($($first, $($argument),*)?) -> R, $($first, $($argument,)*)? R>
+            Signature<($($first, $($argument,)*)?), R> for F
+        {
+        }
+
+        $(signatures!($($argument)*);)?
+    };
 }
+
+signatures!(A B C D E H I J K L M N);
 
 /// A function and its sibling.
 pub trait Pair<F, G>: Sized {

@@ -8,7 +8,7 @@ use half::f16;
 use std::ops::Deref;
 
 pub use super::literal::__emu_expected;
-pub use super::{Cleared as _, Pair as _, Suspected as _, SuspectedArray as _};
+pub use super::{Cleared as _, IsExclusive as _, Pair as _, Suspected as _, SuspectedArray as _};
 #[allow(unused_imports, reason = "it is empty without Cargo features")]
 pub use crate::foreign::*;
 
@@ -136,13 +136,13 @@ pub trait NoReference<T> {
 
 impl<T> NoReference<Option<T>> for &Slot<Option<T>> {}
 
-pub trait IsNoReference: Sized {
-    fn __emu_peel(self) -> Self {
-        self
+pub trait IsNoReference<'a, T: ?Sized> {
+    fn __emu_peel(&self) -> Referent<'a, T> {
+        never()
     }
 }
 
-impl<T: ?Sized> IsNoReference for Referent<'_, T> {}
+impl<'a, T: ?Sized> IsNoReference<'a, T> for Referent<'a, T> {}
 
 pub trait HasOwn {
     fn listed(&self, op: Op, assigns: bool) -> Option<link::Overload>;

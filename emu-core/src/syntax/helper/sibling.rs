@@ -141,7 +141,7 @@ impl Helper {
         let callees = lowered.as_ref().map(Lowered::plain_callees).unwrap_or_default();
         let checks =
             lowered.as_ref().filter(|_| errors.0.len() > before).map(Lowered::check_callees);
-        let unit = match lowered.filter(|_| errors.0.len() == before) {
+        let unit = match lowered.filter(|own| errors.0.len() == before && !own.writes_undeclared) {
             Some(mut lowered) => {
                 (lowered.source.receiver, lowered.source.is_associative) =
                     (receiver, is_associative);
@@ -150,7 +150,7 @@ impl Helper {
                 let owner =
                     own_type.and_then(recursion::plain_name).map(|name| format!("{name}::"));
                 lowered.source.name = format!("{}{}", owner.unwrap_or_default(), original.ident);
-                let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
+                let (witnesses, unit) = (lowered.witnesses(quote!()), lowered.unit());
                 quote!({ #witnesses #unit })
             }
             None => quote!({ #checks ::core::option::Option::None }),

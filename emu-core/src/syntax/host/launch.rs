@@ -5,7 +5,7 @@ use super::steps::Steps;
 use super::threads;
 use super::usage::Form;
 use crate::syntax::lower::Capture;
-use crate::syntax::scope::{Path, Variable};
+use crate::syntax::scope::Path;
 use crate::syntax::{allow_everything, hidden, private};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -124,7 +124,9 @@ pub(super) fn launch<'a>(
     let sums = lowered.captures.iter().filter(|capture| exact_sums.contains(&capture.path));
     let sums =
         sums.map(|Capture { path, slot, .. }| quote_spanned!(path.span()=> #slot.sums_exactly();));
-    let (witnesses, unit) = (lowered.witnesses(), lowered.unit());
+    let copies = (0..loops.len()).flat_map(|number| copied(group, number));
+    let witnesses = lowered.witnesses(copies.map(|name| copy_of(&name)).collect());
+    let unit = lowered.unit();
     let count = loops.len() as u64;
     let wanted = when.as_ref().map_or(quote!(true), |when| quote!(#when));
     // The loop's own span gives the runtime its file and line.
@@ -173,24 +175,35 @@ pub(super) fn launch<'a>(
 /// The group's loop with this number, as it was written. It works on copies of the variables that it
 /// assigns to: the runtime has seen their addresses, so LLVM would keep them in memory.
 fn in_order(group: &Group, number: usize) -> TokenStream {
-    let (each, allow, mut receivers) =
-        (&group.loops[number], allow_everything(), Receivers::default());
-    receivers.visit_expr_for_loop(each);
-    let assigned = group.captures[number].iter().filter(|Capture { path, is_assigned, .. }| {
-        // rustc would blame a method of a vague type on the copy too.
-        let can_copy =
-            |own: &Variable| own.is_mutable && !(own.is_vague && receivers.0.contains(path));
-        *is_assigned && path.fields.is_empty() && group.scope.find(&path.root).is_some_and(can_copy)
-    });
-    let names: Vec<_> = assigned.map(|capture| &capture.path.root).collect();
+    let (each, allow, names) = (&group.loops[number], allow_everything(), copied(group, number));
     if names.is_empty() {
         return quote!(#each);
     }
-    let results = hidden("results");
+    let (results, copies) = (hidden("results"), names.iter().map(|name| copy_of(name)));
     quote! {{
-        let #results = { #allow let (#(mut #names,)*) = (#(#names,)*); #each (#(#names,)*) };
+        let #results = { #(#allow #copies)* #each (#(#names,)*) };
         #allow { (#(#names,)*) = #results; }
     }}
+}
+
+/// Those variables, each with the span of its declaration.
+fn copied(group: &Group, number: usize) -> Vec<syn::Ident> {
+    let mut receivers = Receivers::default();
+    receivers.visit_expr_for_loop(&group.loops[number]);
+    let assigned = group.captures[number].iter().filter(|own| own.is_assigned);
+    let copied = assigned.filter_map(|Capture { path, .. }| {
+        let own = group.scope.find(&path.root).filter(|_| path.fields.is_empty())?;
+        // rustc would blame a method of a vague type on the copy too.
+        let can_copy = own.is_mutable && !(own.is_vague && receivers.0.contains(path));
+        can_copy.then(|| own.declared(path.root.clone()))
+    });
+    copied.collect()
+}
+
+/// Shadows a variable. rustc points at this if a value of the wrong type is assigned, so each copy of
+/// a loop must do it alike.
+pub(super) fn copy_of(name: &syn::Ident) -> TokenStream {
+    quote_spanned!(name.span()=> let (mut #name,) = (#name,);)
 }
 
 /// The places on which methods are called.

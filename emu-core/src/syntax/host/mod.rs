@@ -74,6 +74,7 @@ pub fn gpu_use(arguments: TokenStream, item: TokenStream) -> TokenStream {
             FnArg::Receiver(own) => scope.variables.push(Variable {
                 is_vague: false,
                 name: Name::of(&syn::Ident::from(own.self_token)),
+                span: own.self_token.span,
                 kind: Kind::Unknown,
                 closure: None,
                 is_replaceable_closure: false,

@@ -5,24 +5,12 @@ use super::*;
 use crate::intrinsic::Method;
 use crate::ir::source::{Closure, MethodCall, Operator};
 use crate::ir::{Op, Scalar};
-use crate::syntax::methods::{self, Meaning, meaning};
+use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::operators::looked_up;
 use crate::syntax::scope::is_item_name;
 use crate::syntax::{bare, last_name};
 use std::collections::BTreeSet;
 use syn::Expr as Syn;
-
-/// The most arguments for which a call checks that it reached the right function's source.
-const MAX_PAIRED: usize = 12;
-
-/// The functions of std that the linker knows, with the number of their arguments.
-const STD_FUNCTIONS: [(&str, &str, usize); 5] = [
-    ("mem", "swap", 2),
-    ("mem", "replace", 2),
-    ("cmp", "min", 2),
-    ("cmp", "max", 2),
-    ("array", "from_fn", 1),
-];
 
 pub(super) const USE_AN_ARRAY: &str =
     "use an array such as `[0.0; 16]`, or make the vector before the loop and index it";
@@ -149,7 +137,7 @@ impl Lowerer<'_> {
             _ if path.qself.is_some() || primitive.is_some() || owner.is_some_and(is_item_name) => {
                 self.associated_function(expr, path)
             }
-            _ => self.free_function(expr, path, &owner_name),
+            _ => self.free_function(expr, path.path, &owner_name),
         }
     }
 
@@ -283,100 +271,6 @@ impl Lowerer<'_> {
         *expr = Syn::Verbatim(quote_spanned!(span=> #name.converted(#expr)));
         self.library(expr, "From::from", vec![value], Some(slot), spot)
     }
-
-    /// A function that is passed to a helper.
-    pub(super) fn function_value(&mut self, expr: &mut Syn) -> Expr {
-        let Syn::Path(function) = expr.clone() else { unreachable!("the caller matched it") };
-        let (name, span) = (last_name(&function.path), function.span());
-        let owner = function.path.segments.iter().nth_back(1).map(|segment| &segment.ident);
-        if owner.is_some_and(|owner| Scalar::named(&owner.to_string()).is_some())
-            && let Some(count) = (1..=3).find(|count| {
-                !matches!(meaning(&name, count - 1), Meaning::Helper | Meaning::Library)
-            })
-        {
-            *expr = wrapped(&function, count);
-            return self.operand(expr);
-        }
-        let is_associated = function.qself.is_some() || owner.is_some_and(is_item_name);
-        let (slot, slot_name) = self.slot(span, |name| quote!(#name.passed_callee(#is_associated)));
-        let both = if is_associated {
-            let sibling = self.associated_sibling(function.clone());
-            quote_spanned!(span=> (#function, #sibling))
-        } else {
-            with_sibling(&function, StandIn::Unknown)
-        };
-        *expr = Syn::Verbatim(quote_spanned!(span=> (#both).__emu_pair(#slot_name)));
-        Expr::Function(slot)
-    }
-
-    /// Passes the result of a call of a sibling through a slot, which learns where its source is.
-    fn see_callee(&mut self, expr: &mut Syn, span: Span) -> Slot {
-        let (slot, name) = self.slot(span, |name| quote!(#name.callee()));
-        *expr = Syn::Verbatim(quote_spanned!(span=> #expr.callee(#name).result()));
-        slot
-    }
-
-    pub(super) fn sibling(&mut self, method: &syn::Ident) -> syn::Ident {
-        let sibling = methods::sibling(method);
-        self.out.siblings.insert(sibling.to_string());
-        sibling
-    }
-
-    fn associated_sibling(&mut self, mut function: syn::ExprPath) -> syn::ExprPath {
-        let name = &mut function.path.segments.last_mut().expect("a path has a segment").ident;
-        *name = self.sibling(name);
-        function
-    }
-
-    fn associated_function(&mut self, expr: &mut Syn, path: syn::ExprPath) -> Expr {
-        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
-        let span = path.path.segments.last().expect("a path has a segment").ident.span();
-        let spot = self.spot(&path);
-        *call.func = Syn::Path(self.associated_sibling(path));
-        let arguments = self.arguments(&mut call.args);
-        Expr::Call { callee: self.see_callee(expr, span), arguments, dotted: false, spot }
-    }
-
-    fn free_function(&mut self, expr: &mut Syn, function: syn::ExprPath, owner: &str) -> Expr {
-        let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
-        let (name, count, spot) =
-            (last_name(&function.path), call.args.len(), self.spot(&function));
-        let arguments = self.arguments(&mut call.args);
-        let span = function.path.segments.last().expect("a path has a segment").ident.span();
-        let of_std = STD_FUNCTIONS
-            .iter()
-            .find(|f| (f.1, f.2) == (name.as_str(), count) && (owner.is_empty() || owner == f.0));
-        let of_std = of_std.map(|(module, name, _)| format!("{module}::{name}"));
-        let is_generic =
-            function.path.segments.last().is_some_and(|last| !last.arguments.is_none());
-        let stand_in = match of_std {
-            Some(_) => StandIn::Std(count),
-            None if count <= MAX_PAIRED && !is_generic => StandIn::Unmarked(count),
-            None => StandIn::Unknown,
-        };
-        let both = with_sibling(&function, stand_in);
-        let (slot, slot_name) = self.slot(span, |name| match count {
-            0..=MAX_PAIRED => quote_spanned!(span=> #name.paired_callee()),
-            _ => quote!(#name.callee()),
-        });
-        if count <= MAX_PAIRED {
-            // The function itself is called, so that a mistake gives the same error as in the loop.
-            let paired = quote_spanned!(span=> (#both).__emu_pair(#slot_name));
-            *call.func = Syn::Verbatim(Extent::of(&call.func).stretched(paired));
-        } else {
-            let arguments = &call.args;
-            *expr = Syn::Verbatim(
-                quote_spanned!(span=> (#both.1)(#arguments).callee(#slot_name).result()),
-            );
-        }
-        if of_std.is_none() {
-            self.out.callees.push(function.path);
-        }
-        match of_std {
-            Some(name) => self.library(expr, &name, arguments, Some(slot), spot),
-            None => Expr::Call { callee: slot, arguments, dotted: false, spot },
-        }
-    }
 }
 
 /// What to use in place of one of std's types that allocate.
@@ -394,46 +288,4 @@ fn instead_of(ty: &str) -> Option<&'static str> {
 pub(super) fn wrapped(function: &syn::ExprPath, count: usize) -> Syn {
     let parameters: Vec<_> = (0..count).map(|k| hidden(format_args!("argument{k}"))).collect();
     syn::parse_quote!(|#(#parameters),*| #function(#(#parameters),*))
-}
-
-/// What a function is taken for if it has no `#[gpu_fn]`, with the number of its arguments.
-enum StandIn {
-    Std(usize),
-    /// The call still has a type, so its error is the only one.
-    Unmarked(usize),
-    Unknown,
-}
-
-/// A tuple of a free function and its sibling.
-fn with_sibling(function: &syn::ExprPath, stand_in: StandIn) -> TokenStream {
-    let last = function.path.segments.last().expect("a path has a segment");
-    let (span, generics) = (last.ident.span(), &last.arguments);
-    let (stand_in, own_generics) = match stand_in {
-        StandIn::Std(count) => (format!("StdFunction{count}"), None),
-        StandIn::Unmarked(count) => (format!("Unmarked{count}"), None),
-        StandIn::Unknown => ("ThisFunction".to_owned(), Some(generics)),
-    };
-    with_import(
-        &function.path,
-        &stand_in,
-        |callee, marked| quote_spanned!(span=> (#callee #generics, <#marked::Source>::__gpu_fn #own_generics)),
-    )
-}
-
-/// A `#[gpu_fn]` declares a type of the same name, so importing the function's path finds it. Where
-/// there is none, the name falls through to a stand-in. `value` is given the imported name, and
-/// the same as a `GpuFn`.
-pub(in crate::syntax) fn with_import(
-    function: &syn::Path,
-    stand_in: &str,
-    value: impl FnOnce(&syn::Ident, TokenStream) -> TokenStream,
-) -> TokenStream {
-    let mut import = function.clone();
-    let last = import.segments.last_mut().expect("a path has a segment");
-    last.arguments = syn::PathArguments::None;
-    let span = last.ident.span();
-    let [stand_in, callee] = [stand_in, "__emu_Callee"].map(|name| syn::Ident::new(name, span));
-    let private = private(span);
-    let value = value(&callee, quote_spanned!(span=> <#callee as #private::GpuFn>));
-    quote_spanned!(span=> { use #private::#stand_in as #callee; { use #import as #callee; #value } })
 }

@@ -34,9 +34,18 @@ impl Lowerer<'_> {
         let path = Path::of(expr)?;
         // A name that the function does not declare is an item, unless a macro declared it.
         let may_be_hidden = !is_item_name(&path.root)
+            && self.host.may_hide(&path.root)
             && (self.host.is_partial || !self.is_argument || !path.fields.is_empty());
         let is_variable = self.host.find(&path.root).is_some() || may_be_hidden;
         (is_variable && self.binding(&path.root).is_none() && !self.is_helper).then_some(path)
+    }
+
+    /// Whether `expr` starts with a name in lower case that is no variable. It is misspelt, or else a
+    /// function or an unusual constant.
+    pub(super) fn is_undeclared(&self, expr: &syn::Expr) -> bool {
+        self.outside(expr).is_none()
+            && Path::of(expr)
+                .is_some_and(|own| !is_item_name(&own.root) && self.binding(&own.root).is_none())
     }
 
     pub(super) fn capture(&mut self, expr: &syn::Expr) -> Option<Expr> {
@@ -56,9 +65,11 @@ impl Lowerer<'_> {
 
     /// `vector.push(value)`, if the vector is outside the loops.
     pub(super) fn push(&mut self, vector: &syn::Expr, value: &mut syn::Expr) -> Option<Expr> {
-        let path = self.outside(vector)?;
-        let number = self.capture_number(&path);
         self.note_written(vector);
+        if self.is_undeclared(vector) {
+            return Some(Expr::UNIT);
+        }
+        let number = self.capture_number(&self.outside(vector)?);
         self.note_sequence(vector);
         self.out.source.captures[number].usage = source::Usage::Pushed;
         Some(Expr::Push(number as u32, self.boxed(value)))
@@ -145,14 +156,7 @@ impl Lowerer<'_> {
 
     /// The captured place that `place` is or lies in.
     fn root(&self, place: &syn::Expr) -> Option<Path> {
-        self.outside(place).or_else(|| match bare(place) {
-            syn::Expr::Index(index) => self.root(&index.expr),
-            syn::Expr::Field(field) => self.root(&field.base),
-            syn::Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Deref(_)) => {
-                self.root(&unary.expr)
-            }
-            _ => None,
-        })
+        self.outside(base(place))
     }
 
     fn borrow(&mut self, path: &Path, borrow: Borrow) {
@@ -165,6 +169,7 @@ impl Lowerer<'_> {
         match bare(place) {
             syn::Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
             syn::Expr::Array(parts) => parts.elems.iter().for_each(|part| self.note_written(part)),
+            _ if self.is_undeclared(base(place)) => self.out.writes_undeclared = true,
             _ => _ = self.root(place).inspect(|path| self.borrow(path, Borrow::Written)),
         }
     }
@@ -260,6 +265,19 @@ impl Lowerer<'_> {
             let number = self.capture_number(&path);
             self.out.captures[number].is_sequence |= self.out.captures[number].path == path;
         }
+    }
+}
+
+/// The variable or field that `place` is or lies in, if it has one.
+fn base(place: &syn::Expr) -> &syn::Expr {
+    match bare(place) {
+        _ if Path::of(place).is_some() => place,
+        syn::Expr::Index(syn::ExprIndex { expr: inner, .. })
+        | syn::Expr::Field(syn::ExprField { base: inner, .. })
+        | syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => {
+            base(inner)
+        }
+        _ => place,
     }
 }
 

@@ -93,7 +93,10 @@ impl Lowerer<'_> {
                 });
                 let (fields, name) = (fields.collect(), last_name(&literal.path));
                 let rest = literal.rest.as_mut().map(|rest| self.boxed(rest));
-                Expr::Construct { ty: self.see_for("made", expr), name, fields, rest }
+                let span = expr.span();
+                let (ty, slot) = self.slot(span, |slot| quote_spanned!(span=> #slot.made()));
+                through(&slot, "peek", expr);
+                Expr::Construct { ty, name, fields, rest }
             }
             Syn::Assign(assign) => {
                 self.note_assigned(&assign.left);
@@ -120,8 +123,13 @@ impl Lowerer<'_> {
                 return Expr::Local(local, is_shared.then(|| self.blamed(&expr)));
             }
             let last = &path.path.segments.last().expect("a path has a segment").ident;
-            if !is_item_name(last) && !self.is_data {
+            let (is_item, name) = (is_item_name(last), last.clone());
+            let is_undeclared = self.is_undeclared(expr);
+            let is_data = self.is_data || (is_undeclared && !self.is_helper && !self.is_argument);
+            if !is_item && !is_data {
                 return self.function_value(expr);
+            } else if is_undeclared {
+                return self.undeclared(expr, name.span());
             }
         }
         if !is_none(expr) {
@@ -136,6 +144,18 @@ impl Lowerer<'_> {
     /// Leaves `expr` for the host to evaluate, once.
     pub(super) fn host_value(&mut self, expr: &mut Syn) -> Expr {
         let (slot, name) = self.constant(&expr);
+        through(&name, "peek", expr);
+        Expr::Constant(slot)
+    }
+
+    /// The same for a name that may be misspelt. rustc then suggests a variable, so its errors are
+    /// equal only if it finds the same ones in scope.
+    fn undeclared(&mut self, expr: &mut Syn, span: Span) -> Expr {
+        self.out.reads_undeclared = true;
+        let names = self.bindings.iter().map(|own| syn::Ident::new_raw(&own.name.text, span));
+        let scope = quote!(#(let #names = ();)*);
+        let (slot, name) =
+            self.slot(span, |name| quote_spanned!(span=> { #scope #name.constant(&#expr) }));
         through(&name, "peek", expr);
         Expr::Constant(slot)
     }
@@ -160,15 +180,15 @@ impl Lowerer<'_> {
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex) -> Expr {
-        if matches!(bare(&index.index), Syn::Reference(_)) {
+        let is_std = matches!(self.kind(&index.expr), Kind::Sequence(_));
+        if !is_std && matches!(bare(&index.index), Syn::Reference(_)) {
             return self.refuse(
                 index,
                 "a `#[gpu]` loop cannot look up a key in a map",
                 call::USE_A_TABLE,
             );
         }
-        let (spot, is_std) =
-            (self.spot(&index), matches!(self.kind(&index.expr), Kind::Sequence(_)));
+        let spot = self.spot(&index);
         self.note_sequence(&index.expr);
         let base = self.boxed(&mut index.expr);
         let at =

@@ -95,7 +95,11 @@ impl Lowerer<'_> {
         if let (Meaning::Library, Some(last)) = (&meaning, call.args.last_mut()) {
             self.wrap_function(last, &name);
         }
-        let written = ((is_helper || is_probed) && is_repeatable(call)).then(|| as_written(call));
+        let is_repeatable = is_repeatable(&call.args);
+        // On std's iterators, such a name is most likely misspelt.
+        let is_suspect = is_helper && matches!(kind, Kind::Items(_));
+        let written =
+            (is_suspect || (is_repeatable && (is_helper || is_probed))).then(|| as_written(call));
         let extent = Extent::of(&call.receiver);
         let parts = [&mut *call.receiver].into_iter().chain(&mut call.args);
         let operands = match meaning {
@@ -121,7 +125,9 @@ impl Lowerer<'_> {
                 let (own, receiver) = (self.unanswered_slot(span), &call.receiver);
                 let checked = quote_spanned!(span=> (match &(#receiver) { #reference => (#own.see(#own_call), #held) }).1.place);
                 *call.receiver = Syn::Verbatim(extent.stretched(checked));
-                result = quote_spanned!(span=> own_result(#own));
+                if is_repeatable {
+                    result = quote_spanned!(span=> own_result(#own));
+                }
             }
             call.method = self.sibling(&call.method);
             let called = watched(expr.to_token_stream());
@@ -231,7 +237,7 @@ fn as_written(call: &syn::ExprMethodCall) -> TokenStream {
 }
 
 /// Whether a second copy of the arguments would have the same types, and need no lowering.
-fn is_repeatable(call: &syn::ExprMethodCall) -> bool {
+pub(super) fn is_repeatable<'a>(arguments: impl IntoIterator<Item = &'a Syn>) -> bool {
     struct Plain(bool);
 
     impl Visit<'_> for Plain {
@@ -253,6 +259,6 @@ fn is_repeatable(call: &syn::ExprMethodCall) -> bool {
     }
 
     let mut plain = Plain(true);
-    call.args.iter().for_each(|argument| plain.visit_expr(argument));
+    arguments.into_iter().for_each(|argument| plain.visit_expr(argument));
     plain.0
 }

@@ -11,6 +11,7 @@ mod capture;
 mod control;
 mod expr;
 mod extent;
+mod function;
 mod items;
 mod level;
 mod literal;
@@ -19,9 +20,9 @@ mod method;
 mod pattern;
 mod unit;
 
-pub(super) use call::with_import;
 pub(super) use capture::{Borrow, Capture};
 pub(super) use extent::Extent;
+pub(super) use function::with_marked_type;
 pub(super) use unit::Lowered;
 
 use unit::SpotInfo;

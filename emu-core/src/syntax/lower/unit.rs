@@ -12,6 +12,9 @@ pub(in crate::syntax) struct Lowered {
     pub(super) is_explicit: bool,
     /// Whether it is a helper that takes `self`.
     pub is_method: bool,
+    /// Whether it reads or writes what may be a misspelt variable.
+    pub reads_undeclared: bool,
+    pub writes_undeclared: bool,
     /// The witness copy.
     pub(super) copy: TokenStream,
     pub(super) slots: Vec<syn::Ident>,
@@ -128,14 +131,14 @@ impl Lowered {
     pub fn check_callees(&self) -> TokenStream {
         let allow = crate::syntax::allow_everything();
         let checks = self.plain_callees().into_iter().map(|callee| {
-            let check = with_import(&callee, "ThisFunction", |_, marked| quote!(#marked::CALLEE));
+            let check = with_marked_type(&callee, "ThisFunction", |marked| quote!(#marked::CALLEE));
             quote!(#allow let _ = #check;)
         });
         checks.collect()
     }
 
-    /// Declares the slots, and has rustc infer their types.
-    pub fn witnesses(&self) -> TokenStream {
+    /// Declares the slots, and has rustc infer their types from the copy after an `opening`.
+    pub fn witnesses(&self, opening: TokenStream) -> TokenStream {
         let (private, never, Lowered { copy, slots, .. }) =
             (private(Span::call_site()), never(), self);
         let captures =
@@ -164,6 +167,7 @@ impl Lowered {
                 #unmarked
                 #never
                 #(#captures)*
+                #opening
                 #copy
                 #(#receivers)*
             }

@@ -57,9 +57,12 @@ impl Gatherer<'_> {
             );
         }
         let is_complete = self.errors.0.len() == before;
+        // A misspelt name may be all that makes it race. Its launch checks again.
+        let is_misspelt = lowered.reads_undeclared || lowered.writes_undeclared;
+        let races = if is_misspelt { &mut Errors::default() } else { &mut *self.errors };
         let sums = match options.is_incomplete {
             true => Vec::new(),
-            false => race::check(&lowered, &each, &self.scope, is_complete, self.errors).summed,
+            false => race::check(&lowered, &each, &self.scope, is_complete, races).summed,
         };
         Unmark.visit_expr_for_loop_mut(&mut each);
         let is_frozen = |capture: &Capture| {
@@ -70,7 +73,7 @@ impl Gatherer<'_> {
                     || (is_written && (own.is_filled || own.reference == Some(false)))
             })
         };
-        if !is_complete || lowered.captures.iter().any(is_frozen) {
+        if !is_complete || lowered.writes_undeclared || lowered.captures.iter().any(is_frozen) {
             // The plain loop stays, so that rustc has nothing more to complain about. It refuses a write
             // to what is frozen by itself, before it evaluates constants.
             out.extend(is_complete.then(|| parse_quote! {

@@ -305,6 +305,11 @@ impl VisitMut for Gatherer<'_> {
         self.host_loops = outer;
     }
 
+    fn visit_stmt_macro_mut(&mut self, stmt: &mut syn::StmtMacro) {
+        self.scope.macros.push(stmt.mac.tokens.clone());
+        visit_mut::visit_stmt_macro_mut(self, stmt);
+    }
+
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         call.tokens = chain::standalone(std::mem::take(&mut call.tokens));
     }

@@ -135,13 +135,19 @@ impl Rewriter<'_> {
         let whole = Path::of(whole).filter(|path| self.is_written(path))?;
         let (name, is_new) = self.name(&whole, Role::Lent);
         let (stretch, unit) = (hidden("stretch"), hidden(format_args!("unit{}", self.parts.len())));
-        let size = chunks.map_or(parse_quote!(1), |call| call.args[0].clone());
-        self.before.push(quote!(let #unit: usize = #size;));
-        self.parts.push((name.clone(), quote!(#slice.iter_mut().__emu_items(#unit))));
+        let size = chunks.map_or(parse_quote!(1usize), |call| call.args[0].clone());
+        self.before.push(quote!(let #unit = #size;));
+        self.parts.push((name.clone(), quote!(#slice.iter_mut().__emu_items(&#unit))));
         self.openings.push(quote!(let #name = #name.from(#stretch);));
         self.passed.push(name.clone());
-        is_new.then(|| match chunks.map(|call| &call.method) {
-            Some(method) => parse_quote!(#name.#method(#unit)),
+        // A size of the wrong type is blamed here alone, and as in the loop.
+        let held = Extent::of(&size).stretched(quote_spanned!(size.span()=> (#unit,).0));
+        is_new.then(|| match chunks {
+            Some(call) => Expr::MethodCall(syn::ExprMethodCall {
+                receiver: parse_quote!(#name),
+                args: parse_quote!(#held),
+                ..call.clone()
+            }),
             None => parse_quote!(#name.iter_mut()),
         })
     }

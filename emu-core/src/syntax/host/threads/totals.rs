@@ -2,6 +2,7 @@
 
 use super::update::{Update, chain_step, is_same};
 use super::{Rewriter, Role};
+use crate::syntax::host::launch::copy_of;
 use crate::syntax::kind::Kind;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, hidden_at, private};
@@ -70,10 +71,12 @@ impl Rewriter<'_> {
 
     /// A copy of `place` that each stretch starts from, and its share.
     fn candidate(&mut self, place: &Expr) -> (syn::Ident, TokenStream) {
-        let (name, is_new) = self.name(&self.total(place).expect("it is written"), Role::Best);
+        let path = self.total(place).expect("it is written");
+        let (name, is_new) = self.name(&path, Role::Best);
+        let declared = self.variable(&path).map_or(name.clone(), |own| own.declared(name.clone()));
         self.is_refused |= !is_new;
         self.before.push(quote!(let #name = #place;));
-        self.starts.push(quote!(let mut #name = #name;));
+        self.starts.push(copy_of(&declared));
         (name.clone(), self.share(&name))
     }
 
