@@ -18,6 +18,7 @@ const PARTS: &[(&str, fn())] = &[
     ("transfer", sizes::transfers),
     ("futures", futures::many),
     ("threads", threads::compare),
+    ("overheads", threads::overheads),
     ("start", start::twice),
     // These take 10 GiB and more, and run only if they are named.
     ("large", sizes::large),

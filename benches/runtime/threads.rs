@@ -1,6 +1,7 @@
 //! Loops on the host's threads, beside the plain loop and the same thing written with rayon.
 
 use crate::{median, seconds};
+use ::futures::FutureExt;
 use emu::prelude::*;
 use emu_twin::{plain, twin};
 use rayon::prelude::*;
@@ -182,6 +183,80 @@ fn scan(x: &[f32], y: &mut [f32]) {
     for i in 0..x.len() {
         sum += x[i];
         y[i] = sum;
+    }
+}
+
+#[derive(GpuData)]
+struct Field {
+    values: Vec<f32>,
+    weights: GpuVec<f32>,
+    factor: f32,
+}
+
+#[twin]
+#[gpu_use]
+fn weighed(field: &mut Field) {
+    #[gpu]
+    for i in 0..field.values.len() {
+        field.values[i] = field.factor * field.weights[i];
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn row_sums(rows: &[Vec<f32>], sums: &mut [f32]) {
+    #[gpu]
+    for r in 0..rows.len() {
+        sums[r] = rows[r].iter().sum();
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn unwanted(x: &[f32], y: &mut [f32]) {
+    #[gpu(when = x.len() > 1 << 20)]
+    for i in 0..x.len() {
+        y[i] += 2.0 * x[i];
+    }
+}
+
+#[twin]
+#[gpu_use]
+async fn awaited(x: &[f32], y: &mut [f32]) {
+    #[gpu]
+    for i in 0..x.len() {
+        y[i] += 2.0 * x[i];
+    }
+}
+
+/// What a launch adds to a loop over 16 elements, through each interface.
+pub fn overheads() {
+    const CALLS: u32 = 2000;
+    fn time(mut call: impl FnMut()) -> f64 {
+        let mut batch = || seconds(|| (0..CALLS).for_each(|_| call()));
+        let medians = (0..ROUNDS).map(|_| emu::Device::cpu().install(|| median(&mut batch)));
+        1e9 * medians.fold(f64::INFINITY, f64::min) / f64::from(CALLS)
+    }
+    macro_rules! show {
+        ($($name:ident($($argument:expr),*) $(.$finish:ident())?;)*) => {$(
+            let emu = time(|| _ = $name($(black_box($argument)),*)$(.$finish())?);
+            let plain = time(|| _ = plain!($name)($(black_box($argument)),*)$(.$finish())?);
+            println!("{}: {emu:.1} ns, plain {plain:.1}", stringify!($name));
+        )*};
+    }
+    let (x, mut y, rows) = (vec![0.5; 16], vec![0.0; 16], vec![vec![0.5; 4]; 4]);
+    let mut field = Field { values: x.clone(), weights: x.clone().into(), factor: 0.5 };
+    show! {
+        saxpy(&x, &mut y);
+        dot(&x, &mut y);
+        heat(&x, &mut y);
+        planes(&x, &mut y);
+        histogram(&x, &mut y);
+        scan(&x, &mut y);
+        weighed(&mut field);
+        row_sums(&rows, &mut y);
+        unwanted(&x, &mut y);
+        awaited(&x, &mut y).now_or_never();
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::capture::Capture;
 use crate::future::{GpuFuture, spawn, spawn_async};
 use crate::guard::Guard;
-use crate::launch::{preload, start};
+use crate::launch::{preload, start, straight_to_host};
 use crate::lent::Lent;
 use crate::loaded::Site;
 use crate::steps::Steps;
@@ -11,6 +11,7 @@ use crate::threads::Outcome;
 use crate::wait::block;
 use emu_core::link::Unit;
 use futures_core::future::LocalBoxFuture;
+use std::future::ready;
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -86,6 +87,11 @@ fn launching<'a>(
     is_wanted: bool,
     steps: Option<&'a mut Steps>,
 ) -> LocalBoxFuture<'a, Outcome> {
+    if steps.is_none()
+        && let Some(outcome) = straight_to_host(site, &lent, loops, is_wanted)
+    {
+        return Box::pin(ready(outcome));
+    }
     Box::pin(async move {
         match steps {
             Some(steps) => steps.start(site, &mut lent, loops, is_wanted).await,
@@ -103,6 +109,9 @@ fn loading(all: Vec<Lent<'_>>) -> LocalBoxFuture<'_, ()> {
 }
 
 fn writing_back(all: Vec<Lent<'_>>) -> LocalBoxFuture<'_, ()> {
+    if all.iter().all(|lent| lent.mirror.is_blank()) {
+        return Box::pin(ready(()));
+    }
     Box::pin(async move {
         for mut lent in all.into_iter().filter(|lent| !lent.is_last_use()) {
             lent.move_to_host().await;

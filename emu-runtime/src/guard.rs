@@ -12,13 +12,15 @@ use crate::{GpuVec, launch};
 use emu_core::link::MAX_BYTES_BY_VALUE;
 use futures_core::future::LocalBoxFuture;
 use smallvec::{SmallVec, smallvec};
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 /// Holds a variable's borrow while its device copy may be the newer one, so that the host cannot see
 /// stale data. It writes the copy back when it is dropped, in a panic too.
 pub struct Guard<'a, C: Capture + ?Sized> {
     place: Place<'a, C>,
-    mirror: Mirror,
+    /// A blank one has nothing to drop, so a loop on the host saves the call.
+    mirror: ManuallyDrop<Mirror>,
     /// Whether the variable owns its data, and nothing uses it after the guard.
     is_dead: bool,
     /// Whether its function is at an await point, where being dropped must not block.
@@ -33,7 +35,7 @@ pub(crate) enum Place<'a, C: ?Sized> {
 
 impl<'a, C: Capture + ?Sized> Guard<'a, C> {
     fn new(place: Place<'a, C>, is_dead: bool) -> Self {
-        Guard { place, mirror: Mirror::default(), is_dead, is_paused: false }
+        Guard { place, mirror: ManuallyDrop::default(), is_dead, is_paused: false }
     }
 
     /// For a variable that loops only read.
@@ -105,6 +107,21 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
         self.is_paused = is_paused;
     }
 
+    /// Does all that dropping it would, in place. To move it first would take longer than a short loop.
+    #[inline]
+    pub fn end(&mut self) {
+        if !self.mirror.is_blank() {
+            let is_paused = self.is_paused;
+            end(self.argument(true), is_paused);
+        }
+    }
+
+    /// Gives up the borrow after [`Guard::end`].
+    #[inline(always)]
+    pub fn forget(self) {
+        std::mem::forget(self);
+    }
+
     /// Calls `swap` on the two variables. If it is std's, their device copies change places too.
     pub fn swap<F: FnOnce(&mut C, &mut C)>(swap: F, a: &mut Guard<'_, C>, b: &mut Guard<'_, C>) {
         if is_std_swap(&swap) {
@@ -122,14 +139,13 @@ impl<'a, C: Capture + ?Sized> Guard<'a, C> {
 impl<C: Capture + ?Sized> Drop for Guard<'_, C> {
     #[inline]
     fn drop(&mut self) {
-        if !self.mirror.is_blank() {
-            let is_paused = self.is_paused;
-            end(self.argument(true), is_paused);
-        }
+        self.end();
     }
 }
 
 fn end(lent: Lent<'_>, is_paused: bool) {
+    let mirror = &mut std::mem::take(lent.mirror);
+    let lent = Lent { variable: &mut *lent.variable, mirror, afterwards: lent.afterwards };
     if is_paused && !crate::platform::is_unwinding() {
         lent.mirror.discard();
     }
@@ -166,10 +182,12 @@ impl<C: Capture + ?Sized> Variable for Place<'_, C> {
         self.contents().len()
     }
 
+    #[inline]
     fn unplaced_len(&self) -> Option<usize> {
         match self.resident() {
-            Some((placement, view)) => placement.with(|_| ()).is_none().then_some(view.len()),
-            None => (!C::HAS_PARTS).then(|| self.len()),
+            Some((placement, view)) => placement.is_empty().then_some(view.len()),
+            None if C::HAS_PARTS => Parts::unplaced_len(self.variable()),
+            None => Some(self.len()),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::parts::Opened;
 use crate::prepared::Need;
 use crate::profile;
 use crate::run::Run;
+use crate::shortcut;
 use crate::stats::{Stats, count};
 use crate::threads::{Fate, Outcome};
 use crate::wait::{block, can_wait, is_blocking};
@@ -39,6 +40,7 @@ pub(crate) enum Reason {
 
 /// Starts `loops` adjacent loops on the device. If that does not happen, the host has every
 /// argument, and the caller must run the loops.
+#[inline]
 #[track_caller]
 pub fn launch<F: Fn() -> Option<Unit> + Copy>(
     _: F,
@@ -46,36 +48,28 @@ pub fn launch<F: Fn() -> Option<Unit> + Copy>(
     loops: u64,
     is_wanted: bool,
 ) -> Outcome {
-    launch_here(Site::of::<F>(), lent, loops, is_wanted)
-}
-
-/// Not generic, so that the user's crate does not compile all of this again.
-fn launch_here(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> Outcome {
-    straight_to_host(site, lent, loops, is_wanted)
+    let site = Site::of::<F>();
+    shortcut::take(site, lent, loops, is_wanted)
         .unwrap_or_else(|| start_blocking(site, lent, loops, is_wanted))
 }
 
-/// Apart, so that a loop on the host does not pay for the future's frame.
+/// Not generic, so that the user's crate does not compile all of this again.
 #[inline(never)]
 fn start_blocking(site: Site, lent: &mut [Lent<'_>], loops: u64, is_wanted: bool) -> Outcome {
-    block(start(site, lent, loops, is_wanted))
+    straight_to_host(site, lent, loops, is_wanted)
+        .unwrap_or_else(|| block(start(site, lent, loops, is_wanted)))
 }
 
-/// What [`start`] would give, if the host is chosen and has nothing to wait for. Such loops may take
-/// only nanoseconds.
-#[inline]
+/// What [`start`] would give, if the host is chosen and has nothing to wait for.
 pub(crate) fn straight_to_host(
     site: Site,
     lent: &[Lent<'_>],
     loops: u64,
     is_wanted: bool,
 ) -> Option<Outcome> {
-    let is_chosen = !is_wanted || (Device::is_host_current() && !inspect::imagines());
-    (is_chosen && profile::is_off()).then_some(())?;
-    let add = |all: usize, lent: &Lent<'_>| Some(all.wrapping_add(lent.len_on_host()?));
-    let elements = lent.iter().try_fold(0, add)?;
+    let outcome = shortcut::find(site, lent, is_wanted)?;
     note_host_run(&Reason::Chosen(if is_wanted { NO_GPU } else { UNWANTED }), site, loops);
-    Some(Outcome(if is_wanted { Fate::Shared(site, elements) } else { Fate::InOrder(site) }, None))
+    Some(outcome)
 }
 
 pub(crate) async fn start(
@@ -105,18 +99,17 @@ pub(crate) async fn start(
     }
     pending.raise().await;
     let fate = match reason {
-        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Fate::InOrder(site),
-        _ if !is_wanted => Fate::InOrder(site),
+        Reason::Refused { refusal: Refusal::InOrder(_), .. } => Fate::InOrder(site.describe),
+        _ if !is_wanted => Fate::InOrder(site.describe),
         _ => {
             let lengths = lent.iter().map(|lent| lent.view().len());
-            Fate::Shared(site, lengths.fold(0, usize::wrapping_add))
+            Fate::Shared(site.describe, lengths.fold(0, usize::wrapping_add))
         }
     };
     let account = profile::get().map(|profile| profile.account(site.location));
     Outcome(fate, account.map(|account| Box::new(account.start_on_host(reason.to_string()))))
 }
 
-#[inline]
 fn note_host_run(reason: &Reason, site: Site, loops: u64) {
     if !matches!(reason, Reason::Chosen(_)) || log::max_level() >= log::Level::Info {
         explain(reason, site.location);

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(crate) trait Variable {
     fn len(&self) -> usize;
 
-    /// The number that loops see, unless it is a `GpuVec` with a copy on a device, or may hold one.
+    /// About the number that loops see, unless it is or holds a `GpuVec` with a copy on a device.
     fn unplaced_len(&self) -> Option<usize>;
 
     /// Whether it is a container, which a launch must [`Variable::open`].
@@ -103,6 +103,7 @@ impl Lent<'_> {
     }
 
     /// Its number of elements, if it has them all and no device has any.
+    #[inline]
     pub(crate) fn len_on_host(&self) -> Option<usize> {
         self.mirror.is_blank().then(|| self.variable.unplaced_len())?
     }

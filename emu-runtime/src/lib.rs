@@ -35,6 +35,7 @@ mod profile;
 mod rows;
 mod run;
 mod scoped;
+mod shortcut;
 mod stats;
 mod steps;
 mod tails;

@@ -31,6 +31,7 @@ pub(crate) struct Site {
 
 impl Site {
     /// `F` is the closure that gives the loops' unit.
+    #[inline]
     #[track_caller]
     pub fn of<F: Fn() -> Option<Unit> + Copy>() -> Site {
         Site { describe: crate::witness::describe::<F>, location: Location::caller() }

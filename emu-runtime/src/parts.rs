@@ -34,13 +34,17 @@ pub struct Parts<'a> {
     /// Those that earlier launches under the same guard have worked out, and how many are used up.
     layouts: Vec<Arc<RowLayout>>,
     used_layouts: usize,
+    /// `Some` if they are only counted, for [`Parts::unplaced_len`].
+    census: Option<Option<usize>>,
 }
 
 impl<'a> Parts<'a> {
     /// Adds a field that loops only read.
+    #[inline]
     pub(crate) fn add<C: Capture + ?Sized>(&mut self, part: &'a C) {
         match C::HAS_PARTS {
             true => part.parts(self),
+            false if self.only_counts(|| Place::Shared(part).unplaced_len()) => {}
             false => self.variables.push(Box::new(Place::Shared(part))),
         }
     }
@@ -53,8 +57,27 @@ impl<'a> Parts<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn add_scattered(&mut self, part: impl Scattered + 'a) {
-        self.variables.push(Box::new(Gathered(part)));
+        if !self.only_counts(|| Some(part.len())) {
+            self.variables.push(Box::new(Gathered(part)));
+        }
+    }
+
+    /// Whether a part's `len` is all that is wanted of it.
+    #[inline]
+    pub(crate) fn only_counts(&mut self, len: impl FnOnce() -> Option<usize>) -> bool {
+        let Some(all) = &mut self.census else { return false };
+        *all = all.zip(len()).map(|(all, own)| all.wrapping_add(own));
+        true
+    }
+
+    /// [`Variable::unplaced_len`] for a container, in a time that does not grow with it.
+    #[inline]
+    pub(crate) fn unplaced_len<C: Capture + ?Sized>(container: &'a C) -> Option<usize> {
+        let mut parts = Parts { census: Some(Some(0)), ..Parts::default() };
+        container.parts(&mut parts);
+        parts.census.flatten()
     }
 
     /// The layout of the next rows. It cannot change while a guard has them, so it is made once.

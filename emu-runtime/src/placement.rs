@@ -7,10 +7,10 @@ use crate::lock::lock;
 use crate::wait::block;
 use futures_core::future::BoxFuture;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 #[derive(Default)]
-pub(crate) struct Placement(Mutex<Option<Placed>>);
+pub(crate) struct Placement(OnceLock<Mutex<Placed>>);
 
 #[derive(Clone)]
 pub(crate) struct Placed {
@@ -21,21 +21,29 @@ pub(crate) struct Placed {
 
 impl Placement {
     pub fn of(array: DeviceArray, pending: Pending) -> Placement {
-        Placement(Mutex::new(Some(Placed { array, pending })))
+        Placement(Mutex::new(Placed { array, pending }).into())
     }
 
     /// `None` if there is no copy on a device.
     pub fn with<T>(&self, change: impl FnOnce(&mut Placed) -> T) -> Option<T> {
-        lock(&self.0).as_mut().map(change)
+        self.0.get().map(|placed| change(&mut lock(placed)))
     }
 
     #[inline]
-    pub fn is_empty(&mut self) -> bool {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).is_none()
+    pub fn is_empty(&self) -> bool {
+        self.0.get().is_none()
+    }
+
+    /// The same with no atomic load, so that a loop asks only once.
+    #[inline]
+    pub fn stays_empty(&mut self) -> bool {
+        self.0.get_mut().is_none()
     }
 
     pub fn set(&self, array: DeviceArray) {
-        *lock(&self.0) = Some(Placed { array, pending: Pending::default() });
+        let placed = Placed { array, pending: Pending::default() };
+        let own = self.0.get_or_init(|| Mutex::new(placed.clone()));
+        *lock(own) = placed;
     }
 
     fn get(&self) -> Placed {

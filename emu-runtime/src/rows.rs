@@ -127,6 +127,10 @@ impl Scattered for Spans {
 }
 
 fn add_rows<'a, T: GpuType>(rows: Place<'a, [Vec<T>]>, parts: &mut Parts<'a>) {
+    let all = rows.variable();
+    if parts.only_counts(|| Some(all.len().wrapping_mul(all.first().map_or(0, Vec::len) + 1))) {
+        return;
+    }
     let layout = parts.layout(|| RowLayout::of(rows.variable()));
     parts.add_scattered(Elements(rows, layout.clone()));
     parts.add_scattered(Spans(layout.clone()));

@@ -1,5 +1,6 @@
 //! Thread-local settings that last for one closure.
 
+use crate::shortcut;
 use std::cell::RefCell;
 use std::thread::LocalKey;
 
@@ -14,9 +15,11 @@ pub(crate) fn with<V, T>(
     impl<V> Drop for Swap<V> {
         fn drop(&mut self) {
             self.0.with(|slot| slot.swap(&self.1));
+            shortcut::close();
         }
     }
 
     let _restore = Swap(key, RefCell::new(key.replace(value)));
+    shortcut::close();
     work()
 }

@@ -31,8 +31,8 @@ pub struct Stats {
 /// }
 /// ```
 pub fn stats() -> Stats {
-    let (living, all) = (lock(&LIVING), Counters::new());
-    living.iter().map(Arc::as_ref).chain([&ENDED]).for_each(|own| all.add(own.read()));
+    let all = Counters::new();
+    lock(&THREADS).all.iter().copied().chain([&ENDED]).for_each(|own| all.add(own.read()));
     all.read()
 }
 
@@ -58,7 +58,6 @@ pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Stats) {
 }
 
 /// Adds to the process's counts, and to those of every enclosing [`measure`].
-#[inline]
 pub(crate) fn count(work: Stats) {
     // A thread-local's destructor may run loops after these are gone.
     if OWN.try_with(|own| own.0.add_alone(work)).is_err() {
@@ -74,24 +73,32 @@ pub(crate) fn count(work: Stats) {
 }
 
 /// Each thread counts by itself, since a shared counter would cost more than a short loop does.
-static LIVING: Mutex<Vec<Arc<Counters>>> = Mutex::new(Vec::new());
+static THREADS: Mutex<Threads> = Mutex::new(Threads { all: Vec::new(), spare: Vec::new() });
 static ENDED: Counters = Counters::new();
 
-struct Own(Arc<Counters>);
+struct Threads {
+    all: Vec<&'static Counters>,
+    /// Those of threads that have ended. A new thread counts on from there.
+    spare: Vec<&'static Counters>,
+}
+
+struct Own(&'static Counters);
 
 impl Own {
     fn new() -> Own {
-        let counters = Arc::new(Counters::new());
-        lock(&LIVING).push(counters.clone());
-        Own(counters)
+        let Threads { all, spare } = &mut *lock(&THREADS);
+        Own(spare.pop().unwrap_or_else(|| {
+            let counters = &*Box::leak(Box::new(Counters::new()));
+            all.push(counters);
+            counters
+        }))
     }
 }
 
 impl Drop for Own {
     fn drop(&mut self) {
-        let mut living = lock(&LIVING);
-        living.retain(|counters| !Arc::ptr_eq(counters, &self.0));
-        ENDED.add(self.0.read());
+        crate::shortcut::close();
+        lock(&THREADS).spare.push(self.0);
     }
 }
 
@@ -120,9 +127,17 @@ impl Scope {
     }
 }
 
-struct Counters([AtomicU64; 4]);
+/// Each has a cache line of its own.
+#[repr(align(64))]
+pub(crate) struct Counters([AtomicU64; 4]);
 
 impl Counters {
+    /// This thread's, if [`count`] would add to no others.
+    pub fn unmeasured() -> Option<&'static Counters> {
+        SCOPE.try_with(|scope| scope.borrow().0.is_none()).ok()?.then_some(())?;
+        OWN.try_with(|own| own.0).ok()
+    }
+
     const fn new() -> Counters {
         Counters([const { AtomicU64::new(0) }; 4])
     }
@@ -139,7 +154,7 @@ impl Counters {
 
     /// For counters that only this thread adds to.
     #[inline]
-    fn add_alone(&self, work: Stats) {
+    pub fn add_alone(&self, work: Stats) {
         self.amounts(work).for_each(|(own, amount)| own.store(own.load(Relaxed) + amount, Relaxed));
     }
 

@@ -5,6 +5,7 @@ use crate::launch::{on_device, start, straight_to_host};
 use crate::lent::Lent;
 use crate::loaded::Site;
 use crate::profile;
+use crate::shortcut;
 use crate::threads::Outcome;
 use crate::wait::block;
 use emu_core::link::Unit;
@@ -45,6 +46,7 @@ impl Steps {
     }
 
     /// Does what [`crate::launch::launch`] does.
+    #[inline]
     #[track_caller]
     pub fn launch<F: Fn() -> Option<Unit> + Copy>(
         &mut self,
@@ -53,9 +55,18 @@ impl Steps {
         loops: u64,
         is_wanted: bool,
     ) -> Outcome {
-        self.launch_here(Site::of::<F>(), lent, loops, is_wanted)
+        let site = Site::of::<F>();
+        let outcome = self.is_on_host().then(|| shortcut::take(site, lent, loops, is_wanted));
+        outcome.flatten().unwrap_or_else(|| self.launch_here(site, lent, loops, is_wanted))
     }
 
+    /// Whether no launch can have run a later step, or will.
+    #[inline]
+    fn is_on_host(&self) -> bool {
+        self.made == 0 && self.is_refused
+    }
+
+    #[inline(never)]
     fn launch_here(
         &mut self,
         site: Site,

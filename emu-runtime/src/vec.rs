@@ -317,7 +317,7 @@ impl<T: GpuType> Deref for GpuVec<T> {
 impl<T: GpuType> DerefMut for GpuVec<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        if !self.device.is_empty() || self.repeated.is_some() {
+        if !self.device.stays_empty() || self.repeated.is_some() {
             self.move_to_host();
         }
         self.host.get_mut().expect("nothing else holds the elements")

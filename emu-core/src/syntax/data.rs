@@ -52,6 +52,7 @@ pub fn derive_gpu_data(item: TokenStream) -> TokenStream {
                     #private::DataType::of_fields(#text, &[#(#names),*], fields, with_deref)
                 }
 
+                #[inline]
                 fn parts<'__emu>(&'__emu self, #parts: &mut #private::Parts<'__emu>) {
                     #(#probes.add(&self.#members, #parts);)*
                 }

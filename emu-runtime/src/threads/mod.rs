@@ -5,6 +5,7 @@
 //! whatever the analysis says: an index outside a thread's part would be a panic.
 
 mod bins;
+mod brief;
 mod crew;
 mod helpers;
 mod levels;
@@ -22,9 +23,9 @@ pub use spread::{Spread, element, element_mut};
 pub use total::{Fold, Total, folds, picking};
 
 use crate::inspect;
-use crate::loaded::Site;
 use crate::lock::lock;
 use crate::profile::HostRun;
+use emu_core::link::Describe;
 use outlook::Arguments;
 use pace::Pacer;
 use std::iter::{Take, Zip};
@@ -43,9 +44,9 @@ pub struct Outcome(
 pub(crate) enum Fate {
     Started,
     /// The calling thread runs the loops, in order.
-    InOrder(Site),
+    InOrder(Describe),
     /// It may use threads. Its arguments have this many elements together.
-    Shared(Site, usize),
+    Shared(Describe, usize),
 }
 
 /// What the macro knows of a loop.
@@ -155,20 +156,20 @@ impl Outcome {
         _: Kind,
         profile: Profile,
         arguments: Arguments<'_>,
-        parts: P,
+        mut parts: P,
         run: F,
     ) -> Option<impl Iterator<Item = T> + use<Kind, P, T, F>> {
         // In one stretch the closure keeps the order too. It is the faster: the runtime has seen where
         // the loop's own vectors are, so LLVM must assume that any store may change them.
-        let (site, elements, least) = match self.0 {
+        let (describe, elements, least) = match self.0 {
             Fate::Started => return None,
-            Fate::InOrder(site) => (site, 0, usize::MAX),
-            Fate::Shared(site, elements) => (site, elements, profile.least_trips()),
+            Fate::InOrder(describe) => (describe, 0, usize::MAX),
+            Fate::Shared(describe, elements) => (describe, elements, profile.least_trips()),
         };
         (profile.fold != Fold::InOrder && parts.are_usable()).then_some(())?;
-        let launch = Launch { site, elements, least, profile, arguments };
+        let launch = Launch { describe, elements, least, profile, arguments };
         (!profile.has_active_header || Outlook::is_silent(launch)).then_some(())?;
-        let (first, rest) = Kind::share(launch, parts, run)?;
+        let (first, rest) = Kind::share(launch, &mut parts, run)?;
         Some(std::iter::once(first).chain(rest.into_iter().map(|(_, total)| total)))
     }
 }
@@ -179,7 +180,7 @@ type Totals<T> = (T, Vec<(usize, T)>);
 /// One launch of one loop.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
-    site: Site,
+    describe: Describe,
     elements: usize,
     /// With fewer iterations it runs as one stretch.
     least: usize,
@@ -190,7 +191,7 @@ pub struct Launch<'a> {
 /// What [`Outcome::share`] does for each `Kind`.
 #[doc(hidden)]
 pub trait Sharer<P, F, T> {
-    fn share(_: Launch<'_>, _: P, _: F) -> Option<Totals<T>> {
+    fn share(_: Launch<'_>, _: &mut P, _: F) -> Option<Totals<T>> {
         None
     }
 }
@@ -203,11 +204,14 @@ impl<P: Parts + Send, F: Fn(&mut Stretch, Option<&mut Windows>, &mut P) -> T + S
     /// The call that counts a short loop's iterations runs them too. But the plain loop is no slower
     /// at a float total, and does not regroup it.
     #[inline]
-    fn share(launch: Launch<'_>, mut parts: P, run: F) -> Option<Totals<T>> {
-        let (least, is_exact) = (launch.least, launch.profile.fold == Fold::Exact);
+    fn share(launch: Launch<'_>, parts: &mut P, run: F) -> Option<Totals<T>> {
+        let (mut least, is_exact) = (launch.least, launch.profile.fold == Fold::Exact);
+        if is_exact && !launch.profile.is_flat && !inspect::shares_eagerly() {
+            least = least.max(brief::untimed_trips(launch).saturating_add(1));
+        }
         let mut first =
             Stretch { takes_all_below: if is_exact { least } else { 0 }, ..Stretch::of(0..0) };
-        let total = run(&mut first, None, &mut parts);
+        let total = run(&mut first, None, parts);
         match first.available {
             trips if trips >= least && least < usize::MAX => {
                 Some((total, pace(launch, trips, parts, &run)))
@@ -222,11 +226,11 @@ impl<P: Parts + Send, F: Fn(&mut Stretch, Option<&mut Windows>, &mut P) -> T + S
 fn pace<P: Parts + Send, T: Send>(
     launch: Launch<'_>,
     trips: usize,
-    mut parts: P,
+    parts: &mut P,
     run: &(dyn Fn(&mut Stretch, Option<&mut Windows>, &mut P) -> T + Sync),
 ) -> Vec<(usize, T)> {
     let mut pacer = Pacer::new(launch, trips, &mut |rows, windows| {
-        run(&mut Stretch::of(rows), windows, &mut parts);
+        run(&mut Stretch::of(rows), windows, parts);
     });
     let (levels, mut totals) = (pacer.levels, Vec::new());
     let has_totals = size_of::<T>() > 0;
@@ -242,12 +246,12 @@ fn pace<P: Parts + Send, T: Send>(
         });
     };
     while let Some(own) = pacer.next_alone(&mut |outlook| parts.divide(outlook)) {
-        run(own, &mut parts, &mut totals, false);
+        run(own, parts, &mut totals, false);
     }
     let Some(crew) = pacer.crew() else { return totals };
     let is_tiled = pacer.wishes.has_columns && launch.profile.inner_levels > 0 && !has_totals;
     parts.split_front(crew.first());
-    let shared = Mutex::new((&mut parts, &mut totals));
+    let shared = Mutex::new((&mut *parts, &mut totals));
     let nanoseconds = crew.work(&|| {
         let (mut done, mut sums) = (None, Vec::new());
         // One lock for each stretch: a thread that sleeps on it costs as much as a stretch.

@@ -5,11 +5,10 @@ use super::levels::Levels;
 use crate::capture::Capture;
 use crate::guard::Guard;
 use crate::lent::{Afterwards, Lent};
-use crate::loaded::Site;
 use crate::lock::lock;
 use crate::mirror::Mirror;
 use crate::parts::Parts;
-use emu_core::link::MAX_BYTES_BY_VALUE;
+use emu_core::link::{Describe, MAX_BYTES_BY_VALUE};
 use emu_core::plan::{Argument, Decisive, Pattern, Program, Split};
 use emu_core::target::Target;
 use foldhash::HashMap;
@@ -92,7 +91,7 @@ impl Wishes {
 impl<'a> Outlook<'a> {
     /// `None` if the loop must keep its order.
     pub(super) fn of(launch: Launch<'a>, levels: Levels, nanoseconds: f64) -> Option<Outlook<'a>> {
-        let linked = Linked::of(launch.site)?;
+        let linked = Linked::of(launch.describe)?;
         Some(Outlook {
             launch,
             linked,
@@ -105,7 +104,7 @@ impl<'a> Outlook<'a> {
 
     /// Whether running part of the loop again cannot be seen.
     pub(super) fn is_silent(launch: Launch<'_>) -> bool {
-        Linked::of(launch.site).is_some()
+        Linked::of(launch.describe).is_some()
     }
 
     pub(super) fn split(&self, argument: usize) -> Option<Arc<Split>> {
@@ -157,19 +156,19 @@ struct Linked {
 }
 
 impl Linked {
-    fn of(site: Site) -> Option<Arc<Linked>> {
+    fn of(describe: Describe) -> Option<Arc<Linked>> {
         static ALL: LazyLock<Mutex<HashMap<usize, Option<Arc<Linked>>>>> =
             LazyLock::new(Mutex::default);
-        if let Some(known) = lock(&ALL).get(&(site.describe as usize)) {
+        if let Some(known) = lock(&ALL).get(&(describe as usize)) {
             return known.clone();
         }
         // No device's limits matter to what is asked of this program.
-        let program = (site.describe)().and_then(|unit| Program::new(unit, Target::DESKTOP).ok());
+        let program = describe().and_then(|unit| Program::new(unit, Target::DESKTOP).ok());
         // The macro does not see what a helper prints.
         let linked = program.filter(|program| !program.prints()).map(|program| {
             let lanes = (0..program.loops()).map(|_| Mutex::default()).collect();
             Arc::new(Linked { decisive: program.decisive(), program, lanes })
         });
-        lock(&ALL).entry(site.describe as usize).or_insert(linked).clone()
+        lock(&ALL).entry(describe as usize).or_insert(linked).clone()
     }
 }

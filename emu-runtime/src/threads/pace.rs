@@ -3,7 +3,7 @@
 use super::crew::{Crew, Cut, aligned};
 use super::levels::{Levels, Run};
 use super::outlook::Wishes;
-use super::{Fold, Launch, Outlook};
+use super::{Fold, Launch, Outlook, brief};
 use crate::inspect;
 use crate::platform::Instant;
 use foldhash::HashMap;
@@ -18,9 +18,6 @@ const SURELY_WORTH_SHARING: f64 = 600e3;
 const SAMPLE: f64 = 4e3;
 /// Threads take stretches under a lock. With shorter ones they would queue for it, and sleep.
 const LEAST_STRETCH: f64 = 20e3;
-/// Reading the clock would slow a loop that takes less than this, so only every few launches do.
-const BRIEF: f64 = 2e3;
-const UNTIMED_LAUNCHES: u8 = 7;
 
 thread_local! {
     /// Threads that shared these would contend.
@@ -28,7 +25,7 @@ thread_local! {
 }
 
 fn key(launch: Launch<'_>) -> (usize, usize) {
-    (launch.site.describe as usize, launch.profile.number)
+    (launch.describe as usize, launch.profile.number)
 }
 
 /// How a loop's latest launch went.
@@ -38,8 +35,6 @@ struct Pace {
     elements: usize,
     /// The nanoseconds that an outer iteration took, or zero.
     cost: f64,
-    /// The launches that have not been timed since one was.
-    untimed: u8,
 }
 
 pub(super) struct Pacer<'a> {
@@ -72,12 +67,9 @@ impl<'a> Pacer<'a> {
         // iterations may each be long; many may be too short for a stretch each.
         let grain = || trips.div_ceil((trips / 64).clamp(64, 512)).max(profile.least_trips() / 4);
         let is_repeat = (latest.trips, latest.elements) == (trips, elements);
-        let is_timed = !is_repeat
-            || latest.cost * trips as f64 > BRIEF
-            || latest.untimed == UNTIMED_LAUNCHES
-            || inspect::shares_eagerly();
-        let untimed = if is_timed { 0 } else { latest.untimed + 1 };
-        let is_short = is_repeat && latest.cost * (trips as f64) < WORTH_SHARING / 2.0;
+        let is_timed = inspect::shares_eagerly() || trips > brief::untimed_trips(launch);
+        let is_short =
+            !is_timed || (is_repeat && latest.cost * (trips as f64) < WORTH_SHARING / 2.0);
         let mut levels = Levels::outer(trips);
         if profile.may_deepen()
             && !levels.are_enough()
@@ -90,7 +82,7 @@ impl<'a> Pacer<'a> {
             launch,
             levels,
             cost: latest.cost / (levels.total() / trips) as f64,
-            pace: Pace { trips, elements, untimed, ..latest },
+            pace: Pace { trips, elements, ..latest },
             is_repeat,
             grain: (profile.fold == Fold::Rounded).then(grain),
             done: 0,
@@ -176,6 +168,10 @@ impl<'a> Pacer<'a> {
 
 impl Drop for Pacer<'_> {
     fn drop(&mut self) {
+        if self.started.is_none() {
+            return;
+        }
+        brief::note(self.launch, self.pace.trips, self.cost * self.levels.total() as f64);
         let cost = self.cost * (self.levels.total() / self.pace.trips) as f64;
         let pace = Pace { cost, ..self.pace };
         _ = LATEST.try_with(|all| all.borrow_mut().insert(key(self.launch), pace));

@@ -56,9 +56,9 @@ impl Guard {
     }
 
     pub fn release(&self) -> TokenStream {
-        let name = &self.name;
-        let call = quote_spanned!(name.span()=> ::core::mem::drop(#name));
-        quote!(#[allow(unreachable_code)] #call;)
+        let (name, end) = (&self.name, self.call("end", self.lent()));
+        let forget = self.call("forget", quote!(#name));
+        quote!(#[allow(unreachable_code)] #end; #[allow(unreachable_code)] #forget;)
     }
 }
 
