@@ -8,8 +8,10 @@ use std::panic::{self, AssertUnwindSafe};
 
 /// With this many iterations, further levels would not even out the threads' work.
 const ENOUGH_TRIPS: usize = 256;
-/// The rows and columns of a tile. The first level of cache has room for few columns of one alignment.
-const TILE: [usize; 2] = [256, 16];
+/// The rows and columns of a tile.
+const TILE: [usize; 2] = [256, 32];
+/// The first level of cache has room for only so many lines that are a multiple of so many elements apart.
+const ALIGNED: (usize, u64) = (8, 64);
 const ALL: Range<usize> = 0..usize::MAX;
 
 /// The iterations to run of each inner loop, and what the closure has seen of them.
@@ -140,8 +142,9 @@ impl Levels {
 /// # Panics
 ///
 /// As the earliest of them would.
-pub(super) fn run_in_tiles(rows: Range<usize>, run: Run<'_>) {
-    let [height, width] = TILE;
+pub(super) fn run_in_tiles(rows: Range<usize>, column_step: u64, run: Run<'_>) {
+    let ([height, width], (ways, alignment)) = (TILE, ALIGNED);
+    let width = if column_step.is_multiple_of(alignment) { ways } else { width };
     for top in rows.clone().step_by(height) {
         let (mut rows, mut failure) = (top..rows.end.min(top + height), None);
         for left in (0..).step_by(width) {

@@ -123,6 +123,30 @@ impl Stretch {
         (0..self.len_of(&items)).zip(items).map(|(_, item)| item)
     }
 
+    /// Does both for `a..b`. LLVM still knows those bounds, and drops the checks that the plain loop lacks.
+    #[inline]
+    pub fn count<T: Copy + 'static>(&mut self, all: Range<T>) -> impl Iterator<Item = T> + use<T>
+    where
+        Range<T>: Iterator<Item = T>,
+    {
+        let own = self.skip(all.clone());
+        let end = own.clone().nth(self.len_of(&own)).unwrap_or(own.end);
+        // LLVM does not vectorise a loop over `inspect`.
+        #[allow(clippy::manual_inspect)]
+        (own.start..end).map(move |item| {
+            if let Some([start, item, end]) =
+                total::cast::<_, [usize; 3]>([all.start, item, all.end])
+            {
+                // SAFETY: `nth` only shortens a range of `usize`.
+                unsafe {
+                    std::hint::assert_unchecked(start <= item);
+                    std::hint::assert_unchecked(item < end);
+                }
+            }
+            item
+        })
+    }
+
     #[inline]
     fn len_of(&mut self, items: &impl Iterator) -> usize {
         let (least, most) = items.size_hint();
@@ -234,22 +258,24 @@ fn pace<P: Parts + Send, T: Send>(
     });
     let (levels, mut totals) = (pacer.levels, Vec::new());
     let has_totals = size_of::<T>() > 0;
-    let run = |numbers: Range<usize>, parts: &mut P, totals: &mut Vec<_>, is_tiled: bool| {
+    let run = |numbers: Range<usize>, parts: &mut P, totals: &mut Vec<_>, step: Option<u64>| {
         let first = numbers.start;
         let mut own = |rows, windows: Option<&mut Windows>| {
             let total = run(&mut Stretch::of(rows), windows, parts);
             totals.extend(has_totals.then_some((first, total)));
         };
-        levels.run(numbers, &mut |rows, windows| match windows {
-            None if is_tiled && rows.len() > 1 => levels::run_in_tiles(rows, &mut own),
+        levels.run(numbers, &mut |rows, windows| match step {
+            Some(step) if windows.is_none() && rows.len() > 1 => {
+                levels::run_in_tiles(rows, step, &mut own)
+            }
             _ => own(rows, windows),
         });
     };
     while let Some(own) = pacer.next_alone(&mut |outlook| parts.divide(outlook)) {
-        run(own, parts, &mut totals, false);
+        run(own, parts, &mut totals, None);
     }
     let Some(crew) = pacer.crew() else { return totals };
-    let is_tiled = pacer.wishes.has_columns && launch.profile.inner_levels > 0 && !has_totals;
+    let step = pacer.wishes.column_step.filter(|_| launch.profile.inner_levels > 0 && !has_totals);
     parts.split_front(crew.first());
     let shared = Mutex::new((&mut *parts, &mut totals));
     let nanoseconds = crew.work(&|| {
@@ -263,7 +289,7 @@ fn pace<P: Parts + Send, T: Send>(
             drop(guard);
             crew.attempt(own.start, &mut || {
                 for grain in crew.grains(own.clone()) {
-                    run(grain, &mut front, &mut sums, is_tiled);
+                    run(grain, &mut front, &mut sums, step);
                 }
             });
             done = Some(front);

@@ -80,12 +80,12 @@ pub(super) struct Wishes {
     pub unit: usize,
     /// They had better be no shorter.
     pub least: usize,
-    /// They had better run in tiles.
-    pub has_columns: bool,
+    /// `Some` if they go down columns, and so had better run in tiles.
+    pub column_step: Option<u64>,
 }
 
 impl Wishes {
-    pub const NONE: Wishes = Wishes { unit: 1, least: 1, has_columns: false };
+    pub const NONE: Wishes = Wishes { unit: 1, least: 1, column_step: None };
 }
 
 impl<'a> Outlook<'a> {
@@ -118,7 +118,7 @@ impl<'a> Outlook<'a> {
         wishes.unit = wishes.unit.max(*unit);
         if let Pattern::Spread(keys) = pattern {
             wishes.least = LEAST_SPREAD_STRETCH * unit;
-            wishes.has_columns |= keys.has_columns;
+            wishes.column_step = wishes.column_step.or(keys.column_step);
         }
         self.wishes.set(wishes);
     }

@@ -12,7 +12,12 @@ use std::ops::Range;
 
 /// Waking the threads pays for a loop that takes this many nanoseconds.
 const WORTH_SHARING: f64 = 80e3;
-/// The same, judging by an earlier launch. Threads with cold caches make a loop seem slower than it
+/// With few threads, or some that are awake, it pays from here on. That is found by trying.
+const WORTH_TRYING: f64 = 20e3;
+/// After so many tries in a row that have not paid, a loop makes no more for so many launches.
+const TRIES: u8 = 3;
+const PAUSE: u8 = 200;
+/// The same as [`WORTH_SHARING`], judging by an earlier launch. Threads with cold caches make a loop seem slower than it
 /// is, so below this each launch times [`SAMPLE`] nanoseconds of its own first.
 const SURELY_WORTH_SHARING: f64 = 600e3;
 const SAMPLE: f64 = 4e3;
@@ -35,6 +40,8 @@ struct Pace {
     elements: usize,
     /// The nanoseconds that an outer iteration took, or zero.
     cost: f64,
+    /// Counts its tries that have not paid, and then the launches of its pause.
+    setbacks: u8,
 }
 
 pub(super) struct Pacer<'a> {
@@ -46,6 +53,8 @@ pub(super) struct Pacer<'a> {
     cost: f64,
     /// Whether the launch before had as many iterations and elements.
     is_repeat: bool,
+    /// A rest that takes this many nanoseconds is shared.
+    worth: f64,
     /// If there are float totals, the length of every stretch.
     grain: Option<usize>,
     done: usize,
@@ -68,8 +77,9 @@ impl<'a> Pacer<'a> {
         let grain = || trips.div_ceil((trips / 64).clamp(64, 512)).max(profile.least_trips() / 4);
         let is_repeat = (latest.trips, latest.elements) == (trips, elements);
         let is_timed = inspect::shares_eagerly() || trips > brief::untimed_trips(launch);
-        let is_short =
-            !is_timed || (is_repeat && latest.cost * (trips as f64) < WORTH_SHARING / 2.0);
+        let worth = if is_repeat && latest.setbacks < TRIES { WORTH_TRYING } else { WORTH_SHARING };
+        let setbacks = (latest.setbacks + u8::from(latest.setbacks >= TRIES)) % (TRIES + PAUSE);
+        let is_short = !is_timed || (is_repeat && latest.cost * (trips as f64) < worth / 2.0);
         let mut levels = Levels::outer(trips);
         if profile.may_deepen()
             && !levels.are_enough()
@@ -82,8 +92,9 @@ impl<'a> Pacer<'a> {
             launch,
             levels,
             cost: latest.cost / (levels.total() / trips) as f64,
-            pace: Pace { trips, elements, ..latest },
+            pace: Pace { trips, elements, setbacks, ..latest },
             is_repeat,
+            worth,
             grain: (profile.fold == Fold::Rounded).then(grain),
             done: 0,
             due: if is_timed { 0 } else { levels.total() },
@@ -125,7 +136,7 @@ impl<'a> Pacer<'a> {
         let is_worth_it = match self.done {
             done if is_eager => done > 0,
             0 => rest >= SURELY_WORTH_SHARING,
-            _ => elapsed >= SAMPLE && rest >= WORTH_SHARING,
+            _ => elapsed >= SAMPLE && rest >= self.worth,
         };
         if self.threads.is_none() && self.left() > self.grain.unwrap_or(1) && is_worth_it {
             let threads = match rayon_core::current_thread_index() {
@@ -144,7 +155,7 @@ impl<'a> Pacer<'a> {
             Some(_) => trips,
             // Enough to time, and to notice if later iterations are slower.
             None if cost == 0.0 || is_eager => aligned(trips / 4096),
-            None if self.is_repeat && cost * (trips as f64) < WORTH_SHARING / 2.0 => trips,
+            None if self.is_repeat && cost * (trips as f64) < self.worth / 2.0 => trips,
             None => aligned((SAMPLE.max(2.0 * elapsed) * 1.25 / cost) as usize),
         }
     }
@@ -162,6 +173,12 @@ impl<'a> Pacer<'a> {
 
     /// Takes the time that all threads together spent on the rest.
     pub fn note_rest(&mut self, nanoseconds: u64) {
+        let alone = self.cost * self.levels.total() as f64;
+        if alone < 2.0 * WORTH_SHARING && self.pace.setbacks < TRIES {
+            let has_paid =
+                self.started.is_some_and(|own| (own.elapsed().as_nanos() as f64) < alone);
+            self.pace.setbacks = if has_paid { 0 } else { self.pace.setbacks + 1 };
+        }
         self.cost = nanoseconds as f64 / self.left() as f64;
     }
 }

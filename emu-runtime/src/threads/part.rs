@@ -213,6 +213,11 @@ pub trait Windowed {
         Indexed { part: Some(self), argument, ..Indexed::none() }
     }
 
+    #[inline]
+    fn __emu_whole(&mut self) -> &mut Self {
+        self
+    }
+
     const SPLITS: bool = false;
 
     /// The first `len` elements or all of them, their number, and the rest.

@@ -33,7 +33,8 @@ pub fn picking<T: Copy + 'static>(best: &T, may_panic: bool) -> Fold {
 /// `+ - * & | ^`, or `<` and `>` for `min` and `max`.
 pub struct Total<T, const OP: char>(T);
 
-fn cast<A: 'static + Copy, B: 'static + Copy>(value: A) -> Option<B> {
+#[inline]
+pub(super) fn cast<A: 'static + Copy, B: 'static + Copy>(value: A) -> Option<B> {
     (&value as &dyn Any).downcast_ref().copied()
 }
 

@@ -23,6 +23,7 @@ macro_rules! shared {
     };
 }
 
+mod launches;
 mod nests;
 mod totals;
 

@@ -16,8 +16,8 @@ pub struct Keys {
     pub factor: u64,
     /// See `factor`.
     pub offset: u64,
-    /// Whether each iteration goes down columns that share cache lines with its neighbours'.
-    pub has_columns: bool,
+    /// If each iteration goes down columns that share cache lines with its neighbours', its step.
+    pub column_step: Option<u64>,
     trips: u64,
     digits: Digits,
     /// What a unit of the high digit adds to an iteration's least key, and one of the low digit.
@@ -69,9 +69,10 @@ impl Ranges {
             (furthest < period.map_or(u64::MAX.into(), |period| scale - period)).then_some(())?;
             let scaled = |distance: i128| distance.wrapping_mul(scale) as u64;
             let weights = strides.map(scaled);
-            let has_columns = period.is_some() && digits.base == 1 && strides[0] <= NARROW;
+            let is_narrow = digits.base == 1 && strides[0] <= NARROW;
+            let column_step = period.filter(|_| is_narrow).map(|period| period as u64);
             let (factor, offset) = (scaled(sign), scaled(-origin));
-            Some(Keys { factor, offset, has_columns, trips, digits, weights })
+            Some(Keys { factor, offset, column_step, trips, digits, weights })
         })
     }
 

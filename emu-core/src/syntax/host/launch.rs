@@ -1,6 +1,7 @@
 //! The Rust that stands where a run of loops stood.
 
 use super::gather::Group;
+use super::in_order::{copied, copy_of, in_order};
 use super::steps::Steps;
 use super::threads;
 use super::usage::Form;
@@ -10,7 +11,6 @@ use crate::syntax::{allow_everything, hidden, private};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
 
 /// The variable that keeps a place on the device.
 #[derive(Clone)]
@@ -155,8 +155,9 @@ pub(super) fn launch<'a>(
         lasting.iter().map(|g| g.acquire()),
     );
     let loops = (0..loops.len()).map(|number| {
-        let each = in_order(group, number);
-        match threads::shared(group, number, &ran) {
+        let shared = threads::shared(group, number, &ran);
+        let each = in_order(group, number, shared.is_some());
+        match shared {
             Some(shared) => quote_spanned!(Span::mixed_site()=> if !#shared { #each }),
             None => each,
         }
@@ -170,49 +171,4 @@ pub(super) fn launch<'a>(
             #(#names = #acquired;)*
         }
     }}
-}
-
-/// The group's loop with this number, as it was written. It works on copies of the variables that it
-/// assigns to: the runtime has seen their addresses, so LLVM would keep them in memory.
-fn in_order(group: &Group, number: usize) -> TokenStream {
-    let (each, allow, names) = (&group.loops[number], allow_everything(), copied(group, number));
-    if names.is_empty() {
-        return quote!(#each);
-    }
-    let (results, copies) = (hidden("results"), names.iter().map(|name| copy_of(name)));
-    quote! {{
-        let #results = { #(#allow #copies)* #each (#(#names,)*) };
-        #allow { (#(#names,)*) = #results; }
-    }}
-}
-
-/// Those variables, each with the span of its declaration.
-fn copied(group: &Group, number: usize) -> Vec<syn::Ident> {
-    let mut receivers = Receivers::default();
-    receivers.visit_expr_for_loop(&group.loops[number]);
-    let assigned = group.captures[number].iter().filter(|own| own.is_assigned);
-    let copied = assigned.filter_map(|Capture { path, .. }| {
-        let own = group.scope.find(&path.root).filter(|_| path.fields.is_empty())?;
-        // rustc would blame a method of a vague type on the copy too.
-        let can_copy = own.is_mutable && !(own.is_vague && receivers.0.contains(path));
-        can_copy.then(|| own.declared(path.root.clone()))
-    });
-    copied.collect()
-}
-
-/// Shadows a variable. rustc points at this if a value of the wrong type is assigned, so each copy of
-/// a loop must do it alike.
-pub(super) fn copy_of(name: &syn::Ident) -> TokenStream {
-    quote_spanned!(name.span()=> let (mut #name,) = (#name,);)
-}
-
-/// The places on which methods are called.
-#[derive(Default)]
-struct Receivers(Vec<Path>);
-
-impl Visit<'_> for Receivers {
-    fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
-        self.0.extend(Path::of(&call.receiver));
-        visit::visit_expr_method_call(self, call);
-    }
 }

@@ -7,6 +7,7 @@ mod chain;
 mod collect;
 mod gather;
 mod header;
+mod in_order;
 mod job;
 mod launch;
 mod locks;

@@ -5,6 +5,7 @@ use super::{Rewriter, Role};
 use crate::syntax::lower::Extent;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, mentions};
+use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
@@ -31,9 +32,7 @@ impl Rewriter<'_> {
         // Such a closure would take a variable away from the later stretches.
         (!mentions(items, "move")).then_some(())?;
         match bare(items) {
-            Expr::MethodCall(call)
-                if mentions(items, "filter") || mentions(items, "filter_map") =>
-            {
+            Expr::MethodCall(call) if filters(items) => {
                 ["filter", "filter_map", "map", "copied", "cloned"]
                     .iter()
                     .find(|name| call.method == name)?;
@@ -42,10 +41,23 @@ impl Rewriter<'_> {
             }
             _ => {
                 let (extent, span) = (Extent::of(items), items.span());
-                let is_uneven = mentions(items, "rev") || mentions(items, "step_by");
-                let confine = syn::Ident::new(if is_uneven { "take" } else { "confine" }, span);
-                let (stretch, own, items) =
-                    (hidden("stretch"), hidden("items"), self.resumed(items)?);
+                let (confine, items) = match bare(items).clone() {
+                    mut range @ Expr::Range(syn::ExprRange {
+                        start: Some(_),
+                        limits: syn::RangeLimits::HalfOpen(_),
+                        end: Some(_),
+                        ..
+                    }) => {
+                        self.visit_expr_mut(&mut range);
+                        ("count", range)
+                    }
+                    _ if mentions(items, "rev") || mentions(items, "step_by") => {
+                        ("take", self.resumed(items)?)
+                    }
+                    _ => ("confine", self.resumed(items)?),
+                };
+                let (stretch, own) = (hidden("stretch"), hidden("items"));
+                let confine = syn::Ident::new(confine, span);
                 let confined =
                     quote_spanned!(span=> (match #items { #own => #stretch.#confine(#own) }));
                 syn::parse2(extent.stretched(confined)).ok()
@@ -151,4 +163,19 @@ impl Rewriter<'_> {
             None => parse_quote!(#name.iter_mut()),
         })
     }
+}
+
+fn filters(items: &Expr) -> bool {
+    mentions(items, "filter") || mentions(items, "filter_map")
+}
+
+/// The loop as a statement. A filter's `next` is a loop of its own, which LLVM does not vectorise, so
+/// there `for_each` hands over the items. The loop stays around each, for its label and `continue`.
+pub(super) fn folded(mut each: syn::ExprForLoop) -> TokenStream {
+    if !filters(&each.expr) {
+        return quote!(#each);
+    }
+    let item = hidden("item");
+    let items = std::mem::replace(&mut *each.expr, parse_quote!(::core::iter::once(#item)));
+    quote!(::core::iter::Iterator::for_each(#items, |#item| #each);)
 }

@@ -61,6 +61,7 @@ pub(super) fn shared(group: &Group, number: usize, outcome: &syn::Ident) -> Opti
     let references = captures.iter().filter(|capture| copy.is_shared_reference(&capture.path));
     let references = references.map(|capture| &capture.path.root).filter(|root| *root != "self");
     let passed: Vec<_> = references.chain(&copy.passed).collect();
+    let each = header::folded(each);
     let body = apart(&passed, &unusual, quote!({ #(#starts)* #each (#(#shares,)*) }));
     let (names, parts) =
         parts.iter().fold((quote!(()), quote!(())), |(names, parts), (name, value)| {

@@ -2,7 +2,7 @@
 
 use super::update::{Update, chain_step, is_same};
 use super::{Rewriter, Role};
-use crate::syntax::host::launch::copy_of;
+use crate::syntax::host::in_order::copy_of;
 use crate::syntax::kind::Kind;
 use crate::syntax::scope::Path;
 use crate::syntax::{bare, hidden, hidden_at, private};
