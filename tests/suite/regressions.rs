@@ -443,3 +443,23 @@ fn pushes_survive_split_axes_partial_sums_and_distribution() {
         assert_twins!(pushed_by_reshaped_loops(&whole_floats(len, 1), rows));
     }
 }
+
+#[test]
+fn a_loop_that_does_nothing_once_its_inner_bound_is_settled() {
+    #[twin]
+    #[gpu_use]
+    fn run(n: usize) -> Vec<usize> {
+        let mut out = vec![7; 9];
+        #[gpu]
+        for r in (1..n).step_by(2) {
+            for c in 0..r {
+                if c < r / 2 {
+                    out[r + c] = r;
+                }
+            }
+        }
+        out
+    }
+
+    assert_twins!(run(2));
+}

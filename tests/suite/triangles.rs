@@ -193,3 +193,78 @@ fn a_triangle_is_not_filled_with_loads_from_beyond_a_slice() {
     let (x, weights) = (whole_floats(200 * 33, 1), whole_floats(200, 2));
     assert_eq!(explained(FILLED, || _ = assert_twins!(run(&x, &weights, 33))), 0);
 }
+
+#[twin]
+#[gpu_use]
+fn packed(x: &[u32], n: usize) -> [Vec<u32>; 5] {
+    let [mut lower, mut upper, mut halved, mut backwards] = [(); 4].map(|()| x.to_vec());
+    let (size, mut several) = (n * (n + 1) / 2, x.repeat(3));
+    #[gpu]
+    for r in 0..n {
+        for c in 0..r {
+            let at = r * (r - 1) / 2 + c;
+            lower[at] = lower[at].rotate_left(3) ^ x[r].abs_diff(x[c]);
+        }
+    }
+    #[gpu]
+    for r in 0..n {
+        for c in r + 1..n {
+            let at = n * r + c - r * (r + 1) / 2 - r - 1;
+            upper[at] = upper[at].rotate_left(3) ^ x[r].abs_diff(x[c]);
+        }
+    }
+    #[gpu]
+    for r in 0..n {
+        let row = &mut halved[(r * (2 * n - r + 1)) >> 1..][..n - r];
+        for c in 1..row.len() {
+            row[c] ^= row[c - 1].rotate_left(7);
+        }
+    }
+    #[gpu]
+    for r in (0..n).rev() {
+        for c in 0..=r {
+            backwards[(r * r + r) / 2 + c] = backwards[(r * r + r) / 2 + c].rotate_left(c as u32);
+        }
+    }
+    #[gpu]
+    for matrix in 0..3 {
+        for r in 0..n {
+            for c in 0..=r {
+                let at = matrix * size + r * (r + 1) / 2 + c;
+                several[at] = several[at].rotate_left(1) ^ x[c];
+            }
+        }
+    }
+    [lower, upper, halved, backwards, several]
+}
+
+#[test]
+fn the_rows_of_a_packed_triangle_are_apart() {
+    let elements = |n: usize| random(n * (n + 1) / 2, 1, |r| r);
+    for n in [2, 3, 64, 301] {
+        assert_twins!(packed(&elements(n), n));
+    }
+    under_every_schedule(|| _ = assert_twins!(packed(&elements(23), 23)));
+}
+
+#[test]
+fn packed_rows_that_overlap_keep_their_order() {
+    #[twin]
+    #[gpu_use]
+    fn run(n: usize, more: usize, back: usize) -> Vec<u32> {
+        let mut out = random(n * n, 1, |r| r);
+        #[gpu]
+        for r in 0..n {
+            for c in 0..r + more {
+                let at = 1 + r * (r + 1) / 2 + c;
+                out[at] = out[at - back].rotate_left(1) ^ r as u32;
+            }
+        }
+        out
+    }
+    assert_twins!(run(40, 1, 0));
+    for (more, back) in [(2, 0), (1, 1)] {
+        let (got, stats) = emu::measure(|| run(40, more, back));
+        assert_eq!((got, stats.host_runs), (plain!(run(40, more, back)), 1));
+    }
+}

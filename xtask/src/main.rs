@@ -29,8 +29,8 @@ usage: cargo xtask <command>
       --emit writes self-checking binaries for another machine instead of running them.
   fuzz affine|sharing [the same options, but for --emit]
       The same for loops that may race, and so may be refused: with random affine indices, or
-      mixing reductions, scans, histograms, scatters, pushes and searches. `affine` prints the
-      share of the independent loops that ran on the device, and fails if it is under 95%.
+      with reductions, scans, histograms, scatters, pushes, searches and packed rows. `affine` prints
+      the share of the independent loops that ran on the device, and fails if it is under 95%.
   fuzz nests [the same options, but for --emit]
       The same for iterations that hold several inner loops, at sizes for which those are moved,
       cut and shared between threads.

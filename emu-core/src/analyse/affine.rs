@@ -1,6 +1,7 @@
 //! Integers as sums of multiples of unknowns.
 
 use super::interval::Interval;
+use super::quadratic::{Quadratic, triangle};
 use crate::ir::{Value, handles};
 
 handles! {
@@ -63,9 +64,9 @@ pub(super) type Confined = Vec<(Atom, Interval)>;
 #[derive(Debug)]
 pub(super) struct AtomInfo {
     pub greatest: i128,
-    /// The atom that it is a digit of, or itself.
+    /// The atom that it is a digit or the triangle of, or itself.
     pub root: Atom,
-    /// Whether its root counts a loop's iterations.
+    /// Whether it counts a loop's iterations, or is a digit of one that does.
     pub counts: bool,
     /// Its high digit, the base and its low digit, once `/` or `%` has split it.
     pub digits: Option<(Atom, i128, Atom)>,
@@ -73,6 +74,8 @@ pub(super) struct AtomInfo {
     pub bias: i128,
     /// The value that is not affine, if it stands for one.
     pub source: Option<Value>,
+    /// See [`super::quadratic`].
+    pub triangle: Option<Atom>,
 }
 
 #[derive(Debug, Default)]
@@ -89,8 +92,21 @@ impl std::ops::Index<Atom> for Atoms {
 impl Atoms {
     pub fn add(&mut self, greatest: i128, counts: bool) -> Atom {
         let root = Atom::new(self.0.len());
-        self.0.push(AtomInfo { greatest, root, counts, digits: None, bias: 0, source: None });
+        let (digits, bias, source, triangle) = Default::default();
+        self.0.push(AtomInfo { greatest, root, counts, digits, bias, source, triangle });
         root
+    }
+
+    pub fn triangle_of(&mut self, counter: Atom) -> Atom {
+        self[counter].triangle.unwrap_or_else(|| {
+            let atom = self.add(triangle(self[counter].greatest), false);
+            (self.0[atom.index()].root, self.0[counter.index()].triangle) = (counter, Some(atom));
+            atom
+        })
+    }
+
+    pub fn is_triangle(&self, atom: Atom) -> bool {
+        !self[atom].counts && self[atom].root != atom
     }
 
     pub fn add_for(&mut self, source: Value, greatest: i128) -> Atom {
@@ -117,8 +133,20 @@ impl Atoms {
     }
 
     pub fn range(&self, form: &Affine, confined: &Confined) -> Interval {
-        form.terms.iter().fold(Interval::only(form.constant), |range, (atom, coefficient)| {
-            range.plus(self.range_of(*atom, confined).scaled(*coefficient))
+        form.terms.iter().fold(Interval::only(form.constant), |range, &(atom, coefficient)| {
+            let AtomInfo { root, triangle, .. } = self[atom];
+            // A counter's term is taken together with its triangle's.
+            if triangle.is_some_and(|own| form.coefficient(own) != 0) {
+                return range;
+            }
+            let own = self.range_of(atom, confined).scaled(coefficient);
+            if !self.is_triangle(atom) {
+                return range.plus(own);
+            }
+            let (counts, linear) = (self.range_of(root, confined), form.coefficient(root));
+            let apart = own.plus(counts.scaled(linear));
+            let together = Quadratic([0, linear, coefficient]).range(counts).meet(apart);
+            range.plus(if together.is_empty() { apart } else { together })
         })
     }
 

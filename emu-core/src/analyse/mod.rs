@@ -17,6 +17,7 @@ mod interval;
 mod overlap;
 mod picks;
 mod places;
+mod quadratic;
 mod ranges;
 #[cfg(feature = "backend")]
 mod reach;

@@ -37,6 +37,7 @@ impl Ranges {
         };
         both(Insides::Terms)
             && !self.differ_in_colour([a, b], atom, pairs)
+            && !(pairs == Pairs::Distinct && self.lie_in_growing_rows([a, b], atom))
             && (a.assumed.is_empty() && b.assumed.is_empty()
                 || (both(Insides::Bounds) && !self.lie_apart_in_rows([a, b], atom, pairs)))
     }

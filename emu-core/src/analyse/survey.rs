@@ -285,6 +285,7 @@ impl Survey {
                     digits.terms.iter().min_by_key(|term| term.1).expect("an atom has a digit").0;
                 let is_steady = |atom| {
                     atom < course.atom
+                        || (atoms.is_triangle(atom) && atoms[atom].root != course.atom)
                         || atoms[atom].source.is_some_and(|own| !varying.contains(&own))
                 };
                 let stride = opaque().all(is_steady).then(|| address.coefficient(lowest));

@@ -301,9 +301,10 @@ pub(super) fn shares_nothing(run: &Run) -> bool {
         && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
 }
 
+/// `None` too if a change has shown the loop to do nothing, since all later steps need an axis.
 pub(super) fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;
-    Some(Run { origin, nest: Arc::new(nest), survey })
+    (!survey.axes.is_empty()).then(|| Run { origin, nest: Arc::new(nest), survey })
 }
 
 pub(super) fn has_live_checks(stage: &Run) -> bool {

@@ -352,8 +352,8 @@ impl Walk<'_> {
     fn counted_back(&mut self, mut address: Affine) -> Affine {
         for distance in &self.assumed {
             let atoms = &mut self.out.atoms;
-            let Some((end, unit)) = distance.terms.iter().find(|t| !atoms[t.0].counts && t.1 > 0)
-            else {
+            let is_end = |atom| !atoms[atom].counts && !atoms.is_triangle(atom);
+            let Some((end, unit)) = distance.terms.iter().find(|t| is_end(t.0) && t.1 > 0) else {
                 continue;
             };
             let factor = address.coefficient(*end) / unit;

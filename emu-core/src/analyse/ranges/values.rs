@@ -78,6 +78,7 @@ impl Walk<'_> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
         let plain = |range| Known::new(range, None);
         match (op, op.name().unwrap_or_default()) {
+            (Op::Mul, _) if let Some(product) = self.quadratic([a, b], ty) => product,
             (Op::Add | Op::Sub | Op::Mul | Op::Neg, _) => self.ring(op, a, b),
             (Op::Cast(_), _) => self.known(a),
             (Op::Select, _) => match ranges[0].single() {
@@ -127,6 +128,18 @@ impl Walk<'_> {
                 self.refined(first.times(second), factor.map(|factor| x.scaled(factor)))
             }
         }
+    }
+
+    /// The product of two numbers that move with one counter, if that fits `ty`. They may have wrapped
+    /// on the way, as in `i * (i - 1)`.
+    fn quadratic(&mut self, factors: [Value; 2], ty: Scalar) -> Option<Known> {
+        let [a, b] = factors.map(|own| match self.nest.def(own) {
+            Def::Op(op @ (Op::Add | Op::Sub), both) => self.ring(*op, both[0], both[1]).form,
+            _ => Some(self.form(own).clone()),
+        });
+        let product = self.out.atoms.product(&a?, &b?);
+        Some(self.refined(Interval::ALL, product))
+            .filter(|own| own.range.is_within(Interval::of(ty)))
     }
 
     /// The form of a shift, mask, quotient or remainder by one number.

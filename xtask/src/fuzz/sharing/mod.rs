@@ -5,6 +5,7 @@
 
 mod affine;
 mod nests;
+mod packed;
 mod patterns;
 mod rows;
 
@@ -87,6 +88,7 @@ fn program(mode: Mode, seed: u64, number: u64) -> (Program, bool) {
     let Sample { body, is_independent } = match mode {
         Mode::Affine => affine::sample(&mut rng),
         Mode::Nests => nests::sample(&mut rng),
+        Mode::Patterns if number % 5 == 4 => packed::sample(&mut rng),
         Mode::Patterns => patterns::sample(&mut rng),
     };
     let helpers = rows::HELPERS.iter().filter(|(name, _)| body.contains(&format!("{name}(")));
