@@ -35,17 +35,24 @@ totals!(-0.0, 1.0: f32 f64);
     label = "not a vector"
 )]
 pub trait Vector: Capture + Default {
+    /// Its element. rustc would not infer that of `Vec<_>` from [`Capture`], which `Vec<Vec<_>>` has too.
+    type Item;
+
     /// Appends `item`.
-    fn push(&mut self, item: Self::Element);
+    fn push(&mut self, item: Self::Item);
 }
 
 impl<T: GpuType> Vector for Vec<T> {
+    type Item = T;
+
     fn push(&mut self, item: T) {
         self.push(item);
     }
 }
 
 impl<T: GpuType> Vector for GpuVec<T> {
+    type Item = T;
+
     fn push(&mut self, item: T) {
         self.push(item);
     }
@@ -57,7 +64,7 @@ pub fn empty<V: Vector>() -> V {
 }
 
 /// One step of it.
-pub fn push<V: Vector>(vector: &mut V, item: V::Element) {
+pub fn push<V: Vector>(vector: &mut V, item: V::Item) {
     vector.push(item);
 }
 

@@ -215,3 +215,16 @@ fn literal_bounds(bits: u32) -> (Vec<u64>, Vec<u8>, Vec<u64>) {
 fn a_collection_s_length_follows_the_type_of_its_bounds() {
     assert_twins!(literal_bounds(33));
 }
+
+#[test]
+fn a_filtered_vector_s_elements_are_inferred() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> Vec<u8> {
+        #[gpu]
+        let kept: Vec<_> = x.iter().filter(|v| **v > 1).map(|v| v + 1).collect();
+        format!("{kept:?}").into_bytes()
+    }
+
+    assert_twins!(run(&[1, 5, 0, 2]));
+}

@@ -156,3 +156,48 @@ fn recursion_through_a_trait_is_named_at_launch() {
     let message = demanded.install(|| panic_of(|| leaves(&[Tree(5)]))).message;
     assert!(message.contains("`Tree::count` calls itself through `count_both`"), "{message}");
 }
+
+#[test]
+fn a_helper_may_be_unsafe() {
+    #[gpu_fn]
+    unsafe fn at<T: GpuType>(all: &[T], index: usize) -> &T {
+        // SAFETY: the caller vouches for the index.
+        unsafe { all.get_unchecked(index) }
+    }
+
+    #[gpu_fn]
+    fn applied(value: u32, change: impl Fn(u32) -> u32) -> u32 {
+        change(value)
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn run(x: &Vec<u32>) -> Vec<u32> {
+        let mut out = vec![0; x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            // SAFETY: it is less than the length.
+            out[i] = unsafe { applied(*at(x, x.len() - 1 - i), |v| v.rotate_left(3)) };
+        }
+        out
+    }
+
+    assert_twins!(run(&random(100, 1, |r| r)));
+}
+
+#[test]
+fn a_helper_may_never_return() {
+    #[gpu_fn]
+    fn fail(at: usize) -> ! {
+        panic!("element {at} is too large")
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> Vec<u32> {
+        gpu!((0..x.len()).map(|i| if x[i] < 9 { x[i] + 1 } else { fail(i) }).collect())
+    }
+
+    assert_twins!(run(&[1, 2, 3]));
+    assert_twins_panic!(run(&[1, 20, 30]));
+}

@@ -85,6 +85,7 @@ mod shaders;
 mod shadowing;
 mod sharing;
 mod sizes;
+mod statics;
 mod stencils;
 mod teams;
 mod threads;

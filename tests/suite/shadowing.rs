@@ -452,3 +452,50 @@ fn variables_that_macros_declare() {
 
     assert_twins!(run(&NUMBERS));
 }
+
+#[test]
+fn macros_that_declare_out_of_sight() {
+    macro_rules! declare {
+        ($name:ident = $value:expr) => {
+            let $name = $value;
+        };
+    }
+
+    macro_rules! kernel {
+        ($x:ident, $($setup:stmt),* => $term:expr) => {
+            #[twin]
+            #[gpu_use]
+            #[allow(redundant_semicolons)]
+            fn run($x: &[u32]) -> Vec<u32> {
+                $($setup;)*
+                let mut out = vec![];
+                #[gpu]
+                for i in 0..$x.len() {
+                    out.push($x[i] + $term);
+                }
+                [out, $x].concat()
+            }
+        };
+    }
+
+    kernel!(x, declare!(last = x[2]), declare!(x = x.to_vec()) => last + 1);
+    assert_twins!(run(&NUMBERS));
+}
+
+#[test]
+fn a_move_closure_copies_an_array_that_the_loop_writes() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> (Vec<u32>, [u32; 4]) {
+        let (mut out, mut latest) = (vec![], [1u32; 4]);
+        #[gpu]
+        for i in 0..1 {
+            let old = move |k: usize| latest[k + 1];
+            latest[i + 1] = x[i] + 5;
+            out.push(old(i));
+        }
+        (out, latest)
+    }
+
+    assert_twins!(run(&NUMBERS));
+}

@@ -2,12 +2,15 @@
 
 use super::atomic::declares_atomic;
 use super::kind::{Kind, filled_vec};
-use super::{bare, mentions};
+use super::{bare, last_name};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::rc::Rc;
 use syn::ext::IdentExt;
 use syn::visit::Visit;
+
+/// The commonest macros that stand as statements.
+const DECLARE_NOTHING: [&str; 6] = ["println", "eprintln", "assert", "assert_eq", "gpu", "gpu_do"];
 
 /// An identifier with the macro expansion that it came from, since `macro_rules!` keeps apart
 /// variables that are spelled alike.
@@ -143,8 +146,8 @@ pub(super) struct Scope {
     pub variables: Vec<Variable>,
     /// Whether there are more that the macro cannot see, as around `gpu_async!`.
     pub is_partial: bool,
-    /// The arguments of the macros so far that are statements or patterns, and so may declare some.
-    pub macros: Vec<TokenStream>,
+    /// Whether a macro so far, as a statement or a pattern, may have declared some.
+    pub has_macros: bool,
     /// The places that are sure to have a shared borrow while the loops run.
     pub shared: Vec<Path>,
 }
@@ -157,10 +160,14 @@ impl Scope {
         alike().find(|variable| variable.name == name).or_else(|| alike().next())
     }
 
-    /// Whether there may be a variable of this name that [`Scope::find`] does not know.
-    pub fn may_hide(&self, ident: &syn::Ident) -> bool {
-        let name = ident.unraw().to_string();
-        self.is_partial || self.macros.iter().any(|own| own.is_empty() || mentions(own, &name))
+    /// Whether there may be variables that [`Scope::find`] does not know.
+    pub fn may_hide(&self) -> bool {
+        self.is_partial || self.has_macros
+    }
+
+    /// Notes a macro that is a statement, which may declare any name.
+    pub fn declare_unseen(&mut self, call: &syn::Macro) {
+        self.has_macros |= !DECLARE_NOTHING.contains(&last_name(&call.path).as_str());
     }
 
     pub fn kind(&self, expr: &syn::Expr) -> Kind {
@@ -227,7 +234,7 @@ impl Scope {
             (syn::Pat::Ident(_), Some(syn::Expr::Reference(r))) => Some(r.mutability.is_some()),
             _ => None,
         };
-        self.macros.extend(Bindings::of(pattern).macros.into_iter().cloned());
+        self.has_macros |= Bindings::of(pattern).has_macros;
         for (binding, kind) in kind.of_bindings(pattern).into_iter().filter(|own| !is_none(own.0)) {
             let is_mutable = binding.mutability.is_some() && binding.by_ref.is_none();
             let closure =
@@ -320,8 +327,8 @@ pub(super) fn bindings(pattern: &syn::Pat) -> Vec<&syn::PatIdent> {
 #[derive(Default)]
 struct Bindings<'a> {
     names: Vec<&'a syn::PatIdent>,
-    /// The arguments of the pattern's macros, which may bind more.
-    macros: Vec<&'a TokenStream>,
+    /// Those may bind more.
+    has_macros: bool,
 }
 
 impl<'a> Bindings<'a> {
@@ -338,8 +345,8 @@ impl<'a> Visit<'a> for Bindings<'a> {
         syn::visit::visit_pat_ident(self, binding);
     }
 
-    fn visit_macro(&mut self, call: &'a syn::Macro) {
-        self.macros.push(&call.tokens);
+    fn visit_macro(&mut self, _: &'a syn::Macro) {
+        self.has_macros = true;
     }
 
     fn visit_expr(&mut self, _: &'a syn::Expr) {}

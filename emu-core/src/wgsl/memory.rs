@@ -123,7 +123,7 @@ impl Writer<'_> {
                 }
             }
             words.resize(words.len().max(2), "0u".to_owned());
-            let table = format!("{name} = array<u32, {}>({});", words.len(), words.join(", "));
+            let table = format!("{name} = {};", table_constructor(words));
             match is_constant {
                 true => _ = self.items.insert(name, format!("var<private> {table}")),
                 false => self.line(format!("var {table}")),
@@ -143,8 +143,13 @@ impl Writer<'_> {
                 self.tables.insert(var);
                 let (name, index, ty) =
                     (self.variable(var), self.var_index(var, access), self.nest.var(var).ty);
-                self.join_words(ty, |word| {
-                    format!("{name}[{index} * {}u + {word}u]", ty.bytes().div_ceil(4))
+                let words = ty.bytes().div_ceil(4);
+                let has_rows = self.nest.var(var).len * words as usize > TABLE_ROW;
+                self.join_words(ty, |word| match format!("{index} * {words}u + {word}u") {
+                    at if has_rows => {
+                        format!("{name}[({at}) / {TABLE_ROW}u][({at}) % {TABLE_ROW}u]")
+                    }
+                    at => format!("{name}[{at}]"),
                 })
             }
             Space::Var(var) => self.var_element(var, access),
@@ -267,4 +272,16 @@ impl Writer<'_> {
             (_, false) => format!("(({base} + {}u) >> {shift}u)", offset as u32),
         }
     }
+}
+
+/// WGSL promises only 2,047 arguments to a constructor, so a longer table has rows of this many words.
+const TABLE_ROW: usize = 1024;
+
+fn table_constructor(mut words: Vec<String>) -> String {
+    if words.len() <= TABLE_ROW {
+        return format!("array<u32, {}>({})", words.len(), words.join(", "));
+    }
+    words.resize(words.len().next_multiple_of(TABLE_ROW), "0u".to_owned());
+    let rows: Vec<_> = words.chunks(TABLE_ROW).map(|row| table_constructor(row.to_vec())).collect();
+    format!("array({})", rows.join(", "))
 }

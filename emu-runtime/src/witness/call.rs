@@ -10,6 +10,15 @@ use std::marker::PhantomData;
 /// `M` is what it does to its receiver.
 pub struct Call<R, S, const OPAQUE: bool = false, M = Reads>(PhantomData<fn(M) -> (R, S)>);
 
+/// Names the result of a function pointer.
+pub trait Gives {
+    type Result;
+}
+
+impl<R> Gives for fn() -> R {
+    type Result = R;
+}
+
 /// A function that does not take `&mut self`.
 pub struct Reads;
 /// A method that does.
@@ -214,7 +223,13 @@ stand_ins!(StdFunction1(A), StdFunction2(A, B));
 pub struct Paired<F, G, S>(F, G, S);
 
 /// A function of any number of arguments.
+#[diagnostic::on_unimplemented(
+    message = "a `#[gpu]` loop can call only functions\nhelp: put the call of an `unsafe` one in an `unsafe` block inside the loop, and bind its closures by `let`"
+)]
 pub trait Signature<Arguments, R> {}
+
+/// The same for a pointer to one that may be `unsafe`, which no `Fn` trait has.
+pub trait Pointer<Arguments, R> {}
 
 impl<A, R> Signature<A, Call<R, ThisFunction>> for Unmarked {}
 
@@ -222,6 +237,11 @@ macro_rules! signatures {
     ($($first:ident $($argument:ident)*)?) => {
         impl<F: FnOnce($($first, $($argument),*)?) -> R, $($first, $($argument,)*)? R>
             Signature<($($first, $($argument,)*)?), R> for F
+        {
+        }
+
+        impl<$($first, $($argument,)*)? R> Pointer<($($first, $($argument,)*)?), R>
+            for unsafe fn($($first, $($argument),*)?) -> R
         {
         }
 
@@ -238,6 +258,20 @@ pub trait Pair<F, G>: Sized {
     where
         F: Signature<A, R>,
         G: Signature<A, Called>,
+    {
+        never()
+    }
+
+    /// The same, given the two as pointers.
+    fn __emu_pair_as<P, Q, A, R, S, Called: Returns<R, S>>(
+        self,
+        _: Slot<Paired<F, G, S>>,
+        _: P,
+        _: Q,
+    ) -> F
+    where
+        P: Pointer<A, R>,
+        Q: Pointer<A, Called>,
     {
         never()
     }

@@ -185,6 +185,10 @@ impl Helper {
         let (private, Helper { signature, unnamed, unit, effect, .. }) =
             (private(Span::call_site()), self);
         let result = match &signature.output {
+            // Only there may `!` be written.
+            syn::ReturnType::Type(_, ty) if matches!(**ty, syn::Type::Never(_)) => {
+                quote!(<fn() -> #ty as #private::Gives>::Result)
+            }
             syn::ReturnType::Type(_, ty) => ty.to_token_stream(),
             syn::ReturnType::Default => quote!(()),
         };

@@ -6,7 +6,7 @@
 use super::gather::Group;
 use crate::syntax::lower::{Borrow, Capture};
 use crate::syntax::scope::Path;
-use crate::syntax::{allow_everything, hidden, mentions, private};
+use crate::syntax::{allow_everything, bare, hidden, mentions, private};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::visit::{self, Visit};
@@ -52,15 +52,16 @@ pub(super) fn copy_of(name: &syn::Ident) -> TokenStream {
 /// Shadows the shared references, and what the loop writes and does nothing with but index.
 fn slices(group: &Group, number: usize) -> impl Iterator<Item = TokenStream> {
     let (each, mut rest) = (&group.loops[number], group.loops[number].clone());
-    Unindex.visit_expr_for_loop_mut(&mut rest);
+    Unindex(Vec::new()).visit_expr_for_loop_mut(&mut rest);
     group.captures[number].iter().filter_map(move |Capture { path, borrow, .. }| {
         let own = group.scope.find(&path.root).filter(|_| path.fields.is_empty())?;
         let (name, text, private) = (&path.root, &own.name.text, private(path.root.span()));
         let value = match borrow {
             // If only a closure names it, that has borrowed it.
             _ if text == "self" || !mentions(each, text) => return None,
-            Borrow::Shared if own.reference == Some(false) => quote!(#name),
-            Borrow::Written if !mentions(&rest, text) => {
+            Borrow::Shared if own.reference == Some(false) && !group.scope.has_macros => quote!(#name),
+            // A `move` closure would copy an array, but take the borrow of one.
+            Borrow::Written if !mentions(&rest, text) && !mentions(each, "move") => {
                 quote_spanned!(path.root.span()=> { use #private::threads::Windowed as _; #name.__emu_whole() })
             }
             _ => return None,
@@ -69,12 +70,23 @@ fn slices(group: &Group, number: usize) -> impl Iterator<Item = TokenStream> {
     })
 }
 
-/// Takes out the variables that are indexed.
-struct Unindex;
+/// Takes out the variables that are indexed by what is plainly a number, since a vector may have an
+/// `Index` of the user's that its slice lacks. It holds the patterns of the loops over ranges.
+struct Unindex(Vec<syn::Pat>);
 
 impl VisitMut for Unindex {
+    fn visit_expr_for_loop_mut(&mut self, each: &mut syn::ExprForLoop) {
+        self.0.extend(matches!(bare(&each.expr), syn::Expr::Range(_)).then(|| (*each.pat).clone()));
+        visit_mut::visit_expr_for_loop_mut(self, each);
+    }
+
     fn visit_expr_index_mut(&mut self, index: &mut syn::ExprIndex) {
-        if let syn::Expr::Path(_) = *index.expr {
+        let is_number = match bare(&index.index) {
+            syn::Expr::Binary(_) | syn::Expr::Cast(_) | syn::Expr::Lit(_) => true,
+            other => Path::of(other)
+                .is_some_and(|own| self.0.iter().any(|pat| mentions(pat, &own.root.to_string()))),
+        };
+        if is_number && let syn::Expr::Path(_) = *index.expr {
             *index.expr = syn::Expr::Verbatim(TokenStream::new());
         }
         visit_mut::visit_expr_index_mut(self, index);

@@ -34,7 +34,7 @@ impl Lowerer<'_> {
         let path = Path::of(expr)?;
         // A name that the function does not declare is an item, unless a macro declared it.
         let may_be_hidden = !is_item_name(&path.root)
-            && self.host.may_hide(&path.root)
+            && self.host.may_hide()
             && (self.host.is_partial || !self.is_argument || !path.fields.is_empty());
         let is_variable = self.host.find(&path.root).is_some() || may_be_hidden;
         (is_variable && self.binding(&path.root).is_none() && !self.is_helper).then_some(path)
@@ -46,6 +46,17 @@ impl Lowerer<'_> {
         self.outside(expr).is_none()
             && Path::of(expr)
                 .is_some_and(|own| !is_item_name(&own.root) && self.binding(&own.root).is_none())
+    }
+
+    /// Whether `place`, which is not captured, is a `const`, a `static` or a field of one.
+    pub(super) fn is_in_item(&self, place: &syn::Expr) -> bool {
+        match bare(place) {
+            syn::Expr::Field(field) => self.is_in_item(&field.base),
+            syn::Expr::Path(own) => {
+                own.path.get_ident().is_none_or(|own| self.binding(own).is_none())
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn capture(&mut self, expr: &syn::Expr) -> Option<Expr> {

@@ -29,7 +29,12 @@ impl Lowerer<'_> {
                 let label = block.label.as_ref();
                 self.exitable(Role::Block, label, |lowerer| lowerer.block(&mut block.block))
             }
-            Syn::Unsafe(block) => self.block(&mut block.block),
+            Syn::Unsafe(block) => {
+                let outer = std::mem::replace(&mut self.is_unsafe, true);
+                let lowered = self.block(&mut block.block);
+                self.is_unsafe = outer;
+                lowered
+            }
             Syn::If(choice) => self.choice(
                 &mut choice.cond,
                 |lowerer| lowerer.block(&mut choice.then_branch),

@@ -64,6 +64,11 @@ impl Lowerer<'_> {
             Syn::Unary(unary) => self.unary(unary),
             Syn::Binary(binary) => self.binary(binary),
             Syn::Cast(_) => self.cast(expr),
+            // The rest of a `static` need not be able to go to a device.
+            Syn::Field(field) if self.is_in_item(&field.base) => match self.is_undeclared(expr) {
+                true => self.undeclared(expr, expr.span()),
+                false => self.host_value(expr),
+            },
             Syn::Field(field) => {
                 Expr::Field(self.boxed(&mut field.base), member_name(&field.member))
             }

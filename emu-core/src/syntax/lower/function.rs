@@ -4,9 +4,9 @@ use super::call::wrapped;
 use super::method::is_repeatable;
 use super::*;
 use crate::ir::Scalar;
-use crate::syntax::last_name;
 use crate::syntax::methods::{self, Meaning, meaning};
 use crate::syntax::scope::is_item_name;
+use crate::syntax::{bare, last_name};
 use syn::Expr as Syn;
 
 /// The most arguments for which a call checks that it reached the right function's source.
@@ -71,6 +71,9 @@ impl Lowerer<'_> {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let (name, count, spot) = (last_name(&path), call.args.len(), self.spot(&path));
         let written = is_repeatable(&call.args).then(|| call.clone());
+        // Through a pointer, rustc would not infer a closure's parameters.
+        let has_closure = call.args.iter().any(|own| matches!(bare(own), Syn::Closure(_)));
+        let may_be_unsafe = self.is_unsafe && !has_closure;
         let (arguments, span) = (self.arguments(&mut call.args), last_segment(&path).ident.span());
         let of_std = STD_FUNCTIONS
             .iter()
@@ -97,7 +100,14 @@ impl Lowerer<'_> {
                 both = quote_spanned!(span=> (#result.see(#written), #both).1);
             }
             // The function itself is called, so that a mistake gives the same error as in the loop.
-            let paired = quote_spanned!(span=> #both.__emu_pair(#slot_name));
+            let mut paired = quote_spanned!(span=> #both.__emu_pair(#slot_name));
+            if may_be_unsafe && of_std.is_none() {
+                let (own, blanks) = (hidden_at("both", span), vec![quote!(_); count]);
+                let pointer = quote!(unsafe fn(#(#blanks),*) -> _);
+                paired = quote_spanned!(span=> (match #both {
+                    #own => #own.__emu_pair_as::<#pointer, #pointer, _, _, _, _>(#slot_name, #own.0, #own.1)
+                }));
+            }
             *call.func = Syn::Verbatim(Extent::of(&call.func).stretched(paired));
             result.inspect(|result| expr::through(result, "peek", expr));
         }

@@ -41,6 +41,8 @@ pub(super) struct Lowerer<'a> {
     /// The variables around the loops. A helper has none, and captures nothing.
     host: &'a Scope,
     is_helper: bool,
+    /// Whether one of its own `unsafe` blocks is open.
+    is_unsafe: bool,
     /// Whether the expression being lowered is a whole argument of a call, as a function may be.
     is_argument: bool,
     /// Whether it is a direct part of something that takes data, and so no function.
@@ -78,6 +80,7 @@ impl<'a> Lowerer<'a> {
         Lowerer {
             host,
             is_helper: false,
+            is_unsafe: false,
             is_argument: false,
             is_data: false,
             depth: 0,

@@ -4,6 +4,10 @@ use super::*;
 use std::collections::BTreeSet;
 use syn::ext::IdentExt;
 
+/// Constants are read once, when a loop is linked.
+const STATIC_MUT: &str =
+    "a `#[gpu]` loop cannot use a `static mut`; copy it into a variable before the loop";
+
 #[derive(Default)]
 pub(in crate::syntax) struct Lowered {
     pub source: Source,
@@ -177,7 +181,8 @@ impl Lowered {
     /// An expression for the `Option<Unit>`, valid after [`Lowered::witnesses`].
     pub fn unit(&self) -> TokenStream {
         let Lowered { answers, payloads, .. } = self;
-        let (private, failure) = (private(Span::call_site()), hidden("failure"));
+        let (private, [failure, all]) =
+            (private(Span::call_site()), ["failure", "all"].map(hidden));
         let source = postcard::to_allocvec(&self.source).expect("a source tree is plain data");
         let source = proc_macro2::Literal::byte_string(&source);
         // A panic takes its file and line from the tokens of the call, so each spot needs its own.
@@ -192,7 +197,11 @@ impl Lowered {
             ::core::option::Option::Some(#private::Unit {
                 source: #source,
                 payloads: &[#(#payloads),*],
-                witnesses: ::core::convert::From::from([#(#answers),*]),
+                witnesses: {
+                    #[deny(static_mut_refs, reason = #STATIC_MUT)]
+                    let #all = [#(#answers),*];
+                    ::core::convert::From::from(#all)
+                },
                 raise: |spot, #failure| match spot { #(#panics)* _ => {} },
                 owner: ::core::option::Option::#owner,
                 debug: ::core::cfg!(debug_assertions),

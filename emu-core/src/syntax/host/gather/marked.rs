@@ -77,7 +77,7 @@ impl Gatherer<'_> {
             // The plain loop stays, so that rustc has nothing more to complain about. It refuses a write
             // to what is frozen by itself, before it evaluates constants.
             out.extend(is_complete.then(|| parse_quote! {
-                const { ::core::panic!("a `#[gpu]` loop writes to something that is not `mut`") };
+                const { ::core::panic!("a `#[gpu]` loop can write only to a variable that is `mut`") };
             }));
             out.push(Stmt::Expr(Expr::Verbatim(lowered.check_callees()), None));
             return out.push(Stmt::Expr(Expr::ForLoop(each), None));

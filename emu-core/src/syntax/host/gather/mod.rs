@@ -305,9 +305,16 @@ impl VisitMut for Gatherer<'_> {
         self.host_loops = outer;
     }
 
-    fn visit_stmt_macro_mut(&mut self, stmt: &mut syn::StmtMacro) {
-        self.scope.macros.push(stmt.mac.tokens.clone());
-        visit_mut::visit_stmt_macro_mut(self, stmt);
+    fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
+        match stmt {
+            Stmt::Macro(own) => self.scope.declare_unseen(&own.mac),
+            // One that has come through a `macro_rules!` fragment.
+            Stmt::Expr(own, _) if let Expr::Macro(own) = bare(own) => {
+                self.scope.declare_unseen(&own.mac)
+            }
+            _ => {}
+        }
+        visit_mut::visit_stmt_mut(self, stmt);
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
