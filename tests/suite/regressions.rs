@@ -463,3 +463,44 @@ fn a_loop_that_does_nothing_once_its_inner_bound_is_settled() {
 
     assert_twins!(run(2));
 }
+
+#[test]
+fn a_slice_whose_only_store_is_dead() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[u32]) -> (Vec<u32>, Vec<u32>) {
+        let (mut kept, mut changed) = (x.to_vec(), x.to_vec());
+        #[gpu]
+        for i in 0..x.len() {
+            for own in [1u32, 5].into_iter().filter_map(|_| None::<u32>) {
+                kept[i] = own;
+            }
+            changed[i] += kept[i];
+        }
+        (kept, changed)
+    }
+
+    assert_twins!(run(&[1, 2, 3]));
+}
+
+#[test]
+fn a_term_that_is_added_and_taken_away_does_not_cancel() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32]) -> Vec<(bool, u32)> {
+        let mut out = vec![(false, 0); x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            let mut rest = x[i];
+            for _ in 0..3 {
+                rest -= x[i];
+            }
+            out[i] = (rest.is_nan(), if rest.is_nan() { 0 } else { rest.to_bits() });
+        }
+        out
+    }
+
+    let check = || _ = assert_twins!(run(&[0.0, 1.5, f32::INFINITY]));
+    check();
+    emu::__private::with_schedule(|schedule| schedule.unrolled = 16, check);
+}

@@ -98,8 +98,11 @@ pub(crate) fn link(unit: Unit, row_forms: &[RowForm]) -> Result<Linked, Unsuppor
         .zip((0..).map(BufferId))
         .any(|(buffer, id)| buffer.written && !is_stored(id))
     {
-        linker = fresh();
-        (loops, by_value) = linker.loops(&is_stored)?;
+        // That fails at a store which the first has dropped as dead code.
+        let mut again = fresh();
+        if let Ok(linked) = again.loops(&is_stored) {
+            (linker, (loops, by_value)) = (again, linked);
+        }
     }
     Ok(Linked { nest: linker.b.finish(), loops, sites: linker.sites, by_value })
 }

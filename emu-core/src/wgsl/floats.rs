@@ -10,7 +10,7 @@
 
 use super::*;
 use crate::intrinsic::Hiding;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// The kinds of operation that a value may have come straight from.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -24,10 +24,13 @@ struct Origin {
     zero: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Origins {
     values: HashMap<Value, Origin>,
     /// What has been stored so far. A driver may pass a value from a store to a later load.
     stored: HashMap<Space, Origin>,
+    /// The terms of sums that are not subtracted, and what variables are given.
+    added: HashSet<Value>,
 }
 
 impl Origin {
@@ -44,7 +47,7 @@ impl Origin {
 
 impl Origins {
     pub fn find(nest: &Nest) -> Origins {
-        let mut origins = Origins { values: HashMap::default(), stored: HashMap::default() };
+        let mut origins = Origins::default();
         origins.visit(nest, &nest.body);
         origins
     }
@@ -52,8 +55,14 @@ impl Origins {
     fn visit(&mut self, nest: &Nest, block: &[Stmt]) {
         for stmt in block {
             match stmt {
-                Stmt::Let(value) => _ = self.values.insert(*value, self.derive(nest, *value)),
+                Stmt::Let(value) => {
+                    if let Def::Op(op @ (Op::Add | Op::Sub), terms) = nest.def(*value) {
+                        self.added.extend(&terms[..1 + usize::from(*op == Op::Add)]);
+                    }
+                    self.values.insert(*value, self.derive(nest, *value));
+                }
                 Stmt::Store(access, value) => {
+                    self.added.extend(matches!(access.space, Space::Var(_)).then_some(value));
                     let origin = Origin { zero: false, ..self.of(nest, *value) };
                     let all = self.stored.entry(access.space).or_default();
                     *all = all.or(origin);
@@ -121,10 +130,15 @@ impl Origins {
             let is_computed = self.of(nest, operands[0]) != Origin::default();
             return vec![is_computed.then_some(Hiding::Bits), Some(Hiding::Twin)];
         }
+        // Nor may it cancel with a term further off, when an accumulation is regrouped.
+        let accumulates = nest.values[value.index()].accumulates;
+        if op == Op::Sub && accumulates && self.added.contains(&operands[1]) {
+            hidings[1] = Some(Hiding::Twin);
+        }
         // The terms of an accumulation all meet, and drivers multiply `(a + 1.0) * one` out.
         let may_scale = matches!((nest.floats, op), (FloatMode::Faithful, Op::Add | Op::Sub))
             && nest.ty(value) == Scalar::F32
-            && !nest.values[value.index()].accumulates
+            && !accumulates
             && operands.iter().all(|term| !self.of(nest, *term).product);
         let is_plain_sum = |k: &usize| {
             self.of(nest, operands[*k]) == Origin { sum: true, ..Origin::default() }
