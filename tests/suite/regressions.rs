@@ -504,3 +504,43 @@ fn a_term_that_is_added_and_taken_away_does_not_cancel() {
     check();
     emu::__private::with_schedule(|schedule| schedule.unrolled = 16, check);
 }
+
+#[test]
+fn nor_does_a_value_cancel_with_a_copy_of_itself() {
+    #[twin]
+    #[gpu_use]
+    fn run(x: &[f32], is_early: bool) -> Vec<bool> {
+        let mut out = vec![false; x.len()];
+        #[gpu]
+        for i in 0..x.len() {
+            let copy = 'found: {
+                if is_early {
+                    break 'found x[i];
+                }
+                x[i]
+            };
+            out[i] = (x[i] - copy).is_nan();
+        }
+        out
+    }
+
+    assert_twins!(run(&[0.0, f32::NAN, f32::INFINITY], true));
+}
+
+#[test]
+fn the_rest_of_an_array_is_a_copy() {
+    #[twin]
+    #[gpu_use]
+    fn run(start: [u32; 4]) -> Vec<u32> {
+        let mut out = vec![0; 9];
+        #[gpu]
+        for i in 0..out.len() {
+            let [mut front @ .., last] = start;
+            front[i % 3] = last;
+            out[i] = front[0];
+        }
+        out
+    }
+
+    assert_twins!(run([1, 2, 3, 4]));
+}

@@ -227,6 +227,16 @@ impl Linker {
                     });
                     Val::Array(elements.collect::<Eval<_>>()?).into()
                 }
+                // A sketch does not know its length.
+                (Mode::Move, None)
+                    if self.is_sketch()
+                        && matches!(
+                            rest,
+                            Some(Pattern::Bind { by_ref: false, mutable: true, .. })
+                        ) =>
+                {
+                    self.unknown().into()
+                }
                 _ => Place::Slice(middle, spare),
             });
         } else {

@@ -31,6 +31,24 @@ pub(super) struct Origins {
     stored: HashMap<Space, Origin>,
     /// The terms of sums that are not subtracted, and what variables are given.
     added: HashSet<Value>,
+    /// The values that are stored to each place.
+    given: HashMap<Source, HashSet<Value>>,
+}
+
+/// What a value may be a copy of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Source {
+    Value(Value),
+    Place(Space, Value, i32),
+}
+
+/// A driver will hardly find that a value with more sources is always the same one.
+const MAX_SOURCES: usize = 16;
+
+impl Source {
+    fn of(access: &Access) -> Source {
+        Source::Place(access.space, access.address, access.offset)
+    }
 }
 
 impl Origin {
@@ -63,6 +81,7 @@ impl Origins {
                 }
                 Stmt::Store(access, value) => {
                     self.added.extend(matches!(access.space, Space::Var(_)).then_some(value));
+                    self.given.entry(Source::of(access)).or_default().insert(*value);
                     let origin = Origin { zero: false, ..self.of(nest, *value) };
                     let all = self.stored.entry(access.space).or_default();
                     *all = all.or(origin);
@@ -110,6 +129,38 @@ impl Origins {
         }
     }
 
+    /// Whether a driver may find that two values are copies of one.
+    fn may_be_same(&self, nest: &Nest, both: [Value; 2]) -> bool {
+        let [a, b] = both.map(|value| {
+            let (mut all, mut done) = (vec![Source::Value(value)], 0);
+            while let Some(source) = all.get(done).filter(|_| all.len() <= MAX_SOURCES) {
+                let further: Vec<Source> = match source {
+                    Source::Value(own) => match nest.def(*own) {
+                        Def::Load(access) => vec![Source::of(access)],
+                        Def::Op(Op::Select, own) => {
+                            own[1..].iter().copied().map(Source::Value).collect()
+                        }
+                        _ => Vec::new(),
+                    },
+                    place => self
+                        .given
+                        .get(place)
+                        .into_iter()
+                        .flatten()
+                        .copied()
+                        .map(Source::Value)
+                        .collect(),
+                };
+                for own in further {
+                    all.extend((!all.contains(&own)).then_some(own));
+                }
+                done += 1;
+            }
+            if all.len() <= MAX_SOURCES { all } else { vec![Source::Value(value)] }
+        });
+        a.iter().any(|own| b.contains(own))
+    }
+
     /// How to hide each operand of the operation that defines `value`. It may be empty.
     fn hidings(
         &self,
@@ -126,7 +177,7 @@ impl Origins {
         let by_bits = |k| self.hides(nest, value, op, operands, k).then_some(Hiding::Bits);
         let mut hidings: Vec<_> = (0..operands.len()).map(by_bits).collect();
         // `x - x` is not zero for an infinity.
-        if op == Op::Sub && operands[0] == operands[1] {
+        if op == Op::Sub && self.may_be_same(nest, [operands[0], operands[1]]) {
             let is_computed = self.of(nest, operands[0]) != Origin::default();
             return vec![is_computed.then_some(Hiding::Bits), Some(Hiding::Twin)];
         }

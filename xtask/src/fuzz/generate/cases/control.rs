@@ -25,7 +25,7 @@ pub const CASES: &[Case] = &[
     case("for over an iterator", "()", "'%l: for %a in $'&U {\n$loop<*a:U>}").needs(Needs::Time),
     case("while", "()", "let mut %a = $W % 16;\n'%l: while %a > 0 && $bool<a:W> {\n%a /= 2;\n$loop<a:W>}").needs(Needs::Time),
     case("while", "()", "let mut %a = Some($u8 % 4);\n'%l: while let Some(%b) = %a {\n%a = %b.checked_sub(1);\n$loop<b:u8>}").needs(Needs::Time),
-    case("counter", "()", "let (mut %a, %b) = ($I % 3, $I % 6);\nwhile %a < %b {\n$do<a:I>%a += 1;\n}\n$do<a:I>").needs(Needs::Time),
+    case("counter", "()", "let (mut %a, %b) = ($I % 3, $I % 6);\nwhile %a < %b {\n'%l: {\n$block<a:I>}\n%a += 1;\n}\n$do<a:I>").needs(Needs::Time),
     case("counter", "()", "let (mut %a, %b) = ($I, $I);\nfor _ in $J % 2#(.. ..=)$J % 5 {\n%a = %a.wrapping_#(add sub)(%b);\n$do<a:I>%a = %a.wrapping_add(1);\n}\n$do<a:I>").needs(Needs::Time),
     case("loop", "()", "let mut %a = 0u32;\n'%l: loop {\n%a += 1;\nif %a > $u32 % 4 { break; }\n$loop<a:u32>}").needs(Needs::Time),
     case("loop", "T", "({ let mut %a = 0u8; loop { %a += 1; if %a > 2 || $bool<a:u8> { break $T<a:u8>; } } })").needs(Needs::Time),
