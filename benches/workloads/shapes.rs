@@ -71,7 +71,24 @@ pub const SHAPES: &[Workload] = &[
         let x = floats(16_001 * 2001, 1);
         against_twin!(bench, floats(x.len(), 2), TOLERANCE, |z| centre_columns(&x, z, 2001));
     }),
+    ("packed_distances", |bench| {
+        let x = floats(2 * 12_001, 1);
+        against_twin!(bench, floats(12_001 * 6000, 2), TOLERANCE, |z| pack_distances(&x, z));
+    }),
 ];
+
+#[twin]
+#[gpu_use]
+fn pack_distances(x: &GpuVec<f32>, z: &mut GpuVec<f32>) {
+    let n = x.len() / 2;
+    #[gpu]
+    for a in 0..n {
+        for b in a + 1..n {
+            let [across, down] = [x[2 * a] - x[2 * b], x[2 * a + 1] - x[2 * b + 1]];
+            z[a * (2 * n - a - 1) / 2 + b - a - 1] = across * across + down * down;
+        }
+    }
+}
 
 #[twin]
 #[gpu_use]
