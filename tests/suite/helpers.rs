@@ -172,7 +172,7 @@ fn a_helper_may_be_unsafe() {
 
     #[twin]
     #[gpu_use]
-    fn run(x: &Vec<u32>) -> Vec<u32> {
+    fn run(x: &[u32]) -> Vec<u32> {
         let mut out = vec![0; x.len()];
         #[gpu]
         for i in 0..x.len() {

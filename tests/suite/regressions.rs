@@ -472,7 +472,7 @@ fn a_slice_whose_only_store_is_dead() {
         let (mut kept, mut changed) = (x.to_vec(), x.to_vec());
         #[gpu]
         for i in 0..x.len() {
-            for own in [1u32, 5].into_iter().filter_map(|_| None::<u32>) {
+            for own in [1u8, 5].into_iter().filter_map(|_| None::<u32>) {
                 kept[i] = own;
             }
             changed[i] += kept[i];
