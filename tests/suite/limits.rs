@@ -75,7 +75,10 @@ fn large_code_is_taken_up_to_a_limit() {
         (in_loop(repeated("y[i] += x[i + @];", 3000)), "over 25000 tokens"),
         (repeated("let v@ = g(a, @);", 30_000), "at most 250000 tokens"),
         (repeated("#[gpu] for i in 0..n { y[i] = @.0; } g(y);", 300), "at most 256 loops"),
-        (in_loop(repeated("y[i] += v@;", 300)), "at most 256 variables"),
+        (
+            repeated("let v@ = a;", 300) + &in_loop(repeated("y[i] += v@;", 300)),
+            "at most 256 variables",
+        ),
         (in_loop("let t = [a; 16384]; y[i] = t[i];".into()), ""),
         (in_loop("let t = [a; 1_000_000_000];".into()), "at most 16384 numbers"),
         (
