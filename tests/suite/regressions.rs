@@ -524,7 +524,9 @@ fn nor_does_a_value_cancel_with_a_copy_of_itself() {
         out
     }
 
-    assert_twins!(run(&[0.0, f32::NAN, f32::INFINITY], true));
+    // Only some drivers would cancel them.
+    let check = || _ = assert_twins!(run(&[0.0, f32::NAN, f32::INFINITY], true));
+    assert!(emu::__private::dispatches(check).1[0].wgsl.contains("twin_f32"));
 }
 
 #[test]

@@ -32,24 +32,13 @@ pub(super) struct Origins {
     /// The terms of sums that are not subtracted, and what variables are given.
     added: HashSet<Value>,
     /// The values that are stored to each place.
-    given: HashMap<Source, HashSet<Value>>,
+    given: HashMap<Place, Vec<Value>>,
 }
 
-/// What a value may be a copy of.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Source {
-    Value(Value),
-    Place(Space, Value, i32),
-}
+type Place = (Space, Value, i32);
 
 /// A driver will hardly find that a value with more sources is always the same one.
 const MAX_SOURCES: usize = 16;
-
-impl Source {
-    fn of(access: &Access) -> Source {
-        Source::Place(access.space, access.address, access.offset)
-    }
-}
 
 impl Origin {
     fn or(self, other: Origin) -> Origin {
@@ -81,7 +70,8 @@ impl Origins {
                 }
                 Stmt::Store(access, value) => {
                     self.added.extend(matches!(access.space, Space::Var(_)).then_some(value));
-                    self.given.entry(Source::of(access)).or_default().insert(*value);
+                    let given = self.given.entry(place(access)).or_default();
+                    given.extend((!given.contains(value)).then_some(*value));
                     let origin = Origin { zero: false, ..self.of(nest, *value) };
                     let all = self.stored.entry(access.space).or_default();
                     *all = all.or(origin);
@@ -129,36 +119,39 @@ impl Origins {
         }
     }
 
+    /// `value`, and those of which it may be a copy.
+    fn sources(&self, nest: &Nest, value: Value) -> Vec<Value> {
+        let (mut all, mut done) = (vec![value], 0);
+        while let Some(own) = all.get(done) {
+            let further: Vec<Value> = match nest.def(*own) {
+                Def::Load(access) => self.given.get(&place(access)).cloned().unwrap_or_default(),
+                Def::Op(Op::Select, operands) => operands[1..].to_vec(),
+                _ => Vec::new(),
+            };
+            for own in further {
+                all.extend((!all.contains(&own)).then_some(own));
+                if all.len() > MAX_SOURCES {
+                    return vec![value];
+                }
+            }
+            done += 1;
+        }
+        all
+    }
+
     /// Whether a driver may find that two values are copies of one.
     fn may_be_same(&self, nest: &Nest, both: [Value; 2]) -> bool {
-        let [a, b] = both.map(|value| {
-            let (mut all, mut done) = (vec![Source::Value(value)], 0);
-            while let Some(source) = all.get(done).filter(|_| all.len() <= MAX_SOURCES) {
-                let further: Vec<Source> = match source {
-                    Source::Value(own) => match nest.def(*own) {
-                        Def::Load(access) => vec![Source::of(access)],
-                        Def::Op(Op::Select, own) => {
-                            own[1..].iter().copied().map(Source::Value).collect()
-                        }
-                        _ => Vec::new(),
-                    },
-                    place => self
-                        .given
-                        .get(place)
-                        .into_iter()
-                        .flatten()
-                        .copied()
-                        .map(Source::Value)
-                        .collect(),
-                };
-                for own in further {
-                    all.extend((!all.contains(&own)).then_some(own));
-                }
-                done += 1;
+        let [first, second] = both.map(|value| self.sources(nest, value));
+        let is_copied = first.len() + second.len() > 2;
+        let mut pairs = first.iter().flat_map(|a| second.iter().map(move |b| (*a, *b)));
+        pairs.any(|(a, b)| match [a, b].map(|own| loaded(nest, own)) {
+            // Each branch works out its own address.
+            [Some(x), Some(y)] if is_copied && matches!(x.space, Space::Buffer(_)) => {
+                (x.space, x.offset) == (y.space, y.offset)
             }
-            if all.len() <= MAX_SOURCES { all } else { vec![Source::Value(value)] }
-        });
-        a.iter().any(|own| b.contains(own))
+            [Some(x), Some(y)] if matches!(x.space, Space::Var(_)) => place(x) == place(y),
+            _ => a == b,
+        })
     }
 
     /// How to hide each operand of the operation that defines `value`. It may be empty.
@@ -225,6 +218,20 @@ impl Origins {
             // A driver takes the result of any float operation for a number.
             _ => origin.sum || origin.product || origin.extreme,
         }
+    }
+}
+
+fn place(access: &Access) -> Place {
+    (access.space, access.address, access.offset)
+}
+
+/// The access that gives the bits of `value`, if one does.
+fn loaded(nest: &Nest, value: Value) -> Option<&Access> {
+    match nest.def(value) {
+        Def::Load(access) => Some(access),
+        Def::Op(Op::FromWords(_), words) => loaded(nest, words[0]),
+        Def::Lane(quad, _) => loaded(nest, *quad),
+        _ => None,
     }
 }
 
