@@ -436,3 +436,31 @@ fn reset_then_spread(x: &[u32]) -> [Vec<u32>; 2] {
 fn a_conditional_store_does_not_set_a_stencil_s_plane() {
     assert_twins!(reset_then_spread(&random(100_000, 1, |r| r)));
 }
+
+#[test]
+fn a_stencil_may_use_an_associative_operation() {
+    #[gpu_fn(associative)]
+    fn merged(a: u32, b: u32) -> u32 {
+        a.wrapping_add(b).wrapping_add(a.wrapping_mul(b))
+    }
+
+    #[twin]
+    #[gpu_use]
+    fn run(mut a: Vec<u32>, mut b: Vec<u32>) -> Vec<u32> {
+        for _ in 0..9 {
+            #[gpu]
+            for i in 1..a.len() - 1 {
+                b[i] = merged(a[i - 1], a[i + 1]);
+            }
+            swap(&mut a, &mut b);
+        }
+        a
+    }
+
+    let [a, b] = [1, 2].map(|seed| random(700, seed, |r| r));
+    in_several_regions(9, || {
+        let (got, stats) = on_device(|| run(a.clone(), b.clone()));
+        assert_same(&got, &plain!(run(a.clone(), b.clone())));
+        stats
+    });
+}

@@ -13,6 +13,7 @@ use super::grid::flatten;
 use super::specialise::specialise;
 use super::{Schedule, Scheduled, finish, tidy};
 use crate::analyse::{Cells, Geometry, Sharing, Stencils};
+use crate::collective::monoid;
 use crate::collective::passes::Purpose;
 use crate::collective::privatise::{Assignment, privatise};
 use crate::ir::*;
@@ -246,7 +247,8 @@ impl<'a> Region<'a> {
             .map(|(index, role)| Assignment { index: *index, role, sharing: Sharing::default() })
             .collect();
         let nest = checked("privatise", privatise(checked("taps", b.finish()), &axes));
-        (tidy(checked("specialise", specialise(nest, facts, &[], None)), &[]), tables)
+        let nest = checked("specialise", specialise(nest, facts, &[], None));
+        (tidy(checked("expand", monoid::expand(nest, false)), &[]), tables)
     }
 
     fn all_offsets(&self) -> Vec<Vec<i32>> {
