@@ -59,7 +59,10 @@ fn slices(group: &Group, number: usize) -> impl Iterator<Item = TokenStream> {
         let value = match borrow {
             // If only a closure names it, that has borrowed it.
             _ if text == "self" || !mentions(each, text) => return None,
-            Borrow::Shared if own.reference == Some(false) && !group.scope.has_macros => quote!(#name),
+            // rustc would see through a plain copy, and use the original.
+            Borrow::Shared if own.reference == Some(false) && !group.scope.has_macros => {
+                quote!(::core::hint::black_box(#name))
+            }
             // A `move` closure would copy an array, but take the borrow of one.
             Borrow::Written if !mentions(&rest, text) && !mentions(each, "move") => {
                 quote_spanned!(path.root.span()=> { use #private::threads::Windowed as _; #name.__emu_whole() })
