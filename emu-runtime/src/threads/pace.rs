@@ -17,8 +17,8 @@ const WORTH_TRYING: f64 = 20e3;
 /// After so many tries in a row that have not paid, a loop makes no more for so many launches.
 const TRIES: u8 = 3;
 const PAUSE: u8 = 200;
-/// The same as [`WORTH_SHARING`], judging by an earlier launch. Threads with cold caches make a loop seem slower than it
-/// is, so below this each launch times [`SAMPLE`] nanoseconds of its own first.
+/// The same as [`WORTH_SHARING`], judging by an earlier launch. Threads with cold caches make a loop
+/// seem slower than it is, so below this each launch times [`SAMPLE`] nanoseconds of its own first.
 const SURELY_WORTH_SHARING: f64 = 600e3;
 const SAMPLE: f64 = 4e3;
 /// Threads take stretches under a lock. With shorter ones they would queue for it, and sleep.
