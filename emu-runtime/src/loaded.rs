@@ -236,6 +236,7 @@ impl Loaded {
                 writable: &writable,
                 has_fault_record: kernel.can_fail(),
                 may_not_end: kernel.has_open_loops,
+                is_strict: kernel.is_strict(),
             };
             let mut pipeline = gpu.compile_source(&label, source)?;
             pipeline.account = self.account.inspect(|account| account.compiled(started));

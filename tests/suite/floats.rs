@@ -1,7 +1,7 @@
 //! Every operator, method and cast of the floats, and what drivers would do to their arithmetic.
 
 use crate::support::*;
-use crate::table::{BARE, UNFUSED, pairs};
+use crate::table::{BARE, LOOSE, UNFUSED, pairs};
 use half::f16;
 use std::cmp::Ordering;
 
@@ -15,6 +15,12 @@ const AWKWARD: [f64; 22] = [
     0.5, -0.5, 0.49999997, 2.5, -3.5, 1.0001, 0.99999, 10.0, 1e-6, 1e6, 1e10, 5e9, -1e19, 8388609.0,
     std::f64::consts::PI, 88.5, -80.0, 709.5, 255.5, -32769.0, 2147483648.0, 18446744073709551616.0,
 ];
+
+/// Runs `check` with floats that are strict, if the driver can do that, and with ones that are hidden.
+pub fn both_ways(check: impl Fn()) {
+    check();
+    LOOSE.install(check);
+}
 
 macro_rules! tests_of {
     ($module:ident, $T:ident, $U:ident, $lesser:ident) => {
@@ -31,6 +37,10 @@ macro_rules! tests_of {
                     (false, false) => got.to_bits().abs_diff(want.to_bits()) <= ulps,
                     (got, want) => got == want,
                 }
+            }
+
+            fn is_same(_: &str, got: $T, want: $T) -> bool {
+                is_near(got, want, 0)
             }
 
             /// Between 1/256 and 256 in size, with all their bits in use.
@@ -81,10 +91,8 @@ macro_rules! tests_of {
                     // Which of two zeros these give is unspecified.
                     |value| value + 0.0 => [a.min(b), a.max(b), a.max(0.0), a.min(1.0).max(b)]
                 };
-                let check = || {
-                    table.assert_agrees(&everywhere(), |_, got, want| is_near(got, want, 0));
-                };
-                check();
+                let check = || table.assert_agrees(&everywhere(), is_same);
+                both_ways(check);
                 $lesser.install(check);
             }
 
@@ -110,7 +118,7 @@ macro_rules! tests_of {
                         unsafe { a.max(-1e3).min(1e3).to_int_unchecked::<i16>() },
                     ]
                 };
-                table.assert_equal(&everywhere());
+                both_ways(|| table.assert_equal(&everywhere()));
                 $lesser.install(|| table.assert_equal(&everywhere()));
             }
 
@@ -129,7 +137,7 @@ macro_rules! tests_of {
                 let check = || {
                     table.assert_agrees(&everywhere(), |_, got, want| is_near(got, want, 4));
                 };
-                check();
+                both_ways(check);
                 $lesser.install(check);
             }
 
@@ -212,7 +220,14 @@ macro_rules! tests_of {
                         if a * 3.0 < b * 3.0 { a } else { b }, if a + 0.1 < 0.3 { b } else { c },
                         if a > 0.0 { 0.0 } else { a }, if a * b < c { c } else { a * b },
                         a.min(1.0).max(0.0) + 0.0, a.abs().max(0.0), a.max(b).min(b) + 0.0,
-                        (a + c).min(b + c) + 0.0,
+                        (a + c).min(b + c) + 0.0, a.max(0.0).min(1.0) + 0.0,
+                        (0.0 as $T).max((1.0 as $T).min(a)) + 0.0, a.min(2.0).max(-2.0),
+                        { let both = [a.min(1.0), b]; both[(c > 0.0) as usize].max(0.0) + 0.0 },
+                        (if c > 0.0 { a + b } else { b + a }) - (a + b),
+                        (if c > 0.0 { a.sqrt() } else { (a * 1.0).sqrt() }) - a.sqrt(),
+                        (if c > 0.0 { a.abs() } else { (-a).abs() }) - a.abs(),
+                        (if c > 0.0 { 1e30 } else { a }) as u32 as $T, (a * 1e9) as i32 as $T,
+                        (if c > 0.0 { $T::NAN } else { a }) as i64 as $T, (a * 1e9) as u64 as u8 as $T,
                         { let sum = a * b + 1.0; if sum <= sum && sum >= sum { 1.0 } else { c } },
                         { let sum = a * b + c; if sum <= sum && sum >= sum { 1.0 } else { c } },
                         if (a + b).partial_cmp(&c).is_some() { 1.0 } else { 2.0 },
@@ -223,7 +238,7 @@ macro_rules! tests_of {
                         neumaier([a, b, c], 40),
                     ]
                 };
-                table.assert_agrees(&triples(), |_, got, want| is_near(got, want, 0));
+                both_ways(|| table.assert_agrees(&triples(), is_same));
             }
 
             #[test]
@@ -241,9 +256,11 @@ macro_rules! tests_of {
                         { let mut x = a; if c > 0.0 { x = b; } (x * 0.1 + x, [x, 0.1, x, 1.0]) },
                     ]
                 };
-                table.assert_agrees(&triples(), |_, (got, _), (want, [a, b, c, d])| {
-                    let allowed = [want, a.mul_add(b, c * d), c.mul_add(d, a * b)];
-                    allowed.into_iter().any(|want| is_near(got, want, 0))
+                both_ways(|| {
+                    table.assert_agrees(&triples(), |_, (got, _), (want, [a, b, c, d])| {
+                        let allowed = [want, a.mul_add(b, c * d), c.mul_add(d, a * b)];
+                        allowed.into_iter().any(|want| is_near(got, want, 0))
+                    })
                 });
             }
 
@@ -265,7 +282,7 @@ macro_rules! tests_of {
                         [a, b, c].iter().map(|x| x * x).sum::<$T>(),
                     ]
                 };
-                table.assert_agrees(&triples(), |_, got, want| is_near(got, want, 0));
+                both_ways(|| table.assert_agrees(&triples(), is_same));
             }
 
             #[test]

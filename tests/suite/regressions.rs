@@ -501,8 +501,10 @@ fn a_term_that_is_added_and_taken_away_does_not_cancel() {
     }
 
     let check = || _ = assert_twins!(run(&[0.0, 1.5, f32::INFINITY]));
-    check();
-    emu::__private::with_schedule(|schedule| schedule.unrolled = 16, check);
+    crate::floats::both_ways(|| {
+        check();
+        emu::__private::with_schedule(|schedule| schedule.unrolled = 16, check);
+    });
 }
 
 #[test]
@@ -526,7 +528,9 @@ fn nor_does_a_value_cancel_with_a_copy_of_itself() {
 
     // Only some drivers would cancel them.
     let check = || _ = assert_twins!(run(&[0.0, f32::NAN, f32::INFINITY], true));
-    assert!(emu::__private::dispatches(check).1[0].wgsl.contains("twin_f32"));
+    check();
+    let kernels = crate::table::LOOSE.install(|| emu::__private::dispatches(check).1);
+    assert!(kernels[0].wgsl.contains("twin_f32"));
 }
 
 #[test]

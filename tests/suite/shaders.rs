@@ -32,7 +32,9 @@ fn the_macro_writes_the_arithmetic_and_the_launch_only_fills_its_holes() {
     });
     for len in [3, 1 << 20] {
         let mut y = vec![1.0; len];
-        let (_, seen) = dispatches(|| on_device(|| saxpy(2.0, &vec![3.0; len], &mut y)));
+        let (_, seen) = dispatches(|| {
+            crate::table::LOOSE.install(|| on_device(|| saxpy(2.0, &vec![3.0; len], &mut y)))
+        });
         assert!(
             seen[0].wgsl.contains(&filled) && seen[0].wgsl.contains("= payload0("),
             "{}",

@@ -15,6 +15,10 @@ pub static BARE: LazyLock<Device> = LazyLock::new(|| device_limited_to(NativeTyp
 pub static UNFUSED: LazyLock<Device> =
     LazyLock::new(|| device_limited_to(NativeTypes { fused_fma: false, ..NativeTypes::ALL }));
 
+/// The default device, as if its driver could not be told to leave floats as they are written.
+pub static LOOSE: LazyLock<Device> =
+    LazyLock::new(|| device_limited_to(NativeTypes { strict_floats: false, ..NativeTypes::ALL }));
+
 /// Makes a [`Table`] from the options of `#[gpu]`, a signature, and lists of expressions. A closure
 /// before each list converts its values to the result's type.
 macro_rules! table {

@@ -19,17 +19,30 @@ pub struct NativeTypes {
     /// slower.
     pub fused_fma: bool,
     /// Whether, for `f32`, `min` and `max` drop a NaN and `exp2` is within 2 ulps for any operand, and
-    /// whether it rounds any `f64` to a whole number rightly.
+    /// whether it rounds any `f64` to a whole number rightly and saturates a float that it converts.
     pub sound_builtins: bool,
+    /// Whether it can be made to compute floats as they are written, with their NaNs, infinities and
+    /// signed zeros, and with a `min` and `max` that drop a NaN. Nothing need be hidden from it then.
+    pub strict_floats: bool,
 }
 
 impl NativeTypes {
     /// Everything, as desktop GPUs have under Vulkan.
-    pub const ALL: NativeTypes =
-        NativeTypes { int64: true, float64: true, fused_fma: true, sound_builtins: true };
+    pub const ALL: NativeTypes = NativeTypes {
+        int64: true,
+        float64: true,
+        fused_fma: true,
+        sound_builtins: true,
+        strict_floats: true,
+    };
     /// Only what WGSL promises.
-    pub const NONE: NativeTypes =
-        NativeTypes { int64: false, float64: false, fused_fma: false, sound_builtins: false };
+    pub const NONE: NativeTypes = NativeTypes {
+        int64: false,
+        float64: false,
+        fused_fma: false,
+        sound_builtins: false,
+        strict_floats: false,
+    };
 }
 
 /// The device lacks a type that the shader needs.
@@ -88,7 +101,7 @@ impl Prelude {
         match ty {
             Bool => (bits != 0).to_string(),
             F16 | F32 | F64 => literal::float(ty, bits).unwrap_or_else(|| {
-                let from_bits = self.include(Name { stem: "from_bits", types: vec![ty] });
+                let from_bits = self.named("from_bits", ty);
                 let bits = literal::integer(ty.unsigned(), bits, self.native);
                 format!("{}({from_bits}({bits}))", self.hide(ty, Hiding::Bits))
             }),
@@ -124,7 +137,12 @@ impl Prelude {
 
     /// The name of an identity function on the float type `ty` that the driver cannot see through.
     pub fn hide(&mut self, ty: Scalar, how: Hiding) -> String {
-        self.include(Name { stem: how.stem(), types: vec![if ty == F16 { F32 } else { ty }] })
+        self.named(how.stem(), if ty == F16 { F32 } else { ty })
+    }
+
+    /// The name of the function with this stem for `ty`, which is added if it is new.
+    pub fn named(&mut self, stem: &'static str, ty: Scalar) -> String {
+        self.include(Name { stem, types: vec![ty] })
     }
 
     /// The text, with functions in a deterministic order.

@@ -132,6 +132,7 @@ fn has(ty: Scalar, word: &str, native: NativeTypes) -> bool {
         "float" => matches!(ty, F32 | F64),
         "fused" => native.fused_fma,
         "sound" => native.sound_builtins,
+        "strict" => native.strict_floats,
         "int64" => native.int64,
         _ => match word.strip_prefix('!') {
             Some(word) => !has(ty, word, native),

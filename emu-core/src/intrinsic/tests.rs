@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 const FULL: NativeTypes = NativeTypes::ALL;
 const UNFUSED: NativeTypes = NativeTypes { fused_fma: false, ..FULL };
+const LOOSE: NativeTypes = NativeTypes { strict_floats: false, ..FULL };
 const BARE: NativeTypes = NativeTypes::NONE;
 
 fn every_op() -> Vec<Op> {
@@ -45,7 +46,7 @@ fn compile(prelude: Prelude, native: NativeTypes, body: &str) {
 
 #[test]
 fn every_operation_compiles_with_its_signature() {
-    for native in [FULL, UNFUSED, BARE] {
+    for native in [FULL, UNFUSED, LOOSE, BARE] {
         let mut prelude = Prelude::new(native);
         let mut calls = BTreeSet::new();
         for op in every_op() {

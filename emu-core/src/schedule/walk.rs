@@ -13,6 +13,9 @@ use std::collections::BTreeMap;
 const QUAD: u32 = 16;
 /// The most statements that the passes may add up to.
 const MAX_STATEMENTS: usize = 800;
+/// The passes that are written out where that only saves branches and loads of arrays. Drivers leave
+/// a loop as it is unless its length is a constant.
+pub(super) const PLAIN_PASSES: u32 = 4;
 
 pub(super) fn walk(nest: Nest, schedule: &Schedule) -> Nest {
     // Lanes would fall out of step, and their runs are aligned already.
@@ -61,13 +64,10 @@ impl Rewrite for Walk {
 
 impl Walk {
     fn groups<'a>(&mut self, nest: &Nest, each: &'a For) -> Option<Groups<'a>> {
-        let is_plain = each.role == Role::Serial
-            && escapes(&each.body).is_empty()
-            && !statements(&each.body).any(|stmt| stmt.is_loop() || nest.waits(stmt));
         let room =
             MAX_STATEMENTS / statements(&each.body).map(|own| nest.bulk(own)).sum::<usize>().max(1);
         let passes = self.passes.min(1 << room.max(1).ilog2());
-        (is_plain && passes > 1).then_some(())?;
+        (is_plain(nest, each) && passes > 1).then_some(())?;
 
         let Changing { moving, unknown } = nest.changing(Some(each.index), &each.body);
         let accesses = statements(&each.body).filter_map(|stmt| nest.access_of(stmt));
@@ -104,14 +104,25 @@ impl Walk {
             })
         };
         let shares_loads = !self.aligns && statements(&each.body).any(slides);
-        (lead.is_some() || !early.is_empty() || shares_loads).then_some(Groups {
-            each,
-            passes,
-            early,
-            strides,
-            lead,
-        })
+        let passes = match lead.is_some() || !early.is_empty() || shares_loads {
+            true => passes,
+            false => gains_by_passes(nest, each).then_some(passes.min(PLAIN_PASSES))?,
+        };
+        Some(Groups { each, passes, early, strides, lead })
     }
+}
+
+/// Whether `each` is a plain innermost loop whose passes are short enough for their branch to count.
+pub(super) fn gains_by_passes(nest: &Nest, each: &For) -> bool {
+    is_plain(nest, each)
+        && !statements(&each.body).any(|stmt| nest.is_slow(stmt))
+        && nest.number(each.end).is_none()
+}
+
+fn is_plain(nest: &Nest, each: &For) -> bool {
+    each.role == Role::Serial
+        && escapes(&each.body).is_empty()
+        && !statements(&each.body).any(|stmt| stmt.is_loop() || nest.waits(stmt))
 }
 
 /// Whether all that the loop stores to the buffer of `load`, statement `at`, is that place, later.

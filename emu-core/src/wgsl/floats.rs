@@ -1,4 +1,4 @@
-//! Keeps drivers from rearranging float arithmetic.
+//! Keeps a driver that cannot be made strict from rearranging float arithmetic.
 //!
 //! WGSL lets a driver treat floats as real numbers, and drivers do: `(a + b) - a` becomes `b`. An
 //! operand that passes through an opaque identity cannot be rearranged with what made it. That
@@ -31,14 +31,7 @@ pub(super) struct Origins {
     stored: HashMap<Space, Origin>,
     /// The terms of sums that are not subtracted, and what variables are given.
     added: HashSet<Value>,
-    /// The values that are stored to each place.
-    given: HashMap<Place, Vec<Value>>,
 }
-
-type Place = (Space, Value, i32);
-
-/// A driver will hardly find that a value with more sources is always the same one.
-const MAX_SOURCES: usize = 16;
 
 impl Origin {
     fn or(self, other: Origin) -> Origin {
@@ -70,8 +63,6 @@ impl Origins {
                 }
                 Stmt::Store(access, value) => {
                     self.added.extend(matches!(access.space, Space::Var(_)).then_some(value));
-                    let given = self.given.entry(place(access)).or_default();
-                    given.extend((!given.contains(value)).then_some(*value));
                     let origin = Origin { zero: false, ..self.of(nest, *value) };
                     let all = self.stored.entry(access.space).or_default();
                     *all = all.or(origin);
@@ -119,43 +110,21 @@ impl Origins {
         }
     }
 
-    /// `value`, and those of which it may be a copy.
-    fn sources(&self, nest: &Nest, value: Value) -> Vec<Value> {
-        let (mut all, mut done) = (vec![value], 0);
-        while let Some(own) = all.get(done) {
-            let further: Vec<Value> = match nest.def(*own) {
-                Def::Load(access) => self.given.get(&place(access)).cloned().unwrap_or_default(),
-                Def::Op(Op::Select, operands) => operands[1..].to_vec(),
-                _ => Vec::new(),
-            };
-            for own in further {
-                all.extend((!all.contains(&own)).then_some(own));
-                if all.len() > MAX_SOURCES {
-                    return vec![value];
-                }
+    /// Whether no driver could find that two values are one, whatever it knows of branches and indices.
+    fn are_distinct(&self, nest: &Nest, both: [Value; 2]) -> bool {
+        let is_product = |own: &Value| matches!(nest.def(*own), Def::Op(Op::Mul, _));
+        let is_lone_product =
+            both.iter().any(is_product) && !both.iter().all(|own| self.of(nest, *own).product);
+        match both.map(|own| loaded(nest, own).filter(|(own, _)| nest.is_read_only(own.space))) {
+            [Some((a, first)), Some((b, second))] => {
+                a.space != b.space || (a.address == b.address && first != second)
             }
-            done += 1;
+            _ => is_lone_product || both.iter().any(|own| is_constant(nest, *own)),
         }
-        all
-    }
-
-    /// Whether a driver may find that two values are copies of one.
-    fn may_be_same(&self, nest: &Nest, both: [Value; 2]) -> bool {
-        let [first, second] = both.map(|value| self.sources(nest, value));
-        let is_copied = first.len() + second.len() > 2;
-        let mut pairs = first.iter().flat_map(|a| second.iter().map(move |b| (*a, *b)));
-        pairs.any(|(a, b)| match [a, b].map(|own| loaded(nest, own)) {
-            // Each branch works out its own address.
-            [Some(x), Some(y)] if is_copied && matches!(x.space, Space::Buffer(_)) => {
-                (x.space, x.offset) == (y.space, y.offset)
-            }
-            [Some(x), Some(y)] if matches!(x.space, Space::Var(_)) => place(x) == place(y),
-            _ => a == b,
-        })
     }
 
     /// How to hide each operand of the operation that defines `value`. It may be empty.
-    fn hidings(
+    pub fn hidings(
         &self,
         nest: &Nest,
         value: Value,
@@ -164,19 +133,18 @@ impl Origins {
     ) -> Vec<Option<Hiding>> {
         // The operations of `f16` hide their own operands.
         let is_exposed = matches!(nest.ty(operands[0]), Scalar::F32 | Scalar::F64);
-        if nest.floats == FloatMode::Fast || passes_through(op) || !is_exposed {
+        if passes_through(op) || !is_exposed {
             return Vec::new();
         }
         let by_bits = |k| self.hides(nest, value, op, operands, k).then_some(Hiding::Bits);
         let mut hidings: Vec<_> = (0..operands.len()).map(by_bits).collect();
-        // `x - x` is not zero for an infinity.
-        if op == Op::Sub && self.may_be_same(nest, [operands[0], operands[1]]) {
-            let is_computed = self.of(nest, operands[0]) != Origin::default();
-            return vec![is_computed.then_some(Hiding::Bits), Some(Hiding::Twin)];
-        }
-        // Nor may it cancel with a term further off, when an accumulation is regrouped.
+        // `x - x` is not zero for an infinity. Nor may it cancel with a term further off, when an
+        // accumulation is regrouped.
         let accumulates = nest.values[value.index()].accumulates;
-        if op == Op::Sub && accumulates && self.added.contains(&operands[1]) {
+        if op == Op::Sub
+            && (!self.are_distinct(nest, [operands[0], operands[1]])
+                || (accumulates && self.added.contains(&operands[1])))
+        {
             hidings[1] = Some(Hiding::Twin);
         }
         // The terms of an accumulation all meet, and drivers multiply `(a + 1.0) * one` out.
@@ -186,7 +154,7 @@ impl Origins {
             && operands.iter().all(|term| !self.of(nest, *term).product);
         let is_plain_sum = |k: &usize| {
             self.of(nest, operands[*k]) == Origin { sum: true, ..Origin::default() }
-                && hidings[*k].is_some()
+                && hidings[*k] == Some(Hiding::Bits)
         };
         if may_scale && let Some(k) = (0..2).find(is_plain_sum) {
             hidings[k] = Some(Hiding::Scaling);
@@ -221,16 +189,12 @@ impl Origins {
     }
 }
 
-fn place(access: &Access) -> Place {
-    (access.space, access.address, access.offset)
-}
-
-/// The access that gives the bits of `value`, if one does.
-fn loaded(nest: &Nest, value: Value) -> Option<&Access> {
+/// The access that gives the bits of `value`, if one does, and their offset from its address.
+fn loaded(nest: &Nest, value: Value) -> Option<(&Access, i32)> {
     match nest.def(value) {
-        Def::Load(access) => Some(access),
+        Def::Load(access) => Some((access, access.offset)),
         Def::Op(Op::FromWords(_), words) => loaded(nest, words[0]),
-        Def::Lane(quad, _) => loaded(nest, *quad),
+        Def::Lane(quad, lane) => loaded(nest, *quad).map(|(own, at)| (own, at + 4 * *lane as i32)),
         _ => None,
     }
 }
@@ -265,20 +229,19 @@ fn passes_through(op: Op) -> bool {
 }
 
 impl Writer<'_> {
-    /// The function that computes `value` from its operands.
-    pub(super) fn function(&mut self, value: Value) -> String {
-        let nest = self.nest;
-        let Def::Op(op, operands) = nest.def(value) else {
-            unreachable!("only operations have one")
-        };
-        let types: SmallVec<[Scalar; 4]> = operands.iter().map(|own| nest.ty(*own)).collect();
-        let plain = self.intrinsic(*op, &types);
-        let hidings = self.origins.hidings(nest, value, *op, operands);
+    /// A function that hides operands of these `types` before it calls `plain`.
+    pub(super) fn hiding(
+        &mut self,
+        plain: String,
+        types: &[Scalar],
+        hidings: Vec<Option<Hiding>>,
+        result: Scalar,
+    ) -> String {
         if hidings.iter().all(Option::is_none) {
             return plain;
         }
         let (mut name, mut parameters, mut arguments) = (plain.clone(), Vec::new(), Vec::new());
-        for (k, (ty, hiding)) in types.into_iter().zip(hidings).enumerate() {
+        for (k, (ty, hiding)) in types.iter().copied().zip(hidings).enumerate() {
             parameters.push(format!("a{k}: {}", self.prelude.type_name(ty)));
             arguments.push(match hiding {
                 Some(how) => {
@@ -289,7 +252,7 @@ impl Writer<'_> {
             });
         }
         let (parameters, arguments, result) =
-            (parameters.join(", "), arguments.join(", "), self.prelude.type_name(nest.ty(value)));
+            (parameters.join(", "), arguments.join(", "), self.prelude.type_name(result));
         self.items.insert(
             name.clone(),
             format!("fn {name}({parameters}) -> {result} {{ return {plain}({arguments}); }}"),

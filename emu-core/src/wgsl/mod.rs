@@ -4,6 +4,7 @@ mod atomics;
 mod control;
 mod fault;
 mod floats;
+mod fusing;
 mod memory;
 mod payload;
 mod product;
@@ -11,7 +12,7 @@ mod sync;
 mod values;
 
 use crate::collective::passes::Purpose;
-use crate::intrinsic::{MissingType, Prelude};
+use crate::intrinsic::{MissingType, NativeTypes, Prelude};
 use crate::ir::*;
 use crate::payload::identifier;
 use crate::schedule::Scheduled;
@@ -31,6 +32,8 @@ pub(crate) struct Shader {
     /// The launch values, whose words follow a zero in the uniform buffer.
     pub params: Vec<(Param, Scalar)>,
     pub has_fault_record: bool,
+    /// Whether the driver must be made to compute floats as they are written.
+    pub is_strict: bool,
     /// Whether the log of printed lines is bound after the buffers.
     pub prints: bool,
 }
@@ -56,16 +59,21 @@ pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> 
     if sync::publishes(nest) && !target.publishes {
         return Err(Lack::Publication);
     }
+    let strict_floats = target.native.strict_floats && nest.floats != FloatMode::Fast;
     let mut writer = Writer {
         nest,
         target,
         threads: kernel.threads,
-        prelude: Prelude::new(target.native),
+        prelude: Prelude::new(NativeTypes { strict_floats, ..target.native }),
         intrinsics: Default::default(),
         bindings: memory::bindings(nest, target)?,
         reports: matches!(kernel.purpose, None | Some(Purpose::Main)),
         spellings: payload::Spellings::find(nest),
-        origins: floats::Origins::find(nest),
+        floats: match nest.floats {
+            FloatMode::Fast => Floats::Free,
+            _ if strict_floats => Floats::Strict(fusing::Fusing::find(nest)),
+            _ => Floats::Hidden(floats::Origins::find(nest)),
+        },
         items: BTreeMap::new(),
         payloads: Vec::new(),
         params: Vec::new(),
@@ -76,6 +84,13 @@ pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> 
     };
     writer.block(&nest.body);
     writer.finish()
+}
+
+/// What keeps the driver from rearranging float arithmetic.
+enum Floats {
+    Free,
+    Strict(fusing::Fusing),
+    Hidden(floats::Origins),
 }
 
 struct Writer<'a> {
@@ -89,7 +104,7 @@ struct Writer<'a> {
     intrinsics: foldhash::HashMap<(Op, SmallVec<[Scalar; 4]>), String>,
     bindings: BTreeMap<BufferId, memory::Element>,
     spellings: payload::Spellings,
-    origins: floats::Origins,
+    floats: Floats,
     /// Functions and variables at the module's level, by name.
     items: BTreeMap<String, String>,
     /// The payloads in use, with every hole filled but the name.
@@ -156,6 +171,7 @@ fn main(
             elements,
             params,
             has_fault_record,
+            is_strict: matches!(self.floats, Floats::Strict(_)),
             prints: has_prints(&self.nest.body),
         })
     }

@@ -130,8 +130,8 @@ impl Writer<'_> {
         for (hole, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
             text += &match hole.trim_start_matches(|c: char| !c.is_numeric()).parse::<usize>() {
                 Ok(k) if payload.steps[k].is_some() => self.function(values[k]),
-                Ok(k) => self.prelude.type_name(nest.ty(values[k])).to_owned(),
-                Err(_) if hole == "T" => self.prelude.type_name(nest.ty(root)).to_owned(),
+                Ok(k) => self.type_of(values[k]),
+                Err(_) if hole == "T" => self.type_of(root),
                 Err(_) => "${name}".to_owned(),
             };
             text += rest;

@@ -57,6 +57,36 @@ impl Writer<'_> {
         self.line(["let ", &name, " = ", &expression, ";"].concat());
     }
 
+    /// The function that computes `value` from its operands.
+    pub(super) fn function(&mut self, value: Value) -> String {
+        let nest = self.nest;
+        let Def::Op(op, operands) = nest.def(value) else {
+            unreachable!("only operations have one")
+        };
+        let hidings = match &self.floats {
+            Floats::Strict(fusing)
+                if matches!(nest.ty(value), Scalar::F32 | Scalar::F64)
+                    && let Some(stem) = fusing.stem(value, *op, operands) =>
+            {
+                return self.prelude.named(stem, nest.ty(value));
+            }
+            Floats::Hidden(origins) => origins.hidings(nest, value, *op, operands),
+            _ => Vec::new(),
+        };
+        let types: SmallVec<[Scalar; 4]> = operands.iter().map(|own| nest.ty(*own)).collect();
+        let plain = self.intrinsic(*op, &types);
+        self.hiding(plain, &types, hidings, nest.ty(value))
+    }
+
+    /// The WGSL type that holds `value`.
+    pub(super) fn type_of(&mut self, value: Value) -> String {
+        let scalar = self.prelude.type_name(self.nest.ty(value));
+        match &self.floats {
+            Floats::Strict(fusing) if fusing.is_pair(value) => format!("vec2<{scalar}>"),
+            _ => scalar.to_owned(),
+        }
+    }
+
     pub(super) fn call(&mut self, function: &str, arguments: &[Value]) -> String {
         let mut text = String::with_capacity(function.len() + 16 * arguments.len());
         text.extend([function, "("]);

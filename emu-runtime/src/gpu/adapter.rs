@@ -101,6 +101,7 @@ impl Adapter {
             .set(Features::MAPPABLE_PRIMARY_BUFFERS, settings.maps_storage && self.maps_cheaply());
         wanted.set(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS, allowed.int64);
         wanted.set(Features::SHADER_F64, allowed.float64);
+        wanted.set(Features::PASSTHROUGH_SHADERS, allowed.strict_floats);
         wanted |= Features::MEMORY_DECORATION_COHERENT | Features::MEMORY_DECORATION_VOLATILE;
         let matrices = self.matrices();
         wanted.set(MATRIX_FEATURES, matrices.is_some());
@@ -171,6 +172,7 @@ pub(super) fn start(
     // Until a probe shows otherwise.
     target.native.fused_fma = settings.native.fused_fma;
     target.native.sound_builtins &= settings.native.sound_builtins;
+    target.native.strict_floats &= super::strict::is_accepted(&driver.device);
     target.max_buffer_bytes = target.max_buffer_bytes.min(settings.max_buffer_bytes & !15);
     target.max_work = settings.max_work.unwrap_or(target.max_work);
     target.max_buffers = target.max_buffers.min(settings.max_buffers);
@@ -194,6 +196,8 @@ fn target(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -
             fused_fma: false,
             // NVIDIA documents that of its hardware. Mesa's software driver has none of it.
             sound_builtins: is_native_vulkan && info.vendor == NVIDIA,
+            // Only these have been tested with it.
+            strict_floats: is_native_vulkan && [MESA, NVIDIA].contains(&info.vendor),
         },
         subgroup: if has_subgroups { info.subgroup_min_size.max(1) } else { 1 },
         max_threads: limits

@@ -43,7 +43,7 @@ fn dx12(target: &mut Target) {
 /// Takes away what only Vulkan has.
 fn beyond_vulkan(target: &mut Target) {
     (target.native.float64, target.robust_loads, target.volatile) = (false, false, false);
-    target.native.sound_builtins = false;
+    (target.native.sound_builtins, target.native.strict_floats) = (false, false);
 }
 
 fn limit(target: &mut Target, threads: u32, workgroup_bytes: u32, buffers: u32, bytes: u64) {

@@ -20,6 +20,8 @@ mod probe;
 mod pump;
 mod receipt;
 mod stream;
+#[cfg_attr(not(any(windows, target_os = "linux")), path = "strict_absent.rs")]
+mod strict;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -240,7 +242,7 @@ impl Gpu {
         writable: &[bool],
         has_fault_record: bool,
     ) -> Result<Pipeline, GpuError> {
-        self.compile_source(label, Source { wgsl, writable, has_fault_record, may_not_end: false })
+        self.compile_source(label, Source { wgsl, writable, has_fault_record, ..Source::default() })
     }
 
     /// The same for any shader.

@@ -4,6 +4,7 @@ use super::GpuError;
 use super::batch::{FAULT_RECORD_BYTES, KEPT_PARAMETER_BYTES};
 use super::driver::{Driver, ready};
 use super::exit::Held;
+use super::strict;
 use super::verdict::Verdict;
 use crate::platform::IS_BROWSER;
 use crate::profile::Account;
@@ -89,13 +90,15 @@ impl Shared {
 }
 
 /// What a [`Pipeline`] is made from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Source<'a> {
     pub wgsl: &'a str,
     pub writable: &'a [bool],
     pub has_fault_record: bool,
     /// Whether it has a `while` or a `loop` of the user's.
     pub may_not_end: bool,
+    /// Whether its floats must be [computed as they are written](super::strict).
+    pub is_strict: bool,
 }
 
 pub(super) fn compile(
@@ -123,40 +126,19 @@ pub(super) fn compile(
     compile_here(gpu, label, source)
 }
 
-fn compile_here(
-    gpu: &super::Gpu,
-    label: &str,
-    Source { wgsl, writable, has_fault_record, may_not_end }: Source<'_>,
-) -> Result<Pipeline, GpuError> {
+fn compile_here(gpu: &super::Gpu, label: &str, source: Source<'_>) -> Result<Pipeline, GpuError> {
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    let Source { wgsl, writable, has_fault_record, .. } = source;
     let driver = &gpu.stream.driver;
     // Also for what is dropped between the calls.
     let (device, _exit) = (&*driver.device, super::exit::hold());
     let failed = |info| GpuError::Shader { label: label.to_owned(), info };
 
-    let mut messages = String::new();
-    let module = driver.attempt(|| {
-        let source = wgpu::ShaderSource::Wgsl(wgsl.into());
-        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(label), source };
-        // Safe Rust may loop for ever, and a driver may drop such a loop. What the compiler has
-        // proved from its ending is then false, so wgpu clamps every index. Metal's and Direct3D's
-        // compilers could drop those clamps too, unless wgpu also counts each loop's passes.
-        let checks = wgpu::ShaderRuntimeChecks {
-            bounds_checks: may_not_end,
-            force_loop_bounding: may_not_end && !gpu.is_vulkan,
-            ..wgpu::ShaderRuntimeChecks::unchecked()
-        };
-        // SAFETY: all shaders come from Emu's compiler, which proves or checks every index and
-        // divisor itself, but for loads that the device checks.
-        let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
-        // The error itself says only that parsing failed.
-        if !IS_BROWSER {
-            let info = ready(module.get_compilation_info());
-            messages.extend(info.messages.iter().map(|message| format!("\n{}", message.message)));
-        }
-        module
-    })?;
-    let module = module.map_err(|error| failed(error + &messages))?;
+    let module = match source.is_strict {
+        true => driver.attempt(|| strict::module(gpu, label, source))?.flatten(),
+        false => module(gpu, label, source)?,
+    };
+    let module = module.map_err(failed)?;
     crate::inspect::save_shader(wgsl);
 
     let cached = gpu.cache.as_ref().and_then(|cache| cache.load(wgsl));
@@ -209,6 +191,38 @@ fn compile_here(
         verdict: Verdict::default(),
         account: None,
     })
+}
+
+/// The inner error says why the shader is refused.
+fn module(
+    gpu: &super::Gpu,
+    label: &str,
+    Source { wgsl, may_not_end, .. }: Source<'_>,
+) -> Result<Result<wgpu::ShaderModule, String>, GpuError> {
+    let driver = &gpu.stream.driver;
+    let mut messages = String::new();
+    let module = driver.attempt(|| {
+        let source = wgpu::ShaderSource::Wgsl(wgsl.into());
+        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(label), source };
+        // Safe Rust may loop for ever, and a driver may drop such a loop. What the compiler has
+        // proved from its ending is then false, so wgpu clamps every index. Metal's and Direct3D's
+        // compilers could drop those clamps too, unless wgpu also counts each loop's passes.
+        let checks = wgpu::ShaderRuntimeChecks {
+            bounds_checks: may_not_end,
+            force_loop_bounding: may_not_end && !gpu.is_vulkan,
+            ..wgpu::ShaderRuntimeChecks::unchecked()
+        };
+        // SAFETY: all shaders come from Emu's compiler, which proves or checks every index and
+        // divisor itself, but for loads that the device checks.
+        let module = unsafe { driver.device.create_shader_module_trusted(descriptor, checks) };
+        // The error itself says only that parsing failed.
+        if !IS_BROWSER {
+            let info = ready(module.get_compilation_info());
+            messages.extend(info.messages.iter().map(|message| format!("\n{}", message.message)));
+        }
+        module
+    })?;
+    Ok(module.map_err(|error| error + &messages))
 }
 
 fn layout(

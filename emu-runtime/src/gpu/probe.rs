@@ -1,6 +1,6 @@
 //! Shaders that find out what a driver does not tell.
 
-use super::{Gpu, GpuError};
+use super::{Gpu, GpuError, Source};
 use crate::wait::block;
 
 /// Whether the driver ends a long loop early, which Mesa 22's does after 65,535 iterations.
@@ -18,7 +18,7 @@ pub(super) fn cuts_loops(gpu: &Gpu) -> Result<bool, GpuError> {
     const ITERATIONS: u32 = 200_000;
     let expected =
         (0..ITERATIONS).fold(1u32, |state, i| state.wrapping_mul(3).wrapping_add(i ^ (state >> 7)));
-    Ok(run(gpu, PROBE, &ITERATIONS.to_le_bytes())? != expected)
+    Ok(run(gpu, PROBE, &ITERATIONS.to_le_bytes(), false)? != expected)
 }
 
 /// Whether `fma` rounds only once, for every float type that the device has. `false` if the device
@@ -49,7 +49,9 @@ pub(super) fn fuses_fma(gpu: &Gpu) -> Result<bool, GpuError> {
         }}",
         single = test("f32", 15),
     );
-    Ok(run(gpu, &probe, bytemuck::cast_slice(&[1u32, 1]))? == 1)
+    // A driver that fuses it when it must also does when it may.
+    let is_strict = gpu.target.native.strict_floats;
+    Ok(run(gpu, &probe, bytemuck::cast_slice(&[1u32, 1]), is_strict)? == 1)
 }
 
 /// Whether each subgroup has the next threads of its workgroup in order, and at least as many as the
@@ -64,12 +66,13 @@ pub(super) fn has_plain_subgroups(gpu: &Gpu) -> Result<bool, GpuError> {
             }
             atomicStore(&record[0], 1u);
         }";
-    Ok(run(gpu, PROBE, &gpu.target.subgroup.to_le_bytes())? == 0)
+    Ok(run(gpu, PROBE, &gpu.target.subgroup.to_le_bytes(), false)? == 0)
 }
 
 /// The second word that a probe leaves in its record.
-fn run(gpu: &Gpu, wgsl: &str, parameters: &[u8]) -> Result<u32, GpuError> {
-    let pipeline = gpu.compile("a probe", wgsl, &[], true)?;
+fn run(gpu: &Gpu, wgsl: &str, parameters: &[u8], is_strict: bool) -> Result<u32, GpuError> {
+    let source = Source { wgsl, has_fault_record: true, is_strict, ..Source::default() };
+    let pipeline = gpu.compile_source("a probe", source)?;
     let receipt = gpu.record_dispatch(&pipeline, &[], parameters, [1, 1, 1])?;
     let (receipt, _) = receipt.expect("the probe has a fault record");
     Ok(block(receipt.wait(gpu))?.first().map_or(0, |(_, words)| words[1]))

@@ -56,7 +56,9 @@ pub fn verdict(program: &Program) -> String {
 
 /// A device on which most loops run in pieces, in segments or with packed arguments.
 static CRAMPED: LazyLock<Device> = LazyLock::new(|| {
-    device_with(Settings { max_buffer_bytes: 512, max_buffers: 8, ..Settings::default() }, false)
+    let mut settings = Settings { max_buffer_bytes: 512, max_buffers: 8, ..Settings::default() };
+    settings.native.strict_floats = false;
+    device_with(settings, false)
 });
 
 /// Runs the program on a device, and then on the host's threads.

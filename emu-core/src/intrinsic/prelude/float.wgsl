@@ -4,6 +4,28 @@
 // these files ask about NaN, infinity and signs through the bits, and pass a value through `hide`
 // wherever its rounding matters: on the way in, between compensated steps, and on the way out.
 
+// A strict driver needs none of that.
+#for float strict
+fn hide_T(a: T) -> T { return a; }
+fn eq_T(a: T, b: T) -> bool { return a == b; }
+fn ne_T(a: T, b: T) -> bool { return !(a == b); }
+fn lt_T(a: T, b: T) -> bool { return a < b; }
+fn le_T(a: T, b: T) -> bool { return a <= b; }
+fn gt_T(a: T, b: T) -> bool { return a > b; }
+fn ge_T(a: T, b: T) -> bool { return a >= b; }
+fn min_T(a: T, b: T) -> T { return min(a, b); }
+fn max_T(a: T, b: T) -> T { return max(a, b); }
+
+// NVIDIA's driver (580) takes `max(min(a, 1.0), 0.0)` for a saturation, which is zero for a NaN.
+fn unjoined_max_T(a: T, b: T) -> T { return max(a, twin_T(b)); }
+
+// It fuses only what `wgsl/fusing.rs` chooses.
+fn factors_T(a: T, b: T) -> vec2<T> { return vec2(a, b); }
+fn product_add_T(a: vec2<T>, b: T) -> T { return fma(a.x, a.y, b); }
+fn product_sub_T(a: vec2<T>, b: T) -> T { return fma(a.x, a.y, -b); }
+fn add_product_T(a: T, b: vec2<T>) -> T { return fma(b.x, b.y, a); }
+fn sub_product_T(a: T, b: vec2<T>) -> T { return fma(-b.x, b.y, a); }
+
 #for float
 fn to_bits_T(a: T) -> U { return bitcast<U>(a); }
 fn from_bits_T(bits: U) -> T { return bitcast<T>(bits); }

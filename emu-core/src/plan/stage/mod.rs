@@ -289,6 +289,11 @@ impl Kernel {
         self.shader.buffers.contains(&(buffer, true))
     }
 
+    /// Whether the driver must be made to compute its floats as they are written.
+    pub fn is_strict(&self) -> bool {
+        self.shader.is_strict
+    }
+
     /// Whether it may fail, and so has a fault record.
     pub fn can_fail(&self) -> bool {
         self.shader.has_fault_record

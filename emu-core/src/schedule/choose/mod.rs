@@ -114,6 +114,7 @@ impl Chooser<'_> {
         }
         self.choose_threads(&mut schedule);
         schedule.staging = self.staging(&schedule);
+        self.choose_plain_walk(&mut schedule);
         if self.has_totals() || bin_slices > 0 {
             self.choose_reduction(&mut schedule, bin_bytes);
         } else if self.has_large_table() {

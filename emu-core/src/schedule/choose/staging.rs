@@ -55,7 +55,9 @@ impl Chooser<'_> {
         let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
         let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
         let most = MAX_OPERATIONS / (u64::from(lanes) * self.pass_cost());
-        let unroll = if self.inner_loops().count() > 1 { 1 } else { 1 << most.clamp(1, 8).ilog2() };
+        // Each copy of an accurate float function has a slow path, which drivers take long to compile.
+        let most = most.clamp(1, if self.repeats_slow_functions() { 2 } else { 8 });
+        let unroll = if self.inner_loops().count() > 1 { 1 } else { 1 << most.ilog2() };
         Some(Staging { depth: 1 << depth.min(trips / 2).ilog2(), unroll, bytes: 40 << 10 })
     }
 }

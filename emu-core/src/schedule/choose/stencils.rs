@@ -29,7 +29,7 @@ pub(crate) fn choose_region(
     let major = (0..strides.len()).min_by_key(|axis| strides[*axis]).unwrap_or_default();
     let cells: f64 = geometry.kept.iter().map(|range| (range.end - range.start) as f64).product();
     let steps = (stencils.passes.len() / stencils.loops.len()) as f64;
-    let work = steps * work(nest, &nest.body);
+    let work = steps * work(nest, target);
     let bytes = |plane: usize| f64::from(stencils.planes[plane].ty.bytes());
     let other_bytes = steps * other_bytes(nest, stencils);
 
@@ -131,11 +131,11 @@ fn shapes(plain: &Schedule, max_run: u32) -> Vec<Schedule> {
     shapes
 }
 
-/// What one iteration of each loop in `block` costs, in accesses.
-fn work(nest: &Nest, block: &[Stmt]) -> f64 {
+/// What one iteration of each loop costs, in accesses.
+fn work(nest: &Nest, target: &Target) -> f64 {
     let mut is_data = vec![false; nest.values.len()];
     let (mut accesses, mut operations) = (0.0, 0.0);
-    for stmt in statements(block) {
+    for stmt in statements(&nest.body) {
         let is_access =
             matches!(nest.access_of(stmt), Some((Access { space: Space::Buffer(_), .. }, _)));
         accesses += f64::from(is_access);
@@ -150,8 +150,9 @@ fn work(nest: &Nest, block: &[Stmt]) -> f64 {
     }
     // A run of cells shares some of its loads.
     let accesses = 0.6 * accesses;
-    // Keeping a driver from rearranging floats takes about as many operations again.
-    let hiding = if nest.floats == FloatMode::Fast { 1.0 } else { 2.0 };
+    // Hiding floats from a driver takes about as many operations again.
+    let hiding =
+        if nest.floats == FloatMode::Fast || target.native.strict_floats { 1.0 } else { 2.0 };
     accesses.max((accesses + hiding * operations) / OPERATIONS)
 }
 

@@ -95,7 +95,7 @@ fn a_shader_that_may_not_end_has_its_indices_clamped() {
         @group(0) @binding(0) var<storage, read_write> x: array<u32>;
         var<workgroup> own: array<u32, 4>;
         @compute @workgroup_size(1) fn main() { own[3] = 0u; own[x[0]] = 7u; x[0] = own[3]; }";
-    let source = Source { wgsl, writable: &[true], has_fault_record: false, may_not_end: true };
+    let source = Source { wgsl, writable: &[true], may_not_end: true, ..Source::default() };
     let (pipeline, x) = (gpu().compile_source("", source).unwrap(), buffer_of(gpu(), &[9u32]));
     gpu().dispatch(&pipeline, &[&x], &[], [1, 1, 1]).unwrap();
     assert_eq!(try_read::<u32>(gpu(), &x, 0, 1), Ok(vec![7]));
