@@ -118,16 +118,27 @@ impl Ledger {
 
     /// Waits for the loops that nobody waited for, and takes the first failure among them.
     pub async fn settle(&self) -> Option<Due> {
-        let pages = lock(&self.0)
-            .iter()
-            .filter_map(|(_, page)| Some((page.upgrade()?, Slots::ALL)))
-            .collect();
         let tell = |entry: &Entry, own| match (entry.deferred_by?, entry.told) {
-            (_, Told::Owner) => None,
+            (_, told) if told == Told::Owner || told == Told::Bystander(own) => None,
             (launcher, _) if launcher == own => Some(Told::Owner),
             (_, told) => (told == Told::Nobody).then_some(Told::Bystander(own)),
         };
-        Pending(pages).report(tell).await
+        self.all().report(tell).await
+    }
+
+    /// The first failure of a loop that this thread did not wait for. Its vectors keep that for any
+    /// other thread.
+    pub async fn settle_own(&self) -> Option<Due> {
+        let tell = |entry: &Entry, own| {
+            ((entry.deferred_by?, entry.told) == (own, Told::Nobody))
+                .then_some(Told::Bystander(own))
+        };
+        self.all().report(tell).await
+    }
+
+    fn all(&self) -> Pending {
+        let pages = lock(&self.0);
+        Pending(pages.iter().filter_map(|(_, page)| Some((page.upgrade()?, Slots::ALL))).collect())
     }
 }
 

@@ -262,7 +262,8 @@ impl Run<'_, '_> {
         let failed = failure.map_or(0, |failure| failure.part());
         if let Some(due) = due {
             self.undo_loops_from(prepared, failed);
-            due.raise();
+            // The plain program would have stopped at an earlier failure, which unwinding would lose.
+            Box::pin(self.context.ledger.settle_own()).await.unwrap_or(due).raise();
         }
     }
 

@@ -98,6 +98,27 @@ fn a_loop_that_writes_only_gpu_vecs_panics_later_and_once() {
     );
 }
 
+#[test]
+fn a_later_loop_s_panic_does_not_hide_one_that_is_still_to_come() {
+    #[twin]
+    #[gpu_use]
+    fn run(at: &[usize], x: &mut [u32]) {
+        let mut out = GpuVec::filled(0, at.len());
+        #[gpu]
+        for i in 0..at.len() {
+            out[i] = at[at[i]];
+        }
+        x[0] = 1;
+        #[gpu]
+        for i in 0..at.len() {
+            x[i] += 1;
+        }
+    }
+
+    let got = on_device(|| panic_of(|| run(&[0, 7], &mut [0]))).0;
+    assert_eq!(got, panic_of(|| plain!(run(&[0, 7], &mut [0]))));
+}
+
 #[twin]
 #[gpu_use]
 fn three_loops(at: &[usize], [a, b, c]: &mut [[usize; 4]; 3]) {

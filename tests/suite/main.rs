@@ -40,6 +40,7 @@ mod dropped;
 mod entangled;
 mod everyday;
 mod explicit;
+mod extremes;
 mod failures;
 mod faults;
 mod floats;

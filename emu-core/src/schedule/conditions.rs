@@ -42,8 +42,8 @@ impl Rewrite for Flatten {
     }
 }
 
-/// Runs all of `stmt`, whose stores take effect only if it `is_reached`.
-fn eagerly(b: &mut Builder, names: &mut Renames, stmt: &Stmt, is_reached: Value) {
+/// Runs all of `stmt`, whose stores and checks take effect only if it `is_reached`.
+pub(super) fn eagerly(b: &mut Builder, names: &mut Renames, stmt: &Stmt, is_reached: Value) {
     match stmt {
         Stmt::If(condition, then, otherwise) => {
             let condition = names.value(*condition);
@@ -56,6 +56,11 @@ fn eagerly(b: &mut Builder, names: &mut Renames, stmt: &Stmt, is_reached: Value)
             let access = names.access(access);
             let valid = b.and(access.valid, is_reached);
             b.store_by_select(Access { valid, ..access }, names.value(*value));
+        }
+        Stmt::Check(check) => {
+            let (check, is_skipped) = (names.check(check), b.not(is_reached));
+            let ok = b.op(Op::Or, &[check.ok, is_skipped]);
+            b.check(Check { ok, ..check });
         }
         _ => ().copy(b, names, stmt),
     }

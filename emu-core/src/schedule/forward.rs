@@ -11,6 +11,11 @@ pub(super) fn forward(nest: Nest) -> Nest {
     Forward::default().revise(nest)
 }
 
+/// A copy of `block` in which that is done.
+pub(super) fn forwarded(b: &mut Builder, block: &[Stmt]) -> Block {
+    Forward::default().block(b, &mut Renames::default(), block)
+}
+
 /// Does this only for the arrays that are filled where they are declared, and never change. That
 /// leaves the updates that the analyses look for as they are.
 pub(super) fn forward_lists(nest: Nest) -> Nest {

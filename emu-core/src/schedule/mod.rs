@@ -10,6 +10,7 @@ mod counters;
 mod crew;
 mod distribute;
 mod divide;
+mod extremes;
 mod fission;
 mod forward;
 mod fuse;
@@ -115,6 +116,7 @@ pub(crate) fn prepare(nest: Nest) -> Nest {
     // Unrolling would hide that a short loop accumulates.
     let nest = checked("unroll", unroll::unroll(mark_accumulations(nest)));
     let nest = checked("arrays", forward::forward_lists(nest));
+    let nest = checked("extremes", extremes::keep_keys(nest));
     let nest = checked("pushes", normalise::place_regular_pushes(nest));
     // A field that is loaded with its struct but never used must not look like a race.
     let nest = checked("prune", prune(nest, Roots::AllBut(&[])));

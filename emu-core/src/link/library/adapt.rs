@@ -82,6 +82,12 @@ impl Iter {
     pub fn len(&self) -> Option<Value> {
         self.stages.is_empty().then_some(self.len)
     }
+
+    /// The same, if running it is no more than making the item at each position below that.
+    pub(super) fn plain_len(&self) -> Option<Value> {
+        let is_plain = matches!(self.tail, Tail::None) && self.gaps.is_none();
+        self.len().filter(|_| is_plain && self.thorough.is_none())
+    }
 }
 
 /// `number`, in the type of `like`.
