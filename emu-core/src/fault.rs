@@ -17,6 +17,8 @@ pub(crate) const HEADER_WORDS: usize = 16;
 pub(crate) const ENTRY_WORDS: usize = 16;
 pub(crate) const SHOWN_WORDS: usize = ENTRY_WORDS - 4;
 pub(crate) const ENTRIES: usize = (FAULT_RECORD_WORDS - HEADER_WORDS) / ENTRY_WORDS;
+/// The most threads of one iteration that may each write an entry. More must first agree on one.
+pub(crate) const MAX_REPORTERS: u32 = 32;
 /// The most loops that one record can tell apart, and so the most that are launched together.
 #[cfg(feature = "syntax")]
 pub(crate) const MAX_PARTS: usize = HEADER_WORDS - 1;

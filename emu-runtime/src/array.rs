@@ -1,7 +1,8 @@
 //! Elements on a device.
 
 use crate::gpu::{
-    Buffer, Gpu, GpuError, Inbound, MAX_PATTERN_BYTES, Outbound, Request, Span, within_limit,
+    Buffer, Gpu, GpuError, Inbound, MAX_PATTERN_BYTES, Outbound, Permutation, Request, Span,
+    within_limit,
 };
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -125,6 +126,21 @@ impl DeviceArray {
             self.gpu.download(span, is_private, take).await?;
         }
         Ok(())
+    }
+
+    /// Whether one buffer holds all of a sequence of `len` elements.
+    pub fn is_whole(&self, len: usize) -> bool {
+        self.room == (0..len) && self.segments.len() == 1
+    }
+
+    /// An array with the same room, and unspecified contents.
+    pub async fn another(&self) -> Result<DeviceArray, GpuError> {
+        DeviceArray::allocate(&self.gpu, self.element_bytes, self.room.clone()).await
+    }
+
+    /// Fills another from this one. Both must be whole.
+    pub fn permute_to(&self, to: &DeviceArray, how: &Permutation) -> Result<(), GpuError> {
+        self.gpu.permute([&self.segments[0], &to.segments[0]], how, self.element_bytes)
     }
 
     /// Begins to download a few elements, if one buffer has them all.

@@ -3,7 +3,7 @@
 use crate::array::DeviceArray;
 use crate::gpu::{Inbound, Outbound};
 use crate::gpu_type::{GpuType, encoded};
-use crate::lent::Variable;
+use crate::lent::{Turned, Variable};
 use emu_core::link::{MAX_BYTES_BY_VALUE, RowForm};
 use futures_core::future::LocalBoxFuture;
 use smallvec::SmallVec;
@@ -25,6 +25,10 @@ pub(crate) trait Scattered: Sync {
 
     /// Replaces some elements. It is called only if loops may write them.
     fn scatter(&mut self, _elements: Range<usize>, _from: Inbound<'_>) {}
+
+    fn turned(&mut self) -> Option<Turned<'_>> {
+        None
+    }
 }
 
 /// Values that Emu makes to describe a container.
@@ -81,6 +85,10 @@ impl<S: Scattered> Variable for Gathered<S> {
 
     fn take(&mut self, elements: Range<usize>, from: Inbound<'_>) {
         self.0.scatter(elements, from);
+    }
+
+    fn turned(&mut self) -> Option<Turned<'_>> {
+        self.0.turned()
     }
 
     fn append(&mut self, _: DeviceArray) -> LocalBoxFuture<'_, ()> {

@@ -2,7 +2,7 @@
 
 use crate::array::{DeviceArray, QUAD, Window};
 use crate::fault::Pending;
-use crate::gpu::{Gpu, GpuError, Inbound, Outbound};
+use crate::gpu::{Gpu, GpuError, Inbound, Outbound, Permutation};
 use crate::mirror::Mirror;
 use crate::parts::Parts;
 use crate::placement::Placement;
@@ -55,6 +55,11 @@ pub(crate) trait Variable {
 
     fn take(&mut self, elements: Range<usize>, from: Inbound<'_>);
 
+    /// See [`Turned`].
+    fn turned(&mut self) -> Option<Turned<'_>> {
+        None
+    }
+
     /// Gives a folded vector `len` of its one element.
     fn repeat(&mut self, _len: usize) {}
 
@@ -69,6 +74,10 @@ pub(crate) trait Variable {
     /// Appends the elements that a loop has pushed.
     fn append(&mut self, tail: DeviceArray) -> LocalBoxFuture<'_, ()>;
 }
+
+/// An array that the host has in another order than loops do: its elements in the host's order, and
+/// how to make the other of that.
+pub(crate) type Turned<'a> = (Box<dyn Variable + 'a>, Permutation);
 
 /// A guard, for the length of one launch.
 pub struct Lent<'a> {
@@ -164,13 +173,14 @@ impl Lent<'_> {
         if self.mirror.array().is_none() {
             return Ok(());
         }
-        let Some((placement, _)) = self.variable.resident() else {
+        if !self.is_resident() {
             return self.mirror.update(self.variable, &need.touched, &need.overwritten).await;
-        };
+        }
         // After a panic, a vector must not hold another buffer's leavings.
         let overwritten = if need.may_fail { 0..0 } else { self.absolute(&need.overwritten) };
-        self.mirror.update(self.variable, &(0..self.variable.len()), &overwritten).await?;
-        if overwritten.is_empty() {
+        let all = 0..self.variable.len();
+        self.mirror.update(self.variable, &all, &overwritten).await?;
+        if let Some((placement, _)) = self.variable.resident().filter(|_| overwritten.is_empty()) {
             self.mirror.hand_over(placement);
         }
         Ok(())

@@ -10,6 +10,9 @@ use rangemap::RangeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Fewer bytes are put in order on the host sooner than a kernel starts.
+const LEAST_TURNED_BYTES: u64 = 256 << 10;
+
 /// It is small and quick to drop, since a loop on the host has one for each variable too.
 #[derive(Default)]
 pub(crate) struct Mirror {
@@ -96,12 +99,12 @@ impl Mirror {
     /// Brings the reserved elements `touched` up to date, but for those about to be `overwritten`.
     pub async fn update(
         &mut self,
-        variable: &dyn Variable,
+        variable: &mut dyn Variable,
         touched: &Range<usize>,
         overwritten: &Range<usize>,
     ) -> Result<(), GpuError> {
         let (wanted, len) = (self.widened(variable, touched), self.len(variable));
-        let DeviceCopy { array, current, spared, .. } =
+        let DeviceCopy { array, current, newer, spared, .. } =
             self.copy.as_deref_mut().expect("there is room for them");
         if wanted.is_empty() || current.gaps(&wanted).next().is_none() {
             return Ok(());
@@ -113,6 +116,15 @@ impl Mirror {
         if !needless.is_empty() {
             spared.extend(current.gaps(&needless));
             missing.remove(needless);
+        }
+        if newer.is_empty()
+            && let Some(spare) = room_to_turn(array, &missing, variable).await
+            && let Some((turned, how)) = variable.turned()
+        {
+            spare.upload(0..len, |own, to| turned.put(own, to)).await?;
+            spare.permute_to(array, &how)?;
+            current.insert(0..len);
+            return Ok(());
         }
         for elements in missing {
             match variable.repeated(self.repeats.is_some()) {
@@ -183,18 +195,49 @@ impl Mirror {
             }
         }
         self.repeats.take().inspect(|len| variable.repeat(*len));
-        let Some(copy) = self.copy.take() else { return };
-        let DeviceCopy { array, newer, mut requests, .. } = *copy;
-        for elements in newer {
-            let outcome = match requests.remove(&elements) {
-                Some(own) => array.gpu.receive(own, |from| variable.take(elements, from)).await,
-                None => array.download(elements, true, |own, from| variable.take(own, from)).await,
-            };
-            if let Err(error) = outcome
-                && !crate::platform::is_unwinding()
-            {
-                error.raise_unreadable(&array.gpu);
-            }
+        let Some(mut copy) = self.copy.take() else { return };
+        if let Err(error) = copy.download(variable).await
+            && !crate::platform::is_unwinding()
+        {
+            error.raise_unreadable(&copy.array.gpu);
         }
     }
+}
+
+impl DeviceCopy {
+    async fn download(&mut self, variable: &mut dyn Variable) -> Result<(), GpuError> {
+        let DeviceCopy { array, current, newer, requests, .. } = self;
+        if let Some(spare) = room_to_turn(array, newer, variable).await {
+            // In the host's order the elements that have not changed lie among the others.
+            for elements in current.gaps(&array.room) {
+                array.upload(elements, |own, to| variable.put(own, to)).await?;
+            }
+            let (mut turned, how) = variable.turned().expect("there is room for that");
+            array.permute_to(&spare, &how.inverse())?;
+            return spare
+                .download(array.room.clone(), true, |own, from| turned.take(own, from))
+                .await;
+        }
+        for elements in newer.iter().cloned() {
+            match requests.remove(&elements) {
+                Some(own) => array.gpu.receive(own, |from| variable.take(elements, from)).await?,
+                None => {
+                    array.download(elements, true, |own, from| variable.take(own, from)).await?
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Room for all of `variable` in the host's order, if it pays to move that rather than these `elements`.
+async fn room_to_turn(
+    array: &DeviceArray,
+    elements: &RangeSet<usize>,
+    variable: &mut dyn Variable,
+) -> Option<DeviceArray> {
+    let (count, len) = (elements.iter().map(Range::len).sum(), variable.len());
+    let pays = count >= len / 2 && array.bytes_of(&(0..count)).end >= LEAST_TURNED_BYTES;
+    (pays && array.is_whole(len) && variable.turned().is_some()).then_some(())?;
+    Box::pin(array.another()).await.ok()
 }

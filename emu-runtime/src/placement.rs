@@ -91,9 +91,9 @@ impl Placement {
         }
     }
 
-    pub fn duplicate(&self, element_bytes: usize) -> Result<Placement, GpuError> {
+    pub fn duplicate(&self) -> Result<Placement, GpuError> {
         let Placed { array, pending } = self.get();
-        let copy = block(DeviceArray::allocate(&array.gpu, element_bytes, array.room.clone()))?;
+        let copy = block(array.another())?;
         copy.adopt(&array, &array.room)?;
         Ok(Placement::of(copy, pending))
     }

@@ -210,7 +210,7 @@ impl<T: GpuType> GpuVec<T> {
         if let Some(value) = self.repeated {
             return GpuVec::filled(value, self.len);
         }
-        match self.is_only_on_device().then(|| self.device.duplicate(T::LAYOUT.size)) {
+        match self.is_only_on_device().then(|| self.device.duplicate()) {
             Some(Ok(device)) => {
                 GpuVec { len: self.len, host: OnceLock::new(), device, repeated: None }
             }

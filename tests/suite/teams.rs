@@ -230,3 +230,22 @@ fn a_store_after_a_scattered_row_comes_after_it() {
         _ = assert_twins!(run(&random(50, 1, |r| r as usize % 8000)))
     });
 }
+
+#[test]
+fn a_large_team_reports_its_first_failure() {
+    #[twin]
+    #[gpu_use]
+    fn run(at: &[usize], table: &[u32], width: usize) -> Vec<u32> {
+        let mut out = vec![0; at.len() / width];
+        #[gpu]
+        for r in 0..out.len() {
+            out[r] = (0..width).fold(0, |all, j| all ^ table[at[r * width + j]]);
+        }
+        out
+    }
+
+    let (mut at, table) = (random(3 * 8000, 1, |r| r as usize % 50), random(50, 2, |r| r));
+    assert_eq!(explained("team: 256 threads", || _ = assert_twins!(run(&at, &table, 8000))), 1);
+    (9100..at.len()).for_each(|k| at[k] = k);
+    assert_twins_panic!(run(&at, &table, 8000));
+}

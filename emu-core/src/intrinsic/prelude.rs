@@ -19,7 +19,7 @@ pub struct NativeTypes {
     /// slower.
     pub fused_fma: bool,
     /// Whether, for `f32`, `min` and `max` drop a NaN and `exp2` is within 2 ulps for any operand, and
-    /// whether it rounds any `f64` to a whole number rightly and saturates a float that it converts.
+    /// whether it rounds any number to a whole one or an `f16` rightly, and saturates its casts.
     pub sound_builtins: bool,
     /// Whether it can be made to compute floats as they are written, with their NaNs, infinities and
     /// signed zeros, and with a `min` and `max` that drop a NaN. Nothing need be hidden from it then.

@@ -36,6 +36,8 @@ pub(crate) struct Nest {
     pub floats: FloatMode,
     /// Whether all the threads of a workgroup run one iteration of the axes together.
     pub has_crew: bool,
+    /// The threads that do so as a team, if it has teams.
+    pub team: u32,
     pub body: Block,
 }
 

@@ -10,9 +10,6 @@ use crate::ir::*;
 use crate::schedule::{self, Crew, Recipe, Schedule};
 use std::ops::Range;
 
-/// The most threads in a team whose iteration may fail, so that the fault record has room for all.
-const MAX_CHECKED_TEAM: u32 = 32;
-
 /// What a set of kernels is made from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
@@ -38,11 +35,7 @@ impl Program {
                 "a search or a scatter has under 2^32 iterations".to_owned(),
             ));
         }
-        let max_team = match (survey.shareable.is_empty(), has_live_checks(stage)) {
-            (true, _) => 1,
-            (false, true) => MAX_CHECKED_TEAM,
-            (false, false) => u32::MAX,
-        };
+        let max_team = schedule::max_team(survey, has_live_checks(stage));
         let histograms = Histograms { nest, survey, bytes: &|id| size(arguments, id) };
         let legal = |schedule: Schedule| schedule.legal(survey, max_team, &self.target);
         let (bins, schedule) = Binning::of(histograms, schedule, &self.target, legal);

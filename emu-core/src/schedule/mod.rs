@@ -48,8 +48,8 @@ mod window;
 
 pub(crate) use choose::{
     choose, choose_crew, choose_region, collapses, crew_pays, crosses_rows, distributes,
-    explicit_schedule, fills_device, long_accumulation, pads, peels, short_axis, sinks, stretch,
-    uses_matrix_units, wants_crew,
+    explicit_schedule, fills_device, long_accumulation, max_team, pads, peels, short_axis, sinks,
+    stretch, uses_matrix_units, wants_crew,
 };
 pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;
@@ -148,16 +148,11 @@ pub(crate) fn apply(
         (nest, product) = (checked("product", redirected), Some((contraction, strip)));
     }
     recipe.crew.iter().for_each(|crew| crew.mark(&mut nest));
-    let nest = checked("privatise", privatise(nest, &recipe.loops));
-    let nest = checked(
-        "specialise",
-        specialise::specialise(nest, facts, &recipe.residues, recipe.interior.as_ref()),
-    );
+    let nest = for_launch(nest, &recipe.loops, facts, &recipe.residues, recipe.interior.as_ref());
     let nest = match schedule.unrolled {
         0 => nest,
         trips => checked("unroll", unroll::unroll_up_to(nest, trips)),
     };
-    let nest = checked("expand", monoid::expand(nest, false));
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
     let nest = checked("divide", divide::divide(nest));
@@ -189,6 +184,19 @@ pub(crate) fn apply(
     let crew = recipe.crew.as_ref();
     let kernels = kernels.flat_map(|kernel| recipe.bins.apply(widen(kernel, crew)));
     Ok((kernels.map(|kernel| finish(kernel, crew, &recipe.owned_words)).collect(), counters))
+}
+
+/// Gives `loops` their roles, and builds in what is known of the launch.
+fn for_launch(
+    nest: Nest,
+    loops: &[Assignment],
+    facts: &Facts,
+    residues: &[Residue],
+    interior: Option<&Interior>,
+) -> Nest {
+    let nest = checked("privatise", privatise(nest, loops));
+    let nest = checked("specialise", specialise::specialise(nest, facts, residues, interior));
+    checked("expand", monoid::expand(nest, false))
 }
 
 fn widen(Scheduled { nest, threads, purpose }: Scheduled, crew: Option<&Crew>) -> Scheduled {

@@ -46,6 +46,7 @@ impl<'a> Team<'a> {
         global: &[Reduction],
         body: &[Stmt],
     ) -> Team<'a> {
+        b.team = schedule.team.threads;
         let global =
             global.iter().flat_map(|reduction| reduction.vars.clone()).map(Space::Var).collect();
         let is_first = b.op_by(Op::Eq, member, 0);

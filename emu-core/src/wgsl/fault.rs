@@ -1,7 +1,9 @@
 //! Checks, and the record that [`crate::fault`] reads.
 
 use super::*;
-use crate::fault::{CUT_SHORT, ENTRIES, ENTRY_WORDS, HEADER_WORDS, LOG_LINES, SHOWN_WORDS};
+use crate::fault::{
+    CUT_SHORT, ENTRIES, ENTRY_WORDS, HEADER_WORDS, LOG_LINES, MAX_REPORTERS, SHOWN_WORDS,
+};
 
 impl Writer<'_> {
     pub(super) fn position(&mut self, position: Position) -> String {
@@ -70,7 +72,7 @@ impl Writer<'_> {
                 "if (loops_were_cut()) {{ fault_position = vec3(0u); fault_site = {CUT_SHORT}u; }}"
             ));
         }
-        if self.nest.has_crew {
+        if self.nest.has_crew || self.nest.team > MAX_REPORTERS {
             self.items.insert("earliest".to_owned(), include_str!("earliest.wgsl").to_owned());
             self.line("keep_earliest_fault(thread_id);");
         }

@@ -3,11 +3,11 @@
 mod atomics;
 mod control;
 mod fault;
-mod floats;
-mod fusing;
+mod hiding;
 mod memory;
 mod payload;
 mod product;
+mod strict;
 mod sync;
 mod values;
 
@@ -71,8 +71,8 @@ pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> 
         spellings: payload::Spellings::find(nest),
         floats: match nest.floats {
             FloatMode::Fast => Floats::Free,
-            _ if strict_floats => Floats::Strict(fusing::Fusing::find(nest)),
-            _ => Floats::Hidden(floats::Origins::find(nest)),
+            _ if strict_floats => Floats::Strict(strict::Choices::find(nest)),
+            _ => Floats::Hidden(hiding::Origins::find(nest)),
         },
         items: BTreeMap::new(),
         payloads: Vec::new(),
@@ -89,8 +89,8 @@ pub(crate) fn emit(kernel: &Scheduled, target: &Target) -> Result<Shader, Lack> 
 /// What keeps the driver from rearranging float arithmetic.
 enum Floats {
     Free,
-    Strict(fusing::Fusing),
-    Hidden(floats::Origins),
+    Strict(strict::Choices),
+    Hidden(hiding::Origins),
 }
 
 struct Writer<'a> {

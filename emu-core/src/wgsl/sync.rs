@@ -63,7 +63,7 @@ fn broadcast(word: u32, own: u32) -> u32 {
             BufferKind::Workgroup(bytes) => bytes,
             _ => 0,
         });
-        let items = [("exchange", 4 * self.threads), ("broadcast", 4), ("earliest", 12)];
+        let items = [("exchange", 4 * self.threads), ("broadcast", 4), ("earliest", 16)];
         let items = items.into_iter().filter(|(name, _)| self.items.contains_key(*name));
         buffers.chain(items.map(|item| item.1)).map(|own| u64::from(own).next_multiple_of(16)).sum()
     }

@@ -64,11 +64,8 @@ impl Writer<'_> {
             unreachable!("only operations have one")
         };
         let hidings = match &self.floats {
-            Floats::Strict(fusing)
-                if matches!(nest.ty(value), Scalar::F32 | Scalar::F64)
-                    && let Some(stem) = fusing.stem(value, *op, operands) =>
-            {
-                return self.prelude.named(stem, nest.ty(value));
+            Floats::Strict(strict) if let Some((stem, ty)) = strict.function(nest, value) => {
+                return self.prelude.named(stem, ty);
             }
             Floats::Hidden(origins) => origins.hidings(nest, value, *op, operands),
             _ => Vec::new(),
@@ -82,7 +79,7 @@ impl Writer<'_> {
     pub(super) fn type_of(&mut self, value: Value) -> String {
         let scalar = self.prelude.type_name(self.nest.ty(value));
         match &self.floats {
-            Floats::Strict(fusing) if fusing.is_pair(value) => format!("vec2<{scalar}>"),
+            Floats::Strict(strict) if strict.is_pair(value) => format!("vec2<{scalar}>"),
             _ => scalar.to_owned(),
         }
     }

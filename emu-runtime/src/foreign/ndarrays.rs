@@ -3,9 +3,10 @@
 
 use crate::GpuType;
 use crate::capture::Capture;
-use crate::gathered::{Fixed, Scattered, blank};
-use crate::gpu::Inbound;
+use crate::gathered::{Fixed, Gathered, Scattered, blank};
+use crate::gpu::{Inbound, Permutation};
 use crate::guard::Place;
+use crate::lent::Turned;
 use crate::parts::Parts;
 use crate::threads::Windowed;
 use crate::witness::Indexed;
@@ -15,12 +16,25 @@ use ndarray::{
     RawData, Slice, Zip,
 };
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 type Axes<const N: usize> = Dim<[usize; N]>;
 
 /// An array whose elements are not in order in memory, or have others between them.
-struct Strided<'a, T, D>(Place<'a, ArrayRef<T, D>>);
+enum Strided<'a, T, D> {
+    Shared(ArrayView<'a, T, D>),
+    Exclusive(ArrayViewMut<'a, T, D>),
+}
+
+impl<T, D> Strided<'_, T, D> {
+    fn array(&self) -> &ArrayRef<T, D> {
+        match self {
+            Strided::Shared(view) => view,
+            Strided::Exclusive(view) => view,
+        }
+    }
+}
 
 /// A box of an array whose elements have consecutive numbers in row-major order.
 struct Block<D> {
@@ -78,11 +92,15 @@ impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
     type Element = T;
 
     fn len(&self) -> usize {
-        self.0.variable().len()
+        self.array().len()
     }
 
     fn gather(&self, elements: Range<usize>) -> Cow<'_, [T]> {
-        let (array, mut values) = (self.0.variable(), blank(elements.len()));
+        let array = self.array();
+        if let Some(all) = array.as_slice() {
+            return Cow::Borrowed(&all[elements]);
+        }
+        let mut values = blank(elements.len());
         for block in Block::all(array.raw_dim(), elements.clone(), usize::MAX) {
             let own = &mut values[block.numbers.start - elements.start..][..block.numbers.len()];
             let mut own = ArrayViewMut::from_shape(block.shape.clone(), own).expect(FITS);
@@ -93,7 +111,10 @@ impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
     }
 
     fn scatter(&mut self, elements: Range<usize>, from: Inbound<'_>) {
-        let Place::Exclusive(array) = &mut self.0 else { return };
+        let Strided::Exclusive(array) = self else { return };
+        if let Some(all) = array.as_slice_mut() {
+            return from.take(&mut all[elements]);
+        }
         let blocks = Block::all(array.raw_dim(), elements.clone(), Inbound::piece_len::<T>());
         let pieces = blocks.map(|block| {
             let mut own = array.raw_view_mut();
@@ -109,6 +130,19 @@ impl<T: GpuType, D: Dimension> Scattered for Strided<'_, T, D> {
             assign(&mut own, &ArrayView::from_shape(shape, &values).expect(FITS), axis);
         });
     }
+
+    fn turned(&mut self) -> Option<Turned<'_>> {
+        let (array, mut order) = (self.array(), self.array().raw_dim());
+        dense_axis(array)?;
+        order.slice_mut().iter_mut().enumerate().for_each(|(axis, own)| *own = axis);
+        order.slice_mut().sort_by_key(|axis| Reverse(array.strides()[*axis].unsigned_abs()));
+        let back = Permutation { lengths: array.shape().into(), order: order.slice().into() };
+        let turned = match self {
+            Strided::Shared(view) => Strided::Shared(view.view().permuted_axes(order)),
+            Strided::Exclusive(view) => Strided::Exclusive(view.view_mut().permuted_axes(order)),
+        };
+        Some((Box::new(Gathered(turned)), back.inverse()))
+    }
 }
 
 fn add_array<'a, T: GpuType, D: Dimension>(
@@ -116,11 +150,12 @@ fn add_array<'a, T: GpuType, D: Dimension>(
     parts: &mut Parts<'a>,
 ) {
     const IN_ORDER: &str = "its layout is standard";
-    let shape = array.variable().raw_dim();
+    let (shape, is_plain) = (array.variable().raw_dim(), array.variable().is_standard_layout());
     match array {
-        _ if !array.variable().is_standard_layout() => parts.add_scattered(Strided(array)),
-        Place::Shared(array) => parts.add(array.as_slice().expect(IN_ORDER)),
-        Place::Exclusive(array) => parts.add_mut(array.as_slice_mut().expect(IN_ORDER)),
+        Place::Shared(array) if is_plain => parts.add(array.as_slice().expect(IN_ORDER)),
+        Place::Exclusive(array) if is_plain => parts.add_mut(array.as_slice_mut().expect(IN_ORDER)),
+        Place::Shared(array) => parts.add_scattered(Strided::Shared(array.view())),
+        Place::Exclusive(array) => parts.add_scattered(Strided::Exclusive(array.view_mut())),
     }
     (0..shape.ndim()).for_each(|axis| parts.add_scattered(Fixed([shape[axis]])));
 }

@@ -15,6 +15,7 @@ mod flight;
 mod foreign;
 mod imitate;
 mod memory;
+mod permute;
 mod pipeline;
 mod probe;
 mod pump;
@@ -37,6 +38,7 @@ pub(crate) use error::{GpuError, within_limit};
 pub(crate) use exit::before_exit;
 pub(crate) use fill::MAX_PATTERN_BYTES;
 pub use imitate::webgpu as imitate_webgpu;
+pub(crate) use permute::Permutation;
 pub(crate) use pipeline::{Pipeline, Source};
 pub(crate) use receipt::Receipt;
 pub(crate) use transfer::{MAX_ELEMENT_BYTES, Request, SMALL_BYTES, Span};
@@ -48,8 +50,8 @@ use batch::{Batch, Parameters, Room};
 use emu_core::target::{MAX_PARAMETER_BYTES, Target};
 use error::require;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use stream::Stream;
 use wgpu::{BufferUsages as Usage, DeviceType, Features};
 
@@ -74,6 +76,7 @@ pub(crate) struct Gpu {
     up: transfer::Ring,
     down: transfer::Ring,
     filler: Option<Pipeline>,
+    permuter: OnceLock<Result<Pipeline, GpuError>>,
     stream: Arc<Stream>,
 }
 
@@ -125,6 +128,7 @@ impl Gpu {
             up: transfer::Ring::default(),
             down: transfer::Ring::default(),
             filler: None,
+            permuter: OnceLock::new(),
         };
         gpu.filler = Some(gpu.compile("fill", fill::SHADER, &[true], false)?);
         // `from_wgpu` could not wait for a probe in a browser.

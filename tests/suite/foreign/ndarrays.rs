@@ -171,3 +171,34 @@ fn large_strided_arrays_move_in_blocks() {
         assert!([0, 1].iter().all(|k| run(whole.clone(), *k) == plain!(run(whole.clone(), *k))));
     }
 }
+
+#[device_test]
+fn the_device_puts_large_arrays_in_order_whatever_their_elements() {
+    #[twin]
+    #[gpu_use]
+    fn run<T: GpuType>(values: Vec<T>, order: [usize; 3], rows: std::ops::Range<usize>) -> Vec<T> {
+        let whole = Array3::from_shape_vec((41, 83, 101), values).unwrap();
+        let (from, mut to) =
+            (whole.view().permuted_axes(order), whole.clone().permuted_axes(order));
+        let (_, height, width) = from.dim();
+        #[gpu]
+        for p in rows.start..rows.end {
+            for r in 0..height {
+                for c in 0..width {
+                    to[[p, r, c]] = from[[p, height - 1 - r, (c + 1) % width]];
+                }
+            }
+        }
+        to.into_raw_vec_and_offset().0
+    }
+    const LEN: usize = 41 * 83 * 101;
+    for (order, rows) in [([2, 1, 0], 0..101), ([1, 2, 0], 3..70), ([2, 0, 1], 9..10)] {
+        assert_twins!(run(random(LEN, 1, |r| r as u8), order, rows.clone()));
+        assert_twins!(run(
+            random(LEN, 2, |r| [r as u16, 7, (r >> 16) as u16]),
+            order,
+            rows.clone()
+        ));
+        assert_twins!(run(random(LEN, 3, |r| u64::from(r) << 9), order, rows.clone()));
+    }
+}

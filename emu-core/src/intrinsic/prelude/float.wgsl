@@ -15,11 +15,12 @@ fn gt_T(a: T, b: T) -> bool { return a > b; }
 fn ge_T(a: T, b: T) -> bool { return a >= b; }
 fn min_T(a: T, b: T) -> T { return min(a, b); }
 fn max_T(a: T, b: T) -> T { return max(a, b); }
+fn is_nan_T(a: T) -> bool { return !(a == a); }
 
 // NVIDIA's driver (580) takes `max(min(a, 1.0), 0.0)` for a saturation, which is zero for a NaN.
 fn unjoined_max_T(a: T, b: T) -> T { return max(a, twin_T(b)); }
 
-// It fuses only what `wgsl/fusing.rs` chooses.
+// It fuses only what `wgsl/strict.rs` chooses.
 fn factors_T(a: T, b: T) -> vec2<T> { return vec2(a, b); }
 fn product_add_T(a: vec2<T>, b: T) -> T { return fma(a.x, a.y, b); }
 fn product_sub_T(a: vec2<T>, b: T) -> T { return fma(a.x, a.y, -b); }
@@ -33,7 +34,7 @@ fn from_bits_T(bits: U) -> T { return bitcast<T>(bits); }
 // With `^`, hiding twice would cancel.
 fn hide_T(a: T) -> T { return from_bits_T(to_bits_T(a) | cast_u32_U(opaque_zero())); }
 
-// `wgsl/floats.rs` says where this is enough.
+// `wgsl/hiding.rs` says where this is enough.
 fn times_one_T(a: T) -> T { return a * hide_T(1.0); }
 
 fn infinity_T() -> T { return hide_T(from_bits_T(EXPONENT)); }
@@ -141,11 +142,16 @@ fn bare_floor_T(a: T) -> T { return floor(a); }
 fn bare_ceil_T(a: T) -> T { return ceil(a); }
 fn bare_round_T(a: T) -> T { return round(a); }
 
-// Rounding never changes the sign, though a device may lose that of a zero.
-fn floor_T(a: T) -> T { return copysign_T(bare_floor_T(a), a); }
-fn ceil_T(a: T) -> T { return copysign_T(bare_ceil_T(a), a); }
-fn trunc_T(a: T) -> T { return copysign_T(bare_trunc_T(a), a); }
-fn round_ties_even_T(a: T) -> T { return copysign_T(bare_round_T(a), a); }
+// Rounding never changes the sign, though some devices lose that of a zero.
+#for float strict sound
+fn signed_as_T(rounded: T, a: T) -> T { return rounded; }
+#for float
+fn signed_as_T(rounded: T, a: T) -> T { return copysign_T(rounded, a); }
+
+fn floor_T(a: T) -> T { return signed_as_T(bare_floor_T(a), a); }
+fn ceil_T(a: T) -> T { return signed_as_T(bare_ceil_T(a), a); }
+fn trunc_T(a: T) -> T { return signed_as_T(bare_trunc_T(a), a); }
+fn round_ties_even_T(a: T) -> T { return signed_as_T(bare_round_T(a), a); }
 fn fract_T(a: T) -> T { return hide_T(hide_T(a) - trunc_T(a)); }
 
 // Adding a half would carry the float just below a half up to one.

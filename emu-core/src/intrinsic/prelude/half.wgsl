@@ -1,8 +1,17 @@
 // An `f16` is held as the `f32` of the same value, so it needs no feature of the device. What is
-// not defined for `f16` is computed in `f32` and rounded. WGSL's own conversions will not do: they
-// may round either way, flush subnormals, and are undefined on overflow.
+// not defined for `f16` is computed in `f32` and rounded. WGSL's own conversions may round either
+// way, flush subnormals, and are undefined on overflow.
+
+// NVIDIA's have none of those faults, but keep no NaN's sign or payload.
+#for any sound
+fn cast_f32_f16(a: f32) -> f32 { return unpack2x16float(pack2x16float(vec2(a)) | opaque_zero()).x; }
+fn fast_from_words_f16(word: u32) -> f32 { return unpack2x16float(word).x; }
+fn fast_word0_f16(a: f32) -> u32 { return pack2x16float(vec2(a, 0.0)); }
 
 #for any
+fn fast_from_words_f16(word: u32) -> f32 { return from_words_f16(word); }
+fn fast_word0_f16(a: f32) -> u32 { return word0_f16(a); }
+
 fn cast_f32_f16(a: f32) -> f32 {
     let magnitude = min(magnitude_f32(a), 0x47800000u);
     // The last place of this number is that of an `f16` near `a`, so the sum rounds as one would.

@@ -1,6 +1,7 @@
 //! Whether a plan should change which loops there are, or give an inner one kernels of its own.
 
 use super::*;
+use crate::fault::MAX_REPORTERS;
 
 /// Whether a product of these rows, columns and terms repays two kernels that prepare its factors.
 pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) -> bool {
@@ -58,6 +59,18 @@ pub(crate) fn pads(survey: &Survey) -> bool {
 /// Whether there are enough iterations for every core, with a team for each if it can have one.
 pub(crate) fn fills_device(survey: &Survey) -> bool {
     survey.iterations() >= if survey.shareable.is_empty() { BUSY } else { BUSY / THREADS }
+}
+
+/// The most threads in a team. A large one that `may_fail` must agree on its first failure, which pays
+/// only if small ones would leave the device idle.
+pub(crate) fn max_team(survey: &Survey, may_fail: bool) -> u32 {
+    match survey.shareable.is_empty() {
+        true => 1,
+        false if may_fail && survey.iterations() >= BUSY / u64::from(MAX_REPORTERS) => {
+            MAX_REPORTERS
+        }
+        false => u32::MAX,
+    }
 }
 
 /// Whether a launch is large enough to look for an interior.

@@ -56,7 +56,8 @@ impl Chooser<'_> {
         let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
         let most = MAX_OPERATIONS / (u64::from(lanes) * self.pass_cost());
         // Each copy of an accurate float function has a slow path, which drivers take long to compile.
-        let most = most.clamp(1, if self.repeats_slow_functions() { 2 } else { 8 });
+        let most =
+            most.clamp(1, if self.repeats_slow_functions() { 8 / lanes.min(8) } else { 8 }.into());
         let unroll = if self.inner_loops().count() > 1 { 1 } else { 1 << most.ilog2() };
         Some(Staging { depth: 1 << depth.min(trips / 2).ilog2(), unroll, bytes: 40 << 10 })
     }

@@ -316,9 +316,18 @@ impl Chooser<'_> {
         }
         // The lanes of a stencil along each axis, outermost first. A second axis saves less.
         let mut sweeps = if swept > 1 { &[2, 4][..] } else { &[8] }.iter().copied();
-        for axis in schedule.order().rev().collect::<Vec<_>>() {
+        let in_loop = |traffic: &&Traffic| self.survey.inner_steps(traffic).next().is_some();
+        // Neighbours along the major axis share some loads already, so it is the others that count.
+        let shares_others = |axis: usize| {
+            let mut loads = traffic.iter().filter(in_loop);
+            loads.any(|own| {
+                [axis, major].map(|k| own.stride(axes[k].index) == Some(0)) == [true, false]
+            })
+        };
+        let mut order: Vec<usize> = schedule.order().rev().collect();
+        order.sort_by_key(|axis| !shares_others(*axis));
+        for axis in order {
             let (index, tiling) = (axes[axis].index, &mut schedule.axes[axis]);
-            let in_loop = |traffic: &&Traffic| self.survey.inner_steps(traffic).next().is_some();
             let most =
                 if traffic.iter().filter(in_loop).any(|traffic| traffic.stride(index) == Some(0))
                     || (!has_loops && self.shares_slow_functions(index))

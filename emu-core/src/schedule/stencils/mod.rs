@@ -10,12 +10,10 @@
 mod thread;
 
 use super::grid::flatten;
-use super::specialise::specialise;
-use super::{Schedule, Scheduled, finish, tidy};
+use super::{Schedule, Scheduled, finish, for_launch, tidy};
 use crate::analyse::{Cells, Geometry, Sharing, Stencils};
-use crate::collective::monoid;
 use crate::collective::passes::Purpose;
-use crate::collective::privatise::{Assignment, privatise};
+use crate::collective::privatise::Assignment;
 use crate::ir::*;
 use crate::target::Target;
 use std::collections::{BTreeMap, HashMap};
@@ -246,9 +244,8 @@ impl<'a> Region<'a> {
         let axes: Vec<_> = axes
             .map(|(index, role)| Assignment { index: *index, role, sharing: Sharing::default() })
             .collect();
-        let nest = checked("privatise", privatise(checked("taps", b.finish()), &axes));
-        let nest = checked("specialise", specialise(nest, facts, &[], None));
-        (tidy(checked("expand", monoid::expand(nest, false)), &[]), tables)
+        let nest = for_launch(checked("taps", b.finish()), &axes, facts, &[], None);
+        (tidy(nest, &[]), tables)
     }
 
     fn all_offsets(&self) -> Vec<Vec<i32>> {
