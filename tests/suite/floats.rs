@@ -350,6 +350,24 @@ fn integers_round_to_f64_as_in_rust() {
 }
 
 #[test]
+fn every_f16_widens_and_every_tie_rounds_as_on_the_host() {
+    #[twin]
+    #[gpu_use]
+    fn run(all: &[f16]) -> Vec<u16> {
+        let mut out = vec![[f16::ZERO; 4]; all.len() - 1];
+        #[gpu(exact)]
+        for i in 0..out.len() {
+            let tie = (all[i].to_f32() + all[i + 1].to_f32()) * 0.5;
+            out[i] = [tie, tie.next_up(), tie.next_down(), tie * 3.0].map(f16::from_f32);
+        }
+        out.as_flattened().iter().map(|own| if own.is_nan() { 1 } else { own.to_bits() }).collect()
+    }
+
+    let all: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
+    both_ways(|| _ = assert_twins!(run(&all)));
+}
+
+#[test]
 fn f16_is_the_half_crate_s() {
     let table = table! {
         #[gpu()] |a: f16, b: f16| -> u32;
@@ -369,6 +387,6 @@ fn f16_is_the_half_crate_s() {
     let mut values = vec![f16::MAX, f16::MIN_POSITIVE, f16::MIN_POSITIVE_SUBNORMAL, f16::EPSILON];
     values.extend(SPECIAL.map(f16::from_f64));
     values.extend(random(30, 1, |r| f16::from_bits(r as u16 & 0xfbff)));
-    table.assert_equal(&pairs(&values, &values));
+    both_ways(|| table.assert_equal(&pairs(&values, &values)));
     BARE.install(|| table.assert_equal(&pairs(&values, &values)));
 }

@@ -543,7 +543,8 @@ fn the_rest_of_an_array_is_a_copy() {
         for i in 0..out.len() {
             let [mut front @ .., last] = start;
             front[i % 3] = last;
-            out[i] = front[0];
+            let [rest @ .., _] = start;
+            out[i] = front[0] + [rest, front][i % 2][1];
         }
         out
     }

@@ -227,13 +227,12 @@ impl Linker {
                     });
                     Val::Array(elements.collect::<Eval<_>>()?).into()
                 }
-                // A sketch does not know its length.
+                // A sketch does not know its length, nor whether a variable from outside is a `&mut`.
                 (Mode::Move, None)
                     if self.is_sketch()
-                        && matches!(
-                            rest,
-                            Some(Pattern::Bind { by_ref: false, mutable: true, .. })
-                        ) =>
+                        && let Some(Pattern::Bind { by_ref: false, mutable, .. }) = rest
+                        && (*mutable
+                            || !matches!(first.home, Home::Buffer(id) if self.b.buffers[id.index()].written)) =>
                 {
                     self.unknown().into()
                 }

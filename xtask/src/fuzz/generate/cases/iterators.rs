@@ -38,5 +38,7 @@ pub const CASES: &[Case] = &[
     case("min and max", "?T", "$~T.#(min max)_by_key(|%a| $I<*a:T>)"),
     case("min and max", "?O", "$~O.#(min max)_by(|%a, %b| %b.cmp(%a))"),
     case("min and max", "usize", "$*F.map(|%a| %a as i8 as @F).enumerate().#(min max)_by(|%a, %b| \
-        #(%a.1.total_cmp(&%b.1) %b.1.partial_cmp(&%a.1).unwrap())).map_or(9, |%a| %a.0)"),
+        %b.1.partial_cmp(&%a.1).unwrap()).map_or(9, |%a| %a.0)"),
+    case("min and max", "usize", "$*F.map(|%a| %a as i8 as @F).enumerate().#(min max)_by(|%a, %b| \
+        %a.1.total_cmp(&%b.1)).map_or(9, |%a| %a.0)"),
 ];
