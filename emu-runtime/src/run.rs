@@ -8,8 +8,10 @@ use crate::inspect;
 use crate::lent::{Afterwards, Lent};
 use crate::loaded::Loaded;
 use crate::platform::IS_BROWSER;
+use crate::pool::is_worker;
 use crate::prepared::{Need, Prepared, Step, rooms};
 use crate::profile;
+use crate::wait::is_blocking;
 use emu_core::fault::{Fault, LOG_WORDS};
 use emu_core::plan::{Argument, Binding, Dispatch, Member, Refusal};
 use smallvec::SmallVec;
@@ -263,7 +265,14 @@ impl Run<'_, '_> {
         if let Some(due) = due {
             self.undo_loops_from(prepared, failed);
             // The plain program would have stopped at an earlier failure, which unwinding would lose.
-            Box::pin(self.context.ledger.settle_own()).await.unwrap_or(due).raise();
+            // On a thread that jobs or futures share, that may be another's.
+            if is_blocking().await
+                && !is_worker()
+                && let Some(earlier) = Box::pin(self.context.ledger.settle_own()).await
+            {
+                earlier.raise();
+            }
+            due.raise();
         }
     }
 

@@ -136,3 +136,22 @@ fn a_nan_or_a_bad_first_index_panics_as_in_the_plain_loop() {
         assert_twins_panic!(run(&x, WIDTH, 9));
     }
 }
+
+#[test]
+fn later_items_may_refer_to_other_data_than_the_first() {
+    #[twin]
+    #[gpu_use]
+    fn run(a: &[i32], b: &[i32]) -> Vec<[i32; 2]> {
+        const TABLE: [[i32; 2]; 3] = [[1, 10], [-2, 20], [0, 30]];
+        let mut out = vec![[0; 2]; a.len()];
+        #[gpu]
+        for i in 0..out.len() {
+            let row = (0..3).map(|k| &TABLE[k]).max_by_key(|row| row[0] * a[i]);
+            let slice = (0..2).map(|k| if k == 0 { a } else { b }).max_by_key(|own| own[i]);
+            out[i] = [row.unwrap()[1], slice.unwrap()[0]];
+        }
+        out
+    }
+
+    assert_twins!(run(&[3, -1, 0, 7], &[2, 5, 0, -7]));
+}

@@ -119,6 +119,32 @@ fn a_later_loop_s_panic_does_not_hide_one_that_is_still_to_come() {
     assert_eq!(got, panic_of(|| plain!(run(&[0, 7], &mut [0]))));
 }
 
+#[test]
+fn a_future_s_panic_is_not_that_of_other_code_on_its_thread() {
+    #[gpu_use]
+    fn start(at: &[usize], out: &mut GpuVec<usize>) {
+        #[gpu]
+        for i in 0..at.len() {
+            out[i] = at[at[i]];
+        }
+    }
+
+    #[gpu_use]
+    async fn invert(x: &mut [u32]) {
+        #[gpu]
+        for i in 0..x.len() {
+            x[i] = 1 / x[i];
+        }
+    }
+
+    on_device(|| {
+        let mut out = GpuVec::filled(0, 2);
+        start(&[0, 7], &mut out);
+        assert_eq!(panic_of(|| block_on(invert(&mut [0]))).message, "attempt to divide by zero");
+        assert!(panic_of(|| out[0]).message.ends_with("the index is 7"));
+    });
+}
+
 #[twin]
 #[gpu_use]
 fn three_loops(at: &[usize], [a, b, c]: &mut [[usize; 4]; 3]) {

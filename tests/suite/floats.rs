@@ -2,6 +2,8 @@
 
 use crate::support::*;
 use crate::table::{BARE, LOOSE, UNFUSED, pairs};
+use emu::__private::device_limited_to;
+use emu_core::intrinsic::NativeTypes;
 use half::f16;
 use std::cmp::Ordering;
 
@@ -114,6 +116,7 @@ macro_rules! tests_of {
                         a.is_sign_positive(), a.is_sign_negative(), a.to_bits(), a.to_le_bytes()[3],
                         a as u8, a as u16, a as u32, a as u64, a as usize,
                         a as i8, a as i16, a as i32, a as i64, a as isize,
+                        a.min(1.0) as u8, a.min(1.0) as u32, a.min(1.0) as i16, a.min(1.0) as i32,
                         // SAFETY: it is finite and in range.
                         unsafe { a.max(-1e3).min(1e3).to_int_unchecked::<i16>() },
                     ]
@@ -347,6 +350,17 @@ fn integers_round_to_f64_as_in_rust() {
     };
     let edges = [0, 1, (1 << 53) + 1, (1 << 53) + 3, (1 << 63) + 1025, 1 << 63, u64::MAX];
     table.assert_equal(&edges.map(|a| (a,)));
+}
+
+#[test]
+fn casts_saturate_on_a_device_that_lacks_only_64_bit_integers() {
+    let table = table! {
+        #[gpu()] |a: f32| -> u64;
+        |value| value as u64 => [a as u64, a as i64, (a * 1e20) as u64, (a * 1e20) as i64]
+    };
+    let values: Vec<_> = SPECIAL.iter().chain(&AWKWARD).map(|a| (*a as f32,)).collect();
+    device_limited_to(NativeTypes { int64: false, ..NativeTypes::ALL })
+        .install(|| table.assert_equal(&values));
 }
 
 #[test]

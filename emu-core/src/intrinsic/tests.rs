@@ -37,7 +37,6 @@ fn compile(prelude: Prelude, native: NativeTypes, body: &str) {
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
     let mut capabilities = Capabilities::empty();
     capabilities.set(Capabilities::SHADER_INT64, native.int64);
-    capabilities.set(Capabilities::SHADER_FLOAT16_IN_FLOAT32, native.sound_builtins);
     capabilities.set(Capabilities::FLOAT64, native.float64);
     let info = Validator::new(ValidationFlags::all(), capabilities)
         .validate(&module)

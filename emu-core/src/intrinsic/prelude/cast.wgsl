@@ -63,17 +63,17 @@ fn cast_T_V(a: T) -> V { return hide_V(V(a)); }
 
 // `max` makes zero of a NaN.
 #for float strict, narrow unsigned
-fn cast_T_V(a: T) -> V { return V(min(max(a, 0.0), T(MAX_V))); }
+fn cast_T_V(a: T) -> V { return V(min(unjoined_max_T(a, 0.0), T(MAX_V))); }
 #for float, narrow
 fn cast_T_V(a: T) -> V { return select(V(clamp(a, T(MIN_V), T(MAX_V))), V(), is_nan_T(a)); }
 
 // The device saturates, and makes a 32-bit zero of an `f32`'s NaN. It must not see a constant, for
 // which the driver need not do the same.
-#for float strict sound, unsigned
-fn cast_T_V(a: T) -> V { return truncate_T_V(max(a, twin_T(0.0))); }
+#for float strict sound, unsigned !emulated
+fn cast_T_V(a: T) -> V { return truncate_T_V(unjoined_max_T(a, 0.0)); }
 #for f32 strict sound, i32
 fn cast_T_V(a: T) -> V { return V(twin_T(a)); }
-#for float strict sound, signed
+#for float strict sound, signed !emulated
 fn cast_T_V(a: T) -> V { return select(truncate_T_V(twin_T(a)), V(), is_nan_T(a)); }
 
 // WGSL saturates at the greatest integer that the float holds, which may be less than `MAX`.

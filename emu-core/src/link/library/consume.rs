@@ -196,20 +196,16 @@ impl Linker {
         start: impl Fn(&mut Linker, Val) -> Eval,
         step: impl Fn(&mut Linker, Val, Val) -> Eval,
     ) -> Eval {
-        let best = Join::default();
-        let begin = |linker: &mut Linker, item| {
+        let begin = |linker: &mut Linker, best: &Join, item| {
             let first = start(linker, item)?;
-            linker.give(&best, first)
+            linker.give(best, first)
         };
-        let go_on = |linker: &mut Linker, item| {
-            let (old, width) = (linker.take(&best)?, best.width());
+        // Says whether the next pass would find `old`, which it would not look for in added variables.
+        let go_on = |linker: &mut Linker, best: &Join, item| -> Eval<bool> {
+            let (old, width) = (linker.take(best)?, best.width());
             let new = step(linker, old, item)?;
-            linker.give(&best, new)?;
-            // The next pass would not look for `old` in the added variables.
-            match best.width() == width || linker.is_sketch() {
-                true => Ok(()),
-                false => unsupported("`reduce` gives a reference to other data than its items do"),
-            }
+            linker.give(best, new)?;
+            Ok(best.width() == width || linker.is_sketch())
         };
         // With the first item apart, all passes are alike, and threads may be able to share them.
         if !self.is_sketch()
@@ -217,23 +213,32 @@ impl Linker {
             && let Some(len) = iter.plain_len()
         {
             let [zero, one] = [0, 1].map(|number| self.b.int(self.b.ty(len), number));
-            let any = self.b.op(Op::Lt, &[zero, len]);
+            let (any, best) = (self.b.op(Op::Lt, &[zero, len]), Join::default());
+            let mut is_like_the_first = true;
             let search = self.block(|linker| {
-                linker.when(any, |l| (iter.item)(l, zero).and_then(|item| begin(l, item)))?;
+                linker.when(any, |l| (iter.item)(l, zero).and_then(|own| begin(l, &best, own)))?;
                 linker.count(one, len, false, &mut |l, k| {
-                    (iter.item)(l, k).and_then(|own| go_on(l, own))
+                    is_like_the_first &= (iter.item)(l, k).and_then(|own| go_on(l, &best, own))?;
+                    Ok(())
                 })
             })?;
-            let best = self.joined_content(&best, |b| b.extend(search))?;
-            return Ok(self.option_of(any, best));
+            if is_like_the_first {
+                let best = self.joined_content(&best, |b| b.extend(search))?;
+                return Ok(self.option_of(any, best));
+            }
         }
         let no = Val::Scalar(self.b.bool(false));
-        let any = self.variable(no, "any")?;
+        let (any, best) = (self.variable(no, "any")?, Join::default());
         let search = self.block(|linker| {
             linker.each(items, &mut |linker, item| {
                 let seen = linker.read(&any)?.scalars()[0];
-                let first = linker.block(|linker| begin(linker, item.clone()))?;
-                let later = linker.block(|linker| go_on(linker, item))?;
+                let first = linker.block(|linker| begin(linker, &best, item.clone()))?;
+                let later = linker.block(|linker| match go_on(linker, &best, item)? {
+                    true => Ok(()),
+                    false => {
+                        unsupported("`reduce` gives a reference to other data than its items do")
+                    }
+                })?;
                 linker.b.branch(seen, later, first);
                 let yes = Val::Scalar(linker.b.bool(true));
                 linker.write(&any, yes)
