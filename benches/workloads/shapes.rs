@@ -71,6 +71,10 @@ pub const SHAPES: &[Workload] = &[
         let x = floats(16_001 * 2001, 1);
         against_twin!(bench, floats(x.len(), 2), TOLERANCE, |z| centre_columns(&x, z, 2001));
     }),
+    ("row_argmax", |bench| {
+        let x = floats(512 * 50_000, 1);
+        against_twin!(bench, GpuVec::filled(0, 512), 0.0, |z| row_argmax(&x, z));
+    }),
     ("packed_distances", |bench| {
         let x = floats(2 * 12_001, 1);
         against_twin!(bench, floats(12_001 * 6000, 2), TOLERANCE, |z| pack_distances(&x, z));
@@ -204,6 +208,17 @@ fn column_sums(x: &GpuVec<u32>, z: &mut GpuVec<u32>) {
     #[gpu]
     for c in 0..width {
         z[c] = (0..x.len() / width).fold(0, |sum, r| u32::wrapping_add(sum, x[r * width + c]));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn row_argmax(x: &GpuVec<f32>, z: &mut GpuVec<u32>) {
+    let width = x.len() / z.len();
+    #[gpu]
+    for r in 0..z.len() {
+        let row = x[r * width..][..width].iter().enumerate();
+        z[r] = row.max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |(c, _)| c as u32);
     }
 }
 

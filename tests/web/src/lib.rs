@@ -30,6 +30,7 @@ mod suite {
     pub mod entangled;
     pub mod everyday;
     pub mod explicit;
+    pub mod extremes;
     pub mod faults;
     pub mod floats;
     pub mod fusion;
