@@ -121,6 +121,9 @@ fn long_scans_run_in_stretches() {
         let x = whole_floats(lines * len, 1);
         assert_chosen("scans each stretch", || assert_twins!(running(&x, shape)));
     }
+    let x = whole_floats(100 * 3001, 1);
+    let many_columns = || _ = assert_twins!(running(&x, [100, 3001, 1, 100]));
+    assert_eq!(explained("its threads meet", many_columns), 0);
 }
 
 #[test]

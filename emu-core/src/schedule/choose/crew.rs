@@ -34,7 +34,18 @@ pub(crate) fn wants_crew(survey: &Survey, loops: &[Parallel]) -> bool {
     loops.iter().filter(|own| is_beyond_teams(own)).any(|own| {
         own.trips.saturating_mul(survey.iterations()) >= BUSY / 8
             && (survey.iterations() < BUSY || is_long_row(survey, own))
+            && !scans_many_columns(survey, own)
     })
+}
+
+/// Whether `each` scans so many adjacent columns that a crew would lose more by its scattered loads
+/// than it gains in threads.
+fn scans_many_columns(survey: &Survey, each: &Parallel) -> bool {
+    let is_row = |axis: &Parallel| axis.trips >= 8 && is_contiguous(survey, axis.index);
+    each.sharing.scans()
+        && survey.iterations() >= BUSY / 32
+        && !is_contiguous(survey, each.index)
+        && survey.axes.iter().any(is_row)
 }
 
 /// Whether `each` scans or counts along so long a row that threads with one each would load slowly.
