@@ -59,6 +59,7 @@ fn translate(wgsl: &str, clamps: bool) -> Result<Vec<u32>, String> {
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: false,
         emit_int_div_checks: false,
+        use_storage_input_output_16: false,
         ..Default::default()
     };
     spv::write_vec(&module, &info, &options, None).map_err(|error| error.to_string())
