@@ -44,6 +44,7 @@ pub const BROWSER: Platform = Platform {
     skipped: &[
         // They need destructors to run in a panic, or a job to outlive one.
         "faults::a_future_resumes_the_panic_where_it_is_awaited",
+        "faults::a_future_s_panic_is_not_that_of_other_code_on_its_thread",
         "faults::a_loop_that_writes_only_gpu_vecs_panics_later_and_once",
         "faults::fused_loops_before_a_panic_finish_and_those_after_it_never_ran",
         "residency::a_host_panic_leaves_what_earlier_loops_wrote",
