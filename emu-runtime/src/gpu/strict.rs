@@ -25,7 +25,7 @@ pub(super) fn is_accepted(device: &wgpu::Device) -> bool {
         && device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS)
 }
 
-/// Only for a device that checks the bounds of buffers itself. An error says why the shader is refused.
+/// An error says why the shader is refused.
 pub(super) fn module(
     gpu: &Gpu,
     label: &str,
@@ -40,8 +40,9 @@ pub(super) fn module(
         spirv: Some(amended(&words, gpu.target.native.sound_builtins).into()),
         ..Default::default()
     };
-    // SAFETY: naga has validated the shader, and it has the checks that wgpu would be asked for. Emu's
-    // compiler keeps to the device's features and limits, and numbers the bindings as the layout does.
+    // SAFETY: naga has validated the shader and clamped its arrays' indices as wgpu would be asked to, and
+    // wgpu has a Vulkan device check the bounds of buffers. Emu's compiler keeps to the device's features
+    // and limits, and numbers the bindings as the layout does.
     Ok(unsafe { gpu.stream.driver.device.create_shader_module_passthrough(descriptor) })
 }
 
