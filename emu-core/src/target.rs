@@ -98,6 +98,12 @@ impl Target {
             None => len.max(1),
         }
     }
+
+    /// A grid of at least so many `workgroups`, in as few rows as the device allows. There must be one.
+    pub fn grid(&self, workgroups: u32) -> [u32; 3] {
+        let rows = workgroups.div_ceil(self.max_workgroups);
+        [workgroups.div_ceil(rows), rows, 1]
+    }
 }
 
 /// The bytes of uniform memory that a dispatch's parameters may take.

@@ -52,7 +52,7 @@ impl<'a> Grid<'a> {
 
     /// The iterations that each thread runs in each tile.
     pub fn lanes(&self) -> u32 {
-        self.schedule.axes.iter().map(|axis| axis.lanes()).product()
+        self.schedule.lanes()
     }
 
     /// What one iteration of the axes does.

@@ -162,6 +162,11 @@ impl Schedule {
         }
     }
 
+    /// The iterations that each thread runs in each tile.
+    pub(crate) fn lanes(&self) -> u32 {
+        self.axes.iter().map(|axis| axis.lanes()).product()
+    }
+
     /// The threads in a workgroup.
     pub fn threads(&self) -> u32 {
         self.axes.iter().map(|axis| axis.threads).product::<u32>() * self.team.threads

@@ -50,10 +50,8 @@ impl Gpu {
         let header = [offset, length, pattern.len() as u64, 0].map(|bytes| (bytes / 4) as u32);
         let mut parameters = SmallVec::<[u8; 64]>::from_slice(bytemuck::cast_slice(&header));
         parameters.extend_from_slice(pattern);
-        let workgroups = header[1].div_ceil(WORKGROUP_WORDS);
-        let rows = workgroups.div_ceil(self.target.max_workgroups);
+        let grid = self.target.grid(header[1].div_ceil(WORKGROUP_WORDS));
         let pipeline = self.filler.as_ref().expect("it is compiled when the device opens");
-        self.record_dispatch(pipeline, &[to], &parameters, [workgroups.div_ceil(rows), rows, 1])
-            .map(drop)
+        self.record_dispatch(pipeline, &[to], &parameters, grid).map(drop)
     }
 }

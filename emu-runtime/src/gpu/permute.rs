@@ -72,11 +72,9 @@ impl Gpu {
         let axes = [[element_bytes / unit, 1]].into_iter().chain(outer);
         let mut shape = vec![[parts, 8 * unit as u32, order.len() as u32 + 1, 0]];
         shape.extend(axes.map(|[length, stride]| [length as u32, stride as u32, 0, 0]));
-        let workgroups = bytes.div_ceil(4 * u64::from(THREADS)) as u32;
-        let rows = workgroups.div_ceil(self.target.max_workgroups);
+        let grid = self.target.grid(bytes.div_ceil(4 * u64::from(THREADS)) as u32);
         let compile = || self.compile("permute", SHADER, &[false, true], false);
         let pipeline = self.permuter.get_or_init(compile).as_ref().map_err(Clone::clone)?;
-        let grid = [workgroups.div_ceil(rows), rows, 1];
         self.record_dispatch(pipeline, &[from, to], bytemuck::cast_slice(&shape), grid)?;
         profile::get().inspect(|_| from.bill.pass_to(&to.bill));
         Ok(())

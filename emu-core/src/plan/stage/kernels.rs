@@ -85,10 +85,9 @@ impl Kernels {
                 (_, Some((rounds, _))) => rounds.window(round).count() as u32,
                 _ => workgroups,
             };
-            let rows = count.div_ceil(target.max_workgroups);
             stage.dispatches.push(Dispatch {
                 kernel: kernel.clone(),
-                grid: [count.div_ceil(rows), rows, 1],
+                grid: target.grid(count),
                 axes: axes.to_vec(),
                 workgroups,
                 planned: Vec::new(),

@@ -52,7 +52,7 @@ impl Chooser<'_> {
         }
         self.reasons.push("a tile's iterations load the same values in an inner loop");
         // A chunk must take long enough to hide the fetch of the next.
-        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let lanes = schedule.lanes();
         let depth = if tiled().count() > 1 { (512 / u64::from(lanes)).min(32) } else { THREADS };
         let most = MAX_OPERATIONS / (u64::from(lanes) * self.pass_cost());
         // Each copy of an accurate float function has a slow path, which drivers take long to compile.

@@ -43,7 +43,7 @@ impl Chooser<'_> {
                 .iter()
                 .any(|own| self.survey.inner_steps(own).any(|step| step.stride.is_none()));
         // A workgroup holds its registers until its slowest subgroup, at an edge, is done.
-        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let lanes = schedule.lanes();
         let is_lone = has_loops && schedule.team.threads == 1 && !(0..axes.len()).any(shares);
         let is_uneven = !is_square && (width < 128 || u64::from(lanes) >= MAX_LANES / 2);
         let threads = match (

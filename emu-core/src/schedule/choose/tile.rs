@@ -346,7 +346,7 @@ impl Chooser<'_> {
                 more;
             self.reasons.push("a thread's iterations reuse each other's loads");
         }
-        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
+        let lanes = schedule.lanes();
         let widest =
             traffic.iter().filter_map(|traffic| traffic.step(axes[schedule.major].index)?.stride);
         let bytes = widest.map(i128::unsigned_abs).max().unwrap_or(4).clamp(1, 16) as u64

@@ -53,14 +53,13 @@ impl Chooser<'_> {
 
     /// For a thread that has no other way to make one branch do for several passes.
     pub(super) fn choose_plain_walk(&mut self, schedule: &mut Schedule) {
-        let lanes: u32 = schedule.axes.iter().map(|axis| axis.lanes()).product();
         let is_long = |each: &For| {
             let trips = self.survey.ranges.range(each.end).map_or(0, |end| end.hi);
             self.nest.inputs(each.end).is_some() && trips >= MIN_TRIPS.into()
         };
         let gains = |stmt: &Stmt| matches!(stmt, Stmt::For(each) if is_long(each) && gains_by_passes(self.nest, each));
         if (schedule.walk, schedule.team.threads, schedule.staging) == (1, 1, None)
-            && lanes <= PLAIN_PASSES
+            && schedule.lanes() <= PLAIN_PASSES
             && self.survey.work(&self.nest.body) >= UNROLLED_WORK / 4
             && self.inner_loops().any(gains)
         {
