@@ -210,6 +210,36 @@ fn scratch_memory_is_under_a_hundredth_of_the_input() {
     assert!((1..=size_of_val(&x[..]) as u64 / 100).contains(&bytes), "{bytes} bytes");
 }
 
+#[twin]
+#[gpu_use]
+fn clamped_and_summed(mut x: Vec<u32>, order: &[usize]) -> (Vec<u32>, Vec<u32>, Vec<u32>) {
+    let (mut sums, mut kept, mut sum) = (vec![0; order.len()], Vec::new(), 0u32);
+    #[gpu(unsafe(unique(x)))]
+    for i in 0..order.len() {
+        let pair = 2 * order[i];
+        if x[pair] > 50 {
+            x[pair] = 50;
+        }
+        let either = pair + x[pair] as usize % 2;
+        x[either] ^= 9;
+        sum = sum.wrapping_add(x[pair]);
+        sums[i] = sum;
+        if x[pair + 1] % 3 == 0 {
+            kept.push(x[pair + 1]);
+        }
+    }
+    (x, sums, kept)
+}
+
+#[test]
+fn what_an_iteration_has_just_stored_is_read_back_without_a_copy() {
+    let (x, order) =
+        (random(2002, 1, |r| r % 100), Vec::from_iter((0..1001).map(|i| i * 5 % 1001)));
+    let run = || _ = assert_twins!(clamped_and_summed(x.clone(), &order));
+    assert_eq!(explained("copies what", run), 0);
+    under_every_schedule(run);
+}
+
 #[gpu_use]
 fn scatter_two_fields(places: &[usize], out: &mut [(f32, u8, f64)]) {
     #[gpu]

@@ -6,7 +6,8 @@
 //! Where an element has several places, their winners would take more than a word for each element.
 //! Such a contest is held in *rounds*, each for the window of places that the plan has room for.
 
-use super::slice::rereads;
+use super::shadow::shadowed;
+use super::slice::reread;
 use crate::analyse::{Places, Sharing};
 use crate::ir::*;
 
@@ -25,7 +26,8 @@ pub(super) struct Contest {
 impl Contest {
     pub fn all(nest: &mut Nest, sharing: &Sharing) -> Vec<Contest> {
         // Otherwise a round's stores may need a copy of a slice, which is more than they save.
-        let is_plain = !sharing.contested.is_empty() && rereads(nest).is_empty();
+        let is_plain = !sharing.contested.is_empty()
+            && reread(nest).into_iter().all(|id| shadowed(nest, Space::Buffer(id)).is_some());
         let contests = sharing.contested.iter().filter_map(|places| {
             let site = match nest.buffers[places.buffer.index()].kind {
                 BufferKind::Unique(_, site) => Some(site?),

@@ -19,6 +19,8 @@ pub(crate) mod privatise;
 #[cfg(feature = "backend")]
 mod search;
 #[cfg(feature = "backend")]
+mod shadow;
+#[cfg(feature = "backend")]
 pub(crate) mod slice;
 #[cfg(feature = "backend")]
 pub(crate) mod totals;

@@ -1,9 +1,10 @@
 //! A *slice* of a loop is what it takes to compute one thing, with no effects.
 //!
 //! If that thing depends on what the iteration has just stored, the slice keeps those stores and
-//! makes them in a copy of the buffer.
+//! makes them in [variables](super::shadow) or, failing that, in a copy of the buffer.
 
 use super::passes::{Entangled, Pass, Purpose, Replace, outer, refill};
+use super::shadow::shadowed;
 use crate::ir::*;
 use crate::schedule::prune::{Roots, prune};
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,8 +21,7 @@ pub(super) struct Slicer {
 impl Slicer {
     pub fn new(nest: &mut Nest, may_copy: bool) -> Slicer {
         let mut slicer = Slicer { copies: Copies::new(), copies_for_totals: Copies::new() };
-        let reread: BTreeSet<BufferId> = rereads(nest).into_values().collect();
-        for buffer in reread.into_iter().filter(|_| may_copy) {
+        for buffer in reread(nest).into_iter().filter(|_| may_copy) {
             let [first, second] =
                 [(); 2].map(|()| nest.add_buffer("copy", BufferKind::Spare(buffer)));
             slicer.copies.insert(buffer, first);
@@ -92,6 +92,10 @@ fn slice(mut nest: Nest, kept: &[Space], copies: &Copies) -> Result<Nest, Entang
             _ => None,
         });
         let Some(&buffer) = missed else { return Ok(slice) };
+        if let Some(shadowed) = shadowed(&nest, Space::Buffer(buffer)) {
+            nest = shadowed;
+            continue;
+        }
         let copy = Space::Buffer(*copies.get(&buffer).ok_or(Entangled(buffer))?);
         nest = redirected(nest, Space::Buffer(buffer), copy);
         copied.push(copy);
@@ -124,7 +128,7 @@ fn without_effects(mut nest: Nest, kept: &[Space], copied: &[Space]) -> Nest {
     nest
 }
 
-fn is_inner_loop(stmt: &Stmt) -> bool {
+pub(super) fn is_inner_loop(stmt: &Stmt) -> bool {
     stmt.is_loop() && !matches!(stmt, Stmt::For(For { role: Role::Axis(_), .. }))
 }
 
@@ -184,8 +188,13 @@ fn redirected(nest: Nest, from: Space, to: Space) -> Nest {
     })
 }
 
-/// The loads that may see a store of their own iteration, each with its buffer.
-pub(super) fn rereads(nest: &Nest) -> BTreeMap<Value, BufferId> {
+/// The buffers from which an iteration may load what it has stored.
+pub(super) fn reread(nest: &Nest) -> BTreeSet<BufferId> {
+    rereads(nest).into_values().collect()
+}
+
+/// Those loads, each with its buffer.
+fn rereads(nest: &Nest) -> BTreeMap<Value, BufferId> {
     let (mut stores, mut found) = (Vec::<Access>::new(), BTreeMap::new());
     for stmt in outer(&nest.body).into_iter().flat_map(|each| statements(&each.body)) {
         match (stmt, nest.access_of(stmt)) {
