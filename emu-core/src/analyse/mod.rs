@@ -46,5 +46,7 @@ pub(crate) use sharing::{Conflict, Histogram, Sharing};
 pub(crate) use stencils::{Cells, Geometry, Stencils, Surroundings};
 #[cfg(feature = "backend")]
 pub(crate) use survey::{Obstacle, Parallel, Step, Survey, Traffic};
+#[cfg(feature = "backend")]
+pub(crate) use taint::has_rounded_branch;
 pub(crate) use taint::{Taint, ancestors};
 pub(crate) use updates::mark_accumulations;

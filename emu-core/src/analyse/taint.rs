@@ -37,6 +37,15 @@ pub(crate) fn ancestors(nest: &Nest, all: &[&Stmt], mut roots: Vec<Value>) -> Ha
     found
 }
 
+/// Whether a branch among `all` statements depends on how floats round. A driver may fuse products in
+/// one copy of them and not in another, so the copies could go different ways.
+#[cfg(feature = "backend")]
+pub(crate) fn has_rounded_branch(nest: &Nest, all: &[&Stmt]) -> bool {
+    let tests = all.iter().filter(|stmt| matches!(stmt, Stmt::If(..)));
+    let sources = ancestors(nest, all, tests.flat_map(|stmt| nest.reads(stmt)).collect());
+    sources.iter().any(|own| nest.ty(*own).is_float() && matches!(nest.def(*own), Def::Op(..)))
+}
+
 impl Taint {
     pub fn of(
         nest: &Nest,

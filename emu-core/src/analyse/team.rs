@@ -8,6 +8,7 @@ use super::overlap::Pairs;
 use super::ranges::Footprint;
 use super::{Accumulator, Parallel, Sharing, Survey, Taint};
 use crate::ir::*;
+use std::{iter::repeat, slice::from_ref};
 
 /// The most loops that a team shares; [`Position::step`] has room for no more.
 const MAX_SHARED: usize = 30;
@@ -25,9 +26,9 @@ enum Maker<'a> {
 impl Survey {
     pub(super) fn shareable(&self, nest: &Nest, axis: &For) -> Vec<Parallel> {
         let (mut loops, global) = (Vec::<(&For, Parallel)>::new(), &self.axes[0].sharing);
-        for (at, stmt) in axis.body.iter().enumerate() {
-            if let Stmt::For(each) = stmt
-                && let Ok(shared) = self.parallel(nest, each, &|access| global.is_histogram(access))
+        let all = (0..axis.body.len()).flat_map(|at| loops_in(&axis.body[at]).zip(repeat(at)));
+        for (each, at) in all {
+            if let Ok(shared) = self.parallel(nest, each, &|access| global.is_histogram(access))
                 && is_rankable(&shared.sharing)
                 && shared.sharing.nests_in(global)
                 && shared.sharing.histograms.is_empty()
@@ -39,20 +40,31 @@ impl Survey {
                 loops.push((each, shared));
             }
         }
-        let is_possible = (1..=MAX_SHARED).contains(&loops.len())
-            && !has_prints(&axis.body)
+        let is_allowed = !has_prints(&axis.body)
             && !global.searches
             && !global.folds_in_order()
             // The order of an iteration's own zeros matters to these.
-            && !global.histograms.iter().any(|own| own.op.is_some_and(Op::is_comparison))
-            && self.needs_no_barrier(nest, axis, &loops);
-        loops.into_iter().map(|(_, shared)| shared).filter(|_| is_possible).collect()
+            && !global.histograms.iter().any(|own| own.op.is_some_and(Op::is_comparison));
+        let is_possible = |loops: &[(&For, Parallel)]| {
+            is_allowed
+                && (1..=MAX_SHARED).contains(&loops.len())
+                && self.needs_no_barrier(nest, axis, loops)
+        };
+        if !is_possible(&loops) {
+            let in_branches = loops.extract_if(.., |(each, _)| !has_loop(&axis.body, each.index));
+            if in_branches.count() == 0 || !is_possible(&loops) {
+                return Vec::new();
+            }
+        }
+        loops.into_iter().map(|(_, shared)| shared).collect()
     }
 
     /// Whether a failure in `each`, which only one member sees, could keep the others in a later loop
     /// of the `rest` of the iteration.
     fn may_strand(&self, nest: &Nest, each: &For, rest: &[Stmt]) -> bool {
-        let later = || statements(&rest[1..]).filter(|stmt| nest.may_run_on(stmt));
+        let from = || statements(rest).skip_while(|own| !has_loop(from_ref(own), each.index));
+        let inside = statements(&each.body).count();
+        let later = || from().skip(1 + inside).filter(|stmt| nest.may_run_on(stmt));
         self.ranges.facts.may_fail(&each.body) && later().next().is_some() && {
             let taint = Taint::of_one_iteration(nest, rest, [each.index].into());
             later().any(|stmt| match stmt {
@@ -117,6 +129,16 @@ impl Survey {
         });
         p == q && p != 0 && x == y && in_a.access.size == in_b.access.size
     }
+}
+
+/// `stmt` if it is a `for` loop, or those that only branches part from it.
+fn loops_in(stmt: &Stmt) -> std::vec::IntoIter<&For> {
+    let all = match stmt {
+        Stmt::For(each) => vec![each],
+        Stmt::If(_, then, otherwise) => then.iter().chain(otherwise).flat_map(loops_in).collect(),
+        _ => Vec::new(),
+    };
+    all.into_iter()
 }
 
 /// Whether stretches of a loop can be combined in any order, if each knows where its total came from.

@@ -446,6 +446,12 @@ pub(crate) fn last_loop(block: &[Stmt]) -> Option<&For> {
     if let Stmt::For(each) = block.last()? { Some(each) } else { None }
 }
 
+/// Whether the loop with this `index` stands directly in `block`.
+#[cfg(feature = "backend")]
+pub(crate) fn has_loop(block: &[Stmt], index: Value) -> bool {
+    block.iter().any(|stmt| matches!(stmt, Stmt::For(each) if each.index == index))
+}
+
 pub(crate) fn has_checks(block: &[Stmt]) -> bool {
     statements(block).any(|stmt| matches!(stmt, Stmt::Check(_)))
 }

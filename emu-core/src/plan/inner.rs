@@ -2,27 +2,38 @@
 //! explicit level.
 
 use super::axes::with_sums_inside;
-use super::rearrange::rearranged;
-use super::runs::{Gain, Inner, Origin, Run, is_orderless, pushed, shares_nothing, surveyed};
+use super::runs::{Gain, Inner, Origin, Run, is_orderless, shares_nothing, surveyed};
 use super::{Argument, Program, Scratch, Stage, size};
 use crate::collective::normalise::mark_grids;
 use crate::ir::*;
-use crate::schedule::{self, Contraction, Partials, Relay};
+use crate::schedule::{self, Contraction, Partials, Seeks};
 
 impl Program {
     /// `None` unless `run` has such a loop, and the device has what that takes.
     pub(super) fn for_inner_loop(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        let mut all = [Self::product, Self::relayed, Self::partials]
-            .into_iter()
-            .filter(|_| is_orderless(run));
-        all.find_map(|attempt| attempt(self, run, arguments))
+        let all = [Self::sought, Self::product, Self::relayed, Self::partials];
+        all.into_iter()
+            .find_map(|attempt| attempt(self, run, arguments))
             .or_else(|| self.crewed(&with_sums_inside(run, arguments)?, arguments))
             .or_else(|| self.crewed(run, arguments))
     }
 
+    /// Only where threads then share those searches, since they would otherwise just run for longer.
+    fn sought(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
+        let Run { nest, survey, origin } = run;
+        let seeks = Seeks::of(nest, survey, |each| schedule::seeks(survey, each));
+        let nest = (!seeks.is_empty() && survey.crew.is_none()).then(|| seeks.apply(nest))?;
+        let new = surveyed(origin.with(Gain::Seeks(seeks)), nest, arguments)?;
+        (new.survey.counts() == survey.counts()).then_some(())?;
+        self.relayed(&new, arguments).or_else(|| self.partials(&new, arguments)).or_else(|| {
+            let gains = new.survey.shareable.len() > survey.shareable.len();
+            gains.then(|| self.stage(&new, arguments, None).ok())?
+        })
+    }
+
     fn product(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         let Run { nest, survey, .. } = run;
-        let units = self.target.matrices.filter(|_| survey.axes.len() > 1)?;
+        let units = self.target.matrices.filter(|_| survey.axes.len() > 1 && is_orderless(run))?;
         let major =
             || schedule::choose(nest, survey, &|id| size(arguments, id), &self.target).0.major;
         let (own, terms) = Contraction::find(nest, survey, &major, units)?;
@@ -40,27 +51,8 @@ impl Program {
         Some(stage)
     }
 
-    fn relayed(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        let Run { nest, survey, origin } = run;
-        let inner = schedule::long_accumulation(nest, survey).filter(|own| !own.sharing.scans())?;
-        let own = Relay::of(nest, survey, inner.index).filter(|_| pushed(run).next().is_none())?;
-        let mut stage = self.with_scratch(own.buffers(nest, survey.iterations()))?;
-        for (number, nest) in own.parts(nest)?.into_iter().enumerate() {
-            let part = rearranged(origin.with(Gain::Relay(own.clone(), number)), nest, arguments)?;
-            for made in self.stages(&part, arguments, None).ok()? {
-                stage.dispatches.extend(made.dispatches);
-                // Parts that run one after another may number their buffers alike.
-                for (id, scratch) in made.scratch {
-                    let all = stage.scratch.entry(id).or_insert(scratch);
-                    all.bytes = all.bytes.max(scratch.bytes);
-                }
-            }
-        }
-        Some(self.measured(stage, run, arguments))
-    }
-
     fn partials(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        let Run { nest, survey, .. } = run;
+        let Run { nest, survey, .. } = Some(run).filter(|run| is_orderless(run))?;
         let (inner, iterations) =
             (&schedule::long_accumulation(nest, survey)?, survey.iterations());
         let own = Partials::of(nest, survey, inner, |bytes| {
@@ -97,7 +89,10 @@ impl Program {
     }
 
     /// A stage with no dispatches yet, and `buffers` of so many bytes.
-    fn with_scratch(&self, buffers: impl IntoIterator<Item = (BufferId, u64)>) -> Option<Stage> {
+    pub(super) fn with_scratch(
+        &self,
+        buffers: impl IntoIterator<Item = (BufferId, u64)>,
+    ) -> Option<Stage> {
         let scratch = buffers.into_iter().map(|(id, bytes)| {
             let fits = (1..=self.target.max_bytes()).contains(&bytes);
             fits.then_some((id.index(), Scratch { bytes, is_zeroed: false }))

@@ -10,6 +10,7 @@ mod pieces;
 mod reach;
 mod rearrange;
 mod recipe;
+mod relay;
 mod runs;
 mod segments;
 mod stage;

@@ -4,7 +4,7 @@ use super::{Argument, Override, Plan, Program, Refusal, Stage, axes, explain, re
 use crate::analyse::{Ranges, Sharing, Survey};
 use crate::ir::*;
 use crate::schedule::{
-    self, Collapsed, Contraction, Filling, Partials, Relay, Settled, Short, Split, Windows,
+    self, Collapsed, Contraction, Filling, Partials, Relay, Seeks, Settled, Short, Split, Windows,
 };
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub(super) struct Origin {
     /// How a triangle has become a square.
     pub filling: Option<Filling>,
     pub collapsed: Collapsed,
-    /// The changes that were made for the sake of more axes, in order.
+    /// The changes that were made for the sake of more threads, in order.
     pub gains: Vec<Gain>,
     pub inner: Option<Inner>,
     /// The inner loops that have been marked for a workgroup's threads.
@@ -43,8 +43,12 @@ pub(super) enum Gain {
     Part(Value, Range<usize>),
     /// The loop at this `level` has moved out to just inside so many `axes`.
     Interchange { axes: usize, level: usize, may_fail: bool },
-    /// The nest is the part with this number.
-    Relay(Relay, usize),
+    /// The nest has the loops that have moved.
+    Moved(Relay),
+    /// The nest is what they have left, and has so many buffers.
+    Left(Relay, usize),
+    /// These loops look for their last pass before they make it.
+    Seeks(Seeks),
     /// These bounds have grown to what they may be at most.
     Padding(Settled),
 }
@@ -65,7 +69,10 @@ impl Gain {
             Gain::Part(..) => {
                 "this is one part of a body, distributed so that a part gains an axis"
             }
-            Gain::Relay(..) => "this is one part of a body, whose totals pass through memory",
+            Gain::Moved(_) | Gain::Left(..) => {
+                "this is one part of a body, whose totals pass through memory"
+            }
+            Gain::Seeks(_) => "an inner search looks at every pass, so that threads can share them",
             Gain::Interchange { .. } => "an inner loop has moved outwards, to become an axis",
             Gain::Padding(_) => "an inner loop is padded to its longest, to become an axis",
         }
@@ -111,7 +118,7 @@ impl Origin {
     }
 
     pub fn is_part(&self) -> bool {
-        self.gains.iter().any(|own| matches!(own, Gain::Part(..) | Gain::Relay(..)))
+        self.gains.iter().any(|own| matches!(own, Gain::Part(..) | Gain::Moved(_) | Gain::Left(..)))
     }
 }
 

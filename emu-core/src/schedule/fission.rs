@@ -36,13 +36,6 @@ pub(crate) fn fission(nest: &Nest, last: Value, is_axis: bool) -> Vec<(Range<usi
         .collect()
 }
 
-/// The nests with the statements of the `last` axis before and from number `at`, if those can be parted.
-pub(super) fn cut_at(nest: &Nest, last: Value, at: usize) -> Option<[Nest; 2]> {
-    let body = body_of(nest, last);
-    (has_all_stores(nest, body) && is_independent(nest, last, at..body.len()))
-        .then(|| [0..at, at..body.len()].map(|range| checked("fission", part(nest, last, range))))
-}
-
 /// A store elsewhere than in `body` would be repeated by every part.
 fn has_all_stores(nest: &Nest, body: &[Stmt]) -> bool {
     let count = |block: &[Stmt]| {

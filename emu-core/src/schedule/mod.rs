@@ -29,6 +29,7 @@ pub(crate) mod prune;
 mod regroup;
 mod relay;
 pub(crate) mod rows;
+mod seek;
 mod settle;
 mod short;
 mod span;
@@ -42,14 +43,15 @@ mod tables;
 mod team;
 mod tiling;
 mod triangle;
+mod unbranch;
 mod unroll;
 mod walk;
 mod window;
 
 pub(crate) use choose::{
     choose, choose_crew, choose_region, collapses, crew_pays, crosses_rows, distributes,
-    explicit_schedule, fills_device, long_accumulation, max_team, pads, peels, short_axis, sinks,
-    stretch, uses_matrix_units, wants_crew,
+    explicit_schedule, fills_device, long_accumulation, max_team, pads, peels, relays, seeks,
+    short_axis, sinks, stretch, uses_matrix_units, wants_crew,
 };
 pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;
@@ -59,7 +61,8 @@ pub(crate) use interchange::interchange;
 pub(crate) use ownership::owned_words;
 pub(crate) use partials::Partials;
 pub(crate) use product::Contraction;
-pub(crate) use relay::Relay;
+pub(crate) use relay::{Relay, Relayed};
+pub(crate) use seek::Seeks;
 pub(crate) use settle::Settled;
 pub(crate) use short::Short;
 pub(crate) use specialise::{Residue, residues};
@@ -155,6 +158,7 @@ pub(crate) fn apply(
     };
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
+    let nest = checked("unbranch", unbranch::unbranch(nest, schedule.kept_row.is_some()));
     let nest = checked("divide", divide::divide(nest));
     let nest = checked("orderings", orderings::simplify_orderings(nest));
     let nest = checked("invariants", invariants::move_invariants(nest));

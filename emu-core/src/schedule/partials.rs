@@ -45,7 +45,8 @@ impl Partials {
         let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
         let is_fixed =
             |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
-        (axes.iter().chain([&inner.index]).all(is_fixed) && !survey.is_guarded).then_some(())?;
+        let is_certain = has_loop(survey.body(nest)?, inner.index);
+        (axes.iter().chain([&inner.index]).all(is_fixed) && is_certain).then_some(())?;
         // The passes that are left over must have a first index, even if there are none.
         let each = find_loop(nest, inner.index).filter(|each| !each.inclusive)?;
         let totals =

@@ -3,6 +3,9 @@
 use super::*;
 use crate::fault::MAX_REPORTERS;
 
+/// The statements that may be run for nothing, past the end of a search.
+const MAX_WASTED: u64 = 1 << 32;
+
 /// Whether a product of these rows, columns and terms repays two kernels that prepare its factors.
 pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) -> bool {
     let results = rows.saturating_mul(columns).saturating_mul(batch);
@@ -35,6 +38,36 @@ pub(crate) fn long_accumulation(nest: &Nest, survey: &Survey) -> Option<Parallel
         (false, true) => (1 << 10, BUSY / 4),
     };
     (inner.has_fixed_trips && inner.trips >= least && iterations <= most).then_some(inner)
+}
+
+/// Whether inner loops, which make the `first` part of an ordered loop, had better run beforehand and
+/// leave so many `bytes` of totals. The loop's own data takes `input` bytes.
+pub(crate) fn relays(
+    whole: &Survey,
+    (nest, first): (&Nest, &Survey),
+    bytes: u64,
+    input: u64,
+) -> bool {
+    const SCRATCH_BYTES: u64 = 8 << 20;
+    let work = first.work(&nest.body);
+    work / whole.iterations() >= THREADS
+        && bytes <= SCRATCH_BYTES + input / 100
+        && (!whole.axes[0].sharing.searches || (start_together(whole) && work <= MAX_WASTED))
+}
+
+/// Whether the iterations of a search all start before any has ended it.
+fn start_together(survey: &Survey) -> bool {
+    survey.iterations() <= 2 * BUSY
+}
+
+/// Whether to look at every pass of `each`, so that threads can share them, though one may end it. With
+/// few iterations the device is otherwise idle, and waits for the one that goes furthest.
+pub(crate) fn seeks(survey: &Survey, each: &For) -> bool {
+    let passes = u64::try_from(survey.ranges.trips(each)).unwrap_or(u64::MAX);
+    let work = passes.saturating_mul(survey.work(&each.body));
+    let is_idle = survey.iterations() <= BUSY / 4
+        || (survey.axes[0].sharing.searches && start_together(survey));
+    is_idle && passes >= THREADS && work.saturating_mul(survey.iterations()) <= MAX_WASTED
 }
 
 /// The axis that is better written out inside the others than dealt to threads.

@@ -159,11 +159,14 @@ impl Chooser<'_> {
         self.survey.axes[0].sharing.scans()
     }
 
-    /// The loops inside the last axis.
+    /// The loops inside the last axis, but for those that this launch cannot reach.
     fn inner_loops(&self) -> impl Iterator<Item = &Stmt> {
-        let is_axis =
-            |stmt: &Stmt| matches!(stmt, Stmt::For(each) if self.survey.is_axis(each.index));
-        statements(&self.nest.body).filter(move |stmt| stmt.is_loop() && !is_axis(stmt))
+        statements(&self.nest.body).filter(|stmt| match stmt {
+            Stmt::For(each) => {
+                !self.survey.is_axis(each.index) && self.survey.ranges.trips(each) > 0
+            }
+            _ => stmt.is_loop(),
+        })
     }
 
     fn has_nested_loops(&self) -> bool {

@@ -1,5 +1,5 @@
-//! Independent iterations that are each a small program over their own row, at sizes for which the
-//! planner moves, cuts and shares inner loops.
+//! Iterations that are each a small program over their own row, at sizes for which the planner moves,
+//! cuts and shares inner loops. Half also scan, push, search or the like.
 
 use super::Sample;
 use crate::fuzz::piece::optional;
@@ -47,6 +47,11 @@ const GRAMMAR: &[(char, &[&str])] = &[
             "v = ($R).map(|j| ($E % 8, j)).min_by(|p, r| r.0.cmp(&p.0)).map_or(s, |p| p.1 as u32);",
             "(v, s) = ($R).fold((v % 8, s), |p, j| if $E % 8 > p.0 { (x«j» % 8, j as u32) } else { p });",
             "{ let mut at = 0; for j in $R { if x«j» % 8 <= x«at» % 8 { at = j; } } s = at as u32; }",
+            "v = ($R).position(|j| $E % 509 == 0).map_or(s, |at| at as u32);",
+            "if ($R).all(|j| $E % 509 != 0) { $B }",
+            "if ($R).any(|j| ($E % 509) as f32 * 0.5 + 1.0 < 1.25) { $B }",
+            "for j in $R { if $E % 251 == 0 { $J break; } }",
+            "for j in $R { if $E % 3 == 0 { continue; } if $E % 251 == 0 { continue 'rows; } }",
         ],
     ),
     ('R', &["0..m", "0..m", "0..m", "0..m", "1..m", "0..m.min(i + 1)", "(0..m).rev()", "0..m / 2"]),
@@ -86,11 +91,28 @@ const GRAMMAR: &[(char, &[&str])] = &[
     ),
     ('V', &["s", "v", "v", "(q as u32)", "t[i]", "a«0»", "b«m - 1»", "x«q % m»", "bins[3]"]),
 ];
+/// What an iteration may also do, so that the order of the iterations matters.
+const ORDERED: &[&str] = &[
+    "t[i] = sum; sum = sum.wrapping_add($V);",
+    "sum = sum.wrapping_add($V); v = sum;",
+    "for j in $R { b«j» = sum; sum = sum.wrapping_add(x«j»); }",
+    "{ let key = $V % 64; if key > best.0 { best = (key, i); } }",
+    "if $V % 3 == 0 { kept.push($V); }",
+    "if $V % 29 == 0 { kept.push(i as u32); break; }",
+    "for j in $R { if $E % 9973 == 0 { best = (j as u32, i); break 'rows; } }",
+    "places[$V as usize % 7] = $V;",
+    "if a«0» % 2 == 0 { a«0» /= 3; } sum = sum.wrapping_add(a«0»); t[i] = sum;",
+];
 const MAX_DEPTH: usize = 5;
 
 pub(super) fn sample(rng: &mut Rng) -> Sample {
     let [n, m, steps] = rng.pick(SHAPES);
-    let statements = (0..1 + rng.below(3)).map(|_| optional(&filled(rng, "$S", 0)) + "\n");
+    let mut texts = vec!["$S"; 1 + rng.below(3)];
+    if rng.below(2) == 0 {
+        let at = texts.len() - rng.below(3) / 2;
+        texts.insert(at, rng.pick(ORDERED));
+    }
+    let statements = texts.into_iter().map(|text| optional(&filled(rng, text, 0)) + "\n");
     let mut statements: String = statements.collect();
     statements += rng.pick(&["", "", "t[i] = s ^ v;\n"]);
     let mut row = format!("let mut v: u32 = {};\n{statements}", rng.pick(&["0", "a«0»", "t[i]"]));
@@ -102,9 +124,13 @@ pub(super) fn sample(rng: &mut Rng) -> Sample {
         "let [n, m, steps]: [usize; 3] = std::hint::black_box([{n}, {m}, {steps}]);\n\
          let [mut a, mut b, x, w, mut t] =\n\
          [n * m, n * m, n * m, m + steps, n].map(|len| trial.vec::<u32>(len));\n\
-         #[gpu]\nfor i in 0..n {{\n\
+         let (mut sum, mut best, mut places) = (1u32, (0u32, 0usize), vec![0u32; 7]);\n\
+         let mut kept: Vec<u32> = Vec::new();\n\
+         #[gpu]\n'rows: for i in 0..n {{\n\
          let (q, mut s, mut bins) = (0usize, 0u32, [0u32; 16]);\n{}}}\n\
-         trial.see(\"a\", &a);\ntrial.see(\"b\", &b);\ntrial.see(\"t\", &t);\n",
+         trial.see(\"a\", &a);\ntrial.see(\"b\", &b);\ntrial.see(\"t\", &t);\n\
+         trial.see(\"totals\", &vec![sum, best.0, best.1 as u32]);\n\
+         trial.see(\"places\", &places);\ntrial.see(\"kept\", &kept);\n",
         row.replace('»', ")]")
     );
     Sample { body, is_independent: true }

@@ -1,0 +1,204 @@
+//! Long rows whose own sums or searches decide a scan, a push, a pick or a search over the rows.
+
+use crate::support::*;
+use crate::transformations::assert_chosen;
+
+const MOVED: &str = "totals pass through memory";
+const SOUGHT: &str = "an inner search looks at every pass";
+
+#[twin]
+#[gpu_use]
+fn offsets_and_heavy_rows(x: &[u32], width: usize) -> (Vec<u32>, Vec<(usize, bool)>) {
+    let (mut starts, mut heavy, mut end) = (vec![0; x.len() / width], Vec::new(), 5u32);
+    #[gpu]
+    for r in 0..starts.len() {
+        starts[r] = end;
+        let (mut sum, mut has_zero) = (0u32, false);
+        for c in 0..width {
+            sum = sum.wrapping_add(x[r * width + c]);
+            has_zero |= x[r * width + c] == 0;
+        }
+        end = end.wrapping_add(sum);
+        if sum % 3 == 0 {
+            heavy.push((r, has_zero));
+        }
+    }
+    (starts, heavy)
+}
+
+#[test]
+fn a_row_s_sum_is_shared_although_the_rows_are_scanned() {
+    for (rows, width) in [(301, 700), (3, 300_001)] {
+        let x = random(rows * width, 1, |r| r % 900);
+        assert_chosen(MOVED, || assert_twins!(offsets_and_heavy_rows(&x, width)));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn nearest_allowed(x: &[f32], query: &[f32], allowed: &[bool]) -> (f32, usize) {
+    let (mut least, mut at) = (f32::INFINITY, 0);
+    #[gpu]
+    for (r, row) in x.chunks_exact(query.len()).enumerate() {
+        if allowed[r] {
+            let distance: f32 = row.iter().zip(query).map(|(a, b)| (a - b).abs()).sum();
+            if distance <= least {
+                (least, at) = (distance, r);
+            }
+        }
+    }
+    (least, at)
+}
+
+#[test]
+fn the_nearest_row_keeps_its_ties() {
+    let (x, query) = (whole_floats(200 * 500, 1).repeat(3), whole_floats(500, 2));
+    let allowed = random(600, 3, |r| r % 4 > 0);
+    assert_chosen(MOVED, || assert_twins!(nearest_allowed(&x, &query, &allowed)));
+}
+
+#[twin]
+#[gpu_use]
+fn changed_then_scanned(mut x: Vec<u32>, width: usize) -> [Vec<u32>; 2] {
+    let (mut ends, mut end) = (vec![0; x.len() / width], 0u32);
+    #[gpu]
+    for r in 0..ends.len() {
+        x[r * width] = 1;
+        for c in 0..width {
+            x[r * width + c] = x[r * width + c].wrapping_mul(3);
+        }
+        end = end.wrapping_add((0..width).fold(0, |all, c| all ^ x[r * width + c]));
+        ends[r] = end;
+        x[r * width + 1] = end;
+    }
+    [x, ends]
+}
+
+#[test]
+fn a_row_is_changed_once_and_never_copied() {
+    let x = random(300 * 500, 1, |r| r);
+    let seen = assert_chosen(MOVED, || assert_twins!(changed_then_scanned(x.clone(), 500)));
+    assert!(seen.iter().all(|own| own.scratch < size_of_val(&x[..]) as u64 / 100));
+}
+
+#[twin]
+#[gpu_use]
+fn marked_until_heavy(x: &[u32], width: usize, limit: u32) -> (Vec<u32>, Option<usize>) {
+    let (mut marks, mut found) = (vec![0; x.len()], None);
+    #[gpu]
+    for r in 0..x.len() / width {
+        let greatest = (0..width).fold(0, |most, c| x[r * width + c].max(most));
+        for c in 0..width {
+            marks[r * width + c] = greatest;
+        }
+        if greatest > limit {
+            found = Some(r);
+            break;
+        }
+    }
+    (marks, found)
+}
+
+#[test]
+fn rows_after_a_break_are_left_alone() {
+    let mut x = random(200 * 400, 1, |r| r % 1000);
+    (x[77 * 400 + 5], x[150 * 400]) = (2000, 3000);
+    for limit in [0, 1000, 2000, 3000] {
+        assert_chosen(MOVED, || assert_twins!(marked_until_heavy(&x, 400, limit)));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn looked_up_and_placed(keys: &[u32], table: &[u32], slots: usize) -> Vec<u32> {
+    let (mut out, mut end) = (vec![0; slots], 0u32);
+    #[gpu]
+    for r in 0..keys.len() / 500 {
+        let mut bits = 0;
+        for c in 0..500 {
+            bits ^= table[keys[r * 500 + c] as usize];
+        }
+        end = end.wrapping_add(bits);
+        out[r] = end;
+    }
+    out
+}
+
+#[test]
+fn the_earliest_panic_is_raised_wherever_it_stands() {
+    let (mut keys, table) = (random(200 * 500, 1, |r| r % 50), random(50, 2, |r| r));
+    assert_chosen(MOVED, || assert_twins!(looked_up_and_placed(&keys, &table, 200)));
+    (keys[90 * 500 + 400], keys[120 * 500]) = (70, 60);
+    for slots in [200, 100, 90, 50] {
+        assert_twins_panic!(looked_up_and_placed(&keys, &table, slots));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn searched_rows(x: &[u32], width: usize) -> Vec<(Option<usize>, bool, u32)> {
+    let mut out = vec![(None, false, 7); x.len() / width];
+    #[gpu]
+    'rows: for (own, row) in out.iter_mut().zip(x.chunks_exact(width)) {
+        own.0 = row.iter().position(|v| *v == 0);
+        own.1 = row.iter().all(|v| *v as f32 * 0.5 + 1.0 > 1.75);
+        for c in 1..width {
+            if row[c] % 2 == 0 {
+                continue;
+            }
+            if row[c] == 3 {
+                own.2 = row[c - 1];
+                continue 'rows;
+            }
+        }
+        own.2 = 0;
+    }
+    out
+}
+
+#[test]
+fn threads_share_the_searches_of_a_few_long_rows() {
+    for (rows, width, rarity) in [(101, 1000, 900), (2, 20_001, 9000), (40, 300, 2)] {
+        let x = random(rows * width, 1, |r| r % rarity);
+        assert_chosen(SOUGHT, || assert_twins!(searched_rows(&x, width)));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn first_in_grid(x: &[u32], width: usize, wanted: u32) -> Option<(usize, usize)> {
+    let mut found = None;
+    #[gpu]
+    'all: for r in 0..x.len() / width {
+        for c in 0..width {
+            if x[r * width + c] == wanted {
+                found = Some((r, c));
+                break 'all;
+            }
+        }
+    }
+    found
+}
+
+#[test]
+fn a_search_of_a_grid_finds_the_first_cell() {
+    let x = random(300 * 501, 1, |r| r % 50_000);
+    for wanted in [x[0], x[500], x[70_000], x[x.len() - 1], 50_000] {
+        assert_chosen(SOUGHT, || assert_twins!(first_in_grid(&x, 501, wanted)));
+    }
+}
+
+#[twin]
+#[gpu_use]
+fn first_flagged(keys: &[u32], flags: &[bool]) -> Vec<Option<usize>> {
+    gpu!(keys.chunks(1000).map(|row| row.iter().position(|key| flags[*key as usize])).collect())
+}
+
+#[device_test]
+fn what_lies_past_the_end_of_a_search_cannot_panic() {
+    let mut keys = vec![0; 20_000];
+    keys.chunks_mut(1000).for_each(|row| (row[600], row[601]) = (1, 9));
+    assert_twins!(first_flagged(&keys, &[false, true]));
+    keys[7500] = 5;
+    assert_twins_panic!(first_flagged(&keys, &[false, true]));
+}
