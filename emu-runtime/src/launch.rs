@@ -200,7 +200,7 @@ async fn plan_and_run(
     let outcome = match &planned {
         // A loop that cannot be divided takes its chance with the watchdog.
         Ok(prepared)
-            if prepared.plan.is_long() && Box::pin(run.start_in_pieces()).await.is_ok() =>
+            if prepared.plan.wants_pieces() && Box::pin(run.start_in_pieces()).await.is_ok() =>
         {
             Ok(1)
         }

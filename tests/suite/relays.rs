@@ -1,7 +1,8 @@
-//! Long rows whose own sums or searches decide a scan, a push, a pick or a search over the rows.
+//! Inner sums and searches that run before the scan, push, pick or search that they decide.
 
 use crate::support::*;
 use crate::transformations::assert_chosen;
+use emu::__private::{Settings, device_with};
 
 const MOVED: &str = "totals pass through memory";
 const SOUGHT: &str = "an inner search looks at every pass";
@@ -201,4 +202,94 @@ fn what_lies_past_the_end_of_a_search_cannot_panic() {
     assert_twins!(first_flagged(&keys, &[false, true]));
     keys[7500] = 5;
     assert_twins_panic!(first_flagged(&keys, &[false, true]));
+}
+
+#[twin]
+#[gpu_use]
+fn best_matches(x: &[f32], y: &[f32], terms: usize) -> (Vec<(u32, f32)>, [u32; 4]) {
+    let (mut best, mut votes) = (vec![(0, 0.0); x.len() / terms], [0; 4]);
+    #[gpu]
+    for i in 0..best.len() {
+        let row = &x[i * terms..][..terms];
+        let (mut top, mut at, length) = (f32::MIN, 0, row.iter().map(|v| v * v).sum::<f32>());
+        for c in 0..y.len() / terms {
+            let mut dot = 0.0;
+            for k in 0..terms {
+                dot += row[k] * y[c * terms + k];
+            }
+            if 2.0 * dot - length > top {
+                (top, at) = (2.0 * dot - length, c as u32);
+            }
+        }
+        best[i] = (at, top);
+        votes[at as usize % 4] += 1;
+    }
+    (best, votes)
+}
+
+#[test]
+fn the_dot_products_that_a_row_picks_from_are_one_product() {
+    let (x, y) = (whole_floats(301 * 70, 1), whole_floats(203 * 70, 2));
+    let seen = assert_chosen(MOVED, || assert_twins!(best_matches(&x, &y, 70)));
+    assert!(seen[0].explanation.contains("shared loads staged"), "{}", seen[0].explanation);
+}
+
+#[test]
+fn a_product_whose_results_would_not_fit_runs_in_pieces() {
+    let small = Settings { max_buffer_bytes: 512 << 10, ..Settings::default() };
+    let (x, y) = (whole_floats(1100 * 70, 1), whole_floats(500 * 70, 2));
+    let run = || assert_twins!(best_matches(&x, &y, 70));
+    let seen = device_with(small, true).install(|| assert_chosen(MOVED, run));
+    assert!(seen.iter().filter(|own| own.explanation.contains("shared loads staged")).count() > 3);
+}
+
+#[twin]
+#[gpu_use]
+fn chained_dots(x: &[u32], y: &[u32], terms: usize) -> Vec<u32> {
+    let mut out = vec![0; x.len() / terms];
+    #[gpu]
+    for i in 0..out.len() {
+        let mut offset = 0u32;
+        for c in 0..y.len() / terms {
+            let mut dot = 0u32;
+            for k in 0..terms {
+                dot ^= x[i * terms + k].wrapping_add(offset).wrapping_mul(y[c * terms + k]);
+            }
+            out[i] ^= dot;
+            offset = offset.wrapping_add(c as u32);
+        }
+    }
+    out
+}
+
+#[test]
+fn a_loop_that_needs_the_passes_before_it_stays_where_it_is() {
+    let (x, y) = (random(301 * 70, 1, |r| r), random(203 * 70, 2, |r| r));
+    assert_eq!(explained(MOVED, || _ = assert_twins!(chained_dots(&x, &y, 70))), 0);
+}
+
+#[twin]
+#[gpu_use]
+fn medians_by_weight(weights: &[f32], width: usize) -> Vec<usize> {
+    let mut out = vec![0; weights.len() / width];
+    #[gpu]
+    for (median, row) in out.iter_mut().zip(weights.chunks_exact(width)) {
+        let mut left = row.iter().sum::<f32>() / 2.0;
+        for c in 0..width {
+            left -= row[c];
+            if left <= 0.0 {
+                *median = c;
+                break;
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn a_team_does_not_repeat_the_walk_that_follows_its_sum() {
+    let weights = random(100 * 1500, 1, |r| (r % 9) as f32);
+    let seen = assert_chosen(MOVED, || assert_twins!(medians_by_weight(&weights, 1500)));
+    let has_team = seen.iter().map(|own| own.explanation.contains("team:"));
+    assert_eq!(has_team.collect::<Vec<_>>(), [true, false]);
 }

@@ -59,6 +59,11 @@ impl Survey {
         loops.into_iter().map(|(_, shared)| shared).collect()
     }
 
+    /// Whether `stmt` is, or has, a loop that a team could share.
+    pub fn shares_some_of(&self, stmt: &Stmt) -> bool {
+        loops_in(stmt).any(|each| self.shareable.iter().any(|own| own.index == each.index))
+    }
+
     /// Whether a failure in `each`, which only one member sees, could keep the others in a later loop
     /// of the `rest` of the iteration.
     fn may_strand(&self, nest: &Nest, each: &For, rest: &[Stmt]) -> bool {

@@ -11,11 +11,12 @@ use crate::schedule::{self, Contraction, Partials, Seeks};
 impl Program {
     /// `None` unless `run` has such a loop, and the device has what that takes.
     pub(super) fn for_inner_loop(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
-        let all = [Self::sought, Self::product, Self::relayed, Self::partials];
+        let all = [Self::sought, Self::product, Self::unnested, Self::relayed, Self::partials];
         all.into_iter()
             .find_map(|attempt| attempt(self, run, arguments))
             .or_else(|| self.crewed(&with_sums_inside(run, arguments)?, arguments))
             .or_else(|| self.crewed(run, arguments))
+            .or_else(|| self.unmixed(run, arguments))
     }
 
     /// Only where threads then share those searches, since they would otherwise just run for longer.

@@ -196,7 +196,7 @@ impl Program {
                 Ok((used, piece)) => {
                     let fits =
                         used <= bytes || used.saturating_sub(plan(&(first..first + 1))?.0) <= bytes;
-                    (fits && !piece.is_long()).then_some(piece)
+                    (fits && !piece.wants_pieces()).then_some(piece)
                 }
                 Err(Refusal::TooLarge(_)) if count > 1 => None,
                 Err(refusal) => return Err(refusal),

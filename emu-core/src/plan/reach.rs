@@ -71,7 +71,7 @@ impl Program {
     pub(super) fn measured(&self, mut stage: Stage, run: &Run, arguments: &[Argument]) -> Stage {
         let Run { nest, survey, origin } = run;
         stage.work = survey.work(&nest.body);
-        stage.is_long = stage.work > self.target.max_work
+        stage.wants_pieces = stage.work > self.target.max_work
             && survey.axes[0].trips > 1
             && survey.iterations() >= 2 * LEAST_ITERATIONS;
         for (binding, _) in stage.bindings() {

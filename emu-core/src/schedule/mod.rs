@@ -50,8 +50,9 @@ mod window;
 
 pub(crate) use choose::{
     choose, choose_crew, choose_region, collapses, crew_pays, crosses_rows, distributes,
-    explicit_schedule, fills_device, long_accumulation, max_team, pads, peels, relays, seeks,
-    short_axis, sinks, stretch, uses_matrix_units, wants_crew,
+    explicit_schedule, fills_device, is_mixed, long_accumulation, max_team, pads, peels, relays,
+    room_for_totals, seeks, short_axis, sinks, stretch, unnesting_pays, unnests, uses_matrix_units,
+    wants_crew,
 };
 pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;

@@ -1,6 +1,7 @@
 //! Moves an iteration's first inner loops to a nest of their own, which hands their totals on through
 //! memory. Each part can then be scheduled by itself. So threads can share a row's sum although the rows
-//! are scanned or searched, and that sum is not repeated by every pass.
+//! are scanned or searched, and that sum is not repeated by every pass. And the dot products from which an
+//! iteration picks or sums become one product of matrices.
 
 use super::prune::{Roots, prune};
 use super::span::{find_loop, flat_ordinal};
@@ -15,7 +16,10 @@ const MAX_MOVED: usize = 8;
 /// Such a move. Many launches share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Relay {
+    /// The loops for each of whose iterations the totals are kept.
     axes: Vec<Value>,
+    /// Whether the last of those is an inner loop.
+    is_nested: bool,
     /// The statements that move, by their numbers in the order of the code. Each is a loop, or has one.
     moved: Vec<usize>,
     /// What iterations have in common, which only the second part may use.
@@ -33,36 +37,13 @@ pub(crate) struct Relayed {
 impl Relay {
     /// Those that may be possible, from the one that moves only the first loop to the one that moves most.
     pub fn all(nest: &Nest, survey: &Survey) -> Vec<Relay> {
-        let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
-        let sharing = &survey.axes[0].sharing;
-        let is_fixed =
-            |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
-        if !axes.iter().all(is_fixed) || sharing.has_atomics || has_prints(&nest.body) {
-            return Vec::new();
-        }
-        let shared = survey.traffic.iter().filter(|own| {
-            let kind = nest.buffers[own.buffer.index()].kind;
-            sharing.covers(&own.access)
-                || matches!(kind, BufferKind::Unique(_, Some(_)) | BufferKind::Pushed { .. })
-        });
-        let totals = sharing.accumulators.iter().flat_map(|own| &own.places);
-        let shared = shared.map(|own| &own.access).chain(totals.map(|own| &own.accesses[0]));
-        let shared: BTreeSet<Space> = shared.map(|access| access.space).collect();
-        let is_movable = |stmt: &Stmt| {
-            let block = std::slice::from_ref(stmt);
-            let is_axis = |own: &Stmt| matches!(own, Stmt::For(each) if survey.is_axis(each.index));
-            stmt.statements().any(Stmt::is_loop)
-                && !stmt.statements().any(is_axis)
-                && escapes(block).is_empty()
-                && !has_breaks(block)
-                && used(nest, block).is_disjoint(&shared)
-        };
+        let Some(none) = Relay::empty(nest, survey) else { return Vec::new() };
         let (mut moved, mut next) = (Vec::new(), 0);
         for (number, stmt) in statements(&nest.body).enumerate() {
             match stmt {
                 _ if number < next => {}
                 Stmt::For(each) if survey.is_axis(each.index) => {}
-                _ if moved.len() < MAX_MOVED && is_movable(stmt) => {
+                _ if moved.len() < MAX_MOVED && none.can_move(nest, stmt) => {
                     moved.push(number);
                     next = number + stmt.statements().count();
                 }
@@ -70,12 +51,48 @@ impl Relay {
                 _ => {}
             }
         }
-        let relay = |count| Relay {
-            axes: axes.clone(),
-            moved: moved[..count].to_vec(),
-            shared: shared.clone(),
-        };
+        let relay = |count| Relay { moved: moved[..count].to_vec(), ..none.clone() };
         (1..=moved.len()).map(relay).collect()
+    }
+
+    /// The one that takes the first loop out of `outer`, for all of that inner loop's passes at once.
+    pub fn out_of(nest: &Nest, survey: &Survey, outer: &For) -> Option<Relay> {
+        let mut own = Relay { is_nested: true, ..Relay::empty(nest, survey)? };
+        (nest.has_fixed_bounds(outer) && escapes(&outer.body).is_empty()).then_some(())?;
+        own.axes.push(outer.index);
+        own.shared.extend(outliving(nest, &outer.body));
+        let inner = outer.body.iter().find(|stmt| stmt.is_loop())?;
+        own.moved.extend(statements(&nest.body).position(|stmt| std::ptr::eq(stmt, inner)));
+        own.can_move(nest, inner).then_some(own)
+    }
+
+    fn empty(nest: &Nest, survey: &Survey) -> Option<Relay> {
+        let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
+        let sharing = &survey.axes[0].sharing;
+        let is_fixed =
+            |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
+        let is_simple = !sharing.has_atomics && survey.crew.is_none() && !has_prints(&nest.body);
+        (is_simple && axes.iter().all(is_fixed)).then_some(())?;
+        let shared = survey.traffic.iter().filter(|own| {
+            let kind = nest.buffers[own.buffer.index()].kind;
+            sharing.covers(&own.access)
+                || matches!(kind, BufferKind::Unique(_, Some(_)) | BufferKind::Pushed { .. })
+        });
+        let totals = sharing.accumulators.iter().flat_map(|own| &own.places);
+        let shared = shared.map(|own| &own.access).chain(totals.map(|own| &own.accesses[0]));
+        let shared = shared.map(|access| access.space).collect();
+        Some(Relay { axes, is_nested: false, moved: Vec::new(), shared })
+    }
+
+    fn can_move(&self, nest: &Nest, stmt: &Stmt) -> bool {
+        let block = std::slice::from_ref(stmt);
+        let is_axis =
+            |own: &Stmt| matches!(own, Stmt::For(each) if self.axes.contains(&each.index));
+        stmt.statements().any(Stmt::is_loop)
+            && !stmt.statements().any(is_axis)
+            && escapes(block).is_empty()
+            && !has_breaks(block)
+            && used(nest, block).is_disjoint(&self.shared)
     }
 
     /// Whether the loop with this `index` is the last that moves, and another stays.
@@ -85,6 +102,12 @@ impl Relay {
             && rest.skip(statements(&each.body).count()).any(Stmt::is_loop))
     }
 
+    /// The statements of `nest` that move.
+    pub fn moved<'a>(&self, nest: &'a Nest) -> impl Iterator<Item = &'a Stmt> {
+        let all = statements(&nest.body).enumerate();
+        all.filter(|(number, _)| self.moved.contains(number)).map(|(_, stmt)| stmt)
+    }
+
     /// `None` if the parts need more of each other than a few totals.
     pub fn apply(&self, nest: &Nest) -> Option<Relayed> {
         let all: Vec<&Stmt> = statements(&nest.body).collect();
@@ -92,9 +115,9 @@ impl Relay {
         for (number, stmt) in all.iter().copied().enumerate().take(self.last() + 1) {
             let block = std::slice::from_ref(stmt);
             if self.moved.contains(&number) {
-                let vars = nest.stored(block).into_iter().filter_map(|space| match space {
-                    Space::Var(var) if declared(block).all(|own| own != var) => Some(var),
-                    _ => None,
+                let vars = outliving(nest, block).filter_map(|space| match space {
+                    Space::Var(var) => Some(var),
+                    Space::Buffer(_) => None,
                 });
                 let totals = vars.map(|var| (var, both.add_buffer("total", BufferKind::Interim)));
                 cut.moved.push((stmt, totals.collect()));
@@ -104,7 +127,7 @@ impl Relay {
         }
         let [first, rest] = [true, false].map(|is_first| {
             let (mut b, _) = Builder::reopen(both.clone());
-            let mut part = Part { cut: &cut, nest, axes: &self.axes, is_first };
+            let mut part = Part { own: self, cut: &cut, nest, is_first };
             part.statements(&mut b, &mut Renames::default(), &nest.body);
             checked("relay", b.finish())
         });
@@ -135,12 +158,19 @@ fn used(nest: &Nest, block: &[Stmt]) -> BTreeSet<Space> {
     statements(block).filter_map(|stmt| Some(nest.access_of(stmt)?.0.space)).collect()
 }
 
+/// The spaces that `block` stores to and does not declare.
+fn outliving(nest: &Nest, block: &[Stmt]) -> impl Iterator<Item = Space> + use<> {
+    let mut stored = nest.stored(block);
+    declared(block).for_each(|var| _ = stored.remove(&Space::Var(var)));
+    stored.into_iter()
+}
+
 /// A [`Relay`] in terms of one nest's statements.
 #[derive(Default)]
 struct Cut<'a> {
     /// Each with the variables that outlive it, and their buffers.
     moved: Vec<(&'a Stmt, Vec<(Var, BufferId)>)>,
-    /// The statements up to the last of those. Their checks move too.
+    /// The statements up to the last of those.
     early: HashSet<*const Stmt>,
     /// What the moved statements use. The early stores to that move as well.
     taken: BTreeSet<Space>,
@@ -166,9 +196,9 @@ impl Cut<'_> {
 }
 
 struct Part<'a> {
+    own: &'a Relay,
     cut: &'a Cut<'a>,
     nest: &'a Nest,
-    axes: &'a [Value],
     is_first: bool,
 }
 
@@ -178,7 +208,7 @@ impl Part<'_> {
         let (none, ty) = (b.int(Scalar::Usize, 0), b.var(var).ty);
         // Neighbouring threads must not store to parts of one word.
         let held = if ty.bytes() < 4 { Scalar::U32 } else { ty };
-        let element = flat_ordinal(b, names, self.nest, self.axes, none);
+        let element = flat_ordinal(b, names, self.nest, &self.own.axes, none);
         let address = b.op_by(Op::Mul, element, held.bytes());
         let cell = b.access(Space::Buffer(buffer), address, held.bytes().into());
         let converted = |b: &mut Builder, op, own| if held == ty { own } else { b.op(op, &[own]) };
@@ -210,7 +240,8 @@ impl Rewrite for Part<'_> {
             Stmt::Store(Access { space: space @ Space::Buffer(_), .. }, _) => {
                 taken.contains(space) == self.is_first
             }
-            Stmt::Check(_) => self.is_first,
+            // A loop that stayed for its checks would keep the inner loop from becoming an axis.
+            Stmt::Check(_) => self.is_first != self.own.is_nested,
             Stmt::Break => !self.is_first,
             _ => true,
         };

@@ -33,8 +33,9 @@ pub struct Stage {
     pub growths: Vec<Growth>,
     /// About how many statements they run, where that is known.
     pub work: u64,
-    /// Whether that is more than the device should be given at once, and pieces would be shorter.
-    pub(super) is_long: bool,
+    /// Whether pieces would do better: that is more than the device should be given at once, or they
+    /// have room for a faster schedule.
+    pub(super) wants_pieces: bool,
     /// By argument. Of one that is not here, they may use everything.
     pub(super) reaches: BTreeMap<usize, Reach>,
 }
@@ -141,9 +142,9 @@ impl Plan {
         self.stages.iter().flat_map(|stage| &stage.dispatches)
     }
 
-    /// Whether it should run in pieces, lest a display driver take the device to have hung.
-    pub fn is_long(&self) -> bool {
-        self.stages.iter().any(|stage| stage.is_long)
+    /// Whether it should run in pieces: for speed, or lest a display driver take the device to have hung.
+    pub fn wants_pieces(&self) -> bool {
+        self.stages.iter().any(|stage| stage.wants_pieces)
     }
 }
 

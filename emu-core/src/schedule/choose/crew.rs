@@ -69,7 +69,7 @@ pub(crate) fn crew_pays(
         return false;
     };
     let width = |grid: &&[Parallel]| products(grid).last().unwrap_or(1);
-    let threads = crew_width(loops, target).max(SUBGROUP.into());
+    let threads = crew_width(survey, loops, target).max(SUBGROUP.into());
     let crewed = survey.work_of_a_thread(body, &|index| {
         let grid = grids.iter().find(|grid| grid.iter().any(|own| own.index == index))?;
         Some(if grid[0].index == index { width(grid).div_ceil(threads) } else { 1 })
@@ -88,7 +88,7 @@ pub(crate) fn crew_pays(
 }
 
 /// How many threads the busiest of the marked `loops` can use.
-fn crew_width(loops: &[ThreadsLoop], target: &Target) -> u64 {
+fn crew_width(survey: &Survey, loops: &[ThreadsLoop], target: &Target) -> u64 {
     let most = 1 << MAX_THREADS.min(target.max_threads.into()).ilog2();
     let written = loops.iter().filter(|own| own.level == Level::Threads);
     let widths = written.filter_map(|own| {
@@ -98,9 +98,13 @@ fn crew_width(loops: &[ThreadsLoop], target: &Target) -> u64 {
             (product.next_power_of_two().ilog2().abs_diff(THREADS.ilog2()), !product)
         });
         // In fewer threads, each has several loads in flight. Turns that must meet do not overlap.
+        let is_long = grid[0].has_fixed_trips && grid[0].trips >= 16 * most;
+        let must_meet = grid[0].sharing.is_ordered() || !grid[0].sharing.scattered.is_empty();
         let width = match best.unwrap_or(THREADS.min(most)) {
+            // So few workgroups of the usual size would leave most of the device idle.
+            _ if is_long && !must_meet && survey.iterations() <= 2 * BUSY / THREADS => most,
             width if width <= THREADS || grid.len() > 1 => width,
-            _ if grid[0].sharing.is_ordered() || !grid[0].sharing.scattered.is_empty() => THREADS,
+            _ if must_meet => THREADS,
             width => width.div_ceil(4).max(THREADS / 2),
         };
         Some((own.weight, width))
@@ -115,7 +119,7 @@ pub(crate) fn choose_crew(
     loops: &[ThreadsLoop],
     target: &Target,
 ) -> (Crew, Vec<Assignment>) {
-    let width = crew_width(loops, target);
+    let width = crew_width(survey, loops, target);
     let threads = width.next_power_of_two() as u32;
     let grids: Vec<&[Parallel]> = loops
         .iter()

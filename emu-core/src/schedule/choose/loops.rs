@@ -3,6 +3,8 @@
 use super::*;
 use crate::fault::MAX_REPORTERS;
 
+/// What one kernel may leave for the next, however small the loop's own data is.
+const SCRATCH_BYTES: u64 = 16 << 20;
 /// The statements that may be run for nothing, past the end of a search.
 const MAX_WASTED: u64 = 1 << 32;
 
@@ -40,19 +42,59 @@ pub(crate) fn long_accumulation(nest: &Nest, survey: &Survey) -> Option<Parallel
     (inner.has_fixed_trips && inner.trips >= least && iterations <= most).then_some(inner)
 }
 
-/// Whether inner loops, which make the `first` part of an ordered loop, had better run beforehand and
-/// leave so many `bytes` of totals. The loop's own data takes `input` bytes.
-pub(crate) fn relays(
-    whole: &Survey,
-    (nest, first): (&Nest, &Survey),
-    bytes: u64,
-    input: u64,
-) -> bool {
-    const SCRATCH_BYTES: u64 = 8 << 20;
+/// The most bytes that one kernel may leave for the next, in a loop with an `input` of so many.
+pub(crate) fn room_for_totals(input: u64, target: &Target) -> u64 {
+    (SCRATCH_BYTES + input / 128).min(target.max_bytes())
+}
+
+/// Whether inner loops, which make the `first` part of an ordered loop, had better run beforehand.
+pub(crate) fn relays(whole: &Survey, (nest, first): (&Nest, &Survey)) -> bool {
     let work = first.work(&nest.body);
     work / whole.iterations() >= THREADS
-        && bytes <= SCRATCH_BYTES + input / 100
         && (!whole.axes[0].sharing.searches || (start_together(whole) && work <= MAX_WASTED))
+}
+
+/// Whether an iteration has a loop that a team would share, and a long one that each member would then
+/// run in full.
+pub(crate) fn is_mixed(nest: &Nest, survey: &Survey) -> bool {
+    let loops =
+        survey.body(nest).into_iter().flatten().filter(|own| own.statements().any(Stmt::is_loop));
+    let (shared, serial): (Vec<_>, Vec<_>) = loops.partition(|own| survey.shares_some_of(own));
+    let work = |all: Vec<&Stmt>| -> u64 {
+        all.into_iter()
+            .map(|own| survey.work(std::slice::from_ref(own)))
+            .fold(0, u64::saturating_add)
+    };
+    let (shared, serial) = (work(shared), work(serial));
+    shared >= 4 * THREADS && serial >= shared / 16 && survey.iterations() >= SUBGROUP.into()
+}
+
+/// The terms of the first loop in `outer`.
+fn terms(survey: &Survey, outer: &For) -> i128 {
+    match outer.body.iter().find(|stmt| stmt.is_loop()) {
+        Some(Stmt::For(inner)) => survey.ranges.trips(inner),
+        _ => 0,
+    }
+}
+
+/// Whether to try taking a loop out of the inner loop `outer`. What a short one reads again at each pass
+/// of that stays in registers, which does as well if the iterations fill the device.
+pub(crate) fn unnests(survey: &Survey, outer: &For) -> bool {
+    let (passes, terms) = (survey.ranges.trips(outer), terms(survey, outer));
+    let all = passes.saturating_mul(terms).saturating_mul(survey.iterations().into());
+    let least = if survey.iterations() < BUSY { SHORT_TRIPS } else { MAX_ROW_TRIPS + 1 };
+    passes > 1 && terms >= least.into() && all >= 1 << 22 && !survey.axes[0].sharing.searches
+}
+
+/// Whether the `first` part that this gives is worth having, in so many `pieces`. Only a product gains
+/// enough for several, and only while they are about as high as its tiles.
+pub(crate) fn unnesting_pays(whole: &Survey, outer: &For, first: &Survey, pieces: u64) -> bool {
+    let is_high = whole.iterations() / pieces >= THREADS / 4 && whole.axes[0].trips >= pieces;
+    let is_only = statements(&outer.body).filter(|stmt| stmt.is_loop()).count() == 1;
+    match first.is_product() {
+        true => pieces == 1 || is_high,
+        false => pieces == 1 && is_only && terms(whole, outer) > MAX_ROW_TRIPS.into(),
+    }
 }
 
 /// Whether the iterations of a search all start before any has ended it.
@@ -79,7 +121,6 @@ pub(crate) fn short_axis(nest: &Nest, survey: &Survey) -> Option<usize> {
 
 /// The passes in each stretch of such a loop, if the totals of one stretch take so many `bytes`.
 pub(crate) fn stretch(passes: u64, bytes: u64) -> u32 {
-    const SCRATCH_BYTES: u64 = 16 << 20;
     let least = passes.div_ceil((SCRATCH_BYTES / bytes).max(1));
     (passes.isqrt() / 2).max(least).max(128).next_power_of_two().min(1 << 30) as u32
 }

@@ -16,6 +16,7 @@ const SHAPES: &[[usize; 3]] = &[
     [2000, 33, 2],
     [70_000, 3, 2],
     [70, 1000, 0],
+    [500, 70, 130],
 ];
 
 /// A hole, `$` and a letter, and the rows that may fill it. `a«j»` is element `j` of the row of `a`.
@@ -38,6 +39,8 @@ const GRAMMAR: &[(char, &[&str])] = &[
             "for q in 0..steps { for j in $R { $J } for j in $R { $J } }",
             "for q in 0..steps { for j in $R { $J } v = $V; }",
             "for j in $R { for q in 0..steps { $J } }",
+            "for q in 0..steps { let d = ($R).fold(0, |d, j| d ^ $E); if d % 8 > s % 8 { s = d; } }",
+            "for q in 0..steps { let d = ($R).fold($V, |d, j| d ^ x«j» & w[j + q]); t[i] ^= d; $B }",
             "for first in (0..m).step_by(32) { for j in first..m.min(first + 32) { $J } }",
             "{ let mut j = 0; while j < m { $J j += 1; } }",
             "{ let mut at = 0; for j in $R { a«at» = $E; at += 1; } }",
