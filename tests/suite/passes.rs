@@ -255,6 +255,54 @@ fn a_scatter_takes_one_index_for_each_element() {
     assert_eq!(scratch(|| scatter_two_fields(&places, &mut [(0.0, 0, 0.0); 1000])), 4 * 1000);
 }
 
+#[twin]
+#[gpu_use]
+fn scatter_rows(x: &[u32], places: &[u32], pitch: usize, skip: usize) -> Vec<(u32, u8)> {
+    let (width, mut out) = (x.len() / places.len(), vec![(0, 0); 40 * pitch + skip + 20]);
+    #[gpu]
+    for i in 0..places.len() {
+        if places[i] % 7 != 3 {
+            for c in 0..width {
+                out[places[i] as usize * pitch + skip + c] = (x[i * width + c], i as u8);
+            }
+        }
+    }
+    out
+}
+
+#[test]
+fn a_scatter_of_rows_takes_one_index_for_each_row() {
+    let (x, mut places) = (random(300 * 50, 1, |r| r), random(300, 2, |r| r % 40));
+    assert!(scratch(|| scatter_rows(&x, &places, 50, 0)) <= 4 * 41);
+    // In the last two, rows overlap or straddle the pitch.
+    for (pitch, skip) in [(50, 0), (57, 7), (49, 0), (57, 8)] {
+        under_every_schedule(|| _ = assert_twins!(scatter_rows(&x, &places, pitch, skip)));
+    }
+    places[200] = 40;
+    assert_twins_panic!(scatter_rows(&x, &places, 50, 0));
+}
+
+shares!(a_scatter_of_parts_of_rows(x: &[u32] = |r| r) -> [Vec<u32>; 3] {
+    let width = 35 + x.len() % 3;
+    let [mut some, mut short, mut apart] = [0, 1, 2].map(|fill| vec![fill; 9 * width]);
+    #[gpu]
+    for i in 0..x.len() / width {
+        let (row, start) = (&x[i * width..][..width], x[i] as usize % 9 * width);
+        for c in 0..width {
+            if row[c] % 4 == 0 {
+                some[start + c] = row[c];
+            }
+        }
+        for c in 0..row[0] as usize % width {
+            short[start + c] = row[c];
+        }
+        for c in 0..width {
+            apart[row[c] as usize % 9 * width + c] = row[c];
+        }
+    }
+    [some, short, apart]
+});
+
 #[test]
 fn stores_of_one_value_need_no_contest() {
     #[twin]

@@ -361,12 +361,9 @@ impl Ranges {
                         && elements.bytes == 4
                         && stores.iter().all(|f| f.access.size == 4))
                     {
-                        sharing.contested.push(self.places(
-                            nest,
-                            each,
-                            (buffer, elements),
-                            &stores,
-                        ));
+                        let rows = self.rows(nest, each, buffer, &stores).filter(|_| !is_raced);
+                        let places = || self.places(nest, each, (buffer, elements), &stores);
+                        sharing.contested.push(rows.unwrap_or_else(places));
                     }
                     return Ok(());
                 }

@@ -136,16 +136,6 @@ impl Survey {
     }
 }
 
-/// `stmt` if it is a `for` loop, or those that only branches part from it.
-fn loops_in(stmt: &Stmt) -> std::vec::IntoIter<&For> {
-    let all = match stmt {
-        Stmt::For(each) => vec![each],
-        Stmt::If(_, then, otherwise) => then.iter().chain(otherwise).flat_map(loops_in).collect(),
-        _ => Vec::new(),
-    };
-    all.into_iter()
-}
-
 /// Whether stretches of a loop can be combined in any order, if each knows where its total came from.
 fn is_rankable(sharing: &Sharing) -> bool {
     let picks = |own: &Accumulator| !own.is_scan && !matches!(own.combiner, Combiner::Monoid(_));

@@ -6,6 +6,7 @@
 //! Where an element has several places, their winners would take more than a word for each element.
 //! Such a contest is held in *rounds*, each for the window of places that the plan has room for.
 
+use super::passes::outer;
 use super::shadow::shadowed;
 use super::slice::reread;
 use crate::analyse::{Places, Sharing};
@@ -21,6 +22,8 @@ pub(super) struct Contest {
     pub has_rounds: bool,
     /// Whether places come from atomics, which cannot be run twice. The first to want one gets it.
     pub is_raced: bool,
+    /// The index and the start of the outermost loop, whose iterations compete for whole rows.
+    outer: [Value; 2],
 }
 
 impl Contest {
@@ -45,7 +48,8 @@ impl Contest {
             let is_raced = sharing.raced.contains(&of);
             let has_rounds =
                 places.count > 1 && !is_raced && site.is_none() && is_plain && !is_read;
-            Some(Contest { places: places.clone(), winners, site, has_rounds, is_raced })
+            let outer = outer(&nest.body).map(|each| [each.index, each.start])?;
+            Some(Contest { places: places.clone(), winners, site, has_rounds, is_raced, outer })
         });
         contests.collect()
     }
@@ -54,13 +58,18 @@ impl Contest {
         Space::Buffer(self.places.buffer)
     }
 
+    /// The period that `access` is to, and the byte of that.
+    fn locate(&self, b: &mut Builder, access: &Access) -> [Value; 2] {
+        let byte = b.op_by(Op::Add, access.address, access.offset);
+        let start = b.param(Param::Start(self.places.buffer), Scalar::U32);
+        let within = b.op(Op::Sub, &[byte, start]);
+        [Op::Div, Op::Rem].map(|op| b.op_by(op, within, self.places.period))
+    }
+
     /// The word that holds the winner of the place that `access` is to.
     fn word(&self, b: &mut Builder, access: &Access) -> Access {
-        let Places { buffer, period, count, ref changes } = self.places;
-        let byte = b.op_by(Op::Add, access.address, access.offset);
-        let start = b.param(Param::Start(buffer), Scalar::U32);
-        let within = b.op(Op::Sub, &[byte, start]);
-        let [element, field] = [Op::Div, Op::Rem].map(|op| b.op_by(op, within, period));
+        let Places { count, ref changes, .. } = self.places;
+        let [element, field] = self.locate(b, access);
         let own = changes.iter().fold(b.int(Scalar::U32, 0), |earlier, (from, place)| {
             let (is_reached, place) = (b.op_by(Op::Ge, field, *from), b.int(Scalar::U32, *place));
             b.op(Op::Select, &[is_reached, place, earlier])
@@ -97,7 +106,11 @@ impl Contest {
         let contest = all.iter().find(|contest| {
             contest.space() == access.space && (stores || contest.site.is_some())
         })?;
-        let (iteration, mut word) = (b.builtin(Builtin::Iteration), contest.word(b, &access));
+        let (mut iteration, mut word) = (b.builtin(Builtin::Iteration), contest.word(b, &access));
+        if contest.places.leader.is_some() {
+            let bounds = contest.outer.map(|own| b.cast(names.value(own), Scalar::U32));
+            iteration = b.op(Op::Sub, &bounds);
+        }
         if let Some((_, value)) = pick {
             let is_zero = b.op_by(Op::Eq, value, 0);
             word.valid = b.and(word.valid, is_zero);
@@ -110,7 +123,12 @@ impl Contest {
     }
 
     pub fn enter(all: &[Contest], b: &mut Builder, names: &mut Renames, stmt: &Stmt) -> Option<()> {
-        let (_, _, word, ticket) = Contest::entry(all, b, names, stmt)?;
+        let (contest, access, mut word, ticket) = Contest::entry(all, b, names, stmt)?;
+        if let Some(leader) = contest.places.leader {
+            let [_, byte] = contest.locate(b, &access);
+            let leads = b.op_by(Op::Eq, byte, leader);
+            word.valid = b.and(word.valid, leads);
+        }
         b.atomic(Change::Combine(Op::Max), word, ticket);
         None
     }

@@ -446,6 +446,16 @@ pub(crate) fn last_loop(block: &[Stmt]) -> Option<&For> {
     if let Stmt::For(each) = block.last()? { Some(each) } else { None }
 }
 
+/// `stmt` if it is a `for` loop, or those that only branches part from it.
+pub(crate) fn loops_in(stmt: &Stmt) -> std::vec::IntoIter<&For> {
+    let all = match stmt {
+        Stmt::For(each) => vec![each],
+        Stmt::If(_, then, otherwise) => then.iter().chain(otherwise).flat_map(loops_in).collect(),
+        _ => Vec::new(),
+    };
+    all.into_iter()
+}
+
 /// Whether the loop with this `index` stands directly in `block`.
 #[cfg(feature = "backend")]
 pub(crate) fn has_loop(block: &[Stmt], index: Value) -> bool {
