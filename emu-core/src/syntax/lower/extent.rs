@@ -10,11 +10,17 @@ use syn::spanned::Spanned;
 
 /// The first and last tokens of an expression.
 #[derive(Clone, Copy)]
-pub(in crate::syntax) struct Extent(Span, Span);
+pub(in crate::syntax) struct Extent(pub(super) Span, pub(super) Span);
 
 impl Extent {
     pub fn of(expr: &Expr) -> Extent {
         Extent(first_token(expr).span(), last_token(expr))
+    }
+
+    pub fn of_tokens(tokens: impl ToTokens) -> Extent {
+        let mut trees = tokens.into_token_stream().into_iter();
+        let first = trees.next().map_or_else(Span::call_site, |tree| tree.span());
+        Extent(first, trees.last().map_or(first, |tree| tree.span()))
     }
 
     pub fn first(self) -> Span {
@@ -38,6 +44,22 @@ impl Extent {
     pub fn call(self, function: TokenStream, arguments: TokenStream) -> TokenStream {
         let function = self.stretched(function);
         self.stretched(quote_spanned!(self.1=> #function(#arguments)))
+    }
+
+    /// The same `value`, as an expression that covers the extent.
+    pub fn around(self, value: impl ToTokens) -> TokenStream {
+        self.stretched(quote_spanned!(self.0=> (#value,).0))
+    }
+
+    /// The iterator of `items`. If there is none, this has the error that a `for` has. rustc reports an
+    /// unmet bound only once in one place, so what else covers the extent then has none.
+    pub fn iterator(self, items: &Expr) -> TokenStream {
+        // Of an argument, rustc would suggest removing the last method.
+        let items = match items {
+            Expr::MethodCall(_) => self.around(items),
+            _ => items.to_token_stream(),
+        };
+        self.call(quote_spanned!(self.0=> ::core::iter::IntoIterator::into_iter), items)
     }
 
     pub fn stretched(self, tokens: TokenStream) -> TokenStream {

@@ -4,10 +4,9 @@ use super::indexed::is_repeatable;
 use super::{Rewriter, Role};
 use crate::syntax::lower::Extent;
 use crate::syntax::scope::Path;
-use crate::syntax::{bare, hidden, mentions};
+use crate::syntax::{bare, hidden, hidden_at, mentions, private};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, parse_quote};
 
@@ -40,7 +39,7 @@ impl Rewriter<'_> {
                 Some(self.adapted(call, receiver))
             }
             _ => {
-                let (extent, span) = (Extent::of(items), items.span());
+                let extent = Extent::of(items);
                 let (confine, items) = match bare(items).clone() {
                     mut range @ Expr::Range(syn::ExprRange {
                         start: Some(_),
@@ -52,15 +51,11 @@ impl Rewriter<'_> {
                         ("count", range)
                     }
                     _ if mentions(items, "rev") || mentions(items, "step_by") => {
-                        ("take", self.resumed(items)?)
+                        ("take", self.resumed(items, None)?)
                     }
-                    _ => ("confine", self.resumed(items)?),
+                    _ => ("confine", self.resumed(items, None)?),
                 };
-                let (stretch, own) = (hidden("stretch"), hidden("items"));
-                let confine = syn::Ident::new(confine, span);
-                let confined =
-                    quote_spanned!(span=> (match #items { #own => #stretch.#confine(#own) }));
-                syn::parse2(extent.stretched(confined)).ok()
+                Some(of_stretch(confine, &items, extent))
             }
         }
     }
@@ -89,21 +84,29 @@ impl Rewriter<'_> {
         Expr::MethodCall(call)
     }
 
-    /// The items from the start of a stretch on.
-    fn resumed(&mut self, items: &Expr) -> Option<Expr> {
-        let (stretch, mut items) = (hidden("stretch"), bare(items).clone());
+    /// The items from the start of a stretch on. rustc has `blamed` a `zip` if they are no iterator.
+    fn resumed(&mut self, items: &Expr, blamed: Option<&syn::Ident>) -> Option<Expr> {
+        let (extent, mut items) = (Extent::of(items), bare(items).clone());
         match &items {
             Expr::MethodCall(call) => match (call.method.to_string().as_str(), call.args.first()) {
                 ("zip", Some(other)) => {
-                    let (own, other) = (self.resumed(&call.receiver)?, self.resumed(other)?);
-                    return Some(parse_quote!(::core::iter::zip(#own, #other)));
+                    let (own, other) = (
+                        self.resumed(&call.receiver, None)?,
+                        self.resumed(other, Some(&call.method))?,
+                    );
+                    let (receiver, args) = (Box::new(own), parse_quote!(#other));
+                    return Some(Expr::MethodCall(syn::ExprMethodCall {
+                        receiver,
+                        args,
+                        ..call.clone()
+                    }));
                 }
                 ("enumerate", None) => {
-                    let own = self.resumed(&call.receiver)?;
-                    return Some(parse_quote!(#stretch.number(#own)));
+                    let own = self.resumed(&call.receiver, blamed)?;
+                    return Some(of_stretch("number", &own, extent));
                 }
                 ("map" | "copied" | "cloned", _) => {
-                    let own = self.resumed(&call.receiver)?;
+                    let own = self.resumed(&call.receiver, blamed)?;
                     return Some(self.adapted(call, own));
                 }
                 ("iter_mut", None) => return self.lent(&call.receiver, None),
@@ -122,13 +125,17 @@ impl Rewriter<'_> {
         }
         self.seeks(&items).then_some(())?;
         self.visit_expr_mut(&mut items);
-        Some(parse_quote!(#stretch.skip(#items)))
+        Some(of_stretch("skip", &items, blamed.map_or(extent, Extent::of_tokens)))
     }
 
     /// Whether `items` can be made again for each stretch, and skip ahead at once.
     fn seeks(&self, items: &Expr) -> bool {
         match bare(items) {
-            Expr::Range(_) | Expr::Reference(syn::ExprReference { mutability: None, .. }) => true,
+            Expr::Range(_) => true,
+            // A borrow of a reference is a mistake, which one copy is enough to report.
+            Expr::Reference(syn::ExprReference { mutability: None, expr, .. }) => {
+                !Path::of(expr).is_some_and(|path| self.is_shared_reference(&path))
+            }
             Expr::MethodCall(call) if call.method == "into_iter" => self.seeks(&call.receiver),
             Expr::MethodCall(call) => SEEKING
                 .iter()
@@ -153,7 +160,7 @@ impl Rewriter<'_> {
         self.openings.push(quote!(let #name = #name.from(#stretch);));
         self.passed.push(name.clone());
         // A size of the wrong type is blamed here alone, and as in the loop.
-        let held = Extent::of(&size).stretched(quote_spanned!(size.span()=> (#unit,).0));
+        let held = Extent::of(&size).around(unit);
         is_new.then(|| match chunks {
             Some(call) => Expr::MethodCall(syn::ExprMethodCall {
                 receiver: parse_quote!(#name),
@@ -163,6 +170,21 @@ impl Rewriter<'_> {
             None => parse_quote!(#name.iter_mut()),
         })
     }
+}
+
+/// A call of the stretch's `method`. It covers an `extent` at which the loop has its own error about
+/// `items` that are no iterator.
+fn of_stretch(method: &str, items: &Expr, extent: Extent) -> Expr {
+    let (span, stretch) = (extent.first(), hidden("stretch"));
+    let (private, method) = (private(span), syn::Ident::new(method, span));
+    let (own, items) = (hidden_at("items", span), extent.iterator(items));
+    let held = extent.around(&own);
+    let call = extent.call(
+        quote_spanned!(span=> #private::threads::Stretch::#method),
+        quote!(&mut *#stretch, #held),
+    );
+    let matched = extent.stretched(quote_spanned!(span=> (match #items { #own => #call })));
+    parse_quote!(#matched)
 }
 
 fn filters(items: &Expr) -> bool {

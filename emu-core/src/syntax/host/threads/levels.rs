@@ -53,8 +53,8 @@ pub(super) fn confine(copy: &mut syn::ExprForLoop, levels: usize, windows: &syn:
         let Some(Stmt::Expr(Expr::ForLoop(inner), _)) = body.stmts.last_mut() else {
             unreachable!("`inner_levels` found it")
         };
-        let (extent, items) = (Extent::of(&inner.expr), &inner.expr);
-        let private = private(extent.first());
+        let extent = Extent::of(&inner.expr);
+        let (private, items) = (private(extent.first()), extent.iterator(&inner.expr));
         let function = quote_spanned!(extent.first()=> #private::threads::window);
         *inner.expr = Expr::Verbatim(extent.call(function, quote!(&mut #windows, #level, #items)));
         body = &mut inner.body;

@@ -11,7 +11,7 @@ mod totals;
 mod update;
 
 use super::gather::Group;
-use crate::syntax::lower::{Borrow, Capture, never};
+use crate::syntax::lower::{Borrow, Capture, Extent, never};
 use crate::syntax::methods::{Meaning, meaning};
 use crate::syntax::scope::{Name, Path, Variable};
 use crate::syntax::{
@@ -371,7 +371,8 @@ impl VisitMut for Rewriter<'_> {
                 let (name, is_new) = self.name(&path, Role::Length);
                 self.before.extend(is_new.then(|| quote!(let #name = #expr;)));
                 self.passed.extend(is_new.then(|| name.clone()));
-                return *expr = parse_quote!(#name);
+                let length = Extent::of(expr).around(name);
+                return *expr = parse_quote!(#length);
             }
             Expr::MethodCall(call) => match meaning(&call.method.to_string(), call.args.len()) {
                 Meaning::Helper => {

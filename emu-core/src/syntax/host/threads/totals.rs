@@ -41,6 +41,9 @@ impl Rewriter<'_> {
     fn fold(&mut self, update: &Update) -> Option<Expr> {
         let Update { place, op, is_checked, amount, .. } = *update;
         let (name, is_new) = self.name(&self.total(place)?, Role::Total(op));
+        let kind = self.group.scope.kind(place);
+        // An index is missing, which one copy is enough to report.
+        self.is_refused |= is_checked && matches!(kind, Kind::Sequence(_));
         let (private, total, term) = (
             private(Span::call_site()),
             hidden(format_args!("{name}_total")),
@@ -48,7 +51,7 @@ impl Rewriter<'_> {
         );
         if is_new {
             let share = self.share(&name);
-            let start = update.start(self.group.scope.kind(place) == Kind::Primitive);
+            let start = update.start(kind == Kind::Primitive);
             self.before.push(quote!(let #total = #private::threads::Total::<_, #op>::new(#start);));
             self.starts.push(quote!(let mut #name = #total.blank();));
             self.merges.push(quote!(#place = #total.join(#place, #share);));

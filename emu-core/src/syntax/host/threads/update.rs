@@ -4,7 +4,7 @@ use crate::syntax::{bare, last_name};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr};
+use syn::{BinOp, Expr, parse_quote};
 
 pub(super) struct Update<'a> {
     pub place: &'a Expr,
@@ -22,7 +22,7 @@ enum Form<'a> {
     /// `place = place + amount`
     Binary(&'a BinOp),
     /// `place = place.max(amount)`
-    Method(&'a syn::Ident),
+    Method(&'a syn::ExprMethodCall),
     /// `place = true`
     Flag,
     /// A step of a chain's `sum` or `product`.
@@ -57,7 +57,7 @@ impl<'a> Update<'a> {
                 }
                 Expr::MethodCall(call) if is_same(left, &call.receiver) => {
                     let op = METHODS.into_iter().find(|own| call.method == own.0)?.1;
-                    (left, op, call.args.first()?, Form::Method(&call.method))
+                    (left, op, call.args.first()?, Form::Method(call))
                 }
                 Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(truth), .. }) => {
                     (left, if truth.value { '|' } else { '&' }, value, Form::Flag)
@@ -79,7 +79,9 @@ impl<'a> Update<'a> {
     /// that same error, which silences those about the rest of the copy.
     pub fn start(&self, is_primitive: bool) -> TokenStream {
         match (self.place, &self.form) {
-            (place @ Expr::Path(_), Form::Method(method)) if is_primitive => {
+            (place @ Expr::Path(_), Form::Method(syn::ExprMethodCall { method, .. }))
+                if is_primitive =>
+            {
                 quote!(if false { #place.#method(#place) } else { #place })
             }
             (place, _) => quote!(#place),
@@ -91,7 +93,13 @@ impl<'a> Update<'a> {
         match self.form {
             Form::Compound(op) => quote!(#place #op #amount),
             Form::Binary(op) => quote!(#place = #place #op (#amount)),
-            Form::Method(method) => quote!(#place = #place.#method(#amount)),
+            Form::Method(call) => {
+                let mut old = place.clone();
+                old.set_span(place.span().located_at(call.receiver.span()));
+                let (receiver, args) = (parse_quote!(#old), parse_quote!(#amount));
+                let call = syn::ExprMethodCall { receiver, args, ..call.clone() };
+                quote!(#place = #call)
+            }
             Form::Flag => quote!(#place = #amount),
             Form::Chain(call @ syn::ExprCall { func, .. }) => {
                 quote_spanned!(call.span()=> #func(&mut #place, #amount))
