@@ -63,4 +63,9 @@ fn summing_options(x: &[Option<u32>]) -> Option<u32> {
     gpu!(x.iter().copied().sum())
 }
 
+#[gpu_use]
+fn std_s_ending_with_rayon_s_name(x: &[u32]) -> Option<u32> {
+    gpu!(x.iter().copied().reduce(|a, b| a + b))
+}
+
 fn main() {}

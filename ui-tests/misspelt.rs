@@ -86,4 +86,32 @@ fn no_dereference(points: &mut [Point]) {
     }
 }
 
+#[gpu_use]
+fn names_in_messages(x: &mut [u32], limit: u32) {
+    #[gpu]
+    for i in 0..x.len() {
+        let value = x[i];
+        assert!(value < limit, "{valeu} at {i}");
+        if value == 0 {
+            panic!("nothing at {i}", value);
+        }
+        x[i] = 1;
+    }
+}
+
+#[gpu_use]
+fn a_variant(x: &[u32], out: &mut [Option<u32>]) {
+    #[gpu]
+    for i in 0..x.len() {
+        out[i] = Soem(x[i]);
+    }
+}
+
+#[gpu_use]
+fn parts_of_chains(x: &[f32]) -> (usize, f32, Option<f32>) {
+    let count = gpu!(x.iter().cuont());
+    let sum = gpu!(x.sum());
+    (count, sum, gpu!(x.itr().copied().max_by(|a, b| a.total_cmp(b))))
+}
+
 fn main() {}

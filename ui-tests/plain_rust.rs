@@ -156,4 +156,72 @@ fn least_by_a_float(x: &[u32]) -> Option<u32> {
     gpu!(x.iter().copied().min_by_key(|own| *own as f32))
 }
 
+#[gpu_use]
+fn miscounted_arguments(points: &[Point], x: &mut [f32], hits: &mut Vec<usize>) {
+    #[gpu]
+    for (i, own) in x.iter_mut(0).enumerate() {
+        *own = points[i].0.powi() + f32::max(*own);
+        hits.push(i, i);
+    }
+}
+
+#[gpu_use]
+fn no_ordering(x: &[u32]) {
+    let total = std::sync::atomic::AtomicU32::new(0);
+    #[gpu]
+    for own in x {
+        total.fetch_add(*own);
+    }
+}
+
+#[gpu_use]
+fn miscounted_ending(x: &[u32]) -> u32 {
+    gpu!(x.iter().fold(0))
+}
+
+#[gpu_use]
+fn chain_of_another_type(x: &[u32]) -> u32 {
+    gpu!(x.iter().count())
+}
+
+#[gpu_use]
+fn no_iterators(x: &[f32], out: &mut [f32]) {
+    #[gpu]
+    for (slot, own) in out.iter_mut().zip(&x) {
+        *slot = 0.0;
+    }
+    let mut count = 0u32;
+    #[gpu]
+    for _ in 0.0..1.0 {
+        count += 1;
+    }
+}
+
+#[gpu_use]
+fn assertions(x: &mut [u32]) {
+    #[gpu]
+    for i in 0..x.len() {
+        debug_assert!(x[i] + 1);
+        assert_eq!(x[i], true);
+    }
+}
+
+#[gpu_use]
+fn needless_borrow(points: &[Point], x: &mut [f32]) {
+    #[gpu]
+    for i in 0..x.len() {
+        if points[i].0 > &points[i].1 {
+            x[i] = 0.0;
+        }
+    }
+}
+
+#[gpu_use]
+fn no_index(x: &[f32], mut sums: Vec<f32>) {
+    #[gpu]
+    for own in x {
+        sums += own;
+    }
+}
+
 fn main() {}

@@ -113,4 +113,15 @@ impl Rope {
     }
 }
 
+#[allow(non_upper_case_globals)]
+const rate: f32 = 0.5;
+
+#[gpu_use]
+fn with_a_constant_in_lower_case(x: &mut [f32]) {
+    #[gpu]
+    for i in 1..x.len() {
+        x[i] = x[i - 1] * rate;
+    }
+}
+
 fn main() {}

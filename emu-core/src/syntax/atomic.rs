@@ -6,7 +6,7 @@ use quote::ToTokens;
 use syn::Expr;
 use syn::visit::{self, Visit};
 
-const TYPES: [&str; 12] = [
+pub(super) const TYPES: [&str; 12] = [
     "AtomicBool",
     "AtomicU8",
     "AtomicU16",
@@ -79,6 +79,12 @@ impl Ordering {
 pub(super) fn is_atomic_call(call: &syn::ExprMethodCall) -> bool {
     let others = call.args.iter().filter(|argument| Ordering::of(argument).is_none()).count();
     others < call.args.len() && METHODS.iter().any(|own| call.method == own.0 && others == own.1)
+}
+
+/// How many arguments an atomic's method of this name takes, with its orderings.
+pub(super) fn argument_count(name: &str) -> Option<usize> {
+    let orderings = if name.starts_with("compare_") || name.ends_with("update") { 2 } else { 1 };
+    METHODS.iter().find(|own| own.0 == name).map(|own| own.1 + orderings)
 }
 
 pub(super) fn is_atomic_type(name: &str) -> bool {

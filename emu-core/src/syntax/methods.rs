@@ -54,6 +54,11 @@ pub(super) fn meaning(name: &str, arguments: usize) -> Meaning {
     }
 }
 
+/// Whether one of the `lists` has a method of this name, with any number of arguments.
+pub(super) fn is_listed(name: &str, lists: &[&[crate::link::Signature]]) -> bool {
+    lists.concat().iter().any(|(own, _)| *own == name)
+}
+
 /// The methods of slices that `Vec` has too, and those of them that arrays have.
 const OF_VECTORS: [&str; 4] = ["as_slice", "as_mut_slice", "len", "is_empty"];
 const OF_ARRAYS: &[&str] = OF_VECTORS.split_at(2).0;
@@ -218,7 +223,7 @@ pub fn std_method_probes() -> TokenStream {
 }
 
 /// Whether `op` has a form whose receiver is a `ty`.
-fn takes(op: Op, ty: Scalar, arguments: usize) -> bool {
+pub(super) fn takes(op: Op, ty: Scalar, arguments: usize) -> bool {
     Scalar::ALL
         .into_iter()
         .any(|other| result_type(op, &[vec![ty], vec![other; arguments]].concat()).is_some())

@@ -7,6 +7,7 @@ mod cfg;
 mod closures;
 mod data;
 mod derive;
+mod doubtful;
 mod foreign;
 mod helper;
 mod host;
@@ -14,6 +15,7 @@ mod kind;
 mod limits;
 mod lower;
 mod methods;
+mod miscounted;
 mod operators;
 mod race;
 mod recursion;
@@ -201,13 +203,17 @@ fn unmarked(item: TokenStream) -> TokenStream {
     strip(item, limits::MAX_DEPTH)
 }
 
+/// Points at `tokens`, says what is wrong with them, and offers a way out.
+fn error(tokens: impl ToTokens, problem: impl Display, help: impl Display) -> syn::Error {
+    syn::Error::new_spanned(tokens, format!("{problem}\nhelp: {help}"))
+}
+
 #[derive(Default)]
 struct Errors(Vec<syn::Error>);
 
 impl Errors {
-    /// Points at `tokens`, says what is wrong with them, and offers a way out.
     fn add(&mut self, tokens: impl ToTokens, problem: impl Display, help: impl Display) {
-        self.0.push(syn::Error::new_spanned(tokens, format!("{problem}\nhelp: {help}")));
+        self.0.push(error(tokens, problem, help));
     }
 
     /// Adds a message as it is, such as one at a second place that the last error is about.

@@ -63,6 +63,15 @@ impl<M> Slot<M> {
 /// A method's receiver. Every type answers a probe, so a reference would do so for what it refers to.
 pub struct Referent<'a, T: ?Sized>(pub &'a T);
 
+/// As a method, this stops at a type that a mistake has left unknown, which peeling would make a reference.
+pub trait Receiver {
+    fn __emu_referent(&self) -> Referent<'_, Self> {
+        Referent(self)
+    }
+}
+
+impl<T: ?Sized> Receiver for T {}
+
 impl<'a, T: ?Sized> Referent<'a, &T> {
     pub fn __emu_peel(self) -> Referent<'a, T> {
         Referent(*self.0)
@@ -148,6 +157,17 @@ pub struct Std;
 impl Source for Std {
     fn witness() -> Witness {
         Witness::Std
+    }
+}
+
+/// The same where it is called with the wrong number of arguments. If that compiles, it was an
+/// unmarked function after all, and the launch says so.
+pub struct Miscounted;
+
+#[diagnostic::do_not_recommend]
+impl Source for Miscounted {
+    fn witness() -> Witness {
+        Witness::Callee(|| None)
     }
 }
 

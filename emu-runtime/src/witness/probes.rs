@@ -8,7 +8,9 @@ use half::f16;
 use std::ops::Deref;
 
 pub use super::literal::__emu_expected;
-pub use super::{Cleared as _, IsExclusive as _, Pair as _, Suspected as _, SuspectedArray as _};
+pub use super::{
+    Cleared as _, IsExclusive as _, Pair as _, Receiver as _, Suspected as _, SuspectedArray as _,
+};
 #[allow(unused_imports, reason = "it is empty without Cargo features")]
 pub use crate::foreign::*;
 

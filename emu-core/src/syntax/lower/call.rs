@@ -125,9 +125,13 @@ impl Lowerer<'_> {
             // Such as `T::PI()`, or a variant with no fields.
             (_, 0) if is_item_name(function) => self.host_value(expr),
             _ if is_item_name(function) => {
+                let may_be_missing = path.path.get_ident().is_some_and(|own| own != "Self");
+                let written =
+                    (may_be_missing && method::is_repeatable(&call.args)).then(|| call.clone());
                 let fields =
                     (0..).map(|k: u32| k.to_string()).zip(self.exprs(&mut call.args)).collect();
-                Expr::Construct { ty: self.see_constructor(expr, &name), name, fields, rest: None }
+                let ty = self.see_constructor(expr, &name, written.map(|call| (call, &path.path)));
+                Expr::Construct { ty, name, fields, rest: None }
             }
             _ if let Some(lowered) =
                 primitive.and_then(|ty| self.primitive_function(expr, ty, &name)) =>
@@ -142,14 +146,27 @@ impl Lowerer<'_> {
     }
 
     /// A slot for what a call makes, if `name` is that of its struct or variant and not of a function.
-    fn see_constructor(&mut self, expr: &mut Syn, name: &str) -> Slot {
+    /// If there is no such name, the call as `written` has the only error, as for a free function.
+    fn see_constructor(
+        &mut self,
+        expr: &mut Syn,
+        name: &str,
+        written: Option<(syn::ExprCall, &syn::Path)>,
+    ) -> Slot {
         let span = expr.span();
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let function = self.unanswered_slot(span);
-        let (extent, path) = (Extent::of(&call.func), &call.func);
-        *call.func = Syn::Verbatim(extent.stretched(quote_spanned!(span=> #function.see(#path))));
         let (slot, made) =
             self.slot(span, |own| quote_spanned!(span=> #own.made_by(#function, #name)));
+        let (extent, path) = (Extent::of(&call.func), &call.func);
+        let seen = match written {
+            Some((written, path)) => {
+                let value = function::imported_value(path, true);
+                quote_spanned!(span=> (#made.see(#written), #function.see(#value)).1)
+            }
+            None => quote_spanned!(span=> #function.see(#path)),
+        };
+        *call.func = Syn::Verbatim(extent.stretched(seen));
         *expr = Syn::Verbatim(quote_spanned!(span=> #made.see(#expr)));
         slot
     }

@@ -30,7 +30,7 @@ pub(in crate::syntax) enum Borrow {
 
 impl Lowerer<'_> {
     /// The place outside the loops that `expr` names, if it names one.
-    fn outside(&self, expr: &syn::Expr) -> Option<Path> {
+    pub(super) fn outside(&self, expr: &syn::Expr) -> Option<Path> {
         let path = Path::of(expr)?;
         // A name that the function does not declare is an item, unless a macro declared it.
         let may_be_hidden = !is_item_name(&path.root)

@@ -153,16 +153,21 @@ impl Lowerer<'_> {
         Expr::Constant(slot)
     }
 
-    /// The same for a name that may be misspelt. rustc then suggests a variable, so its errors are
-    /// equal only if it finds the same ones in scope.
+    /// The same for a name that may be misspelt.
     fn undeclared(&mut self, expr: &mut Syn, span: Span) -> Expr {
         self.out.reads_undeclared = true;
-        let names = self.bindings.iter().map(|own| syn::Ident::new_raw(&own.name.text, span));
-        let scope = quote!(#(let #names = ();)*);
+        let scope = self.names_in_scope(span);
         let (slot, name) =
             self.slot(span, |name| quote_spanned!(span=> { #scope #name.constant(&#expr) }));
         through(&name, "peek", expr);
         Expr::Constant(slot)
+    }
+
+    /// A `let` for each local. For a misspelt name rustc suggests a variable, so its errors are equal
+    /// only if it finds the same ones in scope.
+    pub(super) fn names_in_scope(&self, span: Span) -> TokenStream {
+        let names = self.bindings.iter().map(|own| syn::Ident::new_raw(&own.name.text, span));
+        quote!(#(let #names = ();)*)
     }
 
     fn range(&mut self, range: &mut syn::ExprRange) -> Expr {
@@ -364,7 +369,13 @@ pub(super) fn is_none(expr: &Syn) -> bool {
 pub(super) fn through(slot: &syn::Ident, method: &str, operand: &mut Syn) {
     let (span, extent) = (slot.span(), Extent::of(operand));
     let method = syn::Ident::new(method, span);
-    let copy = quote_spanned!(span=> #slot.#method(&(#operand)).place);
+    let mut copy = quote_spanned!(span=> #slot.#method(&(#operand)).place);
+    // rustc suggests removing a borrow only if it sees one.
+    if let Syn::Reference(syn::ExprReference { and_token, mutability: None, expr, .. }) = operand {
+        let inner = Extent::of(expr);
+        let reference = inner.stretched(copy);
+        copy = quote_spanned!(inner.first()=> #and_token *#reference);
+    }
     *operand = Syn::Verbatim(extent.stretched(copy));
 }
 

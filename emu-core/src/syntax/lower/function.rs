@@ -51,6 +51,19 @@ impl Lowerer<'_> {
         sibling
     }
 
+    /// Whether std has a method of this name, in which case a call of that has no error of Emu's.
+    pub(super) fn may_be_miscounted(
+        &mut self,
+        name: &syn::Ident,
+        arguments: usize,
+        is_dotted: bool,
+    ) -> bool {
+        let call = miscounted::Call { name: name.to_string(), arguments, is_dotted };
+        let may_be = call.may_be_miscounted();
+        self.out.miscounted.extend(may_be.then_some(call));
+        may_be
+    }
+
     fn associated_sibling(&mut self, mut function: syn::ExprPath) -> syn::ExprPath {
         let name = &mut function.path.segments.last_mut().expect("a path has a segment").ident;
         *name = self.sibling(name);
@@ -60,6 +73,7 @@ impl Lowerer<'_> {
     pub(super) fn associated_function(&mut self, expr: &mut Syn, path: syn::ExprPath) -> Expr {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let (span, spot) = (last_segment(&path.path).ident.span(), self.spot(&path));
+        self.may_be_miscounted(&last_segment(&path.path).ident, call.args.len(), false);
         *call.func = Syn::Path(self.associated_sibling(path));
         let arguments = self.arguments(&mut call.args);
         let (callee, name) = self.slot(span, |name| quote!(#name.callee()));
@@ -163,7 +177,7 @@ pub(in crate::syntax) fn with_marked_type(
 }
 
 /// The function itself. If there is none, rustc says so only unless it `may_be_missing`.
-fn imported_value(function: &syn::Path, may_be_missing: bool) -> TokenStream {
+pub(super) fn imported_value(function: &syn::Path, may_be_missing: bool) -> TokenStream {
     let generics = &last_segment(function).arguments;
     let decoy = function.get_ident().filter(|_| may_be_missing).map(|name| quote!(struct #name {}));
     imported(function, "ThisFunction", decoy, |name| quote!(#name #generics))

@@ -13,19 +13,27 @@ use syn::punctuated::Punctuated;
 #[derive(Default)]
 struct Message {
     arguments: TokenStream,
+    /// A `let` for each variable that the format string names, so that it can stay as it was written.
+    variables: TokenStream,
     shown: Vec<Syn>,
 }
 
 impl Message {
     /// An expression for the host that stands for `value`.
     fn show(&mut self, value: Syn) -> TokenStream {
-        let (failure, number) = (hidden("failure"), self.shown.len());
+        let (failure, number, extent) = (hidden("failure"), self.shown.len(), Extent::of(&value));
         self.shown.push(value);
-        quote!(#failure.shown(#number))
+        extent.around(quote!(#failure.shown(#number)))
+    }
+
+    /// `call`, which has the arguments, where it finds the variables.
+    fn around(&self, call: TokenStream) -> TokenStream {
+        let variables = &self.variables;
+        quote!({ #variables #call })
     }
 
     /// Adds a format string and its arguments.
-    fn format(&mut self, mut parts: impl Iterator<Item = Syn>) {
+    fn format(&mut self, lowerer: &Lowerer, mut parts: impl Iterator<Item = Syn>) {
         let Some(format) = parts.next() else { return };
         format.to_tokens(&mut self.arguments);
         let mut named = Vec::new();
@@ -52,8 +60,16 @@ impl Message {
                 && !named.iter().any(|known| known == name)
             {
                 ident.set_span(format.span());
-                let value = self.show(syn::parse_quote!(#ident));
-                self.arguments.extend(quote!(, #ident = #value));
+                let variable = syn::parse_quote!(#ident);
+                if lowerer.is_in_item(&variable) && lowerer.outside(&variable).is_none() {
+                    // The host finds an item by itself, and rustc a misspelt name in the same place.
+                    let (locals, variables) =
+                        (lowerer.names_in_scope(format.span()), &self.variables);
+                    self.variables = quote!(#locals #variables);
+                } else {
+                    let value = self.show(variable);
+                    self.variables.extend(quote!(let #ident = #value;));
+                }
                 named.push(name.to_owned());
             }
         }
@@ -93,10 +109,16 @@ impl Lowerer<'_> {
             _ if let Some(plain) =
                 name.strip_prefix("debug_").filter(|plain| plain.starts_with("assert")) =>
             {
-                let mut assertion = call.clone();
-                assertion.path = syn::Ident::new(plain, call.path.span()).into();
-                *expr = syn::parse_quote!(if ::core::cfg!(debug_assertions) { #assertion; });
-                Ok(self.operand(expr))
+                let mut condition = syn::parse_quote!(::core::cfg!(debug_assertions));
+                let is_on = self.boxed(&mut condition);
+                self.panicking(expr, &call, plain).map(|check| {
+                    *expr = Syn::Verbatim(quote!((if #condition { #expr; })));
+                    Expr::If(
+                        is_on,
+                        Box::new(Expr::Block(vec![check, Expr::UNIT])),
+                        Box::new(Expr::UNIT),
+                    )
+                })
             }
             "vec" => Ok(self.refuse_allocation(&call, call::USE_AN_ARRAY)),
             "format" => Ok(self.refuse_allocation(&call, call::USE_BYTES)),
@@ -136,7 +158,7 @@ impl Lowerer<'_> {
         let (mut test, panic): (Option<Syn>, _) = match name {
             "assert" => {
                 let condition = operand()?;
-                message.format(parts);
+                message.format(self, parts);
                 let (arguments, text) = (&message.arguments, source_text(call, &condition));
                 let panic = match arguments.is_empty() {
                     true if self.out.source.tracks_caller => {
@@ -154,7 +176,7 @@ impl Lowerer<'_> {
                     (operand()?, operand()?, [hidden("left"), hidden("right")]);
                 let [shown_left, shown_right] =
                     sides.clone().map(|side| message.show(syn::parse_quote!(#side)));
-                message.format(parts);
+                message.format(self, parts);
                 let (op, arguments) =
                     (if name == "assert_eq" { quote!(==) } else { quote!(!=) }, &message.arguments);
                 let (lead, own) = match arguments.is_empty() {
@@ -175,18 +197,18 @@ impl Lowerer<'_> {
                         Some(&mut syn::parse_quote!(#a #op #b)),
                         call,
                         panic,
-                        message.shown,
+                        message,
                     );
                     *expr = Syn::Verbatim(quote!({ #sides; #expr }));
                     Expr::Block(vec![bound, check])
                 }));
             }
             _ => {
-                message.format(parts);
-                (None, self.raising(name, message.arguments, span))
+                message.format(self, parts);
+                (None, self.raising(name, message.arguments.clone(), span))
             }
         };
-        Ok(self.check(expr, test.as_mut(), call, panic, message.shown))
+        Ok(self.check(expr, test.as_mut(), call, panic, message))
     }
 
     /// What the host runs for std's panicking macro `name` with these `arguments`.
@@ -215,12 +237,12 @@ impl Lowerer<'_> {
             Punctuated::<Syn, syn::Token![,]>::parse_terminated.parse2(call.tokens.clone())?;
         let (span, mut message) = (call.path.span(), Message::default());
         if name != "dbg" {
-            message.format(parts.into_iter());
+            message.format(self, parts.into_iter());
             let (name, arguments) = (syn::Ident::new(name, span), &message.arguments);
             return Ok(self.print(
                 expr,
                 call,
-                quote_spanned!(span=> ::std::#name!(#arguments)),
+                message.around(quote_spanned!(span=> ::std::#name!(#arguments))),
                 message.shown,
             ));
         }
@@ -266,8 +288,9 @@ impl Lowerer<'_> {
         test: Option<&mut Syn>,
         call: &syn::Macro,
         panic: TokenStream,
-        mut shown: Vec<Syn>,
+        message: Message,
     ) -> Expr {
+        let (panic, mut shown) = (message.around(panic), message.shown);
         let test = test.map(|test| (self.boxed(test), test));
         let values = self.exprs(&mut shown);
         let (failure, never) = (self.panic_with(call, panic, values), never());
@@ -276,7 +299,17 @@ impl Lowerer<'_> {
             *expr = Syn::Verbatim(quote!((#copy)));
             return failure;
         };
-        *expr = Syn::Verbatim(quote!((if (#test_copy) {} else #copy)));
+        // Only the macro itself gives the loop's own errors about what it tests.
+        let tokens = match test_copy {
+            Syn::Binary(syn::ExprBinary { left, right, .. })
+                if !last_name(&call.path).ends_with("assert") =>
+            {
+                quote!(#left, #right)
+            }
+            _ => quote!(#test_copy),
+        };
+        let assertion = syn::Macro { tokens, ..call.clone() };
+        *expr = Syn::Verbatim(quote!((if true { #assertion; } else #copy)));
         Expr::If(test, Box::new(Expr::UNIT), Box::new(failure))
     }
 

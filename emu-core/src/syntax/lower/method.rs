@@ -49,7 +49,9 @@ impl Lowerer<'_> {
                     "borrow the elements with `&`, or copy them into an array such as `[0.0; 16]`",
                 );
             }
-            ("push" | "collect", _) => return self.refuse_allocation(&call.method, USE_AN_ARRAY),
+            ("push", 1) | ("collect", _) => {
+                return self.refuse_allocation(&call.method, USE_AN_ARRAY);
+            }
             (name, _)
                 if methods::OTHER_ADAPTORS.contains(&name)
                     && matches!(self.kind(&call.receiver), Kind::Items(_)) =>
@@ -96,8 +98,10 @@ impl Lowerer<'_> {
             self.wrap_function(last, &name);
         }
         let is_repeatable = is_repeatable(&call.args);
-        // On std's iterators, such a name is most likely misspelt.
-        let is_suspect = is_helper && matches!(kind, Kind::Items(_));
+        // Such a call is most likely miscounted, or on std's iterators misspelt.
+        let is_suspect = is_helper
+            && (self.may_be_miscounted(&call.method, count, true)
+                || matches!(kind, Kind::Items(_)));
         let written =
             (is_suspect || (is_repeatable && (is_helper || is_probed))).then(|| as_written(call));
         let extent = Extent::of(&call.receiver);
@@ -137,7 +141,7 @@ impl Lowerer<'_> {
         let overload = (is_probed || !trials.is_empty()).then(|| {
             // The others may need their result to infer types, and every type answers their probes.
             let own_call = own_call.filter(|_| matches!(meaning, Meaning::Operator { .. }));
-            let referent = quote_spanned!(span=> (#private::Referent(#reference), #reference, #own_call).0.__emu_peel().__emu_peel());
+            let referent = quote_spanned!(span=> (#reference.__emu_referent(), #own_call).0.__emu_peel().__emu_peel());
             let probe = methods::probe(&name, count, span);
             let answer = match is_probed {
                 true => watched(quote_spanned!(span=> (*#referent.0).#probe())),

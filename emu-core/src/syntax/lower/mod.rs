@@ -30,7 +30,7 @@ use unit::SpotInfo;
 use super::kind::Kind;
 use super::limits::{MAX_CAPTURES, MAX_EXPRESSION_DEPTH, NAME_THE_PARTS, TOO_DEEP};
 use super::scope::{Name, Path, Scope};
-use super::{Errors, hidden, hidden_at, private};
+use super::{Errors, hidden, hidden_at, miscounted, private};
 use crate::ir::Level;
 use crate::ir::source::{self, Expr, Local, Slot, Source, Spot, Target};
 use proc_macro2::{Span, TokenStream};

@@ -34,6 +34,8 @@ pub(in crate::syntax) struct Lowered {
     pub(super) receivers: Vec<Receiver>,
     /// The siblings of the methods and associated functions that it calls.
     pub(super) siblings: BTreeSet<String>,
+    /// Those of its calls that may be of std's methods after all.
+    pub(super) miscounted: BTreeSet<miscounted::Call>,
 }
 
 /// A call of a helper on a capture, or on a part of one.
@@ -53,9 +55,8 @@ pub(super) struct SpotInfo {
 
 impl SpotInfo {
     pub fn over(tokens: impl ToTokens) -> SpotInfo {
-        let mut trees = tokens.into_token_stream().into_iter();
-        let first = trees.next().map_or_else(Span::call_site, |tree| tree.span());
-        SpotInfo { first, last: trees.last().map_or(first, |tree| tree.span()), panic: None }
+        let Extent(first, last) = Extent::of_tokens(tokens);
+        SpotInfo { first, last, panic: None }
     }
 
     /// The same, where one of std's own panics may happen.
@@ -163,12 +164,14 @@ impl Lowered {
                 impl<__emu_T: ?Sized + #private::Marked> __emu_Unmarked for __emu_T {}
             }
         });
+        let miscounted = miscounted::siblings(&self.miscounted);
         quote! {
             use #private::probes::*;
             // With the macro's own `mut`, rustc asks for a missing type elsewhere than here.
             #(let mut #slots = #private::Slot::new();)*
             if false {
                 #unmarked
+                #miscounted
                 #never
                 #(#captures)*
                 #opening

@@ -3,7 +3,7 @@
 use super::effects::{changed_copy, has_effects, is_plainly_pure};
 use super::extreme::{choice, item_at, owned};
 use super::inline::{applied, inlined};
-use super::{Chain, ENDINGS, Problem, is_hint, is_iterator, lends};
+use super::{Chain, Problem, is_hint, is_iterator, lends, refuse_ending};
 use crate::syntax::lower::never;
 use crate::syntax::methods::{ADAPTOR_HELP, OTHER_ADAPTORS};
 use crate::syntax::scope::Scope;
@@ -13,7 +13,12 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 
-pub(super) fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<Chain, Problem> {
+/// Gives `None` if it has left an error in the chain's place.
+pub(super) fn rewrite(
+    chain: &mut Expr,
+    number: usize,
+    scope: &Scope,
+) -> Result<Option<Chain>, Problem> {
     let Expr::MethodCall(mut call) = chain.clone() else { unreachable!("`find` matched it") };
     let mut rayon = Sequential(false);
     rayon.visit_expr_method_call_mut(&mut call);
@@ -146,11 +151,8 @@ pub(super) fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<
             return Err((call.method.to_token_stream(), problem, ADAPTOR_HELP));
         }
         _ => {
-            return Err((
-                call.method.to_token_stream(),
-                "a `#[gpu]` chain cannot end in this method",
-                ENDINGS,
-            ));
+            refuse_ending(chain, &call);
+            return Ok(None);
         }
     };
     let ty = match call.turbofish.as_ref().and_then(|given| given.args.first()) {
@@ -171,7 +173,7 @@ pub(super) fn rewrite(chain: &mut Expr, number: usize, scope: &Scope) -> Result<
     // A struct literal among the items would not parse in the loop's header.
     let mut each: syn::ExprForLoop = parse_quote_spanned!(span=> for #pattern in () { #step });
     *each.expr = parse_quote!(#items);
-    Ok(Chain { start, each })
+    Ok(Some(Chain { start, each }))
 }
 
 const LENDS: &str =

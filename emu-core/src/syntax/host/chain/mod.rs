@@ -6,12 +6,12 @@ mod extreme;
 mod inline;
 
 use crate::link::methods::{ADAPTORS, CONSUMERS, SLICE_ITERATORS};
-use crate::syntax::methods::{Meaning, meaning};
+use crate::syntax::methods::{Meaning, is_listed, meaning};
 use crate::syntax::scope::{Path, Scope};
-use crate::syntax::{Errors, bare, mentions};
+use crate::syntax::{Errors, bare, doubtful, error, mentions};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
-use syn::Expr;
+use syn::{Expr, parse_quote};
 
 /// `let result = start; for … { … }`. The chain itself has been replaced by what reads the result.
 pub(super) struct Chain {
@@ -26,15 +26,29 @@ pub(super) fn extract(
     scope: &Scope,
     errors: &mut Errors,
 ) -> Option<Chain> {
-    let outcome = match find(expr) {
-        Some(chain) => ending::rewrite(chain, number, scope),
-        None => Err((
-            expr.to_token_stream(),
-            "this is not an iterator chain that ends in a result",
-            ENDINGS,
-        )),
+    let Some(chain) = find(expr) else {
+        let error = error(&expr, "this is not an iterator chain that ends in a result", ENDINGS);
+        *expr = doubtful::unless_untyped(&error, expr);
+        return None;
     };
-    outcome.map_err(|(tokens, problem, help)| errors.add(tokens, problem, help)).ok()
+    let outcome = ending::rewrite(chain, number, scope);
+    outcome.map_err(|(tokens, problem, help)| errors.add(tokens, problem, help)).ok()?
+}
+
+/// Refuses a `chain` for its last `call`, unless Rust does that itself.
+fn refuse_ending(chain: &mut Expr, call: &syn::ExprMethodCall) {
+    let (method, name) = (&call.method, call.method.to_string());
+    let error = error(method, "a `#[gpu]` chain cannot end in this method", ENDINGS);
+    // With the wrong number of arguments, a call still has a type.
+    let is_miscounted = (name == "collect" || is_listed(&name, &[ADAPTORS, CONSUMERS]))
+        && !CONSUMERS.contains(&(name.as_str(), call.args.len()));
+    *chain = match is_miscounted {
+        true => {
+            let report = doubtful::unless_mistaken(&error);
+            parse_quote!(({ #report #chain }))
+        }
+        false => doubtful::unless_untyped(&error, chain),
+    };
 }
 
 /// The source of the chain that `expr` starts with, if its loop would evaluate that several times.

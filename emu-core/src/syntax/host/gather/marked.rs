@@ -57,13 +57,15 @@ impl Gatherer<'_> {
             );
         }
         let is_complete = self.errors.0.len() == before;
-        // A misspelt name may be all that makes it race. Its launch checks again.
-        let is_misspelt = lowered.reads_undeclared || lowered.writes_undeclared;
-        let races = if is_misspelt { &mut Errors::default() } else { &mut *self.errors };
+        // A name that is misspelt, and no constant in lower case, may be all that makes it race.
+        let (mut doubts, may_be_misspelt) =
+            (Errors::default(), lowered.reads_undeclared || lowered.writes_undeclared);
+        let races = if may_be_misspelt { &mut doubts } else { &mut *self.errors };
         let sums = match options.is_incomplete {
             true => Vec::new(),
             false => race::check(&lowered, &each, &self.scope, is_complete, races).summed,
         };
+        out.extend(doubts.0.iter().map(doubtful::unless_mistaken));
         Unmark.visit_expr_for_loop_mut(&mut each);
         let is_frozen = |capture: &Capture| {
             let variable = self.scope.find(&capture.path.root).filter(|own| !own.is_mutable);

@@ -17,10 +17,10 @@ use super::{chain, collect, locks};
 use crate::ir::FloatMode;
 use crate::syntax::kind::{Kind, filled_vec};
 use crate::syntax::limits::{self, MAX_LOOPS};
-use crate::syntax::lower::{Borrow, Capture, Lowered, Lowerer};
+use crate::syntax::lower::{Borrow, Capture, Extent, Lowered, Lowerer};
 use crate::syntax::scope::single_name;
 use crate::syntax::scope::{Name, Path, Scope};
-use crate::syntax::{Errors, atomic, bare, hidden, hidden_at, last_name, mentions, race};
+use crate::syntax::{Errors, atomic, bare, doubtful, hidden, hidden_at, last_name, mentions, race};
 use join::named_result;
 use mutable::may_need_mutable;
 use proc_macro2::TokenStream;
@@ -234,9 +234,11 @@ impl VisitMut for Gatherer<'_> {
         });
         match expr {
             Expr::Macro(syn::ExprMacro { mac, .. }) if last_name(&mac.path) == "gpu" => {
-                let (result, chain) = (hidden("chain"), mac.parse_body::<Expr>());
+                let (result, chain) =
+                    (hidden_at("chain", mac.path.span()), mac.parse_body::<Expr>());
+                let value = Extent::of_tokens(&mac).around(&result);
                 match chain {
-                    Ok(chain) => *expr = parse_quote!({ #[gpu] let #result = #chain; #result }),
+                    Ok(chain) => *expr = parse_quote!({ #[gpu] let #result = #chain; #value }),
                     Err(_) => {
                         self.errors.add(
                             mac,
