@@ -224,4 +224,14 @@ fn no_index(x: &[f32], mut sums: Vec<f32>) {
     }
 }
 
+#[gpu_use]
+fn results_of_another_type(x: &[f32], bytes: &[u8], out: &mut [f32]) {
+    #[gpu]
+    for slot in out.iter_mut() {
+        slot = x.iter().sum::<f32>();
+        let _: bool = u32::from(bytes[0]);
+        let _ = (u32::from() + 1).pow(2);
+    }
+}
+
 fn main() {}

@@ -52,7 +52,7 @@ impl Call {
             is_of_slices.then(|| (quote!(#any), quote!([#any]))),
             is_listed(name, &[ADAPTORS, CONSUMERS])
                 .then(|| (quote!(#any: ::core::iter::Iterator), quote!(#any))),
-            is_listed(name, &[OPTION_METHODS])
+            (is_listed(name, &[OPTION_METHODS]) || name == "expect")
                 .then(|| (quote!(#any), quote!(::core::option::Option<#any>))),
             (name == "push").then(|| (quote!(#any: #private::chain::Vector), quote!(#any))),
         ];

@@ -18,13 +18,6 @@ impl<L: ?Sized, R: ?Sized> Slot<Operands<L, R>> {
         held(operand)
     }
 
-    pub fn converted(self, result: L) -> L
-    where
-        L: Sized,
-    {
-        result
-    }
-
     /// Asks for trait number `OP`, which the operands need not have.
     pub fn trying<const OP: usize>(self) -> Trying<OP, L, R> {
         Trying(self)

@@ -86,11 +86,10 @@ impl Lowerer<'_> {
 
     /// Passes an array through a slot that learns its length, and unless it has atomics, its type.
     pub(super) fn see_array(&mut self, array: &mut Syn) -> Slot {
-        if !names_atomic(&array) {
-            return self.see_type(array);
-        }
         let span = array.span();
-        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.length()));
+        let answer = syn::Ident::new(if names_atomic(&array) { "length" } else { "ty" }, span);
+        let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.#answer()));
+        // As an argument, its elements are still coerced to the type that is expected.
         *array = Syn::Verbatim(quote_spanned!(span=> #name.see(#array)));
         slot
     }

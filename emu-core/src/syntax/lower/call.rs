@@ -285,7 +285,7 @@ impl Lowerer<'_> {
             _ => unreachable!("the caller matched it"),
         };
         expr::through(&name, "right", source);
-        *expr = Syn::Verbatim(quote_spanned!(span=> #name.converted(#expr)));
+        expr::through(&name, "left", expr);
         self.library(expr, "From::from", vec![value], Some(slot), spot)
     }
 }

@@ -73,11 +73,20 @@ impl Lowerer<'_> {
     pub(super) fn associated_function(&mut self, expr: &mut Syn, path: syn::ExprPath) -> Expr {
         let Syn::Call(call) = expr else { unreachable!("the caller matched it") };
         let (span, spot) = (last_segment(&path.path).ident.span(), self.spot(&path));
-        self.may_be_miscounted(&last_segment(&path.path).ident, call.args.len(), false);
+        let is_suspect =
+            self.may_be_miscounted(&last_segment(&path.path).ident, call.args.len(), false);
+        let written = (is_suspect && is_repeatable(&call.args)).then(|| call.clone());
         *call.func = Syn::Path(self.associated_sibling(path));
         let arguments = self.arguments(&mut call.args);
         let (callee, name) = self.slot(span, |name| quote!(#name.callee()));
-        *expr = Syn::Verbatim(quote_spanned!(span=> #expr.callee(#name).result()));
+        *expr = Syn::Verbatim(match written {
+            // A miscounted call's sibling does not know the result's type.
+            Some(written) => {
+                let own = self.unanswered_slot(span);
+                quote_spanned!(span=> (#own.see(#written), #expr).1.callee(#name).own_result(#own))
+            }
+            None => quote_spanned!(span=> #expr.callee(#name).result()),
+        });
         Expr::Call { callee, arguments, dotted: false, spot }
     }
 

@@ -190,7 +190,8 @@ impl<'a> Lowerer<'a> {
         let span = expr.span();
         let answer = syn::Ident::new(answer, span);
         let (slot, name) = self.slot(span, |name| quote_spanned!(span=> #name.#answer()));
-        *expr = syn::Expr::Verbatim(quote_spanned!(span=> #name.see(#expr)));
+        // As an argument, it would be blamed for a type that is expected of the slot.
+        expr::through(&name, "peek", expr);
         slot
     }
 
