@@ -241,3 +241,36 @@ fn bins_that_follow_the_index_become_rows_only_if_those_are_many() {
         assert_eq!(explained("split into axes", || _ = assert_twins!(run(&x, width))), splits);
     }
 }
+
+#[twin]
+#[gpu_use]
+fn counted_by_image(pixels: &[[u8; 2]], counts: &mut [u32], len: usize, pitch: usize) -> Vec<u32> {
+    let images = pixels.len() / len;
+    #[gpu]
+    for image in 0..images {
+        let first = (images - 1 - image) * pitch + 3;
+        for at in 0..len {
+            let [grey, alpha] = pixels[image * len + at];
+            counts[first + grey as usize / 4] += 1;
+            counts[first + 64 + alpha.min(9) as usize] += 2;
+        }
+    }
+    counts.to_vec()
+}
+
+#[test]
+fn an_image_counts_in_a_copy_of_its_own_bins() {
+    const COPIED: &str = "a copy of its own bins";
+    let start = random(4000, 2, |r| r % 100);
+    for (images, len) in [(3, 20_001), (50, 700)] {
+        let pixels = random(images * len, 1, |r| [r as u8, (r >> 8) as u8]);
+        let count = |pitch| {
+            let run = || {
+                _ = assert_twins!(counted_by_image(&pixels, &mut start.clone()[1..], len, pitch))
+            };
+            explained(COPIED, run)
+        };
+        assert_eq!([count(74), count(79), count(70)], [1, 1, 0]);
+        assert_twins_panic!(counted_by_image(&pixels, &mut vec![0; images * 74], len, 74));
+    }
+}

@@ -15,6 +15,8 @@ mod inequalities;
 mod interior;
 mod interval;
 mod overlap;
+#[cfg(feature = "backend")]
+mod own_bins;
 mod picks;
 mod places;
 mod quadratic;
@@ -38,6 +40,8 @@ pub(crate) use accumulators::Accumulator;
 pub(crate) use crew::{Owner, ThreadsLoop};
 #[cfg(feature = "backend")]
 pub(crate) use interior::Interior;
+#[cfg(feature = "backend")]
+pub(crate) use own_bins::OwnBins;
 pub(crate) use places::Places;
 pub(crate) use ranges::{Decision, Facts, Fit, Ranges, Sliding};
 pub use ranges::{Keys, Lanes};

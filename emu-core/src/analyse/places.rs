@@ -58,10 +58,8 @@ impl Ranges {
     }
 
     /// The byte at which `buffer` starts.
-    fn start(&self, nest: &Nest, buffer: BufferId) -> i128 {
-        let start =
-            nest.values.iter().position(|info| info.def == Def::Param(Param::Start(buffer)));
-        start.and_then(|at| self.number(Value::new(at))).unwrap_or(0)
+    pub(super) fn start(&self, nest: &Nest, buffer: BufferId) -> i128 {
+        nest.start_of(buffer).and_then(|start| self.number(start)).unwrap_or(0)
     }
 
     /// `entrants` are the accesses of `each` that compete for `buffer`.

@@ -38,6 +38,12 @@ impl Nest {
         self.number(value) == Some(1)
     }
 
+    /// The value that says at which byte `buffer` starts. Only a sequence has one.
+    pub fn start_of(&self, buffer: BufferId) -> Option<Value> {
+        let start = Def::Param(Param::Start(buffer));
+        self.values.iter().position(|info| info.def == start).map(Value::new)
+    }
+
     /// Whether loads from `space` always give the same.
     pub fn is_read_only(&self, space: Space) -> bool {
         match space {

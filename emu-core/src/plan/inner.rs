@@ -2,6 +2,7 @@
 //! explicit level.
 
 use super::axes::with_sums_inside;
+use super::rearrange::with_own_bins;
 use super::runs::{Gain, Inner, Origin, Run, is_orderless, shares_nothing, surveyed};
 use super::{Argument, Program, Scratch, Stage, size};
 use crate::collective::normalise::mark_grids;
@@ -15,6 +16,7 @@ impl Program {
         all.into_iter()
             .find_map(|attempt| attempt(self, run, arguments))
             .or_else(|| self.crewed(&with_sums_inside(run, arguments)?, arguments))
+            .or_else(|| self.crewed(&with_own_bins(run, arguments)?, arguments))
             .or_else(|| self.crewed(run, arguments))
             .or_else(|| self.unmixed(run, arguments))
     }

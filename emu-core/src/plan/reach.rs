@@ -78,7 +78,7 @@ impl Program {
             let Binding::Argument(number) = binding else { continue };
             let (id, argument) = (BufferId::new(number), &arguments[number]);
             // Only a sequence's addresses count from its start, and a spare copy shares them.
-            let is_anchored = !self.has_start(id) || stage.has_spare(id);
+            let is_anchored = self.linked.nest.start_of(id).is_none() || stage.has_spare(id);
             let is_hidden = stage.has_spare(id) || is_used_by_monoid(nest, id);
             let elements = |bytes| {
                 if is_anchored || is_hidden {
@@ -100,10 +100,6 @@ impl Program {
             stage.reaches.insert(number, reach);
         }
         stage
-    }
-
-    fn has_start(&self, id: BufferId) -> bool {
-        self.linked.nest.values.iter().any(|info| info.def == Def::Param(Param::Start(id)))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Changes which loops a run has, and how they nest. Each result is surveyed afresh.
 
-use super::runs::{Origin, Run, has_live_checks, is_orderless, pushed, shares_nothing, surveyed};
+use super::runs::{
+    Gain, Origin, Run, has_live_checks, is_orderless, pushed, shares_nothing, surveyed,
+};
 use super::{Argument, read, size};
 use crate::analyse::{Parallel, Ranges, Sharing};
 use crate::ir::*;
@@ -107,13 +109,25 @@ fn squared(run: &Run, filling: Filling, arguments: &[Argument]) -> Option<Run> {
     let new = surveyed(Origin { filling: Some(filling), ..origin.clone() }, square, arguments)?;
     let Parallel { start, trips, .. } = *new.survey.axes.get(survey.axes.len())?;
     let is_whole = start? <= wanted.start && wanted.end <= start? + i128::from(trips);
-    let extent = |id: BufferId| arguments.get(id.index()).map_or(0..0, |own| own.extent.clone());
     // An iterator's elements have no checks.
-    let is_safe = filling == Filling::Idle || new.survey.stays_inside(&new.nest, extent);
+    let is_safe = filling == Filling::Idle || stays_inside(&new, arguments);
     (is_whole && is_safe && !has_live_checks(&new)).then_some(new)
 }
 
-/// The same where tiles do better than rows: in a product, or if it goes down columns too.
+fn stays_inside(run: &Run, arguments: &[Argument]) -> bool {
+    let extent = |id: BufferId| arguments.get(id.index()).map_or(0..0, |own| own.extent.clone());
+    run.survey.stays_inside(&run.nest, extent)
+}
+
+/// `run` with a local array in place of each iteration's own bins.
+pub(super) fn with_own_bins(run: &Run, arguments: &[Argument]) -> Option<Run> {
+    let bins = schedule::bins_to_keep(&run.nest, &run.survey).filter(|_| shares_nothing(run))?;
+    let nest = schedule::keep_own_bins(&run.nest, &bins);
+    let new = surveyed(run.origin.with(Gain::Bins(bins)), nest, arguments)?;
+    (new.survey.counts() == run.survey.counts() && stays_inside(&new, arguments)).then_some(new)
+}
+
+/// `run` with a triangle's square, where tiles do better than rows: in a product, or if it goes down columns too.
 fn filled(run: &Run, arguments: &[Argument]) -> Option<Run> {
     let square = |filling| squared(run, filling, arguments).filter(is_orderless);
     is_orderless(run).then_some(())?;

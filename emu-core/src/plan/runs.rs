@@ -1,7 +1,7 @@
 //! Which loops run as one.
 
 use super::{Argument, Override, Plan, Program, Refusal, Stage, axes, explain, read, rearrange};
-use crate::analyse::{Ranges, Sharing, Survey};
+use crate::analyse::{OwnBins, Ranges, Sharing, Survey};
 use crate::ir::*;
 use crate::schedule::{
     self, Collapsed, Contraction, Filling, Partials, Relay, Seeks, Settled, Short, Split, Windows,
@@ -49,6 +49,8 @@ pub(super) enum Gain {
     Left(Relay, usize),
     /// These loops look for their last pass before they make it.
     Seeks(Seeks),
+    /// An inner loop counts in a copy of these.
+    Bins(OwnBins),
     /// These bounds have grown to what they may be at most.
     Padding(Settled),
 }
@@ -73,6 +75,7 @@ impl Gain {
                 "this is one part of a body, whose totals pass through memory"
             }
             Gain::Seeks(_) => "an inner search looks at every pass, so that threads can share them",
+            Gain::Bins(_) => "an iteration counts in a copy of its own bins",
             Gain::Interchange { .. } => "an inner loop has moved outwards, to become an axis",
             Gain::Padding(_) => "an inner loop is padded to its longest, to become an axis",
         }

@@ -21,6 +21,7 @@ mod interchange;
 mod invariants;
 mod jam;
 mod orderings;
+mod own_bins;
 mod ownership;
 mod pack;
 mod partials;
@@ -49,16 +50,17 @@ mod walk;
 mod window;
 
 pub(crate) use choose::{
-    choose, choose_crew, choose_region, collapses, crew_pays, crosses_rows, distributes,
-    explicit_schedule, fills_device, is_mixed, long_accumulation, max_team, pads, peels, relays,
-    room_for_totals, seeks, short_axis, sinks, stretch, unnesting_pays, unnests, uses_matrix_units,
-    wants_crew,
+    bins_to_keep, choose, choose_crew, choose_region, collapses, crew_pays, crosses_rows,
+    distributes, explicit_schedule, fills_device, is_mixed, long_accumulation, max_team, pads,
+    peels, relays, room_for_totals, seeks, short_axis, sinks, stretch, unnesting_pays, unnests,
+    uses_matrix_units, wants_crew,
 };
 pub(crate) use collapse::Collapsed;
 pub(crate) use crew::Crew;
 pub(crate) use fission::fission;
 pub(crate) use fuse::fuse;
 pub(crate) use interchange::interchange;
+pub(crate) use own_bins::keep_own_bins;
 pub(crate) use ownership::owned_words;
 pub(crate) use partials::Partials;
 pub(crate) use product::Contraction;

@@ -40,6 +40,12 @@ impl Span {
         Span { index, start: bounds[1], count: b.op_by(Op::Add, gap, each.inclusive) }
     }
 
+    /// The number of the loop's current iteration.
+    pub fn ordinal(self, b: &mut Builder, names: &Renames) -> Value {
+        let both = [names.value(self.index), self.start].map(|own| b.cast(own, Scalar::Usize));
+        b.op(Op::Sub, &both)
+    }
+
     /// The loop's index, and its value after `ordinal` iterations.
     pub fn at(self, b: &mut Builder, ordinal: Value) -> (Value, Value) {
         let step = b.cast(ordinal, b.ty(self.start));
@@ -57,9 +63,7 @@ pub(super) fn flat_ordinal(
 ) -> Value {
     axes.iter().fold(earlier, |outer, axis| {
         let span = Span::of(b, nest, *axis);
-        let [index, start] = [names.value(*axis), span.start].map(|own| b.cast(own, Scalar::Usize));
-        let (passed, ordinal) =
-            (b.op(Op::Mul, &[outer, span.count]), b.op(Op::Sub, &[index, start]));
+        let (passed, ordinal) = (b.op(Op::Mul, &[outer, span.count]), span.ordinal(b, names));
         b.op(Op::Add, &[passed, ordinal])
     })
 }

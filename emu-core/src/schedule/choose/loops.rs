@@ -1,7 +1,9 @@
 //! Whether a plan should change which loops there are, or give an inner one kernels of its own.
 
 use super::*;
+use crate::analyse::OwnBins;
 use crate::fault::MAX_REPORTERS;
+use crate::schedule::span::find_loop;
 
 /// What one kernel may leave for the next, however small the loop's own data is.
 const SCRATCH_BYTES: u64 = 16 << 20;
@@ -110,6 +112,18 @@ pub(crate) fn seeks(survey: &Survey, each: &For) -> bool {
     let is_idle = survey.iterations() <= BUSY / 4
         || (survey.axes[0].sharing.searches && start_together(survey));
     is_idle && passes >= THREADS && work.saturating_mul(survey.iterations()) <= MAX_WASTED
+}
+
+/// The bins of an iteration's own that it updates often enough to repay copying them.
+pub(crate) fn bins_to_keep(nest: &Nest, survey: &Survey) -> Option<OwnBins> {
+    let bins = survey.own_bins(nest, (LEAST_SPARE_BYTES / 2).into())?;
+    let updates = survey.traffic.iter().filter(|own| own.buffer == bins.buffer && own.stores);
+    let passes =
+        |own: &Traffic| survey.inner_steps(own).map(|step| step.trips).fold(1, u64::saturating_mul);
+    let is_busy = updates.map(passes).fold(0, u64::saturating_add) >= 2 * bins.len as u64;
+    let is_fixed =
+        |axis: &Parallel| find_loop(nest, axis.index).is_some_and(|own| nest.has_fixed_bounds(own));
+    (is_busy && bins.len > 1 && survey.axes.iter().all(is_fixed)).then_some(bins)
 }
 
 /// The axis that is better written out inside the others than dealt to threads.

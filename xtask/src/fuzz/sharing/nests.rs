@@ -71,6 +71,7 @@ const GRAMMAR: &[(char, &[&str])] = &[
             "t[i] = t[i].wrapping_add($E);",
             "s = s.wrapping_add($E); b«j» = s;",
             "bins[$E as usize % 16] ^= $E;",
+            "b«x«j» as usize % 3» ^= x«j»;",
             "if $E % 3 == 0 { $J }",
         ],
     ),
@@ -96,7 +97,7 @@ const GRAMMAR: &[(char, &[&str])] = &[
 ];
 /// What an iteration may also do, so that the order of the iterations matters.
 const ORDERED: &[&str] = &[
-    "t[i] = sum; sum = sum.wrapping_add($V);",
+    "v = $V; t[i] = sum; sum = sum.wrapping_add(v);",
     "sum = sum.wrapping_add($V); v = sum;",
     "for j in $R { b«j» = sum; sum = sum.wrapping_add(x«j»); }",
     "{ let key = $V % 64; if key > best.0 { best = (key, i); } }",
