@@ -96,3 +96,26 @@ fn a_skipped_window_is_not_read() {
     let spans = random(99, 2, |r| if r % 2 == 0 { (r % 900, 1) } else { (u32::MAX, 0) });
     under_every_schedule(|| _ = assert_twins!(window_sums(&x, &spans)));
 }
+
+#[twin]
+#[gpu_use]
+fn refined_where_needed(x: &[u32], steps: u32) -> Vec<u32> {
+    let mut out = vec![0; x.len()];
+    #[gpu]
+    for i in 0..x.len() {
+        let (own, mut bits) = (x[i], 0u32);
+        if own == 7 {
+            for k in 0..steps {
+                bits ^= (k ^ own).wrapping_mul(0x9e37_79b9) >> 7;
+            }
+        }
+        out[i] = bits;
+    }
+    out
+}
+
+#[test]
+fn a_branch_that_nobody_takes_costs_no_passes() {
+    let x = vec![1; 16];
+    assert_twins!(refined_where_needed(&x, 1 << 28));
+}

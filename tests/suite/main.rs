@@ -84,6 +84,7 @@ mod rng;
 mod rows;
 mod schedules;
 mod searches;
+mod seeks;
 mod shaders;
 mod shadowing;
 mod sharing;

@@ -1,11 +1,10 @@
-//! Inner sums and searches that run before the scan, push, pick or search that they decide.
+//! Inner loops that run before the scan, push, pick or search that they decide.
 
 use crate::support::*;
 use crate::transformations::assert_chosen;
 use emu::__private::{Settings, device_with};
 
 const MOVED: &str = "totals pass through memory";
-const SOUGHT: &str = "an inner search looks at every pass";
 
 #[twin]
 #[gpu_use]
@@ -137,75 +136,6 @@ fn the_earliest_panic_is_raised_wherever_it_stands() {
 
 #[twin]
 #[gpu_use]
-fn searched_rows(x: &[u32], width: usize) -> Vec<(Option<usize>, bool, u32)> {
-    let mut out = vec![(None, false, 7); x.len() / width];
-    #[gpu]
-    'rows: for (own, row) in out.iter_mut().zip(x.chunks_exact(width)) {
-        own.0 = row.iter().position(|v| *v == 0);
-        own.1 = row.iter().all(|v| *v as f32 * 0.5 + 1.0 > 1.75);
-        for c in 1..width {
-            if row[c] % 2 == 0 {
-                continue;
-            }
-            if row[c] == 3 {
-                own.2 = row[c - 1];
-                continue 'rows;
-            }
-        }
-        own.2 = 0;
-    }
-    out
-}
-
-#[test]
-fn threads_share_the_searches_of_a_few_long_rows() {
-    for (rows, width, rarity) in [(101, 1000, 900), (2, 20_001, 9000), (40, 300, 2)] {
-        let x = random(rows * width, 1, |r| r % rarity);
-        assert_chosen(SOUGHT, || assert_twins!(searched_rows(&x, width)));
-    }
-}
-
-#[twin]
-#[gpu_use]
-fn first_in_grid(x: &[u32], width: usize, wanted: u32) -> Option<(usize, usize)> {
-    let mut found = None;
-    #[gpu]
-    'all: for r in 0..x.len() / width {
-        for c in 0..width {
-            if x[r * width + c] == wanted {
-                found = Some((r, c));
-                break 'all;
-            }
-        }
-    }
-    found
-}
-
-#[test]
-fn a_search_of_a_grid_finds_the_first_cell() {
-    let x = random(300 * 501, 1, |r| r % 50_000);
-    for wanted in [x[0], x[500], x[70_000], x[x.len() - 1], 50_000] {
-        assert_chosen(SOUGHT, || assert_twins!(first_in_grid(&x, 501, wanted)));
-    }
-}
-
-#[twin]
-#[gpu_use]
-fn first_flagged(keys: &[u32], flags: &[bool]) -> Vec<Option<usize>> {
-    gpu!(keys.chunks(1000).map(|row| row.iter().position(|key| flags[*key as usize])).collect())
-}
-
-#[device_test]
-fn what_lies_past_the_end_of_a_search_cannot_panic() {
-    let mut keys = vec![0; 20_000];
-    keys.chunks_mut(1000).for_each(|row| (row[600], row[601]) = (1, 9));
-    assert_twins!(first_flagged(&keys, &[false, true]));
-    keys[7500] = 5;
-    assert_twins_panic!(first_flagged(&keys, &[false, true]));
-}
-
-#[twin]
-#[gpu_use]
 fn best_matches(x: &[f32], y: &[f32], terms: usize) -> (Vec<(u32, f32)>, [u32; 4]) {
     let (mut best, mut votes) = (vec![(0, 0.0); x.len() / terms], [0; 4]);
     #[gpu]
@@ -292,4 +222,30 @@ fn a_team_does_not_repeat_the_walk_that_follows_its_sum() {
     let seen = assert_chosen(MOVED, || assert_twins!(medians_by_weight(&weights, 1500)));
     let has_team = seen.iter().map(|own| own.explanation.contains("team:"));
     assert_eq!(has_team.collect::<Vec<_>>(), [true, false]);
+}
+
+#[twin]
+#[gpu_use]
+fn marked_by_count(x: &[u32], columns: usize) -> [Vec<u32>; 2] {
+    let rows = x.len() / columns;
+    let (mut marks, mut y) = (vec![0; columns * (rows + 1)], vec![0; x.len()]);
+    #[gpu]
+    for c in 0..columns {
+        let mut count = 0u32;
+        for r in 0..rows {
+            count = count.wrapping_add((x[r * columns + c] == 0) as u32);
+        }
+        marks[c * (rows + 1) + count as usize] = c as u32 + 1;
+        for r in 0..rows {
+            y[r * columns + c] = x[r * columns + c] ^ count;
+        }
+    }
+    [marks, y]
+}
+
+#[test]
+fn a_store_at_a_count_survives_the_relay() {
+    // Each stretch of 128 rows counts 4 in every column, and the first column's ticket is 1.
+    let x: Vec<u32> = (0..8192 * 8).map(|i| (i / 8 % 32) as u32).collect();
+    assert_twins!(marked_by_count(&x, 8));
 }

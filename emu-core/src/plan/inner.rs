@@ -24,6 +24,8 @@ impl Program {
     /// Only where threads then share those searches, since they would otherwise just run for longer.
     fn sought(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         let Run { nest, survey, origin } = run;
+        // What goes on from the pass that was found may look like a search again.
+        (!origin.gains.iter().any(|own| matches!(own, Gain::Seeks(_)))).then_some(())?;
         let seeks = Seeks::of(nest, survey, |each| schedule::seeks(survey, each));
         let nest = (!seeks.is_empty() && survey.crew.is_none()).then(|| seeks.apply(nest))?;
         let new = surveyed(origin.with(Gain::Seeks(seeks)), nest, arguments)?;

@@ -1,6 +1,6 @@
 //! The stage of a loop whose first inner loops run before the rest: see [`Relay`].
 
-use super::runs::{Gain, Run, has_live_checks, is_orderless, pushed, shares_nothing, surveyed};
+use super::runs::{Gain, Run, has_live_checks, is_orderless, pushed, surveyed};
 use super::{Argument, Program, Stage, size};
 use crate::ir::*;
 use crate::schedule::{self, Relay, Relayed};
@@ -89,8 +89,8 @@ impl Program {
         let Parts { relay, first, mut rest, totals } = parts;
         let mut stage = self.with_scratch(totals)?;
         self.append(&mut stage, &first, arguments)?;
-        // What iterations share needs scratch memory that nothing has used.
-        let used = stage.scratch.keys().next_back().filter(|_| !shares_nothing(run));
+        // The rest may need scratch memory that starts as zeros.
+        let used = stage.scratch.keys().next_back();
         while used.is_some_and(|last| rest.buffers.len() <= *last) {
             rest.add_buffer("used", BufferKind::Interim);
         }
@@ -110,7 +110,9 @@ impl Program {
             stage.growths.extend(made.growths);
             // Parts that run one after another may number their buffers alike.
             for (id, scratch) in made.scratch {
+                let is_new = !stage.scratch.contains_key(&id);
                 let all = stage.scratch.entry(id).or_insert(scratch);
+                (is_new || !(all.is_zeroed || scratch.is_zeroed)).then_some(())?;
                 all.bytes = all.bytes.max(scratch.bytes);
             }
         }
@@ -135,5 +137,6 @@ fn can_go_first(first: &Run, whole: &Run, arguments: &[Argument]) -> bool {
 
 /// Whether no data could keep the loops of `run` going.
 fn is_finite(Run { nest, .. }: &Run) -> bool {
-    !statements(&nest.body).any(|stmt| nest.may_run_on(stmt))
+    let blocks = nest.monoids.iter().map(|own| &own.body).chain([&nest.body]);
+    !blocks.flat_map(|block| statements(block)).any(|stmt| nest.may_run_on(stmt))
 }

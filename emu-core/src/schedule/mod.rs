@@ -77,7 +77,7 @@ pub(crate) use window::Windows;
 
 use crate::analyse::{Facts, Interior, mark_accumulations};
 use crate::collective::bins::Binning;
-use crate::collective::passes::{self, Entangled, Purpose};
+use crate::collective::passes::{self, Entangled, Pass, Purpose};
 use crate::collective::privatise::{Assignment, privatise};
 use crate::collective::{atomics, monoid, normalise};
 use crate::ir::{BufferId, FloatMode, Nest, checked};
@@ -161,7 +161,6 @@ pub(crate) fn apply(
     };
     // Forwarding a fused loop's stores is what leaves its temporaries with no loads.
     let nest = checked("regroup", regroup::regroup(tidy(nest, &recipe.dead)));
-    let nest = checked("unbranch", unbranch::unbranch(nest, schedule.kept_row.is_some()));
     let nest = checked("divide", divide::divide(nest));
     let nest = checked("orderings", orderings::simplify_orderings(nest));
     let nest = checked("invariants", invariants::move_invariants(nest));
@@ -186,7 +185,7 @@ pub(crate) fn apply(
         // Passes must agree on every comparison, so the driver may not fuse in one and not another.
         pass.nest.floats = if repeats { FloatMode::Exact } else { pass.nest.floats };
         let pass = if recipe.must_stop { stop::stop_after_faults(pass) } else { pass };
-        distribute::distribute(pass, layout)
+        distribute::distribute(Pass { nest: unbranch::unbranch(pass.nest), ..pass }, layout)
     });
     let crew = recipe.crew.as_ref();
     let kernels = kernels.flat_map(|kernel| recipe.bins.apply(widen(kernel, crew)));

@@ -42,7 +42,9 @@ impl Seeks {
 fn is_search(nest: &Nest, each: &For) -> bool {
     let (ends, own) = (escapes(&each.body), declared(&each.body).map(Space::Var).collect());
     let is_harmless = |stmt: &Stmt| {
+        // An associative helper's own checks and loops are out of sight.
         !nest.may_run_on(stmt)
+            && !matches!(stmt, Stmt::Let(value) if matches!(nest.def(*value), Def::Combined { .. }))
             && !matches!(stmt, Stmt::Atomic(_) | Stmt::Check(Check { prints: true, .. }))
     };
     !ends.is_empty()
@@ -73,6 +75,7 @@ impl Trial {
             || block.iter().all(|stmt| match stmt {
                 Stmt::Store(access, _) => self.own.contains(&access.space),
                 Stmt::Break => false,
+                Stmt::Exit(label) => !self.ends.contains(label),
                 _ => stmt.blocks().iter().all(|inner| self.is_quiet(inner)),
             })
     }

@@ -7,6 +7,7 @@ use super::grid::{enter, iterations};
 use super::hoist::{is_bounded, unchecked};
 use super::jam::{Edges, Extent, Lanes};
 use super::stop::{exit_if_stopped, first_check};
+use super::unbranch::guard;
 use super::{Schedule, Tiling};
 use crate::collective::totals;
 use crate::ir::*;
@@ -93,22 +94,12 @@ impl<'a> Team<'a> {
     }
 
     fn share(&mut self, b: &mut Builder, names: &mut Renames, each: &For) {
-        let Schedule { team, hoists, kept_row, .. } = *self.schedule;
-        let (whole, each) = (&each.reductions, &ranked(b, each));
+        let (team, (is_reached, body)) = (self.schedule.team, guard(each));
+        let (whole, each) =
+            (&each.reductions, &ranked(b, For { body: body.to_vec(), ..each.clone() }));
         let lanes = Lanes::new(names, team.lanes()).with_own(b, &each.reductions);
-        match (hoists && kept_row.is_none()).then(|| unchecked(b, names, each)).flatten() {
-            Some((holds, unchecked)) => {
-                let may_run_on = !is_bounded(b, each);
-                let fast = b.block(|b| self.cover(b, names, &unchecked, team, &lanes, may_run_on));
-                // It seldom runs, so it is short. But no barrier lies between shared loops, which
-                // must therefore agree on each element's thread.
-                let adjacent = if self.hands_on { team.adjacent } else { 1 };
-                let (narrow, run) = (Tiling { adjacent, spread: 1, ..team }, lanes.front(adjacent));
-                let checked = b.block(|b| self.cover(b, names, each, narrow, &run, true));
-                b.branch(holds, fast, checked);
-            }
-            None => self.cover(b, names, each, team, &lanes, true),
-        }
+        let is_reached = is_reached.map_or(b.bool(true), |own| names.value(own));
+        b.when(is_reached, |b| self.take_part(b, names, each, &lanes));
         self.latest_check = first_check(&each.body).or(self.latest_check);
         for (reduction, whole) in each.reductions.iter().zip(whole) {
             let own = lanes.total(b, reduction);
@@ -125,7 +116,25 @@ impl<'a> Team<'a> {
             .insert(b.builtin(Builtin::Step), b.int(Scalar::U32, self.phase << ORDINAL_BITS));
     }
 
-    /// Runs this member's iterations of `each`. If it `may_run_on` after a fault, it looks out for one.
+    /// Runs this member's iterations of `each`, without their checks where it can.
+    fn take_part(&self, b: &mut Builder, names: &Renames, each: &For, lanes: &Lanes) {
+        let Schedule { team, hoists, kept_row, .. } = *self.schedule;
+        match (hoists && kept_row.is_none()).then(|| unchecked(b, names, each)).flatten() {
+            Some((holds, unchecked)) => {
+                let may_run_on = !is_bounded(b, each);
+                let fast = b.block(|b| self.cover(b, names, &unchecked, team, lanes, may_run_on));
+                // It seldom runs, so it is short. But no barrier lies between shared loops, which
+                // must therefore agree on each element's thread.
+                let adjacent = if self.hands_on { team.adjacent } else { 1 };
+                let (narrow, run) = (Tiling { adjacent, spread: 1, ..team }, lanes.front(adjacent));
+                let checked = b.block(|b| self.cover(b, names, each, narrow, &run, true));
+                b.branch(holds, fast, checked);
+            }
+            None => self.cover(b, names, each, team, lanes, true),
+        }
+    }
+
+    /// The same with one `tiling`. If it `may_run_on` after a fault, it looks out for one.
     fn cover(
         &self,
         b: &mut Builder,
@@ -252,8 +261,7 @@ pub(super) fn has_picks(nest: &Nest) -> bool {
 }
 
 /// `each` with a rank for every total that picks one iteration's state, since members take turns.
-fn ranked(b: &mut Builder, each: &For) -> For {
-    let mut each = each.clone();
+fn ranked(b: &mut Builder, mut each: For) -> For {
     for reduction in each.reductions.iter_mut().filter(|own| own.is_ordered()) {
         let (rank, flag) =
             (b.new_var("rank".into(), b.ty(each.index), 1), reduction.vars.len() - 1);

@@ -3,12 +3,21 @@
 
 use crate::ir::*;
 
-/// With `keeps_rows`, a team is sure of its loops' lengths and does not look at their bounds.
-pub(super) fn unbranch(nest: Nest, keeps_rows: bool) -> Nest {
+/// The body of each such loop becomes one branch. Where that is not taken the bounds are made up, so the
+/// team must test it first: see [`guard`].
+pub(super) fn unbranch(nest: Nest) -> Nest {
     if !statements(&nest.body).any(is_obstacle) {
         return nest;
     }
-    Unbranch { is_reached: None, own: Vec::new(), keeps_rows }.rewrite(nest)
+    checked("unbranch", Unbranch { is_reached: None, own: Vec::new() }.rewrite(nest))
+}
+
+/// The condition under which the passes of `each` do anything, if it is the same for all, and what they do.
+pub(super) fn guard(each: &For) -> (Option<Value>, &[Stmt]) {
+    match &each.body[..] {
+        [Stmt::If(test, then, none)] if none.is_empty() => (Some(*test), then),
+        body => (None, body),
+    }
 }
 
 /// Whether `stmt` is such a branch. One around an axis is the same for the whole workgroup.
@@ -25,7 +34,6 @@ struct Unbranch {
     is_reached: Option<Value>,
     /// The single variables that this branch has declared, which nothing else sees.
     own: Vec<Space>,
-    keeps_rows: bool,
 }
 
 impl Rewrite for Unbranch {
@@ -35,7 +43,7 @@ impl Rewrite for Unbranch {
                 let condition = names.value(*condition);
                 for (side, is_taken) in [(then, condition), (otherwise, b.not(condition))] {
                     let is_reached = Some(around.map_or(is_taken, |own| b.and(own, is_taken)));
-                    Unbranch { is_reached, own: Vec::new(), ..*self }.statements(b, names, side);
+                    Unbranch { is_reached, own: Vec::new() }.statements(b, names, side);
                 }
             }
             (_, None) | (Stmt::Let(_) | Stmt::Store(..) | Stmt::Atomic(_), _) => {
@@ -46,16 +54,8 @@ impl Rewrite for Unbranch {
                 self.own.extend((b.var(*var).len == 1).then(|| Space::Var(names.var(*var))));
             }
             (Stmt::For(each @ For { role: Role::Shared, .. }), Some(is_reached)) => {
-                let (mut header, always) = (names.header(b, each), b.bool(true));
-                // Made-up bounds could be far apart.
-                let is_emptied = b.may_run_on(stmt);
-                if is_emptied {
-                    let none = [i128::from(each.inclusive), 0].map(|n| b.int(b.ty(header.end), n));
-                    header.start = b.op(Op::Select, &[is_reached, header.start, none[0]]);
-                    header.end = b.op(Op::Select, &[is_reached, header.end, none[1]]);
-                }
-                let runs = if is_emptied && !self.keeps_rows { always } else { is_reached };
-                let body = b.block(|b| b.when(runs, |b| ().statements(b, names, &each.body)));
+                let header = names.header(b, each);
+                let body = b.block(|b| b.when(is_reached, |b| ().statements(b, names, &each.body)));
                 b.push(Stmt::For(For { body, ..header }));
             }
             (_, Some(is_reached)) => b.when(is_reached, |b| ().copy(b, names, stmt)),
