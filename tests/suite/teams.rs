@@ -249,3 +249,29 @@ fn a_large_team_reports_its_first_failure() {
     (9100..at.len()).for_each(|k| at[k] = k);
     assert_twins_panic!(run(&at, &table, 8000));
 }
+
+#[twin]
+#[gpu_use]
+fn closest_pairs(x: &[f32]) -> [(f32, usize, usize); 2] {
+    let (mut first, mut last) = ((f32::INFINITY, 0, 0), (f32::INFINITY, 0, 0));
+    #[gpu]
+    for i in 0..x.len() {
+        for j in i + 1..x.len() {
+            let distance = (x[i] - x[j]).abs();
+            if distance < first.0 {
+                first = (distance, i, j);
+            }
+            if distance <= last.0 {
+                last = (distance, i, j);
+            }
+        }
+    }
+    [first, last]
+}
+
+#[test]
+fn a_team_picks_for_the_whole_loop_with_the_plain_loop_s_ties() {
+    let x = random(701, 1, |r| (r % 20_000) as f32);
+    assert_eq!(explained("team:", || _ = assert_twins!(closest_pairs(&x))), 1);
+    crate::schedules::under_every_schedule(|| _ = assert_twins!(closest_pairs(&x[..301])));
+}

@@ -42,7 +42,7 @@ impl Survey {
         }
         let is_allowed = !has_prints(&axis.body)
             && !global.searches
-            && !global.folds_in_order()
+            && global.accumulators.iter().all(picks)
             // The order of an iteration's own zeros matters to these.
             && !global.histograms.iter().any(|own| own.op.is_some_and(Op::is_comparison));
         let is_possible = |loops: &[(&For, Parallel)]| {
@@ -138,6 +138,10 @@ impl Survey {
 
 /// Whether stretches of a loop can be combined in any order, if each knows where its total came from.
 fn is_rankable(sharing: &Sharing) -> bool {
-    let picks = |own: &Accumulator| !own.is_scan && !matches!(own.combiner, Combiner::Monoid(_));
     !sharing.searches && sharing.scatters.is_empty() && sharing.accumulators.iter().all(picks)
+}
+
+/// Whether the order of the iterations at most decides which of them gives the total.
+fn picks(total: &Accumulator) -> bool {
+    !total.is_scan && !matches!(total.combiner, Combiner::Monoid(_))
 }

@@ -118,7 +118,7 @@ impl Sweeper<'_> {
                 if let Some(scanned) = &scanned {
                     lanes = self.scan(b, tile, scanned, &lanes);
                 }
-                self.grid.run(b, tile, &lanes, &body, &unordered);
+                self.grid.run(b, tile, &lanes, &body, reductions);
                 for (reduction, so_far) in ordered.iter().zip(&so_far) {
                     let own = lanes.total(b, reduction);
                     let (_, tile) = totals::across(b, reduction, own, bits.clone());

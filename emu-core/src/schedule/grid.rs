@@ -131,8 +131,7 @@ impl<'a> Grid<'a> {
         b.scope(done, turns);
     }
 
-    /// Runs `body` for this thread's iterations of `tile`. `reductions` are those that a team's
-    /// members must not each add to.
+    /// Runs `body` for this thread's iterations of `tile`. `reductions` are those of the whole loop.
     pub fn run(
         &self,
         b: &mut Builder,

@@ -25,8 +25,10 @@ pub(super) struct Team<'a> {
     exists: Value,
     /// Whether it is, and this is the first member.
     leads: Value,
-    /// The variables that total over the whole dispatch.
-    global: Vec<Space>,
+    /// The variables that total over the whole dispatch, to which only the first member adds.
+    sums: Vec<Space>,
+    /// Those that keep one iteration's state. Every member does so, since branches depend on them.
+    picks: Vec<Space>,
     /// Counts the shared loops and the stretches between them.
     phase: u32,
     latest_check: Option<Position>,
@@ -48,8 +50,10 @@ impl<'a> Team<'a> {
         body: &[Stmt],
     ) -> Team<'a> {
         b.team = schedule.team.threads;
-        let global =
-            global.iter().flat_map(|reduction| reduction.vars.clone()).map(Space::Var).collect();
+        let [sums, picks] = [false, true].map(|is_ordered| {
+            let all = global.iter().filter(|own| own.is_ordered() == is_ordered);
+            all.flat_map(|own| own.vars.clone()).map(Space::Var).collect()
+        });
         let is_first = b.op_by(Op::Eq, member, 0);
         let leads = b.and(is_first, exists);
         let has_open_loops = statements(body).any(|stmt| matches!(stmt, Stmt::Loop(_)));
@@ -62,7 +66,8 @@ impl<'a> Team<'a> {
             shift,
             exists,
             leads,
-            global,
+            sums,
+            picks,
             phase: 0,
             latest_check: None,
             has_open_loops,
@@ -214,9 +219,14 @@ impl<'a> Team<'a> {
             ..access
         };
         match stmt {
+            Stmt::Store(access, value) if self.picks.contains(&access.space) => {
+                let access = names.access(access);
+                let valid = b.and(access.valid, self.exists);
+                b.store(Access { valid, ..access }, names.value(*value));
+            }
             Stmt::Store(access, value)
                 if matches!(access.space, Space::Buffer(_))
-                    || self.global.contains(&access.space) =>
+                    || self.sums.contains(&access.space) =>
             {
                 let access = guarded(b, names.access(access));
                 b.store(access, names.value(*value));

@@ -101,6 +101,8 @@ const ORDERED: &[&str] = &[
     "sum = sum.wrapping_add($V); v = sum;",
     "for j in $R { b«j» = sum; sum = sum.wrapping_add(x«j»); }",
     "{ let key = $V % 64; if key > best.0 { best = (key, i); } }",
+    "for j in $R { let key = $E % 64; if key >= best.0 { best = (key, i * m + j); } }",
+    "for j in $R { if $E % 251 == 0 { best.1 = i * m + j; } }",
     "if $V % 3 == 0 { kept.push($V); }",
     "if $V % 29 == 0 { kept.push(i as u32); break; }",
     "for j in $R { if $E % 9973 == 0 { best = (j as u32, i); break 'rows; } }",
