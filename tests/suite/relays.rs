@@ -249,3 +249,27 @@ fn a_store_at_a_count_survives_the_relay() {
     let x: Vec<u32> = (0..8192 * 8).map(|i| (i / 8 % 32) as u32).collect();
     assert_twins!(marked_by_count(&x, 8));
 }
+
+#[twin]
+#[gpu_use]
+fn nearest_others(x: &[f32], terms: usize, count: usize) -> Vec<f32> {
+    let mut least = vec![f32::MAX; x.len() / terms];
+    #[gpu]
+    for i in 0..least.len() {
+        for other in 0..count {
+            if other == i || (other + 1) * terms > x.len() {
+                continue;
+            }
+            let both = x[i * terms..][..terms].iter().zip(&x[other * terms..][..terms]);
+            least[i] = least[i].min(both.map(|(a, b)| (a - b).abs()).sum());
+        }
+    }
+    least
+}
+
+#[test]
+fn a_pass_that_is_skipped_is_computed_only_if_that_is_harmless() {
+    let x = whole_floats(301 * 70, 1);
+    let moved = |count| explained(MOVED, || _ = assert_twins!(nearest_others(&x, 70, count)));
+    assert_eq!([moved(301), moved(305)], [2, 0]);
+}

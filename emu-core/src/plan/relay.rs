@@ -1,6 +1,6 @@
 //! The stage of a loop whose first inner loops run before the rest: see [`Relay`].
 
-use super::runs::{Gain, Run, has_live_checks, is_orderless, pushed, surveyed};
+use super::runs::{Gain, Run, has_live_checks, is_orderless, pushed, stays_inside, surveyed};
 use super::{Argument, Program, Stage, size};
 use crate::ir::*;
 use crate::schedule::{self, Relay, Relayed};
@@ -70,14 +70,18 @@ impl Program {
         let Run { nest, survey, .. } = run;
         let (parts, pieces) = survey.body(nest)?.iter().find_map(|stmt| {
             let Stmt::For(outer) = stmt else { return None };
+            let both = [outer, outer.body.iter().flat_map(loops_in).next()?];
             let passes =
-                survey.ranges.fixed_trips(outer).filter(|_| schedule::unnests(survey, outer));
+                survey.ranges.fixed_trips(outer).filter(|_| schedule::unnests(survey, both));
             let passes = u64::try_from(passes?).ok()?;
-            let parts = Parts::of(run, Relay::out_of(nest, survey, outer)?, passes, arguments)?;
+            let parts = Parts::of(run, Relay::out_of(nest, survey, both)?, passes, arguments)?;
             let (first, pieces) = (&parts.first, parts.pieces(arguments, &self.target));
             let gains = first.survey.axes.len() > survey.axes.len()
-                && schedule::unnesting_pays(survey, outer, &first.survey, pieces);
-            (gains && is_orderless(first) && is_finite(first)).then_some((parts, pieces))
+                && schedule::unnesting_pays(survey, both, &first.survey, pieces);
+            // It runs for passes that the plain loop may skip, or never reach.
+            let is_harmless =
+                is_orderless(first) && is_finite(first) && stays_inside(first, arguments);
+            (gains && is_harmless).then_some((parts, pieces))
         })?;
         match pieces {
             1 => self.in_two(run, parts, arguments),

@@ -55,14 +55,16 @@ impl Relay {
         (1..=moved.len()).map(relay).collect()
     }
 
-    /// The one that takes the first loop out of `outer`, for all of that inner loop's passes at once.
-    pub fn out_of(nest: &Nest, survey: &Survey, outer: &For) -> Option<Relay> {
+    /// The one that takes `inner` out of the inner loop `outer`, and out of any branches there. It then
+    /// runs for all of that loop's passes at once.
+    pub fn out_of(nest: &Nest, survey: &Survey, [outer, inner]: [&For; 2]) -> Option<Relay> {
         let mut own = Relay { is_nested: true, ..Relay::empty(nest, survey)? };
         (nest.has_fixed_bounds(outer) && escapes(&outer.body).is_empty()).then_some(())?;
         own.axes.push(outer.index);
         own.shared.extend(outliving(nest, &outer.body));
-        let inner = outer.body.iter().find(|stmt| stmt.is_loop())?;
-        own.moved.extend(statements(&nest.body).position(|stmt| std::ptr::eq(stmt, inner)));
+        let mut all = statements(&nest.body).enumerate();
+        let (number, inner) = all.find(|own| has_loop(std::slice::from_ref(own.1), inner.index))?;
+        own.moved.push(number);
         own.can_move(nest, inner).then_some(own)
     }
 
@@ -234,6 +236,15 @@ impl Rewrite for Part<'_> {
             return totals
                 .iter()
                 .for_each(|(var, id)| self.hand_on(b, names, names.var(*var), *id));
+        }
+        if let Stmt::If(_, then, otherwise) = stmt
+            && self.is_first
+            && self.own.is_nested
+            && let Some(side) = [then, otherwise]
+                .into_iter()
+                .find(|side| statements(side).any(|own| std::ptr::eq(own, moved[0].0)))
+        {
+            return self.statements(b, names, side);
         }
         let is_here = match stmt {
             _ if !early.contains(&std::ptr::from_ref(stmt)) => !self.is_first,

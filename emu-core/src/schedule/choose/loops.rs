@@ -71,32 +71,38 @@ pub(crate) fn is_mixed(nest: &Nest, survey: &Survey) -> bool {
     shared >= 4 * THREADS && serial >= shared / 16 && survey.iterations() >= SUBGROUP.into()
 }
 
-/// The terms of the first loop in `outer`.
-fn terms(survey: &Survey, outer: &For) -> i128 {
-    match outer.body.iter().find(|stmt| stmt.is_loop()) {
-        Some(Stmt::For(inner)) => survey.ranges.trips(inner),
-        _ => 0,
-    }
-}
-
-/// Whether to try taking a loop out of the inner loop `outer`. What a short one reads again at each pass
-/// of that stays in registers, which does as well if the iterations fill the device.
-pub(crate) fn unnests(survey: &Survey, outer: &For) -> bool {
-    let (passes, terms) = (survey.ranges.trips(outer), terms(survey, outer));
+/// Whether to try taking the `inner` loop out of the inner loop `outer`. What a short one reads again at
+/// each pass of that stays in registers, which does as well if the iterations fill the device.
+pub(crate) fn unnests(survey: &Survey, [outer, inner]: [&For; 2]) -> bool {
+    let [passes, terms] = [outer, inner].map(|each| survey.ranges.trips(each));
     let all = passes.saturating_mul(terms).saturating_mul(survey.iterations().into());
     let least = if survey.iterations() < BUSY { SHORT_TRIPS } else { MAX_ROW_TRIPS + 1 };
     passes > 1 && terms >= least.into() && all >= 1 << 22 && !survey.axes[0].sharing.searches
 }
 
-/// Whether the `first` part that this gives is worth having, in so many `pieces`. Only a product gains
-/// enough for several, and only while they are about as high as its tiles.
-pub(crate) fn unnesting_pays(whole: &Survey, outer: &For, first: &Survey, pieces: u64) -> bool {
-    let is_high = whole.iterations() / pieces >= THREADS / 4 && whole.axes[0].trips >= pieces;
-    let is_only = statements(&outer.body).filter(|stmt| stmt.is_loop()).count() == 1;
-    match first.is_product() {
-        true => pieces == 1 || is_high,
-        false => pieces == 1 && is_only && terms(whole, outer) > MAX_ROW_TRIPS.into(),
-    }
+/// Whether the `first` part that this gives is worth having, in so many `pieces`.
+pub(crate) fn unnesting_pays(
+    whole: &Survey,
+    [outer, inner]: [&For; 2],
+    first: &Survey,
+    pieces: u64,
+) -> bool {
+    /// Each is planned by itself.
+    const MAX_PIECES: u64 = 512;
+    let (iterations, terms) = (whole.iterations(), whole.ranges.trips(inner));
+    let is_long = |stmt: &&Stmt| matches!(stmt, Stmt::For(own) if whole.ranges.trips(own) >= SHORT_TRIPS.into());
+    let is_most = statements(&outer.body).filter(is_long).count() == 1;
+    // Otherwise each piece takes as long over what is left of `outer` as all would together.
+    let stays_busy = pieces == 1
+        || iterations / pieces >= BUSY / 8
+        || whole.shareable.iter().any(|own| own.index == outer.index)
+        || (is_most && i128::from(pieces) <= terms / 4);
+    let is_tiled = first.is_product() && (pieces == 1 || iterations / pieces >= THREADS / 4);
+    let gains_teams = iterations <= BUSY / THREADS
+        || (terms > MAX_ROW_TRIPS.into() && (pieces == 1 || iterations < BUSY));
+    pieces <= whole.axes[0].trips.min(MAX_PIECES)
+        && stays_busy
+        && (is_tiled || (gains_teams && is_most && has_loop(&outer.body, inner.index)))
 }
 
 /// Whether the iterations of a search all start before any has ended it.

@@ -28,7 +28,9 @@ impl Chooser<'_> {
         let shared_loop = |traffic: &Traffic| {
             shareable.iter().map(|s| s.index).find(|i| traffic.step(*i).is_some())
         };
-        let inside = || traffic.iter().filter(|traffic| shared_loop(traffic).is_some());
+        // A histogram's bins lie apart whoever updates them.
+        let is_bin = |own: &Traffic| own.is_indirect && axes[0].sharing.is_histogram(&own.access);
+        let inside = || traffic.iter().filter(|own| shared_loop(own).is_some() && !is_bin(own));
         let alone = self.cost(inside(), |_| axes[schedule.major].index);
         let together =
             self.cost(inside(), |traffic| shared_loop(traffic).expect("it is inside one"));

@@ -39,6 +39,7 @@ const GRAMMAR: &[(char, &[&str])] = &[
             "for q in 0..steps { for j in $R { $J } for j in $R { $J } }",
             "for q in 0..steps { for j in $R { $J } v = $V; }",
             "for j in $R { for q in 0..steps { $J } }",
+            "for q in 0..steps { if q == i { continue; } v ^= ($R).fold(0, |d, j| d ^ x«j» & w[j + q]); }",
             "for q in 0..steps { let d = ($R).fold(0, |d, j| d ^ $E); if d % 8 > s % 8 { s = d; } }",
             "for q in 0..steps { let d = ($R).fold($V, |d, j| d ^ x«j» & w[j + q]); t[i] ^= d; $B }",
             "for first in (0..m).step_by(32) { for j in first..m.min(first + 32) { $J } }",
