@@ -282,3 +282,35 @@ fn windows_that_borders_cut_short() {
     }
     assert_twins_panic!(in_windows(&x, [401, 2, 1]));
 }
+
+#[twin]
+#[gpu_use]
+fn halved_until_full(mut x: Vec<u16>, width: usize, limit: u32) -> (Vec<u16>, Vec<usize>) {
+    let mut ends = vec![width; x.len().div_ceil(width)];
+    #[gpu]
+    for r in 0..ends.len() {
+        let mut sum = 0u32;
+        for c in 0..width {
+            if r * width + c >= x.len() {
+                break;
+            }
+            sum = sum.wrapping_add(x[r * width + c] as u32);
+            if sum > limit {
+                ends[r] = c;
+                break;
+            }
+            x[r * width + c] /= 2;
+        }
+    }
+    (x, ends)
+}
+
+#[test]
+fn a_walk_may_end_in_the_middle_of_a_group() {
+    let x = random(19 * 75 + 9, 1, |r| r as u16 % 100);
+    in_groups(|| {
+        for limit in [0, 70, 2000, u32::MAX] {
+            assert_twins!(halved_until_full(x.clone(), 75, limit));
+        }
+    });
+}

@@ -115,13 +115,14 @@ impl Walk {
 /// Whether `each` is a plain innermost loop whose passes are short enough for their branch to count.
 pub(super) fn gains_by_passes(nest: &Nest, each: &For) -> bool {
     is_plain(nest, each)
+        && escapes(&each.body).is_empty()
         && !statements(&each.body).any(|stmt| nest.is_slow(stmt))
         && nest.number(each.end).is_none()
 }
 
 fn is_plain(nest: &Nest, each: &For) -> bool {
     each.role == Role::Serial
-        && escapes(&each.body).is_empty()
+        && (escapes(&each.body).is_empty() || !nest.is_endless(each))
         && !statements(&each.body).any(|stmt| stmt.is_loop() || nest.waits(stmt))
 }
 
@@ -284,10 +285,12 @@ impl Groups<'_> {
             }
             given.0.insert(*address);
         }
+        // What is proved of a load may not hold once an earlier pass has ended the loop.
+        let is_reached = escapes(&self.each.body).is_empty();
         for names in &mut passes {
             for (value, access) in &self.early {
                 let address = names.recompute(b, access.address);
-                let valid = b.bool(b.is_true(access.valid));
+                let valid = b.bool(is_reached && b.is_true(access.valid));
                 names.redefine(b, *value, Def::Load(Access { address, valid, ..*access }));
             }
         }
