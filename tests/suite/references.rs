@@ -343,3 +343,23 @@ passes_over!(position_makes_what_it_passes_over, [1, 0, 3], |x| -> Option<usize>
 passes_over!(position_after_filter_makes_what_it_skips, [0, 2, 3], |x| -> Option<usize> {
     gpu!(x.iter().map(|v| 100 / v).skip(1).filter(|v| v % 2 == 1).position(|v| v == 33))
 });
+
+#[twin]
+#[gpu_use]
+fn cleared_or_least(mut slots: Vec<Option<u32>>, x: &[u32]) -> Vec<Option<u32>> {
+    #[gpu]
+    for i in 0..x.len() {
+        let mut own = [Some(x[i]), Some(9)].into_iter().min().unwrap_or(slots[i]);
+        let first = if x[i] % 2 == 0 { &mut own } else { &mut slots[i] };
+        let taken = std::mem::replace(first, Some(1));
+        let second = if x[i] % 3 == 0 { &mut slots[i] } else { &mut own };
+        *second = second.or(taken).map(|v| v + 1);
+        slots[i] = slots[i].and(own);
+    }
+    slots
+}
+
+#[test]
+fn a_choice_may_lend_a_variable_that_an_iterator_has_filled() {
+    assert_twins!(cleared_or_least(random(8, 1, |r| (r % 3 > 0).then_some(r)), &NUMBERS));
+}

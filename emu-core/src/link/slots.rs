@@ -153,10 +153,7 @@ impl Linker {
                             or: Some(Rc::new(known.clone())),
                             ..choice.clone()
                         };
-                        for each in known.choices() {
-                            let address = self.slot_var(each.address);
-                            self.b.vars[address.index()].is_address = true;
-                        }
+                        self.mark_addresses(known);
                     }
                 }
                 Val::Ref(place, *mutable)
@@ -165,9 +162,26 @@ impl Linker {
         }
     }
 
+    /// Notes that some paths may leave the addresses of a `model` unset.
+    fn mark_addresses(&mut self, model: &Stored) {
+        for each in model.choices() {
+            let address = self.slot_var(each.address);
+            self.b.vars[address.index()].is_address = true;
+        }
+    }
+
     pub(super) fn set_slots(&mut self, model: &Val, value: Val) -> Eval<()> {
         let (value, mut pairs) = (self.settled(value)?, Vec::new());
         if self.pair_up(model, &value, &mut pairs).is_none() {
+            // A sketch takes an array's items for references, and cannot choose between variables that
+            // hold those. The launch sees both choices.
+            let may_lend_plain = |side: &&Val| matches!(side, Val::Ref(Place::Slots(held), _) if matches!(**held, Val::Ref(_, false)));
+            if self.is_sketch() && [model, &value].iter().any(may_lend_plain) {
+                if let Val::Ref(Place::Stored(unset), _) = model {
+                    self.mark_addresses(unset);
+                }
+                return Ok(());
+            }
             // In a sketch either may be a stand-in for the other.
             if self.is_sketch() && [model, &value].iter().any(|side| is_stand_in(&self.b, side)) {
                 let unknown = self.unknown().scalars()[0];
