@@ -54,6 +54,7 @@ macro_rules! all_pairs {
 
 mod containers;
 mod explicit;
+mod rows;
 mod second_set;
 mod shapes;
 
@@ -175,6 +176,7 @@ fn main() {
     let first = WORKLOADS
         .iter()
         .chain(shapes::SHAPES)
+        .chain(rows::ROWS)
         .chain(containers::CONTAINERS)
         .chain(explicit::EXPLICIT)
         .map(|(name, run)| (name.to_string(), Box::new(run) as Run));
