@@ -32,6 +32,7 @@ mod platform;
 mod pool;
 mod prepared;
 mod profile;
+mod recent;
 mod rows;
 mod run;
 mod scoped;

@@ -9,12 +9,12 @@ use crate::pieces::Divided;
 use crate::platform::Instant;
 use crate::prepared::Prepared;
 use crate::profile::{self, Account};
+use crate::recent::Recent;
 use emu_core::fault::{Failure, Fault, LOG_LINES};
 use emu_core::link::{Describe, RowForm, Unit};
 use emu_core::plan::{Argument, Binding, Decisive, Kernel, Plan, Program, Refusal, Repetition};
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use std::collections::VecDeque;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -59,7 +59,7 @@ pub(crate) struct Loaded {
     pub has_atomics: bool,
     decisive: Decisive,
     pub program: Mutex<Program>,
-    recent: Mutex<VecDeque<(Key, Planned)>>,
+    recent: Recent<Key, Planned, RECENT_PLANS>,
     /// By kernel. Threads that want the same one wait for the first to compile it.
     pipelines: Mutex<HashMap<usize, Arc<OnceLock<Compiled>>>>,
     pub divided: Divided,
@@ -125,7 +125,7 @@ impl Loaded {
             has_atomics: program.has_atomics(),
             decisive: program.decisive(),
             program: Mutex::new(program),
-            recent: Mutex::default(),
+            recent: Recent::default(),
             pipelines: Mutex::default(),
             divided: Divided::default(),
             variants: Mutex::default(),
@@ -153,7 +153,7 @@ impl Loaded {
         arguments: &[Argument],
         repetition: Option<&Repetition>,
     ) -> Planned {
-        if let Some(known) = self.recent(&self.key(arguments, repetition)) {
+        if let Some(known) = self.recent.get(&self.key(arguments, repetition)) {
             return known;
         }
         // An override belongs to this thread.
@@ -175,10 +175,6 @@ impl Loaded {
         key
     }
 
-    fn recent(&self, key: &Key) -> Option<Planned> {
-        lock(&self.recent).iter().find(|(known, _)| known == key).map(|(_, plan)| plan.clone())
-    }
-
     fn plan_afresh(
         &self,
         gpu: &Gpu,
@@ -188,7 +184,7 @@ impl Loaded {
         let (key, change) = (self.key(arguments, repetition), inspect::schedule_override());
         let (mut program, change) =
             (lock(&self.program), change.as_ref().map(|(change, _)| &**change));
-        if let Some(known) = self.recent(&key) {
+        if let Some(known) = self.recent.get(&key) {
             return known;
         }
         let start = Instant::now();
@@ -203,9 +199,7 @@ impl Loaded {
         let prepared = plan.and_then(|(plan, launches)| {
             Ok(Arc::new(Prepared { launches, ..self.prepare(gpu, plan, arguments)? }))
         });
-        let mut recent = lock(&self.recent);
-        recent.truncate(RECENT_PLANS - 1);
-        recent.push_front((key, prepared.clone()));
+        self.recent.add(key, prepared.clone());
         prepared
     }
 

@@ -1,4 +1,4 @@
-//! Runs loops that are too large or too long for one launch, a stretch of iterations at a time.
+//! Runs loops that are too large or too long for one launch, or faster so, a stretch of iterations at a time.
 
 use crate::array::DeviceArray;
 use crate::future::offload;
@@ -8,6 +8,7 @@ use crate::lent::{Afterwards, Lent};
 use crate::loaded::{Key, Loaded};
 use crate::lock::lock;
 use crate::prepared::{Need, Prepared, rooms};
+use crate::recent::Recent;
 use crate::run::Run;
 use emu_core::plan::{Argument, Division, Reach, Refusal};
 use foldhash::HashMap;
@@ -18,12 +19,15 @@ use std::sync::{Arc, Mutex};
 const STREAMED_BYTES: u64 = 64 << 20;
 const LEAST_STREAMED_BYTES: u64 = 16 << 10;
 
+/// How many launches' pieces are kept. Each piece costs an analysis, but they may be thousands.
+const RECENT_COURSES: usize = 8;
+
 /// What is kept of a run of loops between the launches that divide it.
 #[derive(Default)]
 pub(crate) struct Divided {
     programs: Mutex<HashMap<Division, Arc<Loaded>>>,
-    /// With the bytes that a piece was to use.
-    latest: Mutex<Option<(Key, u64, Courses)>>,
+    /// Also by the bytes that a piece was to use.
+    recent: Recent<(Key, u64), Courses, RECENT_COURSES>,
 }
 
 type Courses = Arc<[Course]>;
@@ -37,16 +41,14 @@ struct Course {
 
 impl Loaded {
     fn courses(&self, gpu: &Gpu, arguments: &[Argument], bytes: u64) -> Result<Courses, Refusal> {
-        let key = self.key(arguments, None);
-        if let Some((.., known)) =
-            lock(&self.divided.latest).as_ref().filter(|own| (&own.0, own.1) == (&key, bytes))
-        {
-            return Ok(known.clone());
+        let key = (self.key(arguments, None), bytes);
+        if let Some(known) = self.divided.recent.get(&key) {
+            return Ok(known);
         }
         let courses =
             (0..self.writes.len()).map(|number| self.course(number, gpu, arguments, bytes));
         let courses: Courses = courses.collect::<Result<_, _>>()?;
-        *lock(&self.divided.latest) = Some((key, bytes, courses.clone()));
+        self.divided.recent.add(key, courses.clone());
         Ok(courses)
     }
 
