@@ -351,7 +351,7 @@ fn cleared_or_least(mut slots: Vec<Option<u32>>, x: &[u32]) -> Vec<Option<u32>> 
     for i in 0..x.len() {
         let mut own = [Some(x[i]), Some(9)].into_iter().min().unwrap_or(slots[i]);
         let first = if x[i] % 2 == 0 { &mut own } else { &mut slots[i] };
-        let taken = first.replace(1);
+        let taken = std::mem::replace(first, (x[i] > 8).then_some(1));
         let second = if x[i] % 3 == 0 { &mut slots[i] } else { &mut own };
         *second = second.or(taken).map(|v| v + 1);
         slots[i] = slots[i].and(own);

@@ -252,12 +252,12 @@ fn a_store_at_a_count_survives_the_relay() {
 
 #[twin]
 #[gpu_use]
-fn nearest_others(x: &[f32], terms: usize, count: usize) -> Vec<f32> {
-    let mut least = vec![f32::MAX; x.len() / terms];
+fn nearest_others(x: &[f32], terms: usize, [rows, tried]: [usize; 2]) -> Vec<f32> {
+    let mut least = vec![f32::MAX; rows];
     #[gpu]
     for i in 0..least.len() {
-        for other in 0..count {
-            if other == i || (other + 1) * terms > x.len() {
+        for other in 0..tried {
+            if other == i || other >= rows {
                 continue;
             }
             let both = x[i * terms..][..terms].iter().zip(&x[other * terms..][..terms]);
@@ -270,6 +270,7 @@ fn nearest_others(x: &[f32], terms: usize, count: usize) -> Vec<f32> {
 #[test]
 fn a_pass_that_is_skipped_is_computed_only_if_that_is_harmless() {
     let x = whole_floats(301 * 70, 1);
-    let moved = |count| explained(MOVED, || _ = assert_twins!(nearest_others(&x, 70, count)));
-    assert_eq!([moved(301), moved(305)], [2, 0]);
+    let moved = |counts| explained(MOVED, || _ = assert_twins!(nearest_others(&x, 70, counts)));
+    // The passes that are skipped would go past the slice, or past the part of it that is uploaded.
+    assert_eq!([[301, 301], [301, 305], [250, 301]].map(moved), [2, 0, 0]);
 }

@@ -37,10 +37,16 @@ impl Argument {
         (self.extent.end - self.extent.start).checked_div(self.len as u64).unwrap_or(0)
     }
 
-    /// The bytes of its extent that a buffer with `elements` holds. They start at a quad.
-    pub(super) fn window(&self, elements: &Range<usize>) -> Range<u64> {
+    /// The bytes of its extent that `elements` take.
+    pub(super) fn bytes(&self, elements: &Range<usize>) -> Range<u64> {
         let byte = |element: usize| self.extent.start + element as u64 * self.element_bytes();
-        byte(elements.start) & !15..byte(elements.end)
+        byte(elements.start)..byte(elements.end)
+    }
+
+    /// Those that a buffer with `elements` holds. They start at a quad.
+    pub(super) fn window(&self, elements: &Range<usize>) -> Range<u64> {
+        let Range { start, end } = self.bytes(elements);
+        start & !15..end
     }
 
     /// The elements that `bytes` reaches, or only those that it covers.

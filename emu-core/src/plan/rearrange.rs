@@ -1,8 +1,7 @@
 //! Changes which loops a run has, and how they nest. Each result is surveyed afresh.
 
 use super::runs::{
-    Gain, Origin, Run, has_live_checks, is_orderless, pushed, shares_nothing, stays_inside,
-    surveyed,
+    Gain, Origin, Run, has_live_checks, is_orderless, pushed, shares_nothing, surveyed,
 };
 use super::{Argument, read, size};
 use crate::analyse::{Parallel, Ranges, Sharing};
@@ -113,6 +112,12 @@ fn squared(run: &Run, filling: Filling, arguments: &[Argument]) -> Option<Run> {
     // An iterator's elements have no checks.
     let is_safe = filling == Filling::Idle || stays_inside(&new, arguments);
     (is_whole && is_safe && !has_live_checks(&new)).then_some(new)
+}
+
+/// Whether no access of `run` could leave its argument or array, checked or not.
+fn stays_inside(run: &Run, arguments: &[Argument]) -> bool {
+    let extent = |id: BufferId| arguments.get(id.index()).map_or(0..0, |own| own.extent.clone());
+    run.survey.stays_inside(&run.nest, extent)
 }
 
 /// `run` with a local array in place of each iteration's own bins.

@@ -1,6 +1,6 @@
 //! The stage of a loop whose first inner loops run before the rest: see [`Relay`].
 
-use super::runs::{Gain, Run, has_live_checks, is_orderless, pushed, stays_inside, surveyed};
+use super::runs::{Gain, Run, has_live_checks, is_orderless, pushed, surveyed};
 use super::{Argument, Program, Stage, size};
 use crate::ir::*;
 use crate::schedule::{self, Relay, Relayed};
@@ -80,7 +80,7 @@ impl Program {
                 && schedule::unnesting_pays(survey, both, &first.survey, pieces);
             // It runs for passes that the plain loop may skip, or never reach.
             let is_harmless =
-                is_orderless(first) && is_finite(first) && stays_inside(first, arguments);
+                is_orderless(first) && is_finite(first) && stays_within(first, run, arguments);
             (gains && is_harmless).then_some((parts, pieces))
         })?;
         match pieces {
@@ -143,4 +143,12 @@ fn can_go_first(first: &Run, whole: &Run, arguments: &[Argument]) -> bool {
 fn is_finite(Run { nest, .. }: &Run) -> bool {
     let blocks = nest.monoids.iter().map(|own| &own.body).chain([&nest.body]);
     !blocks.flat_map(|block| statements(block)).any(|stmt| nest.may_run_on(stmt))
+}
+
+/// Whether a `part` uses only elements within the reach of the `whole`. The device may have no others.
+fn stays_within(part: &Run, whole: &Run, arguments: &[Argument]) -> bool {
+    part.survey.stays_inside(&part.nest, |id| match arguments.get(id.index()) {
+        Some(own) => own.bytes(&own.elements(whole.survey.span(id, false), false)),
+        None => 0..u64::MAX,
+    })
 }

@@ -311,17 +311,6 @@ pub(super) fn shares_nothing(run: &Run) -> bool {
         && run.survey.axes.first().is_some_and(|axis| axis.sharing == Sharing::default())
 }
 
-/// Whether no access of `run` could leave its argument or array, checked or not.
-pub(super) fn stays_inside(run: &Run, arguments: &[Argument]) -> bool {
-    let extent = |id: BufferId| match (arguments.get(id.index()), run.nest.buffers[id.index()].kind)
-    {
-        (Some(own), _) => own.extent.clone(),
-        (None, BufferKind::Interim) => 0..u64::MAX,
-        (None, _) => 0..0,
-    };
-    run.survey.stays_inside(&run.nest, extent)
-}
-
 /// `None` too if a change has shown the loop to do nothing, since all later steps need an axis.
 pub(super) fn surveyed(origin: Origin, nest: Nest, arguments: &[Argument]) -> Option<Run> {
     let survey = Survey::of(&nest, &|param, ty| read(arguments, param, ty)).ok()?;

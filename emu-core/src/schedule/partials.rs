@@ -7,7 +7,7 @@
 //! For a scan, that kernel also leaves the running value at the start of each stretch. A third then
 //! runs the stretches in full.
 
-use super::span::{Span, find_loop};
+use super::span::{Span, find_loop, has_fixed_axes};
 use crate::analyse::{Parallel, Sharing, Step, Survey, mark_accumulations};
 use crate::ir::*;
 
@@ -43,12 +43,11 @@ impl Partials {
         stretch: impl Fn(u64) -> u32,
     ) -> Option<Partials> {
         let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
-        let is_fixed =
-            |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
         let is_certain = has_loop(survey.body(nest)?, inner.index);
-        (axes.iter().chain([&inner.index]).all(is_fixed) && is_certain).then_some(())?;
+        (has_fixed_axes(nest, survey) && is_certain).then_some(())?;
         // The passes that are left over must have a first index, even if there are none.
-        let each = find_loop(nest, inner.index).filter(|each| !each.inclusive)?;
+        let each = find_loop(nest, inner.index)
+            .filter(|each| !each.inclusive && nest.has_fixed_bounds(each))?;
         let totals =
             inner.sharing.accumulators.iter().zip(nest.buffers.len()..).map(|(own, id)| {
                 let (Combiner::Op(op), [place]) = (own.combiner, &own.places[..]) else {

@@ -4,7 +4,7 @@
 //! iteration picks or sums become one product of matrices.
 
 use super::prune::{Roots, prune};
-use super::span::{find_loop, flat_ordinal};
+use super::span::{flat_ordinal, has_fixed_axes};
 use crate::analyse::{Survey, has_rounded_branch};
 use crate::ir::*;
 use foldhash::HashSet;
@@ -71,10 +71,8 @@ impl Relay {
     fn empty(nest: &Nest, survey: &Survey) -> Option<Relay> {
         let axes: Vec<Value> = survey.axes.iter().map(|axis| axis.index).collect();
         let sharing = &survey.axes[0].sharing;
-        let is_fixed =
-            |index: &Value| find_loop(nest, *index).is_some_and(|each| nest.has_fixed_bounds(each));
         let is_simple = !sharing.has_atomics && survey.crew.is_none() && !has_prints(&nest.body);
-        (is_simple && axes.iter().all(is_fixed)).then_some(())?;
+        (is_simple && has_fixed_axes(nest, survey)).then_some(())?;
         let shared = survey.traffic.iter().filter(|own| {
             let kind = nest.buffers[own.buffer.index()].kind;
             sharing.covers(&own.access)

@@ -1,5 +1,6 @@
 //! Counts the iterations of a loop from outside it.
 
+use crate::analyse::Survey;
 use crate::ir::*;
 
 pub(super) fn find_loop(nest: &Nest, index: Value) -> Option<&For> {
@@ -7,6 +8,12 @@ pub(super) fn find_loop(nest: &Nest, index: Value) -> Option<&For> {
         Stmt::For(each) if each.index == index => Some(each),
         _ => None,
     })
+}
+
+/// Whether the bounds of every axis are the same throughout a launch, so that each has a [`Span`].
+pub(super) fn has_fixed_axes(nest: &Nest, survey: &Survey) -> bool {
+    let mut all = survey.axes.iter().map(|axis| find_loop(nest, axis.index));
+    all.all(|each| each.is_some_and(|own| nest.has_fixed_bounds(own)))
 }
 
 /// The `for` loop that `block` ends in, and what comes before it.

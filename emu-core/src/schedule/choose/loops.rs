@@ -3,12 +3,7 @@
 use super::*;
 use crate::analyse::OwnBins;
 use crate::fault::MAX_REPORTERS;
-use crate::schedule::span::find_loop;
-
-/// What one kernel may leave for the next, however small the loop's own data is.
-const SCRATCH_BYTES: u64 = 16 << 20;
-/// The statements that may be run for nothing, past the end of a search.
-const MAX_WASTED: u64 = 1 << 32;
+use crate::schedule::span::has_fixed_axes;
 
 /// Whether a product of these rows, columns and terms repays two kernels that prepare its factors.
 pub(crate) fn uses_matrix_units([rows, columns, terms]: [u64; 3], batch: u64) -> bool {
@@ -44,82 +39,6 @@ pub(crate) fn long_accumulation(nest: &Nest, survey: &Survey) -> Option<Parallel
     (inner.has_fixed_trips && inner.trips >= least && iterations <= most).then_some(inner)
 }
 
-/// The most bytes that one kernel may leave for the next, in a loop with an `input` of so many.
-pub(crate) fn room_for_totals(input: u64, target: &Target) -> u64 {
-    (SCRATCH_BYTES + input / 128).min(target.max_bytes())
-}
-
-/// Whether inner loops, which make the `first` part of an ordered loop, had better run beforehand.
-pub(crate) fn relays(whole: &Survey, (nest, first): (&Nest, &Survey)) -> bool {
-    let work = first.work(&nest.body);
-    work / whole.iterations() >= THREADS
-        && (!whole.axes[0].sharing.searches || (start_together(whole) && work <= MAX_WASTED))
-}
-
-/// Whether an iteration has a loop that a team would share, and a long one that each member would then
-/// run in full.
-pub(crate) fn is_mixed(nest: &Nest, survey: &Survey) -> bool {
-    let loops =
-        survey.body(nest).into_iter().flatten().filter(|own| own.statements().any(Stmt::is_loop));
-    let (shared, serial): (Vec<_>, Vec<_>) = loops.partition(|own| survey.shares_some_of(own));
-    let work = |all: Vec<&Stmt>| -> u64 {
-        all.into_iter()
-            .map(|own| survey.work(std::slice::from_ref(own)))
-            .fold(0, u64::saturating_add)
-    };
-    let (shared, serial) = (work(shared), work(serial));
-    shared >= 4 * THREADS && serial >= shared / 16 && survey.iterations() >= SUBGROUP.into()
-}
-
-/// Whether to try taking the `inner` loop out of the inner loop `outer`. What a short one reads again at
-/// each pass of that stays in registers, which does as well if the iterations fill the device.
-pub(crate) fn unnests(survey: &Survey, [outer, inner]: [&For; 2]) -> bool {
-    let [passes, terms] = [outer, inner].map(|each| survey.ranges.trips(each));
-    let all = passes.saturating_mul(terms).saturating_mul(survey.iterations().into());
-    let least = if survey.iterations() < BUSY { SHORT_TRIPS } else { MAX_ROW_TRIPS + 1 };
-    passes > 1 && terms >= least.into() && all >= 1 << 22 && !survey.axes[0].sharing.searches
-}
-
-/// Whether the `first` part that this gives is worth having, in so many `pieces`.
-pub(crate) fn unnesting_pays(
-    whole: &Survey,
-    [outer, inner]: [&For; 2],
-    first: &Survey,
-    pieces: u64,
-) -> bool {
-    /// Each is planned by itself.
-    const MAX_PIECES: u64 = 512;
-    let (iterations, terms) = (whole.iterations(), whole.ranges.trips(inner));
-    let is_long = |stmt: &&Stmt| matches!(stmt, Stmt::For(own) if whole.ranges.trips(own) >= SHORT_TRIPS.into());
-    let is_most = statements(&outer.body).filter(is_long).count() == 1;
-    // Otherwise each piece takes as long over what is left of `outer` as all would together.
-    let stays_busy = pieces == 1
-        || iterations / pieces >= BUSY / 8
-        || whole.shareable.iter().any(|own| own.index == outer.index)
-        || (is_most && i128::from(pieces) <= terms / 4);
-    let is_tiled = first.is_product() && (pieces == 1 || iterations / pieces >= THREADS / 4);
-    let gains_teams = iterations <= BUSY / THREADS
-        || (terms > MAX_ROW_TRIPS.into() && (pieces == 1 || iterations < BUSY));
-    pieces <= whole.axes[0].trips.min(MAX_PIECES)
-        && stays_busy
-        && (is_tiled || (gains_teams && is_most && has_loop(&outer.body, inner.index)))
-}
-
-/// Whether the iterations of a search all start before any has ended it.
-fn start_together(survey: &Survey) -> bool {
-    survey.iterations() <= 2 * BUSY
-}
-
-/// Whether to look at every pass of `each`, so that threads can share them, though one may end it. With
-/// few iterations the device is otherwise idle, and waits for the one that goes furthest.
-pub(crate) fn seeks(survey: &Survey, each: &For) -> bool {
-    let passes = u64::try_from(survey.ranges.trips(each)).unwrap_or(u64::MAX);
-    let work = passes.saturating_mul(survey.work(&each.body));
-    let is_idle = survey.iterations() <= BUSY / 4
-        || (survey.axes[0].sharing.searches && start_together(survey));
-    is_idle && passes >= THREADS && work.saturating_mul(survey.iterations()) <= MAX_WASTED
-}
-
 /// The bins of an iteration's own that it updates often enough to repay copying them.
 pub(crate) fn bins_to_keep(nest: &Nest, survey: &Survey) -> Option<OwnBins> {
     let bins = survey.own_bins(nest, (LEAST_SPARE_BYTES / 2).into())?;
@@ -127,9 +46,7 @@ pub(crate) fn bins_to_keep(nest: &Nest, survey: &Survey) -> Option<OwnBins> {
     let passes =
         |own: &Traffic| survey.inner_steps(own).map(|step| step.trips).fold(1, u64::saturating_mul);
     let is_busy = updates.map(passes).fold(0, u64::saturating_add) >= 2 * bins.len as u64;
-    let is_fixed =
-        |axis: &Parallel| find_loop(nest, axis.index).is_some_and(|own| nest.has_fixed_bounds(own));
-    (is_busy && bins.len > 1 && survey.axes.iter().all(is_fixed)).then_some(bins)
+    (is_busy && bins.len > 1 && has_fixed_axes(nest, survey)).then_some(bins)
 }
 
 /// The axis that is better written out inside the others than dealt to threads.

@@ -5,6 +5,7 @@ mod body;
 mod crew;
 mod loops;
 mod reduction;
+mod relay;
 mod staging;
 mod stencils;
 mod team;
@@ -15,6 +16,7 @@ mod walk;
 
 pub(crate) use crew::{choose_crew, crew_pays, explicit_schedule, wants_crew};
 pub(crate) use loops::*;
+pub(crate) use relay::*;
 pub(crate) use stencils::choose_region;
 
 use super::tiling::SUBGROUP;
@@ -50,6 +52,8 @@ const BATCH: u32 = 8;
 const SMALL_REDUCTION: u64 = 1 << 14;
 /// The workgroups of a reduction: enough to even out, few enough for one workgroup to add up.
 const REDUCING_WORKGROUPS: u32 = 1024;
+/// What one kernel may leave for the next, however small the loop's own data is.
+const SCRATCH_BYTES: u64 = 16 << 20;
 
 /// The schedule, and the reasons for it.
 pub(crate) fn choose(
