@@ -37,6 +37,39 @@ fn threads_share_the_searches_of_a_few_long_rows() {
 
 #[twin]
 #[gpu_use]
+fn counted_searches(x: &[u32], width: usize) -> Vec<(Option<usize>, u8, usize)> {
+    let mut out = vec![(None, 0, 0); x.len() / width];
+    #[gpu]
+    for (own, row) in out.iter_mut().zip(x.chunks_exact(width)) {
+        let mut count = 7u8;
+        for v in row {
+            count = count.wrapping_add(3);
+            if *v == 1 {
+                break;
+            }
+            count = count.wrapping_sub(1);
+        }
+        let mut at = 2;
+        while at < width {
+            if row[at] == 2 {
+                break;
+            }
+            at += 1;
+        }
+        *own = (row.iter().position(|v| *v == 0), count, at);
+    }
+    out
+}
+
+#[test]
+fn a_count_of_the_passes_does_not_keep_a_search_in_order() {
+    let x = random(101 * 1000, 1, |r| r % 900);
+    let seen = assert_chosen(SOUGHT, || assert_twins!(counted_searches(&x, 1000)));
+    assert!(!seen[0].wgsl.contains("var left"), "a loop still ends early");
+}
+
+#[twin]
+#[gpu_use]
 fn first_in_grid(x: &[u32], width: usize, wanted: u32) -> Option<(usize, usize)> {
     let mut found = None;
     #[gpu]

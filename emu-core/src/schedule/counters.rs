@@ -155,7 +155,7 @@ fn test_of(nest: &Nest, body: &[Stmt]) -> Option<(Var, Value, Label)> {
         && before.iter().all(|stmt| matches!(stmt, Stmt::Let(_)))
         && defines(both[0])
         && !changing.contains(&both[1]);
-    (is_counted && escapes(pass).is_empty()).then_some((var, both[1], *leave))
+    is_counted.then_some((var, both[1], *leave))
 }
 
 /// Where a counter starts, and what each pass adds to it or takes away.
@@ -180,15 +180,17 @@ impl Course {
 /// Adds `each`, with a variable of each pass's own in place of every counter. The counter itself gets
 /// its last value beforehand, so that the loop still ends its block.
 fn add_resolved(b: &mut Builder, each: For) {
-    let changing = changing(b, Some(each.index), &each.body);
+    let (changing, ends) = (changing(b, Some(each.index), &each.body), escapes(&each.body));
     let stepped = each.body.iter().filter_map(|stmt| Some(step_of(b, stmt)?.var));
     let counters = std::collections::BTreeSet::from_iter(stepped).into_iter().filter_map(|var| {
         let steps = steps(b, &each.body, var, &changing)?;
         // The number of passes over a whole type wraps.
         let is_exact = !each.inclusive || b.ty(each.index).is_wide() || !b.var(var).ty.is_wide();
-        (is_exact && is_used(b, &each.body, var, &steps)).then_some((var, steps))
+        // One that nothing uses is a sum, unless it says where the loop has ended.
+        let matters = !ends.is_empty() || is_used(b, &each.body, var, &steps);
+        (is_exact && matters).then_some((var, steps))
     });
-    let counters: Vec<_> = counters.filter(|_| escapes(&each.body).is_empty()).collect();
+    let counters: Vec<_> = counters.collect();
     if counters.is_empty() {
         return b.push(Stmt::For(each));
     }
@@ -203,15 +205,34 @@ fn add_resolved(b: &mut Builder, each: For) {
     });
     let counters: Vec<_> = counters.collect();
     let body = b.block(|b| {
-        let mut names = Renames::default();
+        let (mut names, mut copies) = (Renames::default(), Vec::new());
         let both = [each.index, each.start].map(|own| b.cast(own, b.ty(passes)));
         let ordinal = b.op(Op::Sub, &both);
         for (var, course) in counters {
             let (own, now) = (b.declare_like(var), course.after(b, ordinal));
             b.set(own, now);
             names.vars.insert(var, own);
+            copies.push((var, own));
         }
-        ().statements(b, &mut names, &each.body);
+        Leaving { ends, copies }.statements(b, &mut names, &each.body);
     });
     b.push(Stmt::For(For { body, ..each }));
+}
+
+/// Gives each counter the value of a pass's copy, where that pass `ends` the loop early.
+struct Leaving {
+    ends: Vec<Label>,
+    copies: Vec<(Var, Var)>,
+}
+
+impl Rewrite for Leaving {
+    fn statement(&mut self, b: &mut Builder, names: &mut Renames, stmt: &Stmt) {
+        if matches!(stmt, Stmt::Exit(label) if self.ends.contains(label)) {
+            for (counter, copy) in &self.copies {
+                let count = b.get(*copy);
+                b.set(*counter, count);
+            }
+        }
+        self.copy(b, names, stmt);
+    }
 }

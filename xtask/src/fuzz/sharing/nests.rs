@@ -52,6 +52,8 @@ const GRAMMAR: &[(char, &[&str])] = &[
             "(v, s) = ($R).fold((v % 8, s), |p, j| if $E % 8 > p.0 { (x«j» % 8, j as u32) } else { p });",
             "{ let mut at = 0; for j in $R { if x«j» % 8 <= x«at» % 8 { at = j; } } s = at as u32; }",
             "v = ($R).position(|j| $E % 509 == 0).map_or(s, |at| at as u32);",
+            "{ let mut j = 1; while j < m { if $E % 251 == 0 { break; } j += 1; } s = j as u32; }",
+            "for j in $R { v = v.wrapping_add(3); if $E % 251 == 0 { break; } $J }",
             "if ($R).all(|j| $E % 509 != 0) { $B }",
             "if ($R).any(|j| ($E % 509) as f32 * 0.5 + 1.0 < 1.25) { $B }",
             "for j in $R { if $E % 251 == 0 { $J break; } }",
