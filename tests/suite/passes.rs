@@ -257,7 +257,7 @@ fn a_scatter_takes_one_index_for_each_element() {
 
 #[twin]
 #[gpu_use]
-fn scatter_rows(x: &[u32], places: &[u32], pitch: usize, skip: usize) -> Vec<(u32, u8)> {
+fn scatter_rows(x: &[u32], places: &[u16], pitch: usize, skip: usize) -> Vec<(u32, u8)> {
     let (width, mut out) = (x.len() / places.len(), vec![(0, 0); 40 * pitch + skip + 20]);
     #[gpu]
     for i in 0..places.len() {
@@ -272,7 +272,7 @@ fn scatter_rows(x: &[u32], places: &[u32], pitch: usize, skip: usize) -> Vec<(u3
 
 #[test]
 fn a_scatter_of_rows_takes_one_index_for_each_row() {
-    let (x, mut places) = (random(300 * 50, 1, |r| r), random(300, 2, |r| r % 40));
+    let (x, mut places) = (random(300 * 50, 1, |r| r), random(300, 2, |r| r as u16 % 40));
     assert!(scratch(|| scatter_rows(&x, &places, 50, 0)) <= 4 * 41);
     // In the last two, rows overlap or straddle the pitch.
     for (pitch, skip) in [(50, 0), (57, 7), (49, 0), (57, 8)] {
