@@ -163,8 +163,7 @@ impl Ranges {
         if !escapes(&each.body).is_empty() {
             return Err(Conflict::Escape);
         }
-        let mut shared = nest.stored(&each.body);
-        declared(&each.body).for_each(|var| _ = shared.remove(&Space::Var(var)));
+        let shared = nest.outliving(&each.body);
         let footprints = self
             .inside(each)
             .iter()

@@ -280,6 +280,13 @@ impl Nest {
         statements(block).filter_map(space).collect()
     }
 
+    /// Those of them that it does not declare.
+    pub fn outliving(&self, block: &[Stmt]) -> BTreeSet<Space> {
+        let mut stored = self.stored(block);
+        declared(block).for_each(|var| _ = stored.remove(&Space::Var(var)));
+        stored
+    }
+
     pub fn add_buffer(&mut self, name: &str, kind: BufferKind) -> BufferId {
         self.buffers.push(Buffer { name: name.to_owned(), written: true, kind });
         BufferId::new(self.buffers.len() - 1)

@@ -122,7 +122,8 @@ fn stays_inside(run: &Run, arguments: &[Argument]) -> bool {
 
 /// `run` with a local array in place of each iteration's own bins.
 pub(super) fn with_own_bins(run: &Run, arguments: &[Argument]) -> Option<Run> {
-    let bins = schedule::bins_to_keep(&run.nest, &run.survey).filter(|_| shares_nothing(run))?;
+    shares_nothing(run).then_some(())?;
+    let bins = schedule::bins_to_keep(&run.nest, &run.survey)?;
     let nest = schedule::keep_own_bins(&run.nest, &bins);
     let new = surveyed(run.origin.with(Gain::Bins(bins)), nest, arguments)?;
     (new.survey.counts() == run.survey.counts() && stays_inside(&new, arguments)).then_some(new)

@@ -37,12 +37,16 @@ impl Program {
     /// `None` unless the order of `run`'s iterations matters, or it starts with a long accumulation.
     pub(super) fn relayed(&mut self, run: &Run, arguments: &[Argument]) -> Option<Stage> {
         let Run { nest, survey, .. } = run;
-        let (mut all, is_ordered) = (Relay::all(nest, survey), survey.axes[0].sharing.is_ordered());
-        if !is_ordered {
-            let inner = schedule::long_accumulation(nest, survey).filter(|_| is_orderless(run));
-            let inner = inner.filter(|own| !own.sharing.scans())?;
-            all.retain(|own| own.cuts_after(nest, inner.index));
-        }
+        let is_ordered = survey.axes[0].sharing.is_ordered();
+        let all = if is_ordered {
+            Relay::all(nest, survey)
+        } else {
+            is_orderless(run).then_some(())?;
+            let inner =
+                schedule::long_accumulation(nest, survey).filter(|own| !own.sharing.scans())?;
+            let all = Relay::all(nest, survey).into_iter();
+            all.filter(|own| own.cuts_after(nest, inner.index)).collect()
+        };
         all.into_iter().rev().find_map(|own| {
             let parts = Parts::of(run, own, 1, arguments)?;
             let pays = parts.pieces(arguments, &self.target) == 1

@@ -61,7 +61,7 @@ impl Relay {
         let mut own = Relay { is_nested: true, ..Relay::empty(nest, survey)? };
         (nest.has_fixed_bounds(outer) && escapes(&outer.body).is_empty()).then_some(())?;
         own.axes.push(outer.index);
-        own.shared.extend(outliving(nest, &outer.body));
+        own.shared.extend(nest.outliving(&outer.body));
         let mut all = statements(&nest.body).enumerate();
         let (number, inner) = all.find(|own| has_loop(std::slice::from_ref(own.1), inner.index))?;
         own.moved.push(number);
@@ -115,7 +115,7 @@ impl Relay {
         for (number, stmt) in all.iter().copied().enumerate().take(self.last() + 1) {
             let block = std::slice::from_ref(stmt);
             if self.moved.contains(&number) {
-                let vars = outliving(nest, block).filter_map(|space| match space {
+                let vars = nest.outliving(block).into_iter().filter_map(|space| match space {
                     Space::Var(var) => Some(var),
                     Space::Buffer(_) => None,
                 });
@@ -156,13 +156,6 @@ impl Relay {
 /// The spaces that `block` loads from or stores to.
 fn used(nest: &Nest, block: &[Stmt]) -> BTreeSet<Space> {
     statements(block).filter_map(|stmt| Some(nest.access_of(stmt)?.0.space)).collect()
-}
-
-/// The spaces that `block` stores to and does not declare.
-fn outliving(nest: &Nest, block: &[Stmt]) -> impl Iterator<Item = Space> + use<> {
-    let mut stored = nest.stored(block);
-    declared(block).for_each(|var| _ = stored.remove(&Space::Var(var)));
-    stored.into_iter()
 }
 
 /// A [`Relay`] in terms of one nest's statements.

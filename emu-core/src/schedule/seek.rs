@@ -40,18 +40,18 @@ impl Seeks {
 
 /// Whether `each` can end early, and any of its passes can be tried without harm.
 fn is_search(nest: &Nest, each: &For) -> bool {
-    let (ends, own) = (escapes(&each.body), declared(&each.body).map(Space::Var).collect());
+    let trial = Trial::of(each);
     let is_harmless = |stmt: &Stmt| {
         // An associative helper's own checks and loops are out of sight.
         !nest.may_run_on(stmt)
             && !matches!(stmt, Stmt::Let(value) if matches!(nest.def(*value), Def::Combined { .. }))
             && !matches!(stmt, Stmt::Atomic(_) | Stmt::Check(Check { prints: true, .. }))
     };
-    !ends.is_empty()
+    !trial.ends.is_empty()
         && !each.inclusive
         && !nest.is_endless(each)
         && statements(&each.body).all(is_harmless)
-        && Trial { ends, own }.is_quiet(&each.body)
+        && trial.is_quiet(&each.body)
 }
 
 /// A pass of a search.
@@ -63,6 +63,10 @@ struct Trial {
 }
 
 impl Trial {
+    fn of(each: &For) -> Trial {
+        Trial { ends: escapes(&each.body), own: declared(&each.body).map(Space::Var).collect() }
+    }
+
     /// Whether the search ends in `block`, once that has started.
     fn is_final(&self, block: &[Stmt]) -> bool {
         matches!(block.last(), Some(Stmt::Exit(_)))
@@ -109,7 +113,6 @@ impl Rewrite for &Seeks {
 }
 
 fn seek(b: &mut Builder, names: &mut Renames, each: &For) {
-    let (ends, own) = (escapes(&each.body), declared(&each.body).map(Space::Var).collect());
     let (mut body, end) = (each.body.clone(), names.value(each.end));
     retain(&mut body, &mut |stmt| !matches!(stmt, Stmt::Check(_)));
     let (first, next) = (b.declare("first", b.ty(each.index)), b.label());
@@ -122,7 +125,7 @@ fn seek(b: &mut Builder, names: &mut Renames, each: &For) {
         b.push(Stmt::Exit(next));
     });
     let mut tried = body.clone();
-    Trial { ends, own }.replace_ends(&mut tried, &note);
+    Trial::of(each).replace_ends(&mut tried, &note);
     ().statement(
         b,
         names,

@@ -97,13 +97,13 @@ fn crew_width(survey: &Survey, loops: &[ThreadsLoop], target: &Target) -> u64 {
         let best = fitting.min_by_key(|product| {
             (product.next_power_of_two().ilog2().abs_diff(THREADS.ilog2()), !product)
         });
-        // In fewer threads, each has several loads in flight. Turns that must meet do not overlap.
         let is_long = grid[0].has_fixed_trips && grid[0].trips >= 16 * most;
         let must_meet = grid[0].sharing.is_ordered() || !grid[0].sharing.scattered.is_empty();
         let width = match best.unwrap_or(THREADS.min(most)) {
             // So few workgroups of the usual size would leave most of the device idle.
             _ if is_long && !must_meet && survey.iterations() <= 2 * BUSY / THREADS => most,
             width if width <= THREADS || grid.len() > 1 => width,
+            // In fewer threads, each has several loads in flight. Turns that must meet do not overlap.
             _ if must_meet => THREADS,
             width => width.div_ceil(4).max(THREADS / 2),
         };
